@@ -1,0 +1,61 @@
+"""Check, assemble and run AMD GPU assembly kernels.
+
+Names are imported on first use, so that linting loads neither NumPy nor llvmlite.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from gcnasm.version import __version__
+
+if TYPE_CHECKING:
+    from gcnasm.api.building import assemble
+    from gcnasm.api.devices import open_device
+    from gcnasm.api.linting import lint
+    from gcnasm.codeobject import CodeObject, read
+    from gcnasm.diagnostics import AssemblyError, Diagnostic, Error, KernelFault, LaunchError, Report, UsageError
+
+_HOMES = {
+    "gcnasm.api.building": ("assemble",),
+    "gcnasm.api.devices": ("open_device",),
+    "gcnasm.api.linting": ("lint",),
+    "gcnasm.codeobject": ("CodeObject", "read"),
+    "gcnasm.diagnostics": (
+        "AssemblyError",
+        "Diagnostic",
+        "Error",
+        "KernelFault",
+        "LaunchError",
+        "Report",
+        "UsageError",
+    ),
+}
+
+__all__ = [
+    "AssemblyError",
+    "CodeObject",
+    "Diagnostic",
+    "Error",
+    "KernelFault",
+    "LaunchError",
+    "Report",
+    "UsageError",
+    "__version__",
+    "assemble",
+    "lint",
+    "open_device",
+    "read",
+]
+
+
+def __getattr__(name: str) -> object:
+    if name == "ops":
+        return import_module("gcnasm.ops")
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(home), name)
+    raise AttributeError(f"module 'gcnasm' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,34 @@
+"""What gcnasm tells its users: origins, diagnostics, errors, and their rendering."""
+
+from gcnasm.diagnostics.errors import (
+    AssemblyError,
+    CodeObjectError,
+    Error,
+    KernelFault,
+    LaunchError,
+    UsageError,
+)
+from gcnasm.diagnostics.model import Diagnostic, Note, Origin, Report, Severity, Unchecked, fold
+from gcnasm.diagnostics.render import printable, render
+from gcnasm.diagnostics.wording import did_you_mean, join, plural
+
+__all__ = [
+    "AssemblyError",
+    "CodeObjectError",
+    "Diagnostic",
+    "Error",
+    "KernelFault",
+    "LaunchError",
+    "Note",
+    "Origin",
+    "Report",
+    "Severity",
+    "Unchecked",
+    "UsageError",
+    "did_you_mean",
+    "fold",
+    "join",
+    "plural",
+    "printable",
+    "render",
+]

@@ -1,0 +1,41 @@
+"""Every exception that gcnasm raises on purpose."""
+
+from collections.abc import Iterable
+
+from gcnasm.diagnostics.model import Diagnostic
+from gcnasm.diagnostics.render import render
+
+
+class Error(Exception):
+    """The base of every gcnasm error."""
+
+
+class UsageError(Error):
+    """An option makes no sense, or a file cannot be read or written."""
+
+
+class LaunchError(Error):
+    """A load or launch was refused before anything ran."""
+
+
+class CodeObjectError(LaunchError):
+    """A file is missing, or is not a code object that can be read."""
+
+
+class DiagnosedError(Error):
+    """An error that points at source lines, through `.diagnostics`."""
+
+    def __init__(self, diagnostics: Iterable[Diagnostic]) -> None:
+        self.diagnostics = list(diagnostics)
+        super().__init__(self.diagnostics)
+
+    def __str__(self) -> str:
+        return "\n\n".join(map(render, self.diagnostics))
+
+
+class AssemblyError(DiagnosedError):
+    """A source does not build."""
+
+
+class KernelFault(DiagnosedError):
+    """A running kernel made a bad access, failed a check or ran out of time."""
