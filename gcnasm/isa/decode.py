@@ -49,6 +49,11 @@ class Decoder:
                 known[found.bits] = found
         return found if offset + found.size <= len(code) else None
 
+    def size(self, code: bytes, offset: int) -> int:
+        """The size that the encoding gives, for bytes that the assembler made and `decode` does not take."""
+        word = int.from_bytes(code[offset : offset + 4], "little")
+        return next((one.size for one in self._by_top_bits[word >> 23] if word & one.mask == one.value), 4)
+
     def sweep(self, code: bytes, start: int, end: int) -> Iterator[tuple[int, Instruction | None]]:
         """Decodes in a straight line, and steps over one word where that fails."""
         while start < end:

@@ -37,6 +37,8 @@ class Target:
     constant_bus: int
     offsets: dict[str, list[int]] = field(compare=False)
     generic: list[str] = field(compare=False)
+    stepping: int
+    clang: int
     product: str = ""
     sramecc: bool | None = None
     xnack: bool | None = None
@@ -56,7 +58,7 @@ class Target:
     @property
     def version(self) -> tuple[int, int, int]:
         digits = (self.generic[0] if self.generic else self.name).removeprefix("gfx")
-        return int(digits[:-2]), int(digits[-2]), int(digits[-1], 16)
+        return int(digits[:-2]), int(digits[-2]), self.stepping if self.generic else int(digits[-1], 16)
 
     def runs(self, code: "Target") -> bool:
         """Whether a device of this target can run code built for the other."""

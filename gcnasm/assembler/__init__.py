@@ -1,0 +1,7 @@
+"""Finds and drives clang and lld, and maps what they say and make back to the source."""
+
+from gcnasm.assembler.build import Build, build
+from gcnasm.assembler.listing import StatementMap
+from gcnasm.assembler.toolchain import Toolchain, find_toolchain, toolchains
+
+__all__ = ["Build", "StatementMap", "Toolchain", "build", "find_toolchain", "toolchains"]

@@ -1,0 +1,93 @@
+"""A flat program through the target check, clang and lld."""
+
+import os
+import tempfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from gcnasm.assembler.listing import Listing, StatementMap
+from gcnasm.assembler.messages import clang_findings, crash_finding, unlocated_findings
+from gcnasm.assembler.toolchain import Toolchain, find_toolchain, finish, start
+from gcnasm.diagnostics import Diagnostic, UsageError, fold
+from gcnasm.files import StrPath
+from gcnasm.frontend import Objection, Program, check, wants_wave64
+from gcnasm.isa import TRIPLE
+
+
+@dataclass
+class Build:
+    """`data` is None if there is an error among the findings."""
+
+    findings: list[Diagnostic]
+    data: bytes | None = None
+    source_map: StatementMap | None = None
+
+
+def build(program: Program, *, clang: StrPath | None = None, debug: bool = False, link: bool = True) -> Build:
+    """Every fault comes out in one pass: clang runs even after the target check has failed."""
+    objections = check(program)
+    try:
+        toolchain = find_toolchain(program.target, clang)
+    except UsageError:
+        if program.complete and not objections:
+            raise
+        return Build(_findings(program, objections))
+    if not program.complete:  # what clang said of half a program would be noise
+        return Build(_findings(program, objections))
+    with tempfile.TemporaryDirectory(prefix="gcnasm-") as name:
+        folder = Path(name)
+        listing = Listing.of(program, marks=link, debug=debug)
+        status, messages = _assemble(toolchain, program, listing, folder, keep_marks=link)
+        theirs = clang_findings(messages, listing, program)
+        if status and not any(one.finding.severity == "error" for one in theirs):
+            return Build(_findings(program, objections or [crash_finding("clang", status, messages, program)]))
+        if status == 0 and link:
+            status, messages = _link(toolchain, folder)
+            failures = unlocated_findings(messages, "linker", program)
+            theirs += failures or ([crash_finding("lld", status, messages, program)] if status else [])
+        findings = _findings(program, _settle(objections, theirs, failed=status != 0))
+        if status:
+            return Build(findings)
+        if not link:
+            return Build(findings, (folder / "code.o").read_bytes())
+        source_map = StatementMap(program.statements, program.target, (folder / "marked.co").read_bytes())
+        return Build(findings, (folder / "code.co").read_bytes(), source_map)
+
+
+def _assemble(
+    toolchain: Toolchain, program: Program, listing: Listing, folder: Path, *, keep_marks: bool
+) -> tuple[int, str]:
+    (folder / "code.s").write_bytes(listing.encode())
+    flags = ["-x", "assembler", "-target", TRIPLE, f"-mcpu={program.target}", "-fno-color-diagnostics", "-c"]
+    flags.append(f"-mcode-object-version={6 if program.target.generic else 5}")
+    flags += ["-mwavefrontsize64"] * wants_wave64(program) + ["-Wa,-L"] * keep_marks
+    return finish(start([*toolchain.clang, *flags, os.fspath(folder / "code.s"), "-o", os.fspath(folder / "code.o")]))
+
+
+def _link(toolchain: Toolchain, folder: Path) -> tuple[int, str]:
+    command = [*toolchain.lld, "-shared", "--error-limit=0", "--threads=1", os.fspath(folder / "code.o"), "-o"]
+    marked = start([*command, os.fspath(folder / "marked.co"), "--discard-none"])
+    try:
+        result = finish(start([*command, os.fspath(folder / "code.co"), "--discard-locals"]))
+    finally:
+        second = finish(marked)
+    return result if result[0] else second
+
+
+def _settle(ours: list[Objection], theirs: list[Objection], *, failed: bool) -> list[Objection]:
+    """Where both object to a statement, ours says more. Where clang takes a statement, it has the last word."""
+    refused = {one.index for one in theirs if one.finding.severity == "error"}
+    kept = []
+    for index, finding in ours:
+        if index in refused or (failed and finding.rule == "undefined-symbol"):
+            kept.append(Objection(index, finding))
+        elif finding.rule == "offset-range":
+            message = f"{finding.message}: clang drops the bits that do not fit"
+            kept.append(Objection(index, replace(finding, message=message, severity="warning")))
+    covered = {one.index for one in kept}
+    return kept + [one for one in theirs if one.index not in covered]
+
+
+def _findings(program: Program, objections: list[Objection]) -> list[Diagnostic]:
+    ordered = sorted(objections, key=lambda one: one.index)
+    return program.findings + fold(replace(one.finding, target=str(program.target)) for one in ordered)

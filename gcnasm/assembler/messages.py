@@ -1,0 +1,62 @@
+"""What clang and lld say, as findings at the source's own lines."""
+
+import re
+from dataclasses import replace
+
+from gcnasm.assembler.listing import Listing
+from gcnasm.diagnostics import Diagnostic, Severity
+from gcnasm.frontend import Kind, Objection, Program
+
+_LOCATED = re.compile(r"^.*?:(\d+):(\d+): (error|warning): (.*)", re.M)
+_UNLOCATED = re.compile(r"^(?:<unknown>:0: |[\w.-]+: |LLVM |fatal )?(?:error|ERROR): (.*)", re.M)
+_SYMBOL = re.compile(r"""symbol:? ['"]?([\w.$]+)|['"]([\w.$]+)['"]|(\.L[\w.$]+)""")
+
+
+def clang_findings(messages: str, listing: Listing, program: Program) -> list[Objection]:
+    found = []
+    for number, column, level, message in _LOCATED.findall(messages):
+        index = listing.owners[min(int(number), len(listing.owners)) - 1]
+        severity: Severity = "error" if level == "error" else "warning"
+        if index >= 0 and "MD5" not in message:
+            statement = program.statements[index]
+            start = int(column) - 1
+            word = re.match(r"[\w.$]+|.", statement.text[start:])
+            origin = statement.origin(start, len(word[0])) if word else statement.origin()
+            found.append(Objection(index, Diagnostic("assembler", message, origin, severity=severity)))
+        elif severity == "error":
+            found.append(_somewhere(program, "assembler", message))
+    return found + unlocated_findings(messages, "assembler", program)
+
+
+def unlocated_findings(messages: str, rule: str, program: Program) -> list[Objection]:
+    """Errors that come with no line, as all of lld's do. They go to the first use of the symbol that they name."""
+    found = []
+    for message in _UNLOCATED.findall(messages):
+        names = [name for groups in _SYMBOL.findall(message) for name in groups if name]
+        use = _first_use(names[0], program) if names else None
+        if use is None:
+            found.append(_somewhere(program, rule, message))
+            continue
+        finding = program.statements[use].finding(rule, message, at=names[0])
+        if names[0] not in program.defined:
+            finding = replace(finding, rule="undefined-symbol", message=f"{names[0]} is not defined")
+        elif "cannot be used against" in message:
+            hint = f"an address is not known until loading: use s_getpc_b64 with {names[0]}@rel32@lo and @hi"
+            finding = replace(finding, message=message.removesuffix("; recompile with -fPIC"), help=hint)
+        found.append(Objection(use, finding))
+    return found
+
+
+def crash_finding(tool: str, status: int, messages: str, program: Program) -> Objection:
+    detail = next((line for line in messages.splitlines() if line.strip()), "it printed nothing")
+    return _somewhere(program, "assembler", f"{tool} failed with status {status}: {detail[:300]}")
+
+
+def _somewhere(program: Program, rule: str, message: str) -> Objection:
+    return Objection(len(program.statements), Diagnostic(rule, message, path=program.source.name))
+
+
+def _first_use(name: str, program: Program) -> int | None:
+    pattern = re.compile(rf"(?<![\w.$]){re.escape(name)}(?![\w.$])")
+    uses = [index for index, one in enumerate(program.statements) if name in one.text and pattern.search(one.text)]
+    return min(uses, key=lambda index: program.statements[index].kind is not Kind.INSTRUCTION, default=None)

@@ -1,0 +1,343 @@
+"""Runs LLVM's macro language: includes, macros, loops, conditions and symbols.
+
+A stack of frames supplies lines: one for each open file, macro call and loop. A line is either carried out here or
+kept as a flat statement. Assignments are both, so that clang sees the same symbols. A fault in one line is recorded
+and the next is read, so that all come out in one pass; only a limit or .abort stops the run.
+"""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import NoReturn
+
+from gcnasm import limits
+from gcnasm.diagnostics import AssemblyError, Diagnostic, UsageError, did_you_mean, join
+from gcnasm.frontend.conditions import CONDITIONALS, OPENERS, Condition, holds
+from gcnasm.frontend.expressions import NAME, NotConstant, TooComplex, compile_expression
+from gcnasm.frontend.macros import Body, Macro, MacroError, Parameter, bind_arguments, parse_list, parse_parameters
+from gcnasm.frontend.source import STRING, Line, Source
+from gcnasm.frontend.statements import Call, Kind, Statement
+from gcnasm.frontend.symbols import Symbols
+from gcnasm.isa import Target
+
+_HEAD = re.compile(rf"[ \t\f]*(([\w.$@?]+|{STRING}|)[ \t]*(:|=(?!=))?[ \t]*(.*))", re.A | re.S)
+_NAMED = re.compile(rf"({NAME}|{STRING})\s*(,?)\s*(.*)", re.A)
+_LOOPS = (".rept", ".rep", ".irp", ".irpc")
+_RAW_BLOCKS = (
+    ".amdgpu_metadata",
+    ".amdgpu_pal_metadata",
+    ".amd_amdgpu_hsa_metadata",
+    ".amdgpu_code_object_metadata",
+    ".amdgpu_runtime_metadata",
+    ".amd_kernel_code_t",
+)
+_STRAY = {".endm": ".macro", ".endmacro": ".macro", ".endr": ".rept or .irp"}
+
+
+class _Stop(Exception):
+    """Nothing after this line is read."""
+
+
+class _Fault(Exception):
+    """This line cannot be carried out. Its arguments are the rule, message, help, and the text at fault."""
+
+
+@dataclass(slots=True)
+class _Frame:
+    lines: Iterator[tuple[str, Line]]
+    call: Call | None
+    conditions: int
+    is_file: bool
+
+
+class Expander:
+    def __init__(self, target: Target | None, include_dirs: Sequence[str]) -> None:
+        self.statements: list[Statement] = []
+        self.findings: list[Diagnostic] = []
+        self.symbols = Symbols(target, self.statements)
+        self._include_dirs = include_dirs
+        self._files: dict[str, list[Line]] = {}
+        self._macros: dict[str, Macro] = {}
+        self._frames: list[_Frame] = []
+        self._conditions: list[Condition] = []
+        self._skipping = False
+        self._alternate = False
+        self._macros_on = True
+        self._serial = 0
+        self._lines_left = limits.EXPANDED_LINES
+        self._bytes_left = limits.EXPANDED_BYTES
+        self._handlers: dict[str, Callable[[Statement, str, str], None]] = {
+            **dict.fromkeys(CONDITIONALS, self._conditional),
+            **dict.fromkeys(_LOOPS, self._loop),
+            **dict.fromkeys(_RAW_BLOCKS, self._raw_block),
+            **dict.fromkeys(_STRAY, self._stray),
+            **dict.fromkeys((".set", ".equ", ".equiv"), self._set),
+            **dict.fromkeys((".error", ".err", ".warning", ".abort", ".print"), self._message),
+            **dict.fromkeys((".altmacro", ".noaltmacro", ".macros_on", ".macros_off"), self._mode),
+            ".macro": self._define,
+            ".purgem": self._purge,
+            ".exitm": self._exit,
+            ".include": self._include,
+            ".incbin": self._incbin,
+            ".end": self._end,
+        }
+
+    def run(self, lines: list[Line]) -> None:
+        self._frames.append(_Frame(((line.text, line) for line in lines), None, 0, True))
+        try:
+            while self._frames:
+                self._read(self._frames[-1])
+            for condition in self._conditions:
+                self.findings.append(condition.opener.finding("syntax", "this condition has no .endif"))
+        except _Stop:
+            pass
+        except AssemblyError as error:
+            self.findings += error.diagnostics
+
+    def _read(self, frame: _Frame) -> None:
+        """Reads a frame until it ends, or until a line puts another on top."""
+        statements, symbols, handlers, macros = self.statements, self.symbols, self._handlers, self._macros
+        for text, line in frame.lines:
+            self._bytes_left -= len(text)
+            if self._bytes_left < 0 or len(statements) > limits.STATEMENTS:
+                self._too_large(Statement(Kind.DIRECTIVE, text[:200], line, frame.call))
+            whole, name, sign, rest = _HEAD.match(text).groups()  # type: ignore[union-attr]
+            if self._skipping and name.lower() not in CONDITIONALS:
+                continue
+            while sign == ":" and name:
+                symbols.labels.add(name.strip('"'))
+                statements.append(Statement(Kind.LABEL, f"{name}:", line, frame.call))
+                whole, name, sign, rest = _HEAD.match(rest).groups()  # type: ignore[union-attr]
+            if not whole:
+                continue
+            is_macro = name in macros and self._macros_on
+            if not sign and not is_macro and name[:1] != ".":
+                values = symbols.values_in(rest) if len(symbols) > 3 else None
+                statements.append(Statement(Kind.INSTRUCTION, whole, line, frame.call, values))
+                continue
+            here = Statement(Kind.DIRECTIVE, whole, line, frame.call)
+            try:
+                if sign == "=":
+                    self._assign(here, name, rest)
+                elif is_macro:
+                    self._call(here, macros[name], rest)
+                elif (directive := name.lower()) in handlers:
+                    handlers[directive](here, directive, rest)
+                else:
+                    statements.append(here._replace(values=symbols.values_in(rest)))
+            except MacroError as error:
+                self._record(here, "syntax", *error.args)
+            except _Fault as error:
+                self._record(here, *error.args)
+            if not self._frames or self._frames[-1] is not frame:
+                return
+        self._frames.pop()
+
+    def _record(self, here: Statement, rule: str, message: str, help: str | None = None, at: str = "") -> None:
+        self.findings.append(here.finding(rule, message, help, at=at))
+        if len(self.findings) >= limits.ERRORS:
+            self._limit(here, f"there are more than {limits.ERRORS:,} errors")
+
+    def _limit(self, here: Statement, message: str, help: str | None = None) -> NoReturn:
+        self.findings.append(here.finding("limit", message, help))
+        raise _Stop
+
+    def _too_large(self, here: Statement) -> NoReturn:
+        size = f"{limits.EXPANDED_BYTES >> 20} MB" if self._bytes_left < 0 else f"{limits.STATEMENTS:,} statements"
+        self._limit(here, f"the source expands past the limit of {size}")
+
+    def _push(self, here: Statement, lines: Iterator[tuple[str, Line]], count: int, call: Call) -> None:
+        self._lines_left -= count + 1
+        if self._lines_left < 0:
+            self._limit(here, f"the source expands past the limit of {limits.EXPANDED_LINES:,} lines")
+        if len(self._frames) > limits.MACRO_DEPTH:
+            hint = "a macro that calls itself needs a condition that ends the calls"
+            self._limit(here, f"macros and loops are nested more deeply than the limit of {limits.MACRO_DEPTH}", hint)
+        self._frames.append(_Frame(lines, call, len(self._conditions), call.name == ".include"))
+
+    def _evaluate(self, text: str) -> int:
+        try:
+            return compile_expression(text)(self.symbols)
+        except KeyError as error:
+            name = error.args[0]
+        except NotConstant as error:
+            rule = "limit" if isinstance(error, TooComplex) else "syntax"
+            raise _Fault(rule, f"this expression has no value: {error}", None, text.strip()) from None
+        if self.symbols.depends_on_layout(name):
+            message = f"this depends on the address `{name}`, and sizes are not known until the code is encoded"
+            raise _Fault("size-dependent", message, "conditions and counts can use constants only", name)
+        hint = did_you_mean(name, self.symbols) or f"set it before this line, or pass -D {name}=VALUE"
+        raise _Fault("undefined-symbol", f"{name} has no value here", hint, name)
+
+    def _assign(self, here: Statement, name: str, text: str) -> None:
+        self.statements.append(Statement(Kind.ASSIGNMENT if name != "." else Kind.DIRECTIVE, *here[1:]))
+        try:
+            if name != ".":
+                self.symbols.assign(name.strip('"'), text)
+        except TooComplex as error:
+            self._limit(here, f"this expression has no value: {error}")
+
+    def _set(self, here: Statement, directive: str, text: str) -> None:
+        match = _NAMED.fullmatch(text)
+        if not match or not match[2]:
+            raise MacroError(f"{directive} takes a name, a comma and a value")
+        self._assign(here, match[1], match[3])
+
+    def _conditional(self, here: Statement, directive: str, text: str) -> None:
+        conditions = self._conditions
+        if directive in OPENERS:
+            conditions.append(Condition(here, active=False, settled=self._skipping))
+        elif not conditions:
+            raise MacroError(f"{directive} has no .if before it")
+        elif directive == ".endif":
+            conditions.pop()
+            self._skipping = bool(conditions) and not conditions[-1].active
+            return
+        elif conditions[-1].had_else:
+            raise MacroError(f"{directive} cannot follow .else")
+        condition = conditions[-1]
+        condition.active, condition.had_else, self._skipping = False, directive == ".else", True
+        if not condition.settled:
+            condition.settled = True  # stays so if the test is faulty, so that neither branch adds errors
+            taken = directive == ".else" or holds(directive, text, self._evaluate, self.symbols.is_defined)
+            condition.active, condition.settled, self._skipping = taken, taken, not taken
+
+    def _body(self, here: Statement, openers: Sequence[str], closers: Sequence[str]) -> Body:
+        """Takes the lines up to the matching closer from the current frame."""
+        body, depth = [], 0
+        for text, line in self._frames[-1].lines:
+            name = _HEAD.match(text)[2].lower()  # type: ignore[index]
+            depth += (name in openers) - (name in closers)
+            if depth < 0:
+                return body
+            body.append((text, line))
+        raise MacroError(f"this {here.head} has no {closers[0]}")
+
+    def _define(self, here: Statement, directive: str, text: str) -> None:
+        body = self._body(here, (".macro",), (".endm", ".endmacro"))
+        match = _NAMED.fullmatch(text)
+        if not match:
+            raise MacroError(".macro needs a name")
+        if match[1] in self._macros:
+            raise MacroError(f"macro {match[1]} is already defined", f"to replace it, write .purgem {match[1]} first")
+        self._macros[match[1]] = Macro(match[1], parse_parameters(match[3]), body)
+
+    def _purge(self, here: Statement, directive: str, text: str) -> None:
+        if self._macros.pop(text, None) is None:
+            raise MacroError(f"there is no macro {text} to purge")
+
+    def _call(self, here: Statement, macro: Macro, text: str) -> None:
+        values = bind_arguments(macro, text, self._evaluate if self._alternate else None)
+        call = Call(macro.name, here.line, here.call, is_macro=True)
+        if self._alternate and not macro.calls:
+            self._warn_of_bare_names(macro, values, call)
+        self._push(here, macro.expand(values, self._alternate, self._serial), len(macro.body), call)
+        self._serial += 1
+
+    def _warn_of_bare_names(self, macro: Macro, values: list[str], call: Call) -> None:
+        given = {parameter.name: value for parameter, value in zip(macro.parameters, values, strict=True)}
+        for name, text, line in macro.bare_names():
+            if given[name] != name:
+                start = re.search(rf"(?<![\w.$\\]){re.escape(name)}(?![\w.$])", text)
+                origin = Statement(Kind.RAW, text, line, call).origin(start.start() if start else None, len(name))
+                message = f"clang 22 replaces the bare word {name} with the argument {given[name]!r}; gcnasm keeps it"
+                hint = f"rename the parameter {name}, so that every assembler reads this alike"
+                self.findings.append(Diagnostic("altmacro-bare-name", message, origin, hint, severity="warning"))
+
+    def _exit(self, here: Statement, directive: str, text: str) -> None:
+        innermost = max((at for at, frame in enumerate(self._frames) if not frame.is_file), default=None)
+        if innermost is None:
+            raise MacroError(".exitm is outside any macro")
+        del self._conditions[self._frames[innermost].conditions :]
+        del self._frames[innermost:]
+
+    def _loop(self, here: Statement, directive: str, text: str) -> None:
+        body = self._body(here, _LOOPS, (".endr",))
+        rounds: Iterator[Sequence[str]]
+        if directive in (".rept", ".rep"):
+            count = self._evaluate(text)
+            if count < 0:
+                raise MacroError(f"the count of this {directive} is negative ({count})")
+            macro, rounds, serial = Macro(directive, [], body), (() for _ in range(count)), None
+        else:
+            match = _NAMED.fullmatch(text)
+            if not match or not match[2]:
+                raise MacroError(f"{directive} takes a name, a comma and values")
+            values = parse_list(match[3], self._evaluate if self._alternate else None)
+            values = list("".join(values)) if directive == ".irpc" else values
+            macro, rounds, serial = Macro(directive, [Parameter(match[1])], body), zip(values), self._serial
+            count = len(values)
+        if count > limits.LOOP_ITERATIONS:
+            self._limit(here, f"this loop runs {count:,} times; the limit is {limits.LOOP_ITERATIONS:,}")
+        alternate = self._alternate
+        lines = chain.from_iterable(macro.expand(one, alternate, serial) for one in rounds)
+        self._push(here, lines, count * max(len(body), 1), Call(directive, here.line, here.call))
+
+    def _raw_block(self, here: Statement, directive: str, text: str) -> None:
+        closer = f".end_{directive[1:]}"
+        block = [here]
+        for raw, line in self._frames[-1].lines:
+            if raw.split()[:1] == [closer]:
+                self.statements += [*block, Statement(Kind.DIRECTIVE, closer, line, here.call)]
+                return
+            self._bytes_left -= len(raw)
+            block.append(Statement(Kind.RAW, raw, line, here.call, self.symbols.values_in(raw)))
+        raise MacroError(f"this {directive} has no {closer}")
+
+    def _stray(self, here: Statement, directive: str, text: str) -> None:
+        if _STRAY[directive] != ".macro" or self._frames[-1].is_file:
+            raise MacroError(f"{directive} has no {_STRAY[directive]} before it")
+        self._exit(here, directive, text)
+
+    def _message(self, here: Statement, directive: str, text: str) -> None:
+        message = text.strip('"') or f"the source stops with {directive}"
+        if directive == ".warning":
+            self.findings.append(here.finding("warning-directive", message, severity="warning"))
+        elif directive != ".print":  # which is for a reader of clang's output, and here there is none
+            self._record(here, "error-directive", message)
+        if directive == ".abort":
+            raise _Stop
+
+    def _mode(self, here: Statement, directive: str, text: str) -> None:
+        if "altmacro" in directive:
+            self._alternate = directive == ".altmacro"
+        else:
+            self._macros_on = directive == ".macros_on"
+
+    def _end(self, here: Statement, directive: str, text: str) -> None:
+        self._frames.clear()
+        self._conditions.clear()
+
+    def _find(self, here: Statement, text: str) -> tuple[str, str]:
+        """The path of the file that a directive names, and the text after the name."""
+        match = re.match(rf"({STRING})(.*)", text)
+        if not match:
+            raise MacroError(f"{here.head} takes a file name in double quotes")
+        name = re.sub(r'\\([\\"])', r"\1", match[1][1:-1])
+        beside = [os.path.dirname(here.line.source.path)] if here.line.source.path else []
+        folders = list(dict.fromkeys([*beside, "", *self._include_dirs]))
+        for folder in folders:
+            if os.path.isfile(path := os.path.join(folder, name)):
+                return path, match[2]
+        searched = join(folder or "the current folder" for folder in folders)
+        raise _Fault("missing-include", f"cannot find {name} in {searched}", "add its folder with -I", match[1])
+
+    def _include(self, here: Statement, directive: str, text: str) -> None:
+        path, _ = self._find(here, text)
+        if sum(frame.is_file for frame in self._frames) > limits.INCLUDE_DEPTH:
+            hint = "a file that includes itself needs an .ifndef guard"
+            self._limit(here, f"includes are nested more deeply than the limit of {limits.INCLUDE_DEPTH}", hint)
+        if path not in self._files:
+            try:
+                self._files[path] = Source.read(path).lines()
+            except UsageError as error:
+                raise _Fault("missing-include", str(error)) from None
+        lines = self._files[path]
+        self._push(here, ((line.text, line) for line in lines), len(lines), Call(directive, here.line, here.call))
+
+    def _incbin(self, here: Statement, directive: str, text: str) -> None:
+        path, rest = self._find(here, text)
+        quoted = re.sub(r'[\\"]', r"\\\g<0>", os.path.abspath(path))
+        self.statements.append(here._replace(text=f'.incbin "{quoted}"{rest}'))

@@ -1,0 +1,81 @@
+"""The symbols of a source, as far as their values can be known before assembly."""
+
+from collections import ChainMap
+from collections.abc import Mapping
+
+from gcnasm import limits
+from gcnasm.frontend.expressions import NAMES, NotConstant, TooComplex, compile_expression
+from gcnasm.frontend.operands import arguments
+from gcnasm.frontend.statements import Kind, Statement
+from gcnasm.isa import Target
+
+_VERSION_SYMBOLS = tuple(f".amdgcn.gfx_generation_{part}" for part in ("number", "minor", "stepping"))
+# The assembler keeps these one past the highest register that it has seen.
+REGISTER_COUNTERS = {".amdgcn.next_free_vgpr": "v", ".amdgcn.next_free_sgpr": "s"}
+
+
+class Symbols(dict[str, int]):
+    """The dictionary holds the constants. Looking up any other symbol works out its value, or raises KeyError."""
+
+    def __init__(self, target: Target | None, statements: list[Statement]) -> None:
+        super().__init__(zip(_VERSION_SYMBOLS, target.version, strict=True) if target else ())
+        self.labels: set[str] = set()
+        self._deferred: dict[str, tuple[str, dict[str, int]]] = {}
+        self._resolving: list[str] = []
+        self._statements = statements
+        self._counters = dict.fromkeys(REGISTER_COUNTERS, (0, 0))  # the count, and the statements it covers
+
+    def assign(self, name: str, text: str) -> None:
+        """An expression that needs a later symbol waits for it, with the others fixed at their present values."""
+        try:
+            value = compile_expression(text)(self)
+        except TooComplex:
+            raise
+        except (KeyError, NotConstant):
+            self._deferred[name] = (text, self.values_in(text) or {})
+            self.pop(name, None)
+            return
+        if name in self._counters:
+            self._counters[name] = (value, len(self._statements))
+        else:
+            self[name] = value
+
+    def values_in(self, text: str) -> dict[str, int] | None:
+        return {name: self[name] for name in NAMES.findall(text) if name in self} or None
+
+    def is_defined(self, name: str) -> bool:
+        return name in self or name in self.labels or name in self._counters or name in self._deferred
+
+    def names(self) -> set[str]:
+        return {*self, *self.labels, *self._counters, *self._deferred}
+
+    def depends_on_layout(self, name: str) -> bool:
+        """Whether a symbol that has no value is an address, or is made from one."""
+        return name == "." or name in self.labels
+
+    def __missing__(self, name: str) -> int:
+        if name in self._counters:
+            return self._count_registers(name)
+        if name not in self._deferred:
+            raise KeyError(name)
+        if name in self._resolving:
+            raise NotConstant(f"{name} is defined in terms of itself")
+        if len(self._resolving) >= limits.EXPRESSION_DEPTH:
+            raise TooComplex(f"its symbols are nested more deeply than the limit of {limits.EXPRESSION_DEPTH}")
+        text, fixed = self._deferred[name]
+        self._resolving.append(name)
+        try:
+            scope: Mapping[str, int] = ChainMap(fixed, self)
+            self[name] = compile_expression(text)(scope)
+        finally:
+            self._resolving.pop()
+        return self[name]
+
+    def _count_registers(self, name: str) -> int:
+        count, covered = self._counters[name]
+        for statement in self._statements[covered:]:
+            for arg in arguments(statement) if statement.kind is Kind.INSTRUCTION else ():
+                if arg.kind == REGISTER_COUNTERS[name] and not arg.name:
+                    count = max(count, arg.first + arg.dwords)
+        self._counters[name] = (count, len(self._statements))
+        return count

@@ -1,0 +1,155 @@
+"""The target check: every instruction against the target's table, with the remedy for those it lacks."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from gcnasm import limits
+from gcnasm.diagnostics import Diagnostic, did_you_mean, join
+from gcnasm.frontend.expressions import NAMES
+from gcnasm.frontend.matching import Mismatch, describe_slot, mismatch
+from gcnasm.frontend.operands import Arg, arguments
+from gcnasm.frontend.remedies import instruction_remedy, modifier_remedy
+from gcnasm.frontend.statements import Kind, Program, Statement
+from gcnasm.isa import Target, all_targets, describe_targets, split_suffix, table_of, targets_with
+
+_NOT_SYMBOLS = re.compile(r"[(@]|^(p0|p10|p20|attr\d+\.\w|no\w+|[0-9]+[bf])$")
+
+
+class Objection(NamedTuple):
+    """A finding of the check, and the index of its statement."""
+
+    index: int
+    finding: Diagnostic
+
+
+def check(program: Program) -> list[Objection]:
+    target, wave64 = program.target, wants_wave64(program)
+    verdicts: dict[tuple[object, ...], Mismatch | None] = {}
+    explained: dict[tuple[object, ...], Diagnostic] = {}
+    clean: set[str] = set()
+    objections: list[Objection] = []
+    for index, statement in enumerate(program.statements):
+        if statement.kind is not Kind.INSTRUCTION or (statement.values is None and statement.text in clean):
+            continue
+        name, args = statement.head, arguments(statement)
+        shape = (name, *[_shape(arg) for arg in args])
+        if shape not in verdicts:
+            verdicts[shape] = mismatch(name, args, target, wave64=wave64)
+        miss = verdicts[shape]
+        undefined = _undefined(args, program) if "symbolic" in shape else None
+        if miss is None and undefined is None:
+            if statement.values is None:
+                clean.add(statement.text)
+            continue
+        place = (statement.line.source, statement.line.number, miss and miss.rule)
+        if place not in explained:
+            if undefined and not (miss and miss.rule == "unsupported-instruction"):
+                found = _explain_undefined(statement, undefined, program)
+            else:
+                assert miss
+                found = _explain(statement, args, miss, target)
+            explained[place] = replace(found, target=str(target))
+        objections.append(Objection(index, explained[place]))
+        if len(explained) >= limits.ERRORS:
+            break
+    return objections
+
+
+def wants_wave64(program: Program) -> bool:
+    """RDNA code is for waves of 32 unless a descriptor says otherwise."""
+    return not program.target.is_gcn and any(
+        one.kind is Kind.DIRECTIVE and one.text.split() == [".amdhsa_wavefront_size32", "0"]
+        for one in program.statements
+    )
+
+
+def _shape(arg: Arg) -> object:
+    """All that the verdict depends on, so that it can be shared by instructions that differ in their VGPRs."""
+    if arg.kind == "v" and arg.first + arg.dwords <= 256:
+        return 2 * arg.dwords + (arg.first & 1 if arg.dwords > 1 else 0)
+    return "symbolic" if arg.kind == "symbolic" else arg
+
+
+def _undefined(args: Sequence[Arg], program: Program) -> str | None:
+    for arg in args if program.complete else ():
+        if arg.kind == "symbolic" and not _NOT_SYMBOLS.search(arg.text):
+            for name in NAMES.findall(arg.text):
+                if name not in program.defined and name != ".":
+                    return name
+    return None
+
+
+def _explain_undefined(statement: Statement, name: str, program: Program) -> Diagnostic:
+    is_register = re.fullmatch(r"[vsa]\d+|vcc|exec|m0", name.lower())
+    hint = f"register names are in lower case: {name.lower()}" if is_register else did_you_mean(name, program.defined)
+    hint = hint or f"define it, or pass -D {name}=VALUE"
+    return statement.finding("undefined-symbol", f"{name} is not defined", hint, at=name)
+
+
+def _explain(statement: Statement, args: Sequence[Arg], miss: Mismatch, target: Target) -> Diagnostic:
+    name = statement.head
+    mnemonic = split_suffix(name)[0]
+    if not targets_with(mnemonic):
+        hint = did_you_mean(mnemonic, table_of(target).mnemonics)
+        return statement.finding("unknown-instruction", f"{name[:80]} is not an instruction or a macro", hint)
+    origin = statement.origin()
+    if miss.index is not None:
+        origin = statement.origin(_position(statement, args, miss.index), len(args[miss.index].text))
+    message, hint = miss.detail, miss.help
+    if miss.rule.startswith("unsupported"):
+        having = {other for other in targets_with(mnemonic) if not _lacks(name, args, all_targets()[other])}
+        remedy = instruction_remedy(statement, args, target)
+        if miss.rule == "unsupported-instruction":
+            message = f"{name} {miss.detail}".strip() + f" is not on {target.name}{_where(having)}"
+            hint = remedy.help if remedy else _forms(mnemonic, target)
+        elif miss.rule == "unsupported-modifier":
+            assert miss.index is not None
+            word = args[miss.index].text.partition(":")[0]
+            message = f"{name} has no {word} on {target.name}{_where(having)}"
+            hint = (modifier_remedy(word) if having else None) or _modifiers(mnemonic, target)
+        else:
+            message += f" on {target.name}" + (f"; this form is on {describe_targets(having)}" if having else "")
+            hint = hint or (remedy.help if remedy and having else _forms(mnemonic, target))
+    return Diagnostic(miss.rule, message, origin, hint)
+
+
+def _lacks(name: str, args: Sequence[Arg], target: Target) -> bool:
+    miss = mismatch(name, args, target, wave64=any(arg.name == "vcc" for arg in args))
+    return miss is not None and miss.rule.startswith("unsupported")
+
+
+def _where(having: set[str]) -> str:
+    names = [name for name, one in all_targets().items() if not one.generic]
+    owners = [name for name in names if name in having]
+    if not owners:
+        return ", or on any other target"
+    if owners == names[names.index(owners[0]) :]:
+        return f"; it begins with {owners[0]}"
+    return f"; it is on {describe_targets(having)}"
+
+
+def _forms(mnemonic: str, target: Target) -> str:
+    forms = table_of(target).forms(mnemonic)
+    if not forms:
+        return f"there is no direct stand-in: build for a target that has it, or see `gcnasm isa {mnemonic}`"
+    plain = [form for form in forms if form.suffix in ("", "e32", "e64")][:4]
+    lists = dict.fromkeys("; ".join(map(describe_slot, form.slots)) or "no operands" for form in plain)
+    return "it takes " + "\nor ".join(lists)
+
+
+def _modifiers(mnemonic: str, target: Target) -> str:
+    names = sorted({name for form in table_of(target).forms(mnemonic) for name in form.modifiers})
+    return f"in its various encodings it takes {join(names)}" if names else "it takes no modifiers"
+
+
+def _position(statement: Statement, args: Sequence[Arg], index: int) -> int:
+    def starts() -> Iterator[int]:
+        at = len(statement.head)
+        for arg in args:
+            at = statement.text.find(arg.text, at)
+            yield at
+            at += len(arg.text)
+
+    return list(starts())[index]

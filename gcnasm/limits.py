@@ -1,0 +1,15 @@
+"""The limits that keep bad input from taking all the time or memory there is. docs/limits.md lists them."""
+
+SOURCE_BYTES = 64 << 20
+INCLUDE_DEPTH = 64
+MACRO_DEPTH = 256
+EXPRESSION_DEPTH = 100
+EXPRESSION_BYTES = 64 << 10
+EXPANDED_LINES = 4_000_000
+EXPANDED_BYTES = 256 << 20
+STATEMENTS = 1_000_000
+LOOP_ITERATIONS = 1_000_000
+ERRORS = 10_000
+SYMBOL_BYTES = 64 << 10
+IMAGE_BYTES = 1 << 30
+ASSEMBLER_SECONDS = 300
