@@ -1,0 +1,376 @@
+// sgemm: C = alpha * A * B + beta * C in f32, for each matrix of a batch. With beta 0, C is not read.
+//
+// A is m x k, B is k x n and C is m x n. Steps are in bytes, so that any layout of A and B is read in place:
+// A[i][l] is at a + batch * a_batch + i * a_row + l * a_col. C's columns are adjacent. The 128 rows of a tile
+// of A or C, and the 128 columns of a tile of B, must lie within 4 GB.
+//
+// Grid: ceil(n / 128), ceil(m / 128), batch. Block: 256. A workgroup makes 128 x 128 results and a lane 8 x 8: four
+// 4 x 4 squares, 64 apart, so that its operands are 16-byte LDS reads with no bank conflict.
+//
+// k is taken 8 at a time. While one slice of A and B is multiplied from LDS, the next travels through registers
+// into the other half of LDS, so one barrier a slice is enough. The slice that is short comes first, which keeps
+// every test of an edge out of the loop.
+//
+// VGPRs: 64 sums, 2 x 16 operands (one set is read while the other is used), 8 in transit, and 12 addresses.
+
+.include "include/portable.inc"
+
+.set TILE, 128
+.set DEPTH, 8
+.set PITCH, 4 * (TILE + 4)          // bytes in an LDS row; the 4 spreads a column over the banks
+.set B_SLICE, DEPTH * PITCH
+.set OTHER_HALF, 0x4000             // a power of two, so that xor swaps the halves
+.set PER_LANE, TILE / 16            // rows, and columns, of results
+.set LOADS, TILE / 32               // of each operand, for each slice
+
+.set s_kernarg, 0
+.set s_group_x, 2
+.set s_group_y, 3
+.set s_group_z, 4
+.set s_left, 5
+.set s_spare, 6
+.set s_a, 8
+.set s_b, 12
+.set s_c, 16
+.set s_batches, 20
+.set s_m, 28
+.set s_n, 29
+.set s_k, 30
+.set s_c_row, 31
+.set s_a_row, 32
+.set s_a_col, 33
+.set s_b_row, 34
+.set s_b_col, 35
+.set s_alpha, 36
+.set s_beta, 37
+.set s_a_step, 38
+.set s_b_step, 40
+.set s_columns, 42
+.set v_local_x, 0
+.set v_spare, 1
+.set v_a_write, 2
+.set v_b_write, 3
+.set v_sum, 4
+.set v_operands, 68
+.set v_transit, 100
+.set v_a_at, 108
+.set v_b_at, 112
+.set v_a_read, 116
+.set v_b_read, 117
+.set arg_a, 0
+.set arg_b, 8
+.set arg_c, 16
+.set arg_a_batch, 24
+.set arg_c_batch, 40
+.set arg_m, 48
+.set arg_alpha, 80
+
+// Moves a matrix's address to this workgroup's batch and first row or column.
+.macro seek matrix, batch, first, step
+  add_product \matrix, s[s_group_z], s[\batch], s_spare, v_spare
+  s_mul_i32 s[s_spare], s[s_group_z], s[\batch+1]
+  s_add_u32 s[\matrix+1], s[\matrix+1], s[s_spare]
+  add_product \matrix, s[\first], \step, s_spare, v_spare
+  raw_buffer \matrix, -1
+.endm
+
+// Shares out the loads of one operand, and does those of the first slice. `across` is the step between its rows
+// (A) or columns (B), of which `count` are left, and `along` the step in k. Neighbouring lanes follow the shorter
+// step. Lanes past the edge repeat the last row: their sums are never stored.
+.macro start_operand matrix, at, write, transit, across, along, count, step, lds
+  .set v_depth, v_operands
+  .set v_place, v_operands + 1
+  s_cmp_lt_u32 s[\along], s[\across]
+  s_cselect_b32 s[s_spare], 0, 5
+  s_cselect_b32 s[s_spare+1], 3, 0
+  v_bfe_u32 v[v_depth], v[v_local_x], s[s_spare], 3
+  v_bfe_u32 v[v_place], v[v_local_x], s[s_spare+1], 5
+  v_lshlrev_b32 v[\write], 2, v[v_place]
+  s_movk_i32 s[s_spare], PITCH
+  v_mad_u32_u24 v[\write], v[v_depth], s[s_spare], v[\write]
+  .if \lds
+    add_u32 v[\write], \lds, v[\write]
+  .endif
+  s_sub_u32 s[s_spare], s[\count], 1
+  v_mul_lo_u32 v[v_spare], v[v_depth], s[\along]
+  .set i, 0
+  .rept LOADS
+    v_or_b32 v[\at+i], 32*i, v[v_place]
+    v_min_u32 v[\at+i], s[s_spare], v[\at+i]
+    v_mul_lo_u32 v[\at+i], v[\at+i], s[\across]
+    add_u32 v[\at+i], v[\at+i], v[v_spare]
+    v_mov_b32 v[\transit+i], 0
+    .set i, i + 1
+  .endr
+  v_cmp_gt_u32 vcc, s[s_k], v[v_depth]
+  s_mov_b64 exec, vcc
+  fetch \matrix, \at, \transit
+  s_mov_b64 exec, -1
+  // The address is left one step before the second slice.
+  s_lshl_b32 s[\step], s[\along], 3
+  s_sub_u32 s[s_spare], DEPTH, s[s_k]
+  s_mul_i32 s[s_spare], s[s_spare], s[\along]
+  s_sub_u32 s[\matrix], s[\matrix], s[s_spare]
+  s_subb_u32 s[\matrix+1], s[\matrix+1], 0
+.endm
+
+.macro fetch matrix, at, transit
+  .set i, 0
+  .rept LOADS
+    buffer_load_dword v[\transit+i], v[\at+i], s[\matrix:\matrix+3], 0 offen
+    .set i, i + 1
+  .endr
+.endm
+
+.macro fetch_next matrix, at, transit, step
+  s_add_u32 s[\matrix], s[\matrix], s[\step]
+  s_addc_u32 s[\matrix+1], s[\matrix+1], 0
+  fetch \matrix, \at, \transit
+.endm
+
+// Puts the slice in transit into LDS, and waits until every wave has done so.
+.macro publish
+  s_waitcnt vmcnt(0)
+  .set i, 0
+  .rept LOADS / 2
+    ds_write2_b32 v[v_a_write], v[v_transit+i], v[v_transit+i+1] offset0:32*i offset1:32*i+32
+    ds_write2_b32 v[v_b_write], v[v_transit+LOADS+i], v[v_transit+LOADS+i+1] offset0:32*i offset1:32*i+32
+    .set i, i + 2
+  .endr
+  .irp address, v_a_write, v_b_write, v_a_read, v_b_read
+    v_xor_b32 v[\address], OTHER_HALF, v[\address]
+  .endr
+  s_waitcnt lgkmcnt(0)
+  s_barrier
+.endm
+
+.macro read_operands depth
+  .set into, v_operands + (\depth) % 2 * 2 * PER_LANE
+  .set i, 0
+  .rept PER_LANE / 4
+    ds_read_b128 v[into+i:into+i+3], v[v_a_read] offset:(\depth)*PITCH+64*i
+    ds_read_b128 v[into+PER_LANE+i:into+PER_LANE+i+3], v[v_b_read] offset:(\depth)*PITCH+64*i+B_SLICE
+    .set i, i + 4
+  .endr
+.endm
+
+.macro multiply depth
+  .set from, v_operands + (\depth) % 2 * 2 * PER_LANE
+  .set i, 0
+  .rept PER_LANE * PER_LANE
+    accumulate v[v_sum+i], v[from+i/PER_LANE], v[from+PER_LANE+i%PER_LANE]
+    .set i, i + 1
+  .endr
+.endm
+
+// All of a slice but its last step, whose operands are left on their way.
+.macro multiply_all_but_last
+  .set depth, 0
+  .rept DEPTH - 1
+    read_operands depth+1
+    s_waitcnt lgkmcnt(PER_LANE/2)
+    multiply depth
+    .set depth, depth + 1
+  .endr
+.endm
+
+// Runs `access` on each piece of the row of C at v_c_at: four columns at a time, or at the right edge one by one.
+.macro each_piece access, first, is_edge
+  .set j, 0
+  .rept PER_LANE
+    .if \is_edge
+      s_and_b64 exec, s[s_spare:s_spare+1], s[s_columns+2*j:s_columns+2*j+1]
+      \access\()_dword v[\first+j], v[v_c_at], s[s_c:s_c+3], 0 offen offset:j/4*256+j%4*4
+    .elseif j % 4 == 0
+      \access\()_dwordx4 v[\first+j:\first+j+3], v[v_c_at], s[s_c:s_c+3], 0 offen offset:j*64
+    .endif
+    .set j, j + 1
+  .endr
+  .if \is_edge
+    s_mov_b64 exec, s[s_spare:s_spare+1]
+  .endif
+.endm
+
+.macro store_results is_edge, reads_c
+  .set row, 0
+  .rept PER_LANE
+    .set sums, v_sum + row * PER_LANE
+    // Rows only rise, so a lane that has passed the last stays off.
+    v_cmp_lt_i32 vcc, row/4*64+row%4, v[v_rows_left]
+    s_and_b64 exec, exec, vcc
+    .if \is_edge
+      s_mov_b64 s[s_spare:s_spare+1], exec
+    .endif
+    .if \reads_c
+      each_piece buffer_load, v_operands, \is_edge
+    .endif
+    .set j, 0
+    .rept PER_LANE
+      v_mul_f32 v[sums+j], s[s_alpha], v[sums+j]
+      .set j, j + 1
+    .endr
+    .if \reads_c
+      s_waitcnt vmcnt(0)
+      .set j, 0
+      .rept PER_LANE
+        accumulate v[sums+j], s[s_beta], v[v_operands+j]
+        .set j, j + 1
+      .endr
+    .endif
+    each_piece buffer_store, sums, \is_edge
+    .if row % 4 < 3
+      add_u32 v[v_c_at], s[s_c_row], v[v_c_at]
+    .elseif row < PER_LANE - 1
+      s_mul_i32 s[s_left], s[s_c_row], 61
+      add_u32 v[v_c_at], s[s_left], v[v_c_at]
+    .endif
+    .set row, row + 1
+  .endr
+  s_endpgm
+.endm
+
+.macro store_results_by_beta is_edge
+  s_cmp_eq_u32 s[s_k], 0
+  s_cbranch_scc1 .Lbeta_is_zero\@
+  store_results \is_edge, 1
+.Lbeta_is_zero\@:
+  store_results \is_edge, 0
+.endm
+
+.text
+.globl sgemm
+.p2align 8
+.type sgemm,@function
+sgemm:
+  s_load_dwordx2 s[s_a:s_a+1], s[s_kernarg:s_kernarg+1], arg_a
+  s_load_dwordx2 s[s_b:s_b+1], s[s_kernarg:s_kernarg+1], arg_b
+  s_load_dwordx2 s[s_c:s_c+1], s[s_kernarg:s_kernarg+1], arg_c
+  s_load_dwordx4 s[s_batches:s_batches+3], s[s_kernarg:s_kernarg+1], arg_a_batch
+  s_load_dwordx2 s[s_batches+4:s_batches+5], s[s_kernarg:s_kernarg+1], arg_c_batch
+  s_load_dwordx8 s[s_m:s_b_col], s[s_kernarg:s_kernarg+1], arg_m
+  s_load_dwordx2 s[s_alpha:s_beta], s[s_kernarg:s_kernarg+1], arg_alpha
+  open_lds
+  s_mul_i32 s[s_group_x], s[s_group_x], TILE
+  s_mul_i32 s[s_group_y], s[s_group_y], TILE
+  s_waitcnt lgkmcnt(0)
+
+  // From here, m and n count what is left from this tile's corner, and k is the depth of the first slice.
+  s_sub_u32 s[s_m], s[s_m], s[s_group_y]
+  s_sub_u32 s[s_n], s[s_n], s[s_group_x]
+  s_max_u32 s[s_left], s[s_k], 1
+  s_sub_u32 s[s_left], s[s_left], 1
+  s_and_b32 s[s_spare], s[s_left], -DEPTH
+  s_sub_u32 s[s_k], s[s_k], s[s_spare]
+  s_lshr_b32 s[s_left], s[s_left], 3
+
+  seek s_a, s_batches, s_group_y, s[s_a_row]
+  seek s_b, s_batches+2, s_group_x, s[s_b_col]
+  seek s_c, s_batches+4, s_group_y, s[s_c_row]
+  add_product s_c, s[s_group_x], 4, s_spare, v_spare
+  start_operand s_a, v_a_at, v_a_write, v_transit, s_a_row, s_a_col, s_m, s_a_step, 0
+  start_operand s_b, v_b_at, v_b_write, v_transit+LOADS, s_b_col, s_b_row, s_n, s_b_step, B_SLICE
+
+  // The reads start in the other half, since `publish` swaps them along with the writes.
+  v_and_b32 v[v_a_read], 0xf0, v[v_local_x]
+  v_or_b32 v[v_a_read], OTHER_HALF, v[v_a_read]
+  v_and_b32 v[v_b_read], 15, v[v_local_x]
+  v_lshlrev_b32 v[v_b_read], 4, v[v_b_read]
+  v_or_b32 v[v_b_read], OTHER_HALF, v[v_b_read]
+  .set i, 0
+  .rept PER_LANE * PER_LANE
+    v_mov_b32 v[v_sum+i], 0
+    .set i, i + 1
+  .endr
+  publish
+  read_operands 0
+  s_sub_u32 s[s_left], s[s_left], 1
+  s_cbranch_scc1 .Llast_slice
+
+.Lslice:
+  fetch_next s_a, v_a_at, v_transit, s_a_step
+  fetch_next s_b, v_b_at, v_transit+LOADS, s_b_step
+  multiply_all_but_last
+  publish
+  read_operands 0
+  multiply DEPTH-1
+  s_sub_u32 s[s_left], s[s_left], 1
+  s_cbranch_scc0 .Lslice
+
+.Llast_slice:
+  multiply_all_but_last
+  s_waitcnt lgkmcnt(0)
+  multiply DEPTH-1
+
+  // The load addresses are done with, so their registers serve for C. s_k becomes 0 if beta is 0 or -0.
+  .set v_c_at, v_a_at
+  .set v_rows_left, v_a_at + 1
+  .set v_column, v_b_at
+  s_lshl_b32 s[s_k], s[s_beta], 1
+  s_min_u32 s[s_m], s[s_m], TILE
+  v_lshrrev_b32 v[v_spare], 4, v[v_local_x]
+  v_mad_i32_i24 v[v_rows_left], v[v_spare], -4, s[s_m]
+  v_lshlrev_b32 v[v_spare], 2, v[v_spare]
+  v_mul_lo_u32 v[v_c_at], v[v_spare], s[s_c_row]
+  v_and_b32 v[v_column], 15, v[v_local_x]
+  v_mad_u32_u24 v[v_c_at], v[v_column], 16, v[v_c_at]
+  s_cmp_lt_u32 s[s_n], TILE
+  s_cbranch_scc1 .Lright_edge
+  store_results_by_beta 0
+
+.Lright_edge:
+  v_mad_i32_i24 v[v_column], v[v_column], -4, s[s_n]
+  .set j, 0
+  .rept PER_LANE
+    v_cmp_lt_i32 vcc, j/4*64+j%4, v[v_column]
+    s_mov_b64 s[s_columns+2*j:s_columns+2*j+1], vcc
+    .set j, j + 1
+  .endr
+  store_results_by_beta 1
+
+.rodata
+.p2align 6
+.amdhsa_kernel sgemm
+  .amdhsa_kernarg_size 88
+  .amdhsa_group_segment_fixed_size OTHER_HALF + 2 * B_SLICE
+  .amdhsa_user_sgpr_kernarg_segment_ptr 1
+  .amdhsa_system_sgpr_workgroup_id_y 1
+  .amdhsa_system_sgpr_workgroup_id_z 1
+  .amdhsa_next_free_vgpr 118
+  .amdhsa_next_free_sgpr 58
+  .amdhsa_float_denorm_mode_32 3 * !IS_GFX8
+.end_amdhsa_kernel
+
+.amdgpu_metadata
+---
+amdhsa.version: [1, 2]
+amdhsa.kernels:
+  - .name: sgemm
+    .symbol: sgemm.kd
+    .kernarg_segment_size: 88
+    .kernarg_segment_align: 8
+    .group_segment_fixed_size: 24832
+    .private_segment_fixed_size: 0
+    .wavefront_size: 64
+    .sgpr_count: 64
+    .vgpr_count: 118
+    .max_flat_workgroup_size: 256
+    .reqd_workgroup_size: [256, 1, 1]
+    .args:
+      - {.name: a, .offset: 0, .size: 8, .value_kind: global_buffer, .address_space: global, .type_name: "float*"}
+      - {.name: b, .offset: 8, .size: 8, .value_kind: global_buffer, .address_space: global, .type_name: "float*"}
+      - {.name: c, .offset: 16, .size: 8, .value_kind: global_buffer, .address_space: global, .type_name: "float*"}
+      - {.name: a_batch, .offset: 24, .size: 8, .value_kind: by_value, .type_name: "ulong"}
+      - {.name: b_batch, .offset: 32, .size: 8, .value_kind: by_value, .type_name: "ulong"}
+      - {.name: c_batch, .offset: 40, .size: 8, .value_kind: by_value, .type_name: "ulong"}
+      - {.name: m, .offset: 48, .size: 4, .value_kind: by_value, .type_name: "uint"}
+      - {.name: !str n, .offset: 52, .size: 4, .value_kind: by_value, .type_name: "uint"}
+      - {.name: k, .offset: 56, .size: 4, .value_kind: by_value, .type_name: "uint"}
+      - {.name: c_row, .offset: 60, .size: 4, .value_kind: by_value, .type_name: "uint"}
+      - {.name: a_row, .offset: 64, .size: 4, .value_kind: by_value, .type_name: "uint"}
+      - {.name: a_col, .offset: 68, .size: 4, .value_kind: by_value, .type_name: "uint"}
+      - {.name: b_row, .offset: 72, .size: 4, .value_kind: by_value, .type_name: "uint"}
+      - {.name: b_col, .offset: 76, .size: 4, .value_kind: by_value, .type_name: "uint"}
+      - {.name: alpha, .offset: 80, .size: 4, .value_kind: by_value, .type_name: "float"}
+      - {.name: beta, .offset: 84, .size: 4, .value_kind: by_value, .type_name: "float"}
+...
+.end_amdgpu_metadata

@@ -1,0 +1,56 @@
+"""Source to code object."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from gcnasm.assembler import build
+from gcnasm.codeobject import CodeObject
+from gcnasm.diagnostics import AssemblyError, CodeObjectError, Diagnostic
+from gcnasm.files import StrPath
+from gcnasm.frontend import Defines, Options, Program, Source, expand
+from gcnasm.isa import Target, parse_target
+
+
+class Built(NamedTuple):
+    """`code` is None if there is an error among the findings. `program` is None if the source could not be read."""
+
+    findings: list[Diagnostic]
+    code: CodeObject | None = None
+    program: Program | None = None
+
+
+def build_source(
+    source: Source, target: Target | None, options: Options, *, clang: StrPath | None = None, debug: bool = False
+) -> Built:
+    try:
+        program = expand(source, target, options)
+    except AssemblyError as error:
+        return Built(error.diagnostics)
+    result = build(program, clang=clang, debug=debug)
+    if result.data is None:
+        return Built(result.findings, None, program)
+    try:
+        return Built(result.findings, CodeObject(result.data, source.name, result.source_map), program)
+    except CodeObjectError as error:
+        unreadable = Diagnostic("code-object", str(error), target=str(program.target), path=source.name)
+        return Built([*result.findings, unreadable], None, program)
+
+
+def assemble(
+    path: StrPath,
+    *,
+    target: str | Target | None = None,
+    defines: Defines | None = None,
+    include_dirs: Iterable[StrPath] | None = None,
+    debug: bool = False,
+    clang: StrPath | None = None,
+) -> CodeObject:
+    """Builds a source file, or raises AssemblyError with every error in it.
+
+    `target` may be left out if the file names its own. `debug` keeps the source lines in the file, as DWARF.
+    """
+    chosen = None if target is None else parse_target(target)
+    built = build_source(Source.read(path), chosen, Options.of(defines, include_dirs), clang=clang, debug=debug)
+    if built.code is None:
+        raise AssemblyError(built.findings)
+    return built.code

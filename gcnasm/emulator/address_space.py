@@ -1,0 +1,85 @@
+"""Device addresses. A kernel never sees a host address, so it can reach only what is mapped here."""
+
+import mmap
+import threading
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gcnasm.diagnostics import LaunchError
+from gcnasm.emulator import state
+
+Bytes = NDArray[np.uint8]
+_FIRST_SLOT = 0x100
+_GAP = 2  # empty slots after each buffer, so that a lost carry or sign lands in none
+
+
+def fresh_memory(size: int) -> Bytes:
+    """Zeros, aligned to a page, that cost nothing until they are touched."""
+    try:
+        private = {"flags": mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS} if hasattr(mmap, "MAP_PRIVATE") else {}
+        return np.frombuffer(mmap.mmap(-1, max(size, 1), **private), np.uint8)[:size]
+    except (OSError, OverflowError, ValueError):
+        raise LaunchError(f"this computer has no room for {size:,} more bytes") from None
+
+
+class Region(NamedTuple):
+    name: str
+    address: int
+    data: Bytes
+    writable: bool
+
+    def distance(self, address: int) -> int:
+        return max(self.address - address, address - self.address - self.data.size, 0)
+
+
+class AddressSpace:
+    def __init__(self) -> None:
+        self.slots = fresh_memory(state.SLOTS * state.SLOT.itemsize).view(state.SLOT)
+        self._regions: dict[int, Region] = {}
+        self._released: deque[int] = deque()  # finalizers add to it at any moment, so it takes no lock
+        self._taken = bytearray(state.SLOTS)
+        self._next = _FIRST_SLOT
+        self._lock = threading.Lock()
+
+    def map(self, name: str, data: Bytes, *, writable: bool = True) -> int:
+        """Addresses are not used again until all have been, so that a stale pointer faults."""
+        count = (data.size >> 32) + 1
+        with self._lock:
+            self._collect()
+            first = self._taken.find(bytes(count + _GAP), self._next)
+            first = first if first >= 0 else self._taken.find(bytes(count + _GAP), _FIRST_SLOT)
+            if first < 0:
+                raise LaunchError(f"the emulator's {len(self._regions):,} buffers fill its address space: free some")
+            self._next = first + count + _GAP
+            self._taken[first : self._next] = b"\1" * (count + _GAP)
+            for index in range(count):
+                left = data.size - (index << 32)
+                self.slots[first + index] = (data.ctypes.data + (index << 32), left, left * writable, 0)
+            self._regions[first << 32] = Region(name, first << 32, data, writable)
+        return first << 32
+
+    def unmap(self, address: int) -> None:
+        self._released.append(address)
+        if self._lock.acquire(blocking=False):
+            try:
+                self._collect()
+            finally:
+                self._lock.release()
+
+    def _collect(self) -> None:
+        while self._released:
+            region = self._regions.pop(self._released.popleft())
+            first, count = region.address >> 32, (region.data.size >> 32) + 1
+            self.slots[first : first + count] = 0
+            self._taken[first : first + count + _GAP] = bytes(count + _GAP)
+
+    def rename(self, address: int, name: str) -> None:
+        with self._lock:
+            self._regions[address] = self._regions[address]._replace(name=name)
+
+    def nearest(self, address: int) -> Region:
+        with self._lock:
+            return min(self._regions.values(), key=lambda region: region.distance(address))

@@ -1,0 +1,96 @@
+"""The emulator as a Device."""
+
+import os
+import threading
+import weakref
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gcnasm.codeobject import CodeObject, KernelInfo
+from gcnasm.diagnostics import LaunchError, UsageError
+from gcnasm.emulator.address_space import AddressSpace, Bytes, fresh_memory
+from gcnasm.emulator.execution import Execution
+from gcnasm.emulator.program import Program
+from gcnasm.isa import Target, parse_target
+from gcnasm.runtime import Device, Launch, LaunchResult, Limits
+from gcnasm.runtime.device import DEFAULT_TARGET, Launcher
+
+# The relocations that a loader applies: the shift of the address, and how many bytes of it are stored.
+_RELOCATIONS = {1: (0, 4), 2: (32, 4), 3: (0, 8), 6: (0, 4), 13: (0, 8)}
+_WEAK = 2
+
+
+class Emulator(Device):
+    name = "emu"
+
+    def __init__(self, target: Target | None = None, compute_units: int | None = None, threads: int | None = None) -> None:
+        for what, count in (("compute_units", compute_units), ("threads", threads)):
+            if count is not None and (not isinstance(count, int | np.integer) or count < 1):
+                raise UsageError(f"{what} must be a whole number of 1 or more, not {count!r}")
+        if target:
+            _require_gcn(target)
+        self.target = target
+        self._compute_units = compute_units
+        self.threads = threads or (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+        self.space = AddressSpace()
+
+    def __str__(self) -> str:
+        return f"the CPU emulator ({self.target})" if self.target else "the CPU emulator"
+
+    def limits(self, target: Target | None = None) -> Limits:
+        target = self.target or target or parse_target(DEFAULT_TARGET)
+        return Limits(int(self._compute_units or target.compute_units), target.lds_bytes)
+
+    def _load(self, code: CodeObject) -> Launcher:
+        _require_gcn(code.target)
+        return _LoadedCode(self, code).launch
+
+    def _allocate(self, size: int) -> "_Buffer":
+        return _Buffer(self, "a device array", fresh_memory(size))
+
+
+def _require_gcn(target: Target) -> None:
+    if not target.is_gcn:
+        raise LaunchError(f"the emulator runs gfx8, gfx9 and CDNA code, and {target.name} is RDNA: that needs a GPU")
+
+
+class _Buffer:
+    def __init__(self, owner: Emulator, name: str, data: Bytes, *, writable: bool = True) -> None:
+        self.owner, self._data = owner, data
+        self.address = owner.space.map(name, data, writable=writable)
+        weakref.finalize(self, owner.space.unmap, self.address).atexit = False
+
+    def read(self, offset: int, into: NDArray[np.uint8]) -> None:
+        into[:] = self._data[offset : offset + into.size]
+
+    def write(self, offset: int, data: NDArray[np.uint8]) -> None:
+        self._data[offset : offset + data.size] = data
+
+
+class _LoadedCode:
+    """A code object in device memory. Its global variables keep their values from one launch to the next."""
+
+    def __init__(self, device: Emulator, code: CodeObject) -> None:
+        self._device, self._code = device, code
+        self._programs: dict[str, Program] = {}
+        self._lock = threading.Lock()
+        image = code.image()
+        has_variables = any(one.is_writable and one.size and one.name.startswith((".data", ".bss")) for one in code.sections)
+        self._image = _Buffer(device, "the code object", np.frombuffer(image, np.uint8), writable=has_variables)
+        for offset, kind, symbol, addend in code.relocations:
+            if kind not in _RELOCATIONS or offset + _RELOCATIONS[kind][1] > len(image):
+                raise LaunchError(f"{code.name} has a relocation (type {kind} at {offset:#x}) that cannot be applied")
+            is_missing = symbol.name and not symbol.section
+            if is_missing and symbol.binding != _WEAK:
+                raise LaunchError(f"{code.name} refers to {symbol.name}, and nothing defines it")
+            shift, size = _RELOCATIONS[kind]
+            value = 0 if is_missing else self._image.address + symbol.address + addend
+            image[offset : offset + size] = ((value >> shift) % 256**size).to_bytes(size, "little")
+
+    def launch(self, kernel: KernelInfo, launch: Launch) -> LaunchResult:
+        with self._lock:
+            if kernel.name not in self._programs:
+                self._programs[kernel.name] = Program(self._code, kernel)
+        execution = Execution(self._programs[kernel.name], launch, self._device.space, self._image.address)
+        return execution.run(self._device.threads)

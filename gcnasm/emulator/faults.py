@@ -1,0 +1,85 @@
+"""What went wrong in a wave, in words, at its source line."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from gcnasm.diagnostics import Diagnostic, plural
+from gcnasm.emulator import state
+from gcnasm.emulator.address_space import AddressSpace
+from gcnasm.emulator.program import Program
+from gcnasm.emulator.state import Access, Status
+from gcnasm.emulator.worker import Worker
+from gcnasm.isa import format_instruction
+
+_PLACES_SHOWN = 8
+
+
+def describe_stop(status: Status, worker: Worker, space: AddressSpace) -> Diagnostic:
+    program, wave = worker.program, worker.wave
+    address, help = int(wave["stopped_at"]), None
+    who = f"wave {wave['index']} of workgroup {worker.group}"
+    if status is Status.BAD_ACCESS:
+        address, lane = divmod(int(wave["fault"]), state.LANES)
+        text = _text(program, address)
+        who = who if text.startswith("s_") else f"lane {lane} of {who}"
+        rule, message = "bad-access", f"{text.split()[0]} in {who} {_access(worker, space)}"
+        help = "check the grid, the sizes that were passed, and the mask that keeps the last lanes in range"
+    elif status is Status.UNKNOWN_CODE:
+        target = int(wave["fault_address"]) + int(wave["code_base"]) & (1 << 64) - 1
+        rule, message = "bad-jump", f"{who} jumps to {target:#x}, where there is no code"
+    elif not program.holds_code(address):
+        address -= 4
+        rule, message, help = "missing-endpgm", f"{who} runs past the end of the code", "end every path with s_endpgm"
+    elif program.instruction(address) is None:
+        rule, message = "invalid-instruction", f"{who} reaches bytes that are not a {program.target.name} instruction"
+    else:
+        rule = "not-emulated"
+        message = f"the emulator cannot run `{_text(program, address)}`, which {who} reaches: {program.refusals[address]}"
+    return program.code.finding(program.kernel, address, rule, message, help)
+
+
+def _text(program: Program, address: int) -> str:
+    inst = program.instruction(address)
+    return format_instruction(inst, program.target) if inst else "an unknown instruction"
+
+
+def _access(worker: Worker, space: AddressSpace) -> str:
+    wave = worker.wave
+    address, size, access = int(wave["fault_address"]), int(wave["fault_size"]), Access(wave["fault_access"])
+    action = f"{'reads' if access is Access.READ else 'writes'} {plural(size, 'byte')}"
+    if access is Access.MISALIGNED_ATOMIC:
+        return f"makes an atomic access at {address:#x}, which is not aligned to {size} bytes in memory"
+    for slot, name, field in ((state.SHARED_SLOT, "LDS", "lds_size"), (state.PRIVATE_SLOT, "scratch", "scratch_size")):
+        if address >> 32 == slot:
+            return f"{action} at offset {address & 0xFFFFFFFF:,} in {name}, which has {plural(int(wave[field]), 'byte')}"
+    if address < 1 << 32:
+        return f"{action} at {address:#x}: the pointer is null, or has lost its upper half"
+    region = space.nearest(address)
+    start, name = address - region.address, f"{region.name} ({plural(region.data.size, 'byte')})"
+    if start >= 0 and start + size <= region.data.size:
+        return f"{action} at offset {start:,} in {name}, which is read-only"
+    if start < 0:
+        return f"{action} at {address:#x}, {plural(-start, 'byte')} before the start of the nearest buffer, {name}"
+    return f"{action} at offset {start:,} in the nearest buffer, {name}, which is past its end"
+
+
+def describe_standstill(rule: str, reason: str, workers: Sequence[Worker]) -> list[Diagnostic]:
+    """Where the unfinished waves stand, the commonest place first."""
+    program = workers[0].program
+    places: Counter[tuple[int, bool]] = Counter()
+    first: dict[tuple[int, bool], str] = {}
+    for worker in workers:
+        for wave in worker.waves if worker.state["live"] else ():
+            if wave["status"] != Status.ENDED:
+                waits = wave["status"] == Status.BARRIER
+                place = (int(wave["stopped_at"]) if waits else program.address_of(int(wave["next"])), waits)
+                places[place] += 1
+                first.setdefault(place, f"wave {wave['index']} of workgroup {worker.group}")
+    finished, total = sum(int(worker.state["finished"]) for worker in workers), int(workers[0].state["groups"])
+    progress = f"{reason}, with {finished:,} of {plural(total, 'workgroup')} finished"
+    found = []
+    for (address, waits), count in places.most_common(_PLACES_SHOWN):
+        who = first[address, waits] + (f" and {count - 1} more" if count > 1 else "")
+        message = f"{progress}; {who} {'waited at this barrier' if waits else 'stood here'}"
+        found.append(program.code.finding(program.kernel, address, rule, message))
+    return found or [program.code.finding(program.kernel, program.kernel.entry, rule, progress)]

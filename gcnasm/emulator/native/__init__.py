@@ -1,0 +1,1 @@
+"""Turns handlers into machine code for this computer, and keeps it."""

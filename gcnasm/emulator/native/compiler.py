@@ -1,0 +1,101 @@
+"""IR to machine code through llvmlite, with a cache on disk.
+
+The cache is disposable. Its folder is named for everything that the code depends on; a file is written whole or not at
+all, and one whose checksum is wrong is ignored. With no writable folder, everything is compiled anew in each process.
+"""
+
+import hashlib
+import os
+import threading
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import llvmlite
+import llvmlite.binding as llvm
+
+from gcnasm.diagnostics import UsageError
+from gcnasm.emulator.builder import Function
+from gcnasm.emulator.native.host import Host, host
+from gcnasm.files import write_atomically
+from gcnasm.version import __version__
+
+# Without alignstack, spills are unaligned and speed varies from one process to the next.
+_ATTRIBUTES = (
+    'attributes #0 = { nounwind alignstack=64 "no-builtins" "denormal-fp-math"="dynamic,dynamic" '
+    '"prefer-vector-width"="512" "min-legal-vector-width"="512" }'
+)
+LOCK = threading.RLock()  # LLVM's context is not safe across threads
+
+
+class Library:
+    """Machine code in memory. Its addresses hold for as long as this object lives."""
+
+    def __init__(self, code: bytes) -> None:
+        with LOCK:
+            self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine(host()))
+            self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+            self._engine.finalize_object()
+
+    def address(self, name: str) -> int:
+        with LOCK:
+            return int(self._engine.get_function_address(name))
+
+
+def compile_functions(functions: Sequence[Function], target: Host | None = None) -> bytes:
+    """An object file. Only variables are promoted first: the other IR passes cost time and gain nothing here."""
+    target = target or host()
+    declarations = sorted({line for fn in functions for line in fn.declarations})
+    text = "\n".join([f'target triple = "{target.triple}"', *(fn.text() for fn in functions), *declarations, _ATTRIBUTES])
+    with LOCK:
+        machine = _machine(target)
+        module = llvm.parse_assembly(text)
+        module.data_layout = str(machine.target_data)
+        module.verify()
+        passes = llvm.create_new_module_pass_manager()
+        passes.add_sroa_pass()
+        passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
+        return bytes(machine.emit_object(module))
+
+
+def _machine(target: Host) -> llvm.TargetMachine:
+    return llvm.Target.from_triple(target.triple).create_target_machine(
+        cpu=target.cpu, features=target.features, opt=2, jit=True
+    )
+
+
+def digest(parts: Iterable[object]) -> str:
+    return hashlib.sha256(repr(list(parts)).encode()).hexdigest()[:32]
+
+
+def cache_folder() -> Path:
+    if chosen := os.environ.get("GCNASM_CACHE_DIR"):
+        return Path(chosen) / _cache_name()
+    from platformdirs import user_cache_path
+
+    return user_cache_path("gcnasm") / _cache_name()
+
+
+@cache
+def _cache_name() -> str:
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return f"{__version__}-{digest([llvmlite.__version__, host(), *(path.read_bytes() for path in sources)])[:16]}"
+
+
+def load_cached(path: Path) -> bytes | None:
+    try:
+        data = path.read_bytes()
+    except OSError:
+        return None
+    if hashlib.sha256(path.name.encode() + data[32:]).digest() == data[:32]:
+        return data[32:]
+    with suppress(OSError):
+        path.unlink()
+    return None
+
+
+def save_cached(path: Path, data: bytes) -> None:
+    with suppress(OSError, UsageError):
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        write_atomically(path, hashlib.sha256(path.name.encode() + data).digest() + data)

@@ -1,0 +1,117 @@
+"""Ops: the small steps into which instructions are lowered, and the handlers that give them meaning.
+
+A handler is written once. The interpreter compiles it alone, with its operands read from the op's record. The
+translator compiles many in a row, with their operands known.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any, Literal, NamedTuple
+
+from gcnasm.emulator import state
+from gcnasm.emulator.builder import U32, U64, Bool, Function, Pointer, Record, Value
+from gcnasm.isa import registers as reg
+
+
+class Style(Enum):
+    LANE = 1  # each lane on its own, so lanes can be taken a few at a time
+    SCALAR = 2
+    WAVE = 3  # anything else: it is given the wave, and a pointer for each register
+
+
+class Floats(Enum):
+    """Which rounding and denormal modes a handler needs the host to be in."""
+
+    NONE = 0
+    SINGLE = 1
+    DOUBLE = 2
+    HALF = 3
+    FLUSHED = 4  # as SINGLE, but denormals are always flushed
+
+
+_Type = type[Value]
+
+
+class Port(NamedTuple):
+    """An operand: a vector register, a scalar register, a lane mask in two of those, or a number in the record."""
+
+    place: Literal["vector", "scalar", "mask", "number"]
+    type: _Type = U32
+
+    @property
+    def dwords(self) -> int:
+        return 2 if self.place == "mask" or self.type.width == 64 else 1
+
+    def encode(self, argument: int) -> int:
+        if self.place == "number":
+            return argument & 0xFFFFFFFF
+        return state.vector_offset(argument) if self.place == "vector" else state.scalar_offset(argument)
+
+
+VECTOR, SCALAR, MASK, NUMBER = Port("vector"), Port("scalar"), Port("mask", Bool), Port("number")
+
+
+@dataclass(frozen=True, eq=False)
+class Handler:
+    """`body` takes a Context and the inputs, and returns the outputs. A WAVE handler has inputs only."""
+
+    name: str
+    style: Style
+    outputs: tuple[Port, ...]
+    inputs: tuple[Port, ...]
+    body: Callable[..., Any]
+    floats: Floats = Floats.NONE
+    reads: frozenset[str] = frozenset()  # memories: "global", "lds"
+    writes: frozenset[str] = frozenset()
+
+    @property
+    def ports(self) -> tuple[Port, ...]:
+        return self.outputs + self.inputs
+
+
+class Op(NamedTuple):
+    """`args` go with the handler's ports. `address` is that of the instruction, in the code object."""
+
+    handler: Handler
+    args: tuple[int, ...]
+    address: int
+
+
+class Context:
+    """Where a handler's code is being put. In a LANE handler, `width` lanes from `first_lane` are in hand."""
+
+    def __init__(self, fn: Function, width: int) -> None:
+        self.fn, self.width = fn, width
+        self.wave = Record(fn.arguments[0], state.WAVE)
+        self.address = fn.constant(U32, 0)
+        self.first_lane = fn.constant(U32, 0)
+        self.active = fn.constant(Bool, 1)
+
+    @property
+    def op(self) -> Pointer:
+        pointer: Pointer = self.fn.arguments[1]
+        return pointer
+
+    def lane_ids(self) -> U32:
+        return self.fn.constants(U32, range(self.width)) + self.first_lane
+
+    def scalar(self, slot: int) -> Pointer:
+        return self.wave.base + state.scalar_offset(slot)
+
+    def exec(self) -> U64:
+        return self.scalar(reg.EXEC).load(U64)
+
+    def stop(self, status: state.Status, *, again: bool = False) -> None:
+        """Gives control back. The wave goes on at the next op, or with `again` at this one."""
+        self.wave["next"] = self.op if again else self.op + state.OP.itemsize
+        self.wave["stopped_at"] = self.address
+        self.fn.leave(status)
+
+    def go_on(self, op: Pointer) -> None:
+        self.fn.jump(op.load(Pointer), self.wave.base, op)
+
+
+def wave_op(*inputs: Port, floats: Floats = Floats.NONE) -> Callable[[Callable[..., None]], Handler]:
+    """Makes a WAVE handler of a function."""
+    return lambda body: Handler(body.__name__, Style.WAVE, (), inputs, body, floats)

@@ -1,0 +1,212 @@
+"""From lanes' addresses to host memory: every bounds check of the emulator is here.
+
+An access first tries the case in which all lanes in hand lie side by side in one buffer. Anything else goes out of
+line, to a function that takes scattered lanes in one buffer at once, and failing that goes lane by lane.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from gcnasm.emulator import state
+from gcnasm.emulator.builder import F32, I64, U8, U32, U64, Bool, Function, Int, Pointer, Record
+from gcnasm.emulator.builder.values import integer
+from gcnasm.emulator.ops import Context
+from gcnasm.emulator.state import Access
+
+
+class Lanes(NamedTuple):
+    """Each lane's address is `base` plus its `low` and `high` dwords. `room` is how many bytes it may move, where a
+    buffer's range check limits that, and `step` is the distance from one dword to the next."""
+
+    base: U64
+    low: U32
+    high: U32 | None = None
+    room: U32 | None = None
+    step: U32 | None = None
+
+    def addresses(self) -> U64:
+        return self.low.to(U64) + (0 if self.high is None else self.high.to(U64) << 32) + self.base
+
+
+def dwords_in(size: int) -> int:
+    return max(1, size // 4)
+
+
+def load_lanes(pointers: Sequence[Pointer], size: int) -> list[U32]:
+    """Loads each lane's bytes in one piece and transposes them, which is much faster than a gather for each dword."""
+    fn, width = pointers[0].fn, len(pointers)
+    if size <= 4:
+        return [fn.vector([pointer.load(integer(8 * size)) for pointer in pointers]).to(U32)]
+    if size == 12:
+        return load_lanes(pointers, 8) + load_lanes([pointer + 8 for pointer in pointers], 4)
+    if size == 8:
+        pairs = [pointer.load(U64) for pointer in pointers]
+        a, b = (fn.vector([pairs[n + half] for at in range(0, width, 4) for n in (at, at + 1)]).regroup(F32, width) for half in (0, 2))
+        return [_shuffle_quads(a, b, order).view(U32) for order in ((0, 2, 4, 6), (1, 3, 5, 7))]
+    rows = [_join([pointer.load(F32, 4) for pointer in pointers[first::4]]) for first in range(4)]
+    return [row.view(U32) for row in _transpose_quads(rows)]
+
+
+def store_lanes(pointers: Sequence[Pointer], size: int, data: Sequence[U32]) -> None:
+    """Where lanes overlap, the highest wins."""
+    rows = _transpose_quads([dword.view(F32) for dword in (*data, *data)[:4]]) if size > 4 else []
+    for lane, pointer in enumerate(pointers):
+        if rows:
+            first = lane // 4 * 4
+            pointer.store(rows[lane % 4].shuffle(range(first, first + size // 4)))
+        else:
+            pointer.store(data[0].lane(lane).to(integer(8 * size)))
+
+
+def _join(parts: list[F32]) -> F32:
+    while len(parts) > 1:
+        parts = [a.shuffle(range(2 * a.lanes), b) for a, b in zip(parts[::2], parts[1::2], strict=True)]
+    return parts[0]
+
+
+def _shuffle_quads(a: F32, b: F32, order: Sequence[int]) -> F32:
+    """The same choice in every four lanes: 0 to 3 from `a`, and 4 to 7 from `b`."""
+    return a.shuffle([first + n % 4 + n // 4 * a.lanes for first in range(0, a.lanes, 4) for n in order], b)
+
+
+def _transpose_quads(rows: list[F32]) -> list[F32]:
+    mixed = [[_shuffle_quads(*rows[at : at + 2], order) for at in (0, 2)] for order in ((0, 4, 1, 5), (2, 6, 3, 7))]  # type: ignore[call-arg, arg-type]
+    return [_shuffle_quads(a, b, order) for a, b in mixed for order in ((0, 1, 4, 5), (2, 3, 6, 7))]
+
+
+def _slot(wave: Record, address: U64, writes: bool) -> tuple[Pointer, I64]:
+    """Where the slot of an address begins in host memory, and how many bytes it has."""
+    number = address >> 32
+    entry = Record(wave.fixed("slots") + (number < state.SLOTS).select(number, 0) * state.SLOT.itemsize, state.SLOT)
+    return entry.fixed("host"), entry.fixed("writable" if writes else "readable")
+
+
+def span(wave: Record, address: U64, size: Any, writes: bool) -> tuple[Pointer, Bool]:
+    """The host address of some bytes, and whether they are all inside a buffer."""
+    host, available = _slot(wave, address, writes)
+    offset = address.low(32)
+    return host + offset, (offset + size).view(I64) <= available
+
+
+def resolve(wave: Record, lane: U32, address: U64, size: U32, writes: bool) -> tuple[Pointer, Bool]:
+    """As `span`, with the LDS and scratch apertures too. In scratch, the bytes must be within one dword."""
+    pointer, inside = span(wave, address, size.to(U64), writes)
+    offset, end = address.to(U32), address.low(32) + size.to(U64)
+    swizzled = (offset >> 2).to(U64) * (4 * state.LANES) + (lane * 4 + (offset & 3)).to(U64)
+    for slot, start, limit in (
+        (state.SHARED_SLOT, wave.fixed("lds") + offset, "lds_size"),
+        (state.PRIVATE_SLOT, wave.fixed("scratch") + swizzled, "scratch_size"),
+    ):
+        here = address >> 32 == slot
+        pointer, inside = here.select(start, pointer), here.select(end <= wave.fixed(limit).to(U64), inside)
+    return pointer, inside
+
+
+def record_fault(wave: Record, instruction: U32, lane: Int, address: U64, size: Any, access: Any) -> None:
+    """Keeps the first in program order, though lanes may be run in another."""
+    order = instruction.to(U64) << 6 | lane.to(U64)
+    with wave.base.fn.when(order < wave["fault"]):
+        wave["fault"], wave["fault_address"], wave["fault_size"], wave["fault_access"] = order, address, size, access
+
+
+def transfer(context: Context, lanes: Lanes, size: int, data: Sequence[U32] | None = None) -> list[U32]:
+    """Stores `data`, or without it loads. Bytes for which a lane has no room are not written, and read as zero."""
+    fn, wave, width, writes = context.fn, context.wave, context.width, data is not None
+    zero = fn.constant(U32, 0, width)
+    low = lanes.low.splat(width)
+    first = low.lane(0)
+    adjacent = context.active & (low - fn.constants(U32, range(0, width * size, size)) == first)
+    start = first.to(U64) + lanes.base
+    if lanes.high is not None:
+        adjacent &= lanes.high == lanes.high.lane(0)
+        start += lanes.high.lane(0).to(U64) << 32
+    if lanes.room is not None and lanes.step is not None:
+        adjacent &= (lanes.room >= size) & ((lanes.step == 4) | (size <= 4))
+    pointer, inside = span(wave, start, width * size, writes)
+    results = [] if writes else [fn.variable(zero) for _ in range(dwords_in(size))]
+    loaded: list[U32] = []
+    for quick in fn.either(adjacent.all() & inside & (first < -width * size), likely=True):
+        if quick and size <= 4 and data is not None:
+            pointer.store(data[0].to(integer(8 * size)))
+        elif quick and size <= 4:
+            loaded = [pointer.load(integer(8 * size), width).to(U32)]
+        elif quick and data is not None:
+            store_lanes([pointer + lane * size for lane in range(width)], size, data)
+        elif quick:
+            loaded = load_lanes([pointer + lane * size for lane in range(width)], size)
+        else:
+            loaded = _transfer_out_of_line(context, lanes._replace(low=low), size, data)
+        for result, dword in zip(results, loaded, strict=True):
+            result.set(dword)
+    return [result.get() for result in results]
+
+
+def _transfer_out_of_line(context: Context, lanes: Lanes, size: int, data: Sequence[U32] | None) -> list[U32]:
+    fn, wave = context.fn, context.wave
+    low = lanes.low + lanes.base.to(U32)
+    high = (low < lanes.low).to(U32) + (lanes.base >> 32).to(U32) + (0 if lanes.high is None else lanes.high)
+    wave.place("low").store(low)
+    wave.place("high").store(high)
+    wave.place("room").store(context.active.select(low.like(size) if lanes.room is None else lanes.room.min(size), 0))
+    for index, dword in enumerate(data or ()):
+        _data(wave, index).store(dword)
+    table = wave.place("gather" if data is None else "scatter")
+    step = fn.constant(U32, 4) if lanes.step is None else lanes.step
+    function = (table + 8 * state.ACCESS_SIZES.index(size)).load(Pointer)
+    fn.call(function, wave.base, context.address, context.first_lane, step)
+    return [_data(wave, index).load(U32, context.width) for index in range(0 if data else dwords_in(size))]
+
+
+def _data(wave: Record, dword: Any) -> Pointer:
+    return wave.place("data") + dword * (4 * state.LANES)
+
+
+def transfer_name(size: int, writes: bool) -> str:
+    return f"{'scatter' if writes else 'gather'}_{size}"
+
+
+def transfer_function(size: int, writes: bool, width: int) -> Function:
+    """The out-of-line half of an access."""
+    fn = Function(transfer_name(size, writes), (Pointer, U32, U32, U32))
+    wave, step = Record(fn.arguments[0], state.WAVE), fn.arguments[3]
+    low, high, room = (wave.place(name).load(U32, width) for name in ("low", "high", "room"))
+    wanted = room != 0
+    slot = (wave.place("high") + wanted.pack().trailing_zeros().low(4) * 4).load(U32)
+    host, available = _slot(wave, slot.to(U64) << 32, writes)
+    last = (available - size).min(0xFFFFFFFF)
+    fits = (room == size) & (high == slot) & (low <= last.to(U32)) & (last >= 0) & ((step == 4) | (size <= 4))
+    with fn.when((fits | ~wanted).all(), likely=True):
+        spare = wave.place("sink" if writes else "zeros").address()
+        places = fn.stack(8 * width)
+        places.store(wanted.select(low.to(U64) + host.address(), spare))
+        pointers = [fn.effect(Pointer, 0, f"load volatile ptr, {places + 8 * lane}") for lane in range(width)]
+        if writes:
+            store_lanes(pointers, size, [_data(wave, index).load(U32, width) for index in range(dwords_in(size))])
+        else:
+            for index, dword in enumerate(load_lanes(pointers, size)):
+                _data(wave, index).store(dword)
+        fn.leave()
+    for index in range(0 if writes else dwords_in(size)):
+        _data(wave, index).store(low.like(0))
+    with fn.each_bit(wanted.pack()) as lane:
+        _transfer_one_lane(fn, wave, lane, size, writes)
+    fn.leave()
+    return fn
+
+
+def _transfer_one_lane(fn: Function, wave: Record, lane: U32, size: int, writes: bool) -> None:
+    _, instruction, first_lane, step = fn.arguments
+    low, high, room = ((wave.place(name) + lane * 4).load(U32) for name in ("low", "high", "room"))
+    address = low.to(U64) | high.to(U64) << 32
+    by_dwords = (low | room) & 3 == 0
+    unit = by_dwords.select(fn.constant(U32, 4), 1)
+    with fn.count(room, unit) as done:
+        pointer, inside = resolve(wave, first_lane + lane, address + ((done >> 2) * step + (done & 3)).to(U64), unit, writes)
+        ours = _data(wave, done >> 2) + (lane * 4 + (done & 3))
+        source, destination = (ours, pointer) if writes else (pointer, ours)
+        for allowed in fn.either(inside, likely=True):
+            if allowed:
+                for whole in fn.either(by_dwords):
+                    destination.store(source.load(U32 if whole else U8))
+            else:
+                record_fault(wave, instruction, first_lane + lane, address, size, Access(writes))

@@ -1,0 +1,156 @@
+"""Jumps, barriers, the end of a wave, and the floating-point mode."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from gcnasm.emulator import state
+from gcnasm.emulator.builder import I32, U32, U64, Bool, Pointer
+from gcnasm.emulator.native.host import host
+from gcnasm.emulator.native.scheduler import single_mode
+from gcnasm.emulator.ops import NUMBER, SCALAR, Context, Floats, Handler, wave_op
+from gcnasm.emulator.state import Status
+from gcnasm.isa import registers as reg
+
+
+def _nonzero(slot: int, cls: type[U32 | U64]) -> Callable[[Context], Bool]:
+    return lambda context: context.scalar(slot).load(cls) != 0
+
+
+# What each branch tests, and the answer on which it is taken.
+CONDITIONS = {
+    "s_cbranch_scc0": (_nonzero(reg.SCC, U32), False),
+    "s_cbranch_scc1": (_nonzero(reg.SCC, U32), True),
+    "s_cbranch_vccz": (_nonzero(reg.VCC, U64), False),
+    "s_cbranch_vccnz": (_nonzero(reg.VCC, U64), True),
+    "s_cbranch_execz": (_nonzero(reg.EXEC, U64), False),
+    "s_cbranch_execnz": (_nonzero(reg.EXEC, U64), True),
+}
+
+
+def _enter(context: Context, target: U64, cost: U32) -> None:
+    """Goes to the block at an offset in the code object, and charges the wave for the one that it leaves."""
+    fn, wave = context.fn, context.wave
+    valid = (target < wave.fixed("code_size")) & (target & 3 == 0)
+    entry = valid.select(target, 0) * 2  # the ELF header is at 0, so no block ever is
+    op = (wave.fixed("blocks") + entry).load(Pointer)
+    with fn.when(op == 0, likely=False):
+        wave["fault_address"] = target
+        context.stop(Status.UNKNOWN_CODE, again=True)
+    visits = wave.fixed("visits") + entry
+    visits.store(visits.load(U64) + 1)
+    fuel = wave["fuel"] - cost
+    wave["fuel"] = fuel
+    with fn.when(fuel < 0, likely=False):
+        wave["next"] = op
+        fn.leave(Status.READY)
+    context.go_on(op)
+
+
+@wave_op(NUMBER, NUMBER)
+def jump(context: Context, target: U32, cost: U32) -> None:
+    _enter(context, target.view(I32).to(U64), cost)
+
+
+@wave_op(SCALAR, NUMBER)
+def jump_to_register(context: Context, target: Pointer, cost: U32) -> None:
+    _enter(context, target.load(U64) - context.wave.fixed("code_base"), cost)
+
+
+@cache
+def branch(mnemonic: str) -> Handler:
+    def body(context: Context, target: U32, following: U32, cost: U32) -> None:
+        test, taken_on = CONDITIONS[mnemonic]
+        for holds in context.fn.either(test(context)):
+            _enter(context, (target if holds == taken_on else following).view(I32).to(U64), cost)
+
+    body.__name__ = mnemonic
+    return wave_op(NUMBER, NUMBER, NUMBER)(body)
+
+
+@wave_op(NUMBER)
+def end(context: Context, cost: U32) -> None:
+    context.wave["fuel"] -= cost
+    context.stop(Status.ENDED, again=True)
+
+
+@wave_op()
+def barrier(context: Context) -> None:
+    context.stop(Status.BARRIER)
+
+
+@wave_op()
+def sleep(context: Context) -> None:
+    context.stop(Status.READY)
+
+
+@wave_op()
+def refuse(context: Context) -> None:
+    context.stop(Status.REFUSED, again=True)
+
+
+@wave_op(SCALAR)
+def read_clock(context: Context, result: Pointer) -> None:
+    """It counts ops, so it rises but measures no time."""
+    context.wave["clock"] += 1
+    result.store(context.wave["clock"] + (1 << 32) - context.wave["fuel"].to(U64))
+
+
+@cache
+def enter_float_mode(kind: Floats) -> Handler:
+    def body(context: Context) -> None:
+        wanted = float_mode(kind, context.scalar(state.MODE).load(U32))
+        with context.fn.when(wanted != context.wave["float_mode"]):
+            context.wave["float_mode"] = wanted
+            host().set_float_mode(context.fn, wanted)
+
+    body.__name__ = f"enter_{kind.name.lower()}_mode"
+    return wave_op()(body)
+
+
+def float_mode(kind: Floats, mode: Any) -> Any:
+    """The host's mode for a kind of arithmetic. It works on a plain integer too."""
+    if kind is Floats.DOUBLE:
+        return mode >> 2 & 3 | mode >> 4 & 12
+    if kind is Floats.HALF:  # no f16 is a denormal as an f32, so only the rounding matters
+        return mode >> 2 & 3 | single_mode(mode) & 12
+    return mode & 3 if kind is Floats.FLUSHED else single_mode(mode)
+
+
+def _branch_stack(context: Context) -> tuple[Pointer, U32]:
+    """The MODE register, and the depth of the stack of forks, which it holds in its top bits."""
+    mode = context.scalar(state.MODE)
+    return mode, mode.load(U32) >> 29
+
+
+@wave_op(SCALAR, SCALAR, SCALAR, SCALAR)
+def fork(context: Context, result: Pointer, mask: Pointer, taken: Pointer, following: Pointer) -> None:
+    """Goes the way that fewer lanes take, and leaves the other on a stack in the first SGPRs."""
+    (mode, depth), lanes = _branch_stack(context), context.exec()
+    passing, failing = mask.load(U64) & lanes, ~mask.load(U64) & lanes
+    splits = (passing != 0) & (failing != 0)
+    jumps = (failing == 0) | splits & (failing.count_ones() >= passing.count_ones())
+    there, here = taken.load(U64), following.load(U64)
+    result.store(jumps.select(there, here))
+    with context.fn.when(splits):
+        context.scalar(reg.EXEC).store(jumps.select(passing, failing))
+        (context.scalar(0) + depth * 16).store(jumps.select(failing, passing))
+        (context.scalar(2) + depth * 16).store(jumps.select(here, there))
+        mode.store(mode.load(U32) + (1 << 29))
+
+
+@wave_op(SCALAR, SCALAR, SCALAR)
+def join(context: Context, result: Pointer, saved_depth: Pointer, following: Pointer) -> None:
+    mode, depth = _branch_stack(context)
+    result.store(following.load(U64))
+    with context.fn.when(depth != saved_depth.load(U32)):
+        mode.store(mode.load(U32) - (1 << 29))
+        context.scalar(reg.EXEC).store((context.scalar(0) + (depth - 1 & 7) * 16).load(U64))
+        result.store((context.scalar(2) + (depth - 1 & 7) * 16).load(U64))
+
+
+@wave_op(NUMBER)
+def skip_if_vskip(context: Context, count: U32) -> None:
+    """Steps over the ops of a vector instruction while s_setvskip is in force."""
+    with context.fn.when(context.scalar(state.MODE).load(U32).bit(state.VSKIP), likely=False):
+        context.go_on(context.op + (count + 1) * state.OP.itemsize)

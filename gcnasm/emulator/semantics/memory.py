@@ -1,0 +1,186 @@
+"""Loads and stores: flat, global, buffer, LDS and scalar."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from gcnasm.emulator import state
+from gcnasm.emulator.builder import I32, U32, U64, Bool, Pointer
+from gcnasm.emulator.ops import NUMBER, SCALAR, VECTOR, Context, Handler, Port, Style, wave_op
+from gcnasm.emulator.semantics import addressing
+from gcnasm.emulator.semantics.addressing import Lanes, dwords_in
+from gcnasm.emulator.semantics.registry import Number, Uniform, scalar, vector
+from gcnasm.isa import registers as reg
+
+_GLOBAL, _LDS = frozenset({"global"}), frozenset({"lds"})
+_SIGNED, _SCALAR_PAIR = Port("number", I32), Port("scalar", U64)
+
+# How each kind of instruction makes its addresses: the operands, and what they give.
+ADDRESSING: dict[str, tuple[tuple[Port, ...], Callable[..., Lanes]]] = {
+    "flat": ((VECTOR, VECTOR, _SIGNED), lambda low, high, offset: Lanes(offset.to(U64), low, high)),
+    "based": ((_SCALAR_PAIR, VECTOR, _SIGNED), lambda base, low, offset: Lanes(base + offset.to(U64), low)),
+    "buffer": ((_SCALAR_PAIR, VECTOR, VECTOR, SCALAR), lambda base, low, room, step: Lanes(base, low, None, room, step)),
+}
+
+
+@cache
+def load(kind: str, size: int) -> Handler:
+    ports, lanes = ADDRESSING[kind]
+
+    def body(context: Context, *operands: Any) -> list[U32]:
+        return addressing.transfer(context, lanes(*operands), size)
+
+    reach = _GLOBAL | _LDS if kind == "flat" else _GLOBAL
+    return Handler(f"load_{kind}_{size}", Style.LANE, (VECTOR,) * dwords_in(size), ports, body, reads=reach)
+
+
+@cache
+def store(kind: str, size: int) -> Handler:
+    ports, lanes = ADDRESSING[kind]
+
+    def body(context: Context, *operands: Any) -> None:
+        addressing.transfer(context, lanes(*operands[: len(ports)]), size, operands[len(ports) :])
+
+    reach = _GLOBAL | _LDS if kind == "flat" else _GLOBAL
+    return Handler(f"store_{kind}_{size}", Style.LANE, (), ports + (VECTOR,) * dwords_in(size), body, writes=reach)
+
+
+@cache
+def locate(kind: str) -> Handler:
+    """Each lane's whole address and its room, for the steps that go lane by lane."""
+    ports, make = ADDRESSING[kind]
+
+    def body(context: Context, *operands: Any) -> tuple[U64, U32]:
+        lanes = make(*operands)
+        return lanes.addresses(), lanes.low.like(16) if lanes.room is None else lanes.room
+
+    return Handler(f"locate_{kind}", Style.LANE, (Port("vector", U64), VECTOR), ports, body)
+
+
+@cache
+def lds_load(size: int) -> Handler:
+    def body(context: Context, address: I32, offset: U32) -> list[U32]:
+        clamped = address.min(state.LDS_MARGIN).max(-state.LDS_MARGIN)
+        lds = context.wave.fixed("lds")
+        return addressing.load_lanes([lds + clamped.lane(lane) + offset for lane in range(context.width)], size)
+
+    inputs = (Port("vector", I32), NUMBER)
+    return Handler(f"load_lds_{size}", Style.LANE, (VECTOR,) * dwords_in(size), inputs, body, reads=_LDS)
+
+
+@cache
+def lds_store(size: int) -> Handler:
+    """A write out of range is dropped: it goes to a place that no read can reach."""
+
+    def body(context: Context, address: U32, offset: U32, *data: U32) -> None:
+        start, limit = address + offset, context.wave.fixed("lds_size")
+        inside = context.active & (start < limit) & (start + size <= limit)
+        places = inside.select(start, state.LDS_SINK)
+        lds = context.wave.fixed("lds")
+        addressing.store_lanes([lds + places.lane(lane) for lane in range(context.width)], size, data)
+
+    inputs = (VECTOR, NUMBER) + (VECTOR,) * dwords_in(size)
+    return Handler(f"store_lds_{size}", Style.LANE, (), inputs, body, writes=_LDS)
+
+
+@vector("limit_by_m0")
+def limit_by_m0(address: U32, offset: Number, m0: Uniform) -> U32:
+    """gfx8 takes an LDS address at or past m0 to be out of range."""
+    return (address + offset < m0).select(address, state.LDS_MARGIN)
+
+
+@vector("lane_address")
+def lane_address(context: Context, base: Uniform, bits: Number, stride: Number) -> U32:
+    return context.lane_ids() * stride + (base & bits)
+
+
+def _resource(word1: U32, word3: U32) -> tuple[U32, Bool, U32, Bool]:
+    """A buffer resource's stride, whether it swizzles, log2 of its index stride, and whether it adds the lane's id."""
+    swizzles, adds_lane = word1.bit(31), word3.bit(23)
+    return word1.field(16, 14), swizzles, word3.field(21, 2) + 3, adds_lane
+
+
+@scalar("buffer_base")
+def buffer_base(words: U64, word3: U32, offset: U32) -> tuple[U64, U32]:
+    """The address to which lanes' offsets are added, and the distance from one dword to the next."""
+    _, swizzles, index_bits, _ = _resource((words >> 32).to(U32), word3)
+    return words.low(48) + offset.to(U64), swizzles.select(4 << index_bits, 4)
+
+
+@vector("buffer_offset")
+def buffer_offset(
+    context: Context,
+    index: U32,
+    offset: U32,
+    constant: Number,
+    word1: Uniform,
+    records: Uniform,
+    word3: Uniform,
+    scalar_offset: Uniform,
+    counts_records: Number,
+) -> tuple[U32, U32]:
+    """Each lane's offset, and how many bytes from there pass the range check. See "Buffer Addressing" in the manuals.
+
+    `counts_records` has bit 0 set if a stride makes num_records count records, and bit 1 if swizzling does.
+    """
+    stride, swizzles, index_bits, adds_lane = _resource(word1, word3)
+    index, offset = index + adds_lane.select(context.lane_ids(), 0), offset + constant
+    linear = index * stride + offset
+    swizzled = ((index >> index_bits) * stride + (offset & ~3) << index_bits) + (index & (1 << index_bits) - 1) * 4
+    by_records = (stride != 0) & (counts_records.bit(0) | counts_records.bit(1) & swizzles)
+    room = records.call("usub.sat", scalar_offset).call("usub.sat", linear)
+    room = by_records.select((index < records).select(room.like(16), 0), room)
+    return swizzles.select(swizzled + (offset & 3), linear), adds_lane.select(room.like(16), room)
+
+
+@scalar("scalar_address")
+def scalar_address(base: U64, offset: U32, constant: Number) -> tuple[U64, U32]:
+    """The address, and how many bytes from there may be moved."""
+    return base + offset.to(U64) + constant.view(I32).to(U64) & ~3, offset.like(64)
+
+
+@scalar("scalar_buffer_address")
+def scalar_buffer_address(words: U64, records: U32, offset: U32, constant: Number) -> tuple[U64, U32]:
+    size = records.to(U64) * words.field(48, 14).max(1)
+    start = (offset + constant).to(U64) & ~3
+    return (words.low(48) & ~3) + start, size.call("usub.sat", start).min(64).to(U32)
+
+
+@cache
+def scalar_transfer(dwords: int, writes: bool) -> Handler:
+    def body(context: Context, data: Pointer, place: Pointer, room_place: Pointer) -> None:
+        fn, address = context.fn, place.load(U64)
+        size = (room_place.load(U32) + 3 & ~3).min(4 * dwords)
+        pointer, inside = addressing.span(context.wave, address, size.to(U64), writes)
+        source, destination = (data, pointer) if writes else (pointer, data)
+        with fn.when(~inside & (size != 0), likely=False):
+            addressing.record_fault(context.wave, context.address, size.like(0), address, size, state.Access(writes))
+            fn.leave(state.Status.BAD_ACCESS)
+        for whole in fn.either(size == 4 * dwords, likely=True):
+            if whole:
+                destination.store(source.load(U32, dwords))
+                continue
+            if not writes:
+                data.store(fn.constant(U32, 0, dwords))
+            with fn.count(size, 4) as done:
+                (destination + done).store((source + done).load(U32))
+
+    body.__name__ = f"scalar_{'store' if writes else 'load'}_{dwords}"
+    return wave_op(SCALAR, SCALAR, SCALAR)(body)
+
+
+@wave_op(SCALAR)
+def lds_direct(context: Context, result: Pointer) -> None:
+    """The LDS value that m0 names: its address, and then its type."""
+    m0 = context.scalar(reg.M0).load(U32)
+    dword, kind = (context.wave.fixed("lds") + m0.low(16)).load(U32), m0.field(16, 3)
+    spare = (kind & 3 == 0).select(kind.like(24), (kind & 3 == 1).select(kind.like(16), 0))
+    result.store(kind.bit(2).select((dword.view(I32) << spare >> spare).view(U32), dword << spare >> spare))
+
+
+@vector("second_lds_address")
+def second_lds_address(address: I32, offset: Number) -> I32:
+    """Of the ds_*_src2 instructions: the distance in dwords is in the offset, or in the address's upper bits."""
+    return offset.bit(15).select((address & 0x1FFFF) + (address >> 17) * 4, address + offset.view(I32).low(15) * 4)

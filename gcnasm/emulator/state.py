@@ -1,0 +1,143 @@
+"""The structures that Python and the generated code share."""
+
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+
+LANES = 64
+POINTER = np.dtype(np.uint64, metadata={"pointer": True})
+
+# The scalar file is indexed by operand code (isa/registers.py). Codes of inline constants are free for other uses.
+SCALAR_TEMPS = 128
+MODE = 200
+DISCARD = 202
+GPR_INDEXING, VSKIP = 27, 28  # bits of MODE
+SCALAR_SLOTS = 256  # the program's constants follow, two dwords each
+CONSTANT_SLOTS = 1 << 18
+
+# The vector file holds the VGPRs, the AGPRs, and temporaries that live within one instruction.
+VECTOR_TEMPS = 512
+VECTOR_SLOTS = VECTOR_TEMPS + 48
+VECTOR_STRIDE = 320  # bytes: five cache lines, so that the same lanes of many registers do not share a cache set
+
+# A device address is a slot number and a 32-bit offset. The flat apertures lie above all slots.
+SLOTS = 1 << 16
+SHARED_SLOT, PRIVATE_SLOT = 1 << 16, 2 << 16
+
+# An LDS read needs no branch: its address is clamped, and zeros lie on both sides of the real bytes.
+LDS_MARGIN = 1 << 18
+LDS_SINK = 2 * LDS_MARGIN  # past the reach of any read
+LDS_ALLOCATION = 3 * LDS_MARGIN + 64
+
+
+class Status(IntEnum):
+    """Why generated code gave control back."""
+
+    READY = 0  # the wave can go on, after others have had a turn
+    BARRIER = 1
+    ENDED = 2
+    DONE = 3  # no workgroup is left
+    PAUSED = 4  # the worker's time slice is over
+    UNKNOWN_CODE = 5  # a jump to code that has not been lowered
+    BAD_ACCESS = 6
+    REFUSED = 7  # an instruction that cannot run
+    TRACED = 8
+
+
+class Access(IntEnum):
+    READ = 0
+    WRITE = 1
+    MISALIGNED_ATOMIC = 2
+
+
+def layout(**fields: Any) -> np.dtype[np.void]:
+    return np.dtype([(name, *(kind if isinstance(kind, tuple) else (kind,))) for name, kind in fields.items()], align=True)
+
+
+# One step of a lowered instruction. Its handler ends by jumping to the handler of the next.
+OP = layout(handler=POINTER, address="u4", args=("u4", 13))
+
+# How many bytes from the start of a slot can be read and written.
+SLOT = layout(host=POINTER, readable="i8", writable="i8", spare="i8")
+
+ACCESS_SIZES = (1, 2, 4, 8, 12, 16)
+NO_FAULT = (1 << 64) - 1
+
+WAVE = layout(
+    vectors=("u4", (VECTOR_SLOTS, VECTOR_STRIDE // 4)),
+    first_ids=("u4", (3, LANES)),  # v0 to v2 at the start
+    first_scalars=("u4", 32),
+    # What a memory access hands to its out-of-line half: the addresses and bytes of some lanes, and their data.
+    low=("u4", LANES),
+    high=("u4", LANES),
+    room=("u4", LANES),
+    data=("u4", (4, LANES)),
+    zeros=("u4", 8),
+    sink=("u4", 8),
+    next=POINTER,
+    status="u4",
+    fuel="i4",
+    first_exec="u8",
+    first_mode="u4",
+    float_mode="u4",  # what the host's floating-point unit is set to
+    index="u4",
+    stopped_at="u4",
+    fault="u8",  # the earliest bad access: the instruction's address, times 64, plus the lane
+    fault_address="u8",
+    fault_size="u4",
+    fault_access="u4",
+    worker=POINTER,
+    slots=POINTER,
+    lds=POINTER,
+    lds_size="u4",
+    scratch_size="u4",  # for each lane
+    scratch=POINTER,
+    code_base="u8",  # the device address of the code object
+    code_size="u8",
+    blocks=POINTER,  # for each dword of the code object, the first op of the block that starts there
+    visits=POINTER,  # and how often it was entered
+    clock="u8",
+    gather=(POINTER, len(ACCESS_SIZES)),
+    scatter=(POINTER, len(ACCESS_SIZES)),
+    scalars=("u4", SCALAR_SLOTS),
+)
+
+WORKER = layout(
+    waves=POINTER,
+    wave_stride="u8",
+    wave_count="u4",
+    live="u4",
+    waiting="u4",  # at a barrier
+    cursor="u4",
+    barriers="u4",  # released so far, counting the start of each workgroup
+    entry="u4",
+    id_registers="u4",  # how many of v0 to v2 are set
+    id_slots=("u4", 3),
+    grid=("u4", 3),
+    group=("u4", 3),
+    fuel="i8",
+    slice="i8",
+    counter=POINTER,  # shared by all workers: the first workgroup that none has taken
+    groups="u8",
+    batch="u8",
+    current="u8",
+    batch_end="u8",
+    finished="u8",
+)
+
+
+def offset_of(structure: np.dtype[np.void], name: str) -> int:
+    assert structure.fields
+    return int(structure.fields[name][1])
+
+
+SCALARS_AT = offset_of(WAVE, "scalars")
+
+
+def scalar_offset(slot: int) -> int:
+    return SCALARS_AT + 4 * slot
+
+
+def vector_offset(slot: int) -> int:
+    return VECTOR_STRIDE * slot

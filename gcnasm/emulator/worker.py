@@ -1,0 +1,151 @@
+"""One thread's share of a launch: the waves, LDS and scratch of the workgroup that it is running."""
+
+import ctypes
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gcnasm.diagnostics import LaunchError
+from gcnasm.emulator import state
+from gcnasm.emulator.address_space import Bytes, fresh_memory
+from gcnasm.emulator.native.interpreter import interpreter
+from gcnasm.emulator.program import Program
+from gcnasm.emulator.semantics.addressing import transfer_name
+from gcnasm.emulator.state import LANES, Status
+from gcnasm.runtime import Launch
+
+_SCHEDULER = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p)
+_DYNAMIC_STACK = 16 << 10  # bytes for each lane, where a kernel cannot tell how deep its calls go
+_MOST_SCRATCH = 128 << 10
+_LDS_GRANULE = 512
+_WAVE_STRIDE = (state.WAVE.itemsize + 4 * state.CONSTANT_SLOTS) // 4096 * 4096 + 4096 + 1216  # off the page, for the caches
+# A private segment's resource: four 32-bit channels, swizzled in dwords over 64 lanes, with the lane's id added.
+_SCRATCH_RESOURCE = 0o7654 | 4 << 12 | 1 << 19 | 3 << 21 | 1 << 23
+
+
+class Dispatch(NamedTuple):
+    """What the workers of one launch share."""
+
+    program: Program
+    launch: Launch
+    pointers: dict[str, int]  # the device addresses that user SGPRs can hold, and that of the code
+    slots: NDArray[np.void]
+    counter: NDArray[np.uint64]
+    map: Callable[[str, Bytes], int]
+
+
+def scratch_bytes(program: Program) -> int:
+    kernel = program.kernel
+    size = kernel.scratch_bytes + _DYNAMIC_STACK * kernel.descriptor["uses_dynamic_stack"]
+    if kernel.scratch_bytes > _MOST_SCRATCH:
+        raise LaunchError(f"{kernel.name} needs {size:,} bytes of scratch a lane, and the limit is {_MOST_SCRATCH:,}")
+    return size + -size % 16
+
+
+class Worker:
+    def __init__(self, dispatch: Dispatch) -> None:
+        program, launch = dispatch.program, dispatch.launch
+        self.program = program
+        count = -(-math.prod(launch.block) // LANES)
+        self._memory = fresh_memory(count * _WAVE_STRIDE)
+        self.waves: Any = np.ndarray(count, state.WAVE, self._memory, strides=(_WAVE_STRIDE,))
+        self._state = np.zeros(1, state.WORKER)
+        self.state: Any = self._state[0]
+        self.visits = fresh_memory(program.table.nbytes).view(np.uint64)
+        self._lds = fresh_memory(state.LDS_ALLOCATION)
+        self._schedule = _SCHEDULER(interpreter().address("schedule"))
+        self._constants_copied = 0
+
+        lds_size = program.kernel.lds_bytes + launch.dynamic_lds
+        shared = {
+            "worker": self._state.ctypes.data,
+            "slots": dispatch.slots.ctypes.data,
+            "lds": self._lds.ctypes.data + state.LDS_MARGIN,
+            "lds_size": lds_size + -lds_size % _LDS_GRANULE,
+            "scratch_size": scratch_bytes(program),
+            "code_base": dispatch.pointers["code"],
+            "code_size": program.code_size,
+            "blocks": program.table.ctypes.data,
+            "visits": self.visits.ctypes.data,
+            "first_mode": program.first_mode,
+            "fault": state.NO_FAULT,
+            "index": np.arange(count),
+            "gather": [interpreter().address(transfer_name(size, False)) for size in state.ACCESS_SIZES],
+            "scatter": [interpreter().address(transfer_name(size, True)) for size in state.ACCESS_SIZES],
+        }
+        for name, value in shared.items():
+            self.waves[name] = value
+        self._set_ids(launch)
+        for index in range(count):
+            self._set_entry_scalars(dispatch, index)
+        self._set_schedule(dispatch)
+
+    def run(self, ops: int) -> Status:
+        """Runs until about this many ops are done, or something needs Python. The GIL is released meanwhile."""
+        self.state["slice"] = ops
+        return Status(self._schedule(self._state.ctypes.data))
+
+    @property
+    def wave(self) -> Any:
+        """The wave whose turn it is."""
+        return self.waves[self.state["cursor"]]
+
+    @property
+    def group(self) -> tuple[int, ...]:
+        return tuple(map(int, self.state["group"]))
+
+    def copy_constants(self) -> None:
+        values = np.array(list(self.program.constants)[self._constants_copied :], np.uint64).view(np.uint8)
+        start = state.scalar_offset(state.SCALAR_SLOTS) + 8 * self._constants_copied
+        self._memory.reshape(len(self.waves), _WAVE_STRIDE)[:, start : start + values.size] = values
+        self._constants_copied += values.size // 8
+
+    def _set_ids(self, launch: Launch) -> None:
+        (width, height, _), total = launch.block, math.prod(launch.block)
+        flat = np.arange(len(self.waves) * LANES, dtype=np.uint32).reshape(-1, LANES)
+        ids = [flat % width, flat // width % height, flat // (width * height)]
+        ids = ids[: self.program.kernel.descriptor["system_vgpr_workitem_id"] + 1]
+        if self.program.target.packed_ids:
+            ids = [np.bitwise_or.reduce([one << 10 * axis for axis, one in enumerate(ids)])]
+        self.waves["first_ids"][:, : len(ids)] = np.stack(ids, axis=1)
+        self.waves["first_exec"] = [(1 << min(LANES, total - first)) - 1 for first in range(0, total, LANES)]
+        self.state["id_registers"] = len(ids)
+
+    def _set_entry_scalars(self, dispatch: Dispatch, index: int) -> None:
+        descriptor, wave = self.program.kernel.descriptor, self.waves[index]
+        size, scratch = int(wave["scratch_size"]), 0
+        if size:
+            memory = fresh_memory(size * LANES)
+            wave["scratch"], scratch = memory.ctypes.data, dispatch.map("the wave's scratch", memory)
+        preloaded = dispatch.launch.kernarg[4 * descriptor["user_sgpr_kernarg_preload_offset"] :]
+        values = dispatch.pointers | {
+            "private_segment_buffer": scratch | 1 << 63 | size * LANES << 64 | _SCRATCH_RESOURCE << 96,
+            "flat_scratch_init": size << 32 if self.program.target.family == "gfx8" else scratch,
+            "private_segment_size": size,
+            "kernarg_preload": int.from_bytes(preloaded[:128], "little"),
+            "workgroup_info": (index == 0) << 31 | len(self.waves),
+        }
+        scalars = wave["first_scalars"]
+        for name, (first, dwords) in descriptor.entry_sgprs().items():
+            for slot in range(first, min(first + dwords, len(scalars))):
+                scalars[slot] = values.get(name, 0) >> 32 * (slot - first) & 0xFFFFFFFF
+
+    def _set_schedule(self, dispatch: Dispatch) -> None:
+        kernel, groups = self.program.kernel, math.prod(dispatch.launch.grid)
+        entry_sgprs = kernel.descriptor.entry_sgprs()
+        fields = {
+            "waves": self._memory.ctypes.data,
+            "wave_stride": _WAVE_STRIDE,
+            "wave_count": len(self.waves),
+            "entry": self.program.entry,
+            "id_slots": [entry_sgprs.get(f"workgroup_id_{axis}", (state.DISCARD,))[0] for axis in "xyz"],
+            "grid": dispatch.launch.grid,
+            "counter": dispatch.counter.ctypes.data,
+            "groups": groups,
+            "batch": min(max(groups // 512, 1), 256),
+        }
+        for name, value in fields.items():
+            self.state[name] = value

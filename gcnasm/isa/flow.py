@@ -1,0 +1,25 @@
+"""Where control can go after an instruction."""
+
+from gcnasm.isa.instruction import Instruction
+
+_ENDS = ("s_endpgm", "s_endpgm_saved", "s_endpgm_ordered_ps_done")
+_COMPUTED = ("s_setpc_b64", "s_swappc_b64", "s_cbranch_g_fork", "s_cbranch_join", "s_rfe_b64", "s_rfe_restore_b64")
+_NO_RETURN = frozenset((*_ENDS, "s_branch", "s_setpc_b64", "s_rfe_b64", "s_rfe_restore_b64"))
+
+
+def ends_program(inst: Instruction) -> bool:
+    return inst.mnemonic in _ENDS
+
+
+def is_computed_jump(inst: Instruction) -> bool:
+    return inst.mnemonic in _COMPUTED
+
+
+def transfers_control(inst: Instruction) -> bool:
+    return inst.mnemonic in _ENDS or inst.mnemonic in _COMPUTED or inst.branch_target(0) is not None
+
+
+def successors(inst: Instruction, address: int) -> list[int]:
+    """Those that the instruction itself tells. A call is taken to return."""
+    target = inst.branch_target(address)
+    return [address + inst.size] * (inst.mnemonic not in _NO_RETURN) + ([] if target is None else [target])
