@@ -76,7 +76,7 @@ def _link(toolchain: Toolchain, folder: Path) -> tuple[int, str]:
 
 def _settle(ours: list[Objection], theirs: list[Objection], *, failed: bool) -> list[Objection]:
     """Where both object to a statement, ours says more. Where clang takes a statement, it has the last word."""
-    refused = {one.index for one in theirs if one.finding.severity == "error"}
+    refused = {one.position for one in theirs if one.finding.severity == "error"}
     kept = []
     for index, finding in ours:
         if index in refused or (failed and finding.rule == "undefined-symbol"):
@@ -84,10 +84,10 @@ def _settle(ours: list[Objection], theirs: list[Objection], *, failed: bool) -> 
         elif finding.rule == "offset-range":
             message = f"{finding.message}: clang drops the bits that do not fit"
             kept.append(Objection(index, replace(finding, message=message, severity="warning")))
-    covered = {one.index for one in kept}
-    return kept + [one for one in theirs if one.index not in covered]
+    covered = {one.position for one in kept}
+    return kept + [one for one in theirs if one.position not in covered]
 
 
 def _findings(program: Program, objections: list[Objection]) -> list[Diagnostic]:
-    ordered = sorted(objections, key=lambda one: one.index)
+    ordered = sorted(objections, key=lambda one: one.position)
     return program.findings + fold(replace(one.finding, target=str(program.target)) for one in ordered)

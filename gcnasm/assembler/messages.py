@@ -25,7 +25,19 @@ def clang_findings(messages: str, listing: Listing, program: Program) -> list[Ob
             found.append(Objection(index, Diagnostic("assembler", message, origin, severity=severity)))
         elif severity == "error":
             found.append(_somewhere(program, "assembler", message))
-    return found + unlocated_findings(messages, "assembler", program)
+    return _without_cascades(found, program) + unlocated_findings(messages, "assembler", program)
+
+
+def _without_cascades(found: list[Objection], program: Program) -> list[Objection]:
+    """After an error in a descriptor, clang takes each of its other lines for an unknown directive."""
+    kept: list[Objection] = []
+    in_descriptor = False
+    for one in found:
+        head = program.statements[one.position].head if one.position < len(program.statements) else ""
+        if not (in_descriptor and one.finding.message == "unknown directive"):
+            kept.append(one)
+        in_descriptor = head.startswith(".amdhsa_")
+    return kept
 
 
 def unlocated_findings(messages: str, rule: str, program: Program) -> list[Objection]:
@@ -34,6 +46,8 @@ def unlocated_findings(messages: str, rule: str, program: Program) -> list[Objec
     for message in _UNLOCATED.findall(messages):
         names = [name for groups in _SYMBOL.findall(message) for name in groups if name]
         use = _first_use(names[0], program) if names else None
+        if use is None and (label := _first_address_use(program) if "local symbol" in message else None):
+            use, names = label[0], [label[1]]
         if use is None:
             found.append(_somewhere(program, rule, message))
             continue
@@ -54,6 +68,17 @@ def crash_finding(tool: str, status: int, messages: str, program: Program) -> Ob
 
 def _somewhere(program: Program, rule: str, message: str) -> Objection:
     return Objection(len(program.statements), Diagnostic(rule, message, path=program.source.name))
+
+
+def _first_address_use(program: Program) -> tuple[int, str] | None:
+    """lld does not name a local symbol. This finds the first label whose bare address is stored as data."""
+    labels = {one.text[:-1] for one in program.statements if one.kind is Kind.LABEL}
+    for index, one in enumerate(program.statements):
+        if one.kind is Kind.DIRECTIVE and one.head in (".long", ".int", ".short", ".quad", ".4byte", ".8byte"):
+            for item in one.rest.split(","):
+                if (name := item.partition("+")[0].strip()) in labels:
+                    return index, name
+    return None
 
 
 def _first_use(name: str, program: Program) -> int | None:

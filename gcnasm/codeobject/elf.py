@@ -113,7 +113,7 @@ class Elf:
         names = content(header["e_shstrndx"]) if raw else b""
         keys = ("sh_type", "sh_flags", "sh_addr", "sh_size", "sh_addralign", "sh_link", "sh_info")
         self.sections = [
-            Section(_string(names, one["sh_name"]), *(one[key] for key in keys), content(index))  # type: ignore[call-arg, arg-type]
+            Section(_string(names, one["sh_name"]), *(one[key] for key in keys), content(index))  # type: ignore[call-arg]
             for index, one in enumerate(raw)
         ]
 

@@ -12,6 +12,7 @@ from gcnasm.diagnostics import LaunchError, UsageError
 from gcnasm.emulator.address_space import AddressSpace, Bytes, fresh_memory
 from gcnasm.emulator.execution import Execution
 from gcnasm.emulator.program import Program
+from gcnasm.emulator.tiering import Tiering
 from gcnasm.isa import Target, parse_target
 from gcnasm.runtime import Device, Launch, LaunchResult, Limits
 from gcnasm.runtime.device import DEFAULT_TARGET, Launcher
@@ -24,7 +25,9 @@ _WEAK = 2
 class Emulator(Device):
     name = "emu"
 
-    def __init__(self, target: Target | None = None, compute_units: int | None = None, threads: int | None = None) -> None:
+    def __init__(
+        self, target: Target | None = None, compute_units: int | None = None, threads: int | None = None
+    ) -> None:
         for what, count in (("compute_units", compute_units), ("threads", threads)):
             if count is not None and (not isinstance(count, int | np.integer) or count < 1):
                 raise UsageError(f"{what} must be a whole number of 1 or more, not {count!r}")
@@ -32,7 +35,9 @@ class Emulator(Device):
             _require_gcn(target)
         self.target = target
         self._compute_units = compute_units
-        self.threads = threads or (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+        self.threads = threads or (
+            len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        )
         self.space = AddressSpace()
 
     def __str__(self) -> str:
@@ -73,10 +78,12 @@ class _LoadedCode:
 
     def __init__(self, device: Emulator, code: CodeObject) -> None:
         self._device, self._code = device, code
-        self._programs: dict[str, Program] = {}
+        self._programs: dict[str, tuple[Program, Tiering]] = {}
         self._lock = threading.Lock()
         image = code.image()
-        has_variables = any(one.is_writable and one.size and one.name.startswith((".data", ".bss")) for one in code.sections)
+        has_variables = any(
+            one.is_writable and one.size and one.name.startswith((".data", ".bss")) for one in code.sections
+        )
         self._image = _Buffer(device, "the code object", np.frombuffer(image, np.uint8), writable=has_variables)
         for offset, kind, symbol, addend in code.relocations:
             if kind not in _RELOCATIONS or offset + _RELOCATIONS[kind][1] > len(image):
@@ -91,6 +98,7 @@ class _LoadedCode:
     def launch(self, kernel: KernelInfo, launch: Launch) -> LaunchResult:
         with self._lock:
             if kernel.name not in self._programs:
-                self._programs[kernel.name] = Program(self._code, kernel)
-        execution = Execution(self._programs[kernel.name], launch, self._device.space, self._image.address)
+                program = Program(self._code, kernel)
+                self._programs[kernel.name] = program, Tiering(program)
+        execution = Execution(*self._programs[kernel.name], launch, self._device.space, self._image.address)
         return execution.run(self._device.threads)

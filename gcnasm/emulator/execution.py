@@ -14,6 +14,7 @@ from gcnasm.emulator.address_space import AddressSpace, Bytes
 from gcnasm.emulator.faults import describe_standstill, describe_stop
 from gcnasm.emulator.program import Program
 from gcnasm.emulator.state import Status
+from gcnasm.emulator.tiering import Tiering
 from gcnasm.emulator.worker import Dispatch, Worker, scratch_bytes
 from gcnasm.runtime import DeviceArray, Launch, LaunchResult
 from gcnasm.runtime.arguments import fill_hidden
@@ -27,7 +28,8 @@ _QUEUE = struct.Struct("<64xII184x")  # amd_queue_t, of which kernels read the t
 
 
 class Execution:
-    def __init__(self, program: Program, launch: Launch, space: AddressSpace, code_base: int) -> None:
+    def __init__(self, program: Program, tiering: Tiering, launch: Launch, space: AddressSpace, code_base: int) -> None:
+        self._tiering = tiering
         self._program, self._launch, self._space, self._code_base = program, launch, space, code_base
         self._cleanup = ExitStack()
         self._workers: list[Worker] = []
@@ -55,7 +57,9 @@ class Execution:
                         helper.join(0.1)
             except KeyboardInterrupt as interrupt:
                 self._stop(helpers)
-                interrupt.add_note("\n\n".join(map(render, describe_standstill("interrupted", "interrupted", self._workers))))
+                interrupt.add_note(
+                    "\n\n".join(map(render, describe_standstill("interrupted", "interrupted", self._workers)))
+                )
                 raise
             finally:
                 self._stop(helpers)  # no buffer may be unmapped under a running thread
@@ -96,7 +100,10 @@ class Execution:
         group = int(worker.state["current"])
         if status is Status.UNKNOWN_CODE and self._program.holds_code(target := int(worker.wave["fault_address"])):
             self._program.reach(target)
-        elif status is not Status.PAUSED:
+        elif status is Status.PAUSED:
+            started = int(worker.state["finished"]) + 1
+            self._tiering.consider(worker.visits, math.prod(self._launch.grid) / started)
+        else:
             self._failures.append((group, describe_stop(status, worker, self._space)))
             self._deadline = min(self._deadline, time.perf_counter() + 1)
         # After a fault, earlier workgroups get a moment to finish, so that the same fault is reported every time.
@@ -113,6 +120,7 @@ class Execution:
         return worker
 
     def _forget(self, worker: Worker) -> None:
+        self._tiering.record(worker.visits)
         with self._program.lock:
             self._program.listeners.remove(worker.copy_constants)
 
@@ -136,7 +144,11 @@ class Execution:
                 address = mapped[key] = mapped.get(key) or self._map(name, bytes_of(array))
             launch.kernarg[offset : offset + 8] = address.to_bytes(8, "little")
         queue = self._map_bytes("the queue", _QUEUE.pack(state.SHARED_SLOT, state.PRIVATE_SLOT))
-        hidden = {"hidden_shared_base": state.SHARED_SLOT, "hidden_private_base": state.PRIVATE_SLOT, "hidden_queue_ptr": queue}
+        hidden = {
+            "hidden_shared_base": state.SHARED_SLOT,
+            "hidden_private_base": state.PRIVATE_SLOT,
+            "hidden_queue_ptr": queue,
+        }
         fill_hidden(kernel, launch, hidden)
         padding = bytes(-len(launch.kernarg) % _KERNARG_SLACK + _KERNARG_SLACK)
         kernarg = self._map_bytes("the kernel's arguments", bytes(launch.kernarg) + padding)

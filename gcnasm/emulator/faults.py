@@ -34,7 +34,9 @@ def describe_stop(status: Status, worker: Worker, space: AddressSpace) -> Diagno
         rule, message = "invalid-instruction", f"{who} reaches bytes that are not a {program.target.name} instruction"
     else:
         rule = "not-emulated"
-        message = f"the emulator cannot run `{_text(program, address)}`, which {who} reaches: {program.refusals[address]}"
+        message = (
+            f"the emulator cannot run `{_text(program, address)}`, which {who} reaches: {program.refusals[address]}"
+        )
     return program.code.finding(program.kernel, address, rule, message, help)
 
 
@@ -51,7 +53,9 @@ def _access(worker: Worker, space: AddressSpace) -> str:
         return f"makes an atomic access at {address:#x}, which is not aligned to {size} bytes in memory"
     for slot, name, field in ((state.SHARED_SLOT, "LDS", "lds_size"), (state.PRIVATE_SLOT, "scratch", "scratch_size")):
         if address >> 32 == slot:
-            return f"{action} at offset {address & 0xFFFFFFFF:,} in {name}, which has {plural(int(wave[field]), 'byte')}"
+            return (
+                f"{action} at offset {address & 0xFFFFFFFF:,} in {name}, which has {plural(int(wave[field]), 'byte')}"
+            )
     if address < 1 << 32:
         return f"{action} at {address:#x}: the pointer is null, or has lost its upper half"
     region = space.nearest(address)

@@ -30,6 +30,7 @@ class Floats(Enum):
     FLUSHED = 4  # as SINGLE, but denormals are always flushed
 
 
+Pattern = tuple[int, ...]  # how far each lane's address is from that of the first lane in hand
 _Type = type[Value]
 
 
@@ -64,6 +65,7 @@ class Handler:
     floats: Floats = Floats.NONE
     reads: frozenset[str] = frozenset()  # memories: "global", "lds"
     writes: frozenset[str] = frozenset()
+    addresses: int | None = None  # the input that holds the lanes' addresses
 
     @property
     def ports(self) -> tuple[Port, ...]:
@@ -86,6 +88,7 @@ class Context:
         self.wave = Record(fn.arguments[0], state.WAVE)
         self.address = fn.constant(U32, 0)
         self.first_lane = fn.constant(U32, 0)
+        self.pattern: Pattern | None = None  # what a memory op is likely to meet
         self.active = fn.constant(Bool, 1)
 
     @property

@@ -36,7 +36,7 @@ _MODE_FIELDS = {
 class Block(NamedTuple):
     addresses: list[int]  # of its instructions
     ops: list[Op]
-    records: NDArray[np.void]
+    records: NDArray[np.void]  # twice over: translated code that meets what it did not expect goes on in the second
 
 
 class Program:
@@ -58,7 +58,9 @@ class Program:
         # A kernel that preloads arguments begins with 256 bytes for firmware that cannot, which are skipped.
         self.entry = kernel.entry + 256 * bool(kernel.descriptor["user_sgpr_kernarg_preload_length"])
         if not self.holds_code(self.entry):
-            raise LaunchError(f"the descriptor of {kernel.name} puts its entry at {self.entry:#x}, where there is no code")
+            raise LaunchError(
+                f"the descriptor of {kernel.name} puts its entry at {self.entry:#x}, where there is no code"
+            )
         self._survey()
         self.reach(self.entry)
 
@@ -69,7 +71,9 @@ class Program:
     def instruction(self, address: int) -> Instruction | None:
         if address not in self._instructions:
             section = self.code.section_at(address, 4) if self.holds_code(address) else None
-            self._instructions[address] = section and self._decoder.decode(section.data, address - section.address)
+            self._instructions[address] = (
+                self._decoder.decode(section.data, address - section.address) if section else None
+            )
         return self._instructions[address]
 
     def address_of(self, op: int) -> int:
@@ -93,15 +97,19 @@ class Program:
             for address, inst in reached.items():
                 if inst and transfers_control(inst):
                     leaders.update(successors(inst, address))
-            new = {one: self._lower_block(one, leaders) for one in sorted(leaders & reached.keys()) if self.holds_code(one)}
+            new = {
+                one: self._lower_block(one, leaders) for one in sorted(leaders & reached.keys()) if self.holds_code(one)
+            }
             interpreter().require({op.handler for _, ops in new.values() for op in ops})
             for listener in self.listeners:
                 listener()
             for address, (addresses, ops) in new.items():
-                self.blocks[address] = block = Block(addresses, ops, _records(ops))
+                self.blocks[address] = block = Block(addresses, ops, records_of(ops + ops))
                 self.table[address // 4] = block.records.ctypes.data
 
-    def _walk(self, starts: Iterable[int], wanted: Callable[[int, Instruction | None], bool]) -> dict[int, Instruction | None]:
+    def _walk(
+        self, starts: Iterable[int], wanted: Callable[[int, Instruction | None], bool]
+    ) -> dict[int, Instruction | None]:
         found: dict[int, Instruction | None] = {}
         pending = list(starts)
         while pending:
@@ -124,7 +132,9 @@ class Program:
         )
         self._can_skip = any(inst.mnemonic == "s_setvskip" for inst in used)
         setters = [inst for inst in used if inst.writes >> reg.M0 & 1]
-        self.m0_limits_lds = self.target.family == "gfx8" and (calls or not setters or not all(map(_opens_lds, setters)))
+        self.m0_limits_lds = self.target.family == "gfx8" and (
+            calls or not setters or not all(map(_opens_lds, setters))
+        )
 
     def _lower_block(self, address: int, leaders: set[int]) -> tuple[list[int], list[Op]]:
         addresses: list[int] = []
@@ -194,11 +204,15 @@ def _opens_lds(inst: Instruction) -> bool:
     return inst.mnemonic == "s_mov_b32" and number >= 1 << 16
 
 
-def _records(ops: list[Op]) -> NDArray[np.void]:
+def records_of(ops: list[Op]) -> NDArray[np.void]:
     addresses: dict[Handler, int] = {op.handler: interpreter().address(op.handler.name) for op in ops}
     count = state.OP["args"].shape[0]
     rows = [
-        (addresses[handler], address, [*(port.encode(arg) for port, arg in zip(handler.ports, args, strict=True)), *[0] * (count - len(args))])
+        (
+            addresses[handler],
+            address,
+            [*(port.encode(arg) for port, arg in zip(handler.ports, args, strict=True)), *[0] * (count - len(args))],
+        )
         for handler, args, address in ops
     ]
     return np.array(rows, state.OP)

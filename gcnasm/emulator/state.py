@@ -52,7 +52,9 @@ class Access(IntEnum):
 
 
 def layout(**fields: Any) -> np.dtype[np.void]:
-    return np.dtype([(name, *(kind if isinstance(kind, tuple) else (kind,))) for name, kind in fields.items()], align=True)
+    return np.dtype(
+        [(name, *(kind if isinstance(kind, tuple) else (kind,))) for name, kind in fields.items()], align=True
+    )
 
 
 # One step of a lowered instruction. Its handler ends by jumping to the handler of the next.

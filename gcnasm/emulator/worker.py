@@ -21,7 +21,9 @@ _SCHEDULER = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p)
 _DYNAMIC_STACK = 16 << 10  # bytes for each lane, where a kernel cannot tell how deep its calls go
 _MOST_SCRATCH = 128 << 10
 _LDS_GRANULE = 512
-_WAVE_STRIDE = (state.WAVE.itemsize + 4 * state.CONSTANT_SLOTS) // 4096 * 4096 + 4096 + 1216  # off the page, for the caches
+_WAVE_STRIDE = (
+    (state.WAVE.itemsize + 4 * state.CONSTANT_SLOTS) // 4096 * 4096 + 4096 + 1216
+)  # off the page, for the caches
 # A private segment's resource: four 32-bit channels, swizzled in dwords over 64 lanes, with the lane's id added.
 _SCRATCH_RESOURCE = 0o7654 | 4 << 12 | 1 << 19 | 3 << 21 | 1 << 23
 

@@ -206,7 +206,8 @@ class Expander:
 
     def _body(self, here: Statement, openers: Sequence[str], closers: Sequence[str]) -> Body:
         """Takes the lines up to the matching closer from the current frame."""
-        body, depth = [], 0
+        body: Body = []
+        depth = 0
         for text, line in self._frames[-1].lines:
             name = _HEAD.match(text)[2].lower()  # type: ignore[index]
             depth += (name in openers) - (name in closers)

@@ -24,11 +24,11 @@ _FLOAT_BITS = {
 
 
 class Mismatch(NamedTuple):
-    """`index` is that of the argument at fault, or None for the mnemonic. A larger `progress` is a closer miss."""
+    """`argument` is the index of the one at fault, or None for the mnemonic. A larger `progress` is a closer miss."""
 
     rule: str
     detail: str = ""
-    index: int | None = None
+    argument: int | None = None
     progress: int = 0
     help: str | None = None
 

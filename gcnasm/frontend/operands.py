@@ -12,7 +12,7 @@ ArgKind = Literal["v", "a", "s", "number", "symbolic", "off", "modifier", "unkno
 
 # Scalar registers with names of their own, and their widths in dwords; 0 fits any width.
 NAMED_REGISTERS = {
-    **{name: 2 for name in ("vcc", "exec", "flat_scratch", "xnack_mask", "tba", "tma")},
+    **dict.fromkeys(("vcc", "exec", "flat_scratch", "xnack_mask", "tba", "tma"), 2),
     **{
         f"{name}_{half}": 1
         for name in ("vcc", "exec", "flat_scratch", "xnack_mask", "tba", "tma")

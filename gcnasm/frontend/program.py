@@ -41,7 +41,7 @@ class Options:
             if value is None:
                 raise UsageError(f"cannot define {name} as {given!r}: the value must be a 64-bit integer")
             values[name] = value
-        return cls(tuple(values.items()), tuple(map(os.fspath, include_dirs or ())))
+        return cls(tuple(values.items()), tuple(os.fspath(folder) for folder in include_dirs or ()))
 
     def prelude(self) -> list[Line]:
         return Source("<command line>", "".join(f".set {name}, {value}\n" for name, value in self.defines)).lines()

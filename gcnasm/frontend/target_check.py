@@ -14,13 +14,13 @@ from gcnasm.frontend.remedies import instruction_remedy, modifier_remedy
 from gcnasm.frontend.statements import Kind, Program, Statement
 from gcnasm.isa import Target, all_targets, describe_targets, split_suffix, table_of, targets_with
 
-_NOT_SYMBOLS = re.compile(r"[(@]|^(p0|p10|p20|attr\d+\.\w|no\w+|[0-9]+[bf])$")
+_NOT_SYMBOLS = re.compile(r"[(@]|^(p0|p10|p20|attr\d+\.\w|no(glc|slc|dlc|gds|lds|tfe|clamp)|[0-9]+[bf])$")
 
 
 class Objection(NamedTuple):
-    """A finding of the check, and the index of its statement."""
+    """A finding of the check, and the position of its statement."""
 
-    index: int
+    position: int
     finding: Diagnostic
 
 
@@ -77,7 +77,7 @@ def _undefined(args: Sequence[Arg], program: Program) -> str | None:
         if arg.kind == "symbolic" and not _NOT_SYMBOLS.search(arg.text):
             for name in NAMES.findall(arg.text):
                 if name not in program.defined and name != ".":
-                    return name
+                    return str(name)
     return None
 
 
@@ -95,8 +95,8 @@ def _explain(statement: Statement, args: Sequence[Arg], miss: Mismatch, target: 
         hint = did_you_mean(mnemonic, table_of(target).mnemonics)
         return statement.finding("unknown-instruction", f"{name[:80]} is not an instruction or a macro", hint)
     origin = statement.origin()
-    if miss.index is not None:
-        origin = statement.origin(_position(statement, args, miss.index), len(args[miss.index].text))
+    if miss.argument is not None:
+        origin = statement.origin(_position(statement, args, miss.argument), len(args[miss.argument].text))
     message, hint = miss.detail, miss.help
     if miss.rule.startswith("unsupported"):
         having = {other for other in targets_with(mnemonic) if not _lacks(name, args, all_targets()[other])}
@@ -105,8 +105,8 @@ def _explain(statement: Statement, args: Sequence[Arg], miss: Mismatch, target: 
             message = f"{name} {miss.detail}".strip() + f" is not on {target.name}{_where(having)}"
             hint = remedy.help if remedy else _forms(mnemonic, target)
         elif miss.rule == "unsupported-modifier":
-            assert miss.index is not None
-            word = args[miss.index].text.partition(":")[0]
+            assert miss.argument is not None
+            word = args[miss.argument].text.partition(":")[0]
             message = f"{name} has no {word} on {target.name}{_where(having)}"
             hint = (modifier_remedy(word) if having else None) or _modifiers(mnemonic, target)
         else:

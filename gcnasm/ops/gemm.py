@@ -41,8 +41,8 @@ def sgemm(
         in_place = in_place and not any(np.may_share_memory(c, operand) for operand in (left, right))
         result = c if in_place else np.array(c, np.float32, order="C")
         batch = shape[0] if len(shape) == 3 else 1
-        operands = [_batched(one if _is_plain(one) else one.copy(), batch) for one in (left, right)]
-        _multiply(choose_device(device), *operands, result if result.ndim == 3 else result[None], alpha, beta)
+        left, right = (_batched(one if _is_plain(one) else one.copy(), batch) for one in (left, right))
+        _multiply(choose_device(device), left, right, result if result.ndim == 3 else result[None], alpha, beta)
         if not in_place:
             c[...] = result
     return c

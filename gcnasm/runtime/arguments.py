@@ -34,7 +34,9 @@ def pack(kernel: KernelInfo, values: Sequence[Any], launch: Launch) -> None:
         arguments = _as_struct(kernel, values)
     elif len(values) != len(arguments):
         names = ", ".join(argument.name or argument.type_name or argument.kind for argument in arguments)
-        raise LaunchError(f"{kernel.name} takes {plural(len(arguments), 'argument')} ({names}), and was given {len(values)}")
+        raise LaunchError(
+            f"{kernel.name} takes {plural(len(arguments), 'argument')} ({names}), and was given {len(values)}"
+        )
     launch.kernarg = bytearray(max([size, *(argument.offset + argument.size for argument in arguments)]))
     for index, (argument, value) in enumerate(zip(arguments, values, strict=True)):
         label = f"argument {index + 1}{f' ({argument.name})' if argument.name else ''} of {kernel.name}"
@@ -43,7 +45,9 @@ def pack(kernel: KernelInfo, values: Sequence[Any], launch: Launch) -> None:
         elif argument.is_pointer or ("*" in (argument.type_name or "") and not isinstance(value, _BYTES)):
             if value is not None:
                 _check_array(argument, value, label)
-                launch.pointers.append(PointerArgument(argument.offset, argument.name or f"argument {index + 1}", value))
+                launch.pointers.append(
+                    PointerArgument(argument.offset, argument.name or f"argument {index + 1}", value)
+                )
         else:
             launch.kernarg[argument.offset : argument.offset + argument.size] = _value_bytes(argument, value, label)
     hidden = {"hidden_grid_dims": launch.dimensions, "hidden_dynamic_lds_size": launch.dynamic_lds}
@@ -98,7 +102,9 @@ def _reserve_lds(kernel: KernelInfo, argument: Argument, value: Any, label: str,
 
 def _check_array(argument: Argument, value: Any, label: str) -> None:
     if not isinstance(value, _ARRAYS):
-        raise LaunchError(f"{label} is a pointer, and was given {_describe(value)}: pass a NumPy array, a device array or None")
+        raise LaunchError(
+            f"{label} is a pointer, and was given {_describe(value)}: pass a NumPy array, a device array or None"
+        )
     if argument.size != 8:
         raise LaunchError(f"{label} is a pointer, which takes 8 bytes, and the metadata gives it {argument.size}")
     check_dtype(value.dtype, label)
@@ -114,7 +120,11 @@ def _check_array(argument: Argument, value: Any, label: str) -> None:
 def _describe(value: Any) -> str:
     if isinstance(value, _ARRAYS):
         return "an array"
-    return f"the {type(value).__name__} {value}" if isinstance(value, int | float | np.number) else f"a {type(value).__name__}"
+    return (
+        f"the {type(value).__name__} {value}"
+        if isinstance(value, int | float | np.number)
+        else f"a {type(value).__name__}"
+    )
 
 
 def _value_bytes(argument: Argument, value: Any, label: str) -> bytes:
@@ -124,7 +134,9 @@ def _value_bytes(argument: Argument, value: Any, label: str) -> bytes:
             check_dtype(value.dtype, label)
         if len(_raw(value)) != argument.size:
             remedy = f"pass np.{dtype.name}(...) or a plain number" if dtype else "pass a value of that size"
-            raise LaunchError(f"{label} has {argument.size} bytes, and {_describe(value)} has {len(_raw(value))}: {remedy}")
+            raise LaunchError(
+                f"{label} has {argument.size} bytes, and {_describe(value)} has {len(_raw(value))}: {remedy}"
+            )
         return _raw(value)
     if not isinstance(value, int | float):
         raise LaunchError(f"{label} is a value, not a pointer, and was given {_describe(value)}: pass a number")
@@ -143,10 +155,13 @@ def convert(value: float, dtype: np.dtype[Any], label: str) -> np.generic:
     if dtype.kind == "f":
         largest = float(np.finfo(dtype).max)
         if abs(value) > largest * (1 + float(np.finfo(dtype).eps) / 4) and abs(value) != math.inf:
-            raise LaunchError(f"{label} has the type {dtype.name}, and {value} does not fit: its largest is {largest:g}")
+            raise LaunchError(
+                f"{label} has the type {dtype.name}, and {value} does not fit: its largest is {largest:g}"
+            )
     elif isinstance(value, float) and not value.is_integer():
         raise LaunchError(f"{label} has the type {dtype.name}, and {value} is not a whole number")
-    elif not (low := np.iinfo(dtype).min) <= value <= (high := np.iinfo(dtype).max):
+    elif not np.iinfo(dtype).min <= value <= np.iinfo(dtype).max:
+        low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
         raise LaunchError(f"{label} has the type {dtype.name}, and {value} does not fit: it holds {low} to {high}")
     result: np.generic = dtype.type(value)
     return result

@@ -78,7 +78,9 @@ class DeviceArray:
 
     def __getitem__(self, index: Any) -> "DeviceArray":
         parts = index if isinstance(index, tuple) else (index,)
-        if not all(part is Ellipsis or isinstance(part, slice) or np.issubdtype(type(part), np.integer) for part in parts):
+        if not all(
+            part is Ellipsis or isinstance(part, slice) or np.issubdtype(type(part), np.integer) for part in parts
+        ):
             raise LaunchError("a device array takes only integers and slices as indices")
         # NumPy works out the slice on an array of the same shape that has no memory, and is never read.
         strides = [math.prod(self.shape[axis + 1 :]) for axis in range(len(self.shape))]

@@ -86,7 +86,9 @@ class Module:
     def __getitem__(self, name: str) -> "Kernel":
         if name not in self.code.kernels:
             hint = did_you_mean(str(name), self.code.kernels)
-            raise LaunchError(f"{self.code.name} has no kernel {name!r}; {list_kernels(self.code)}{f': {hint}' if hint else ''}")
+            raise LaunchError(
+                f"{self.code.name} has no kernel {name!r}; {list_kernels(self.code)}{f': {hint}' if hint else ''}"
+            )
         return Kernel(self, self.code.kernels[name])
 
 
@@ -116,7 +118,9 @@ class Kernel:
         """Runs the kernel to its end. `grid` counts workgroups; `shared_mem` is dynamic LDS in bytes."""
         device, target = self.module.device, self.module.code.target
         if not isinstance(args, tuple | list):
-            raise LaunchError(f"the arguments must be a tuple, as in kernel(grid, block, (x,)), not a {type(args).__name__}")
+            raise LaunchError(
+                f"the arguments must be a tuple, as in kernel(grid, block, (x,)), not a {type(args).__name__}"
+            )
         if whole_number(shared_mem, "shared_mem") < 0:
             raise LaunchError(f"shared_mem is a number of bytes, and cannot be {shared_mem}")
         if timeout is not None and not (isinstance(timeout, int | float | np.number) and timeout > 0):

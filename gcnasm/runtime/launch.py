@@ -104,7 +104,9 @@ def _check_block(kernel: KernelInfo, target: Target, limits: Limits, block: Size
         raise LaunchError(f"{asked}, and the device's limit is {limits.block:,}: use smaller blocks, and more of them")
     if kernel.required_block and block != kernel.required_block:
         required = _shape(kernel.required_block)
-        raise LaunchError(f"the block is {_shape(block)}, and the reqd_workgroup_size of {kernel.name} is {required}: use that")
+        raise LaunchError(
+            f"the block is {_shape(block)}, and the reqd_workgroup_size of {kernel.name} is {required}: use that"
+        )
     if kernel.max_block and size > kernel.max_block:
         raise LaunchError(
             f"{asked}, and the max_flat_workgroup_size of {kernel.name} is {kernel.max_block:,}: "

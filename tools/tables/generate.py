@@ -48,8 +48,8 @@ OPTIONAL = re.compile(r" (\w+_sel(_hi)?|dst_unused|row_mask|bank_mask|format|qua
 
 # Aliases that the assembler compares in line, so that they are not among its strings, and no table has them.
 MORE_WORDS = (
-    "v_accvgpr_read v_accvgpr_write ds_subrev_u32 ds_subrev_u64 ds_subrev_rtn_u32 ds_subrev_rtn_u64 export "
-    "v_dot4_i32_i8 v_dot8_i32_i4 v_dot2acc_f32_f16 v_add3_nc_u32 v_xor_add_u32"
+    "v_accvgpr_read v_accvgpr_write ds_subrev_u32 ds_subrev_u64 ds_subrev_rtn_u32 ds_subrev_rtn_u64 "
+    "export v_dot4_i32_i8 v_dot8_i32_i4 v_dot2acc_f32_f16 v_add3_nc_u32 v_xor_add_u32"
 ).split()
 
 Tables = dict[str, list[tuple[str, ...]]]

@@ -107,7 +107,9 @@ def _row(target: Target, dump: Dump) -> Row:
     described = encoding not in FREE_FORM or (encoding == "MIMG" and target.is_gcn)
     operands = _operands(target, dump, layout, encoding) if described else []
     if encoding == "SMEM" and not layout and operands[-1:] == ["r:s:b32"] and len(operands) > 1:
-        operands[-1] = "r:si:b32"  # LLVM decodes a constant offset as the register null plus that offset, so no dump has it
+        operands[-1] = (
+            "r:si:b32"  # LLVM decodes a constant offset as the register null plus that offset, so no dump has it
+        )
     return Row(mnemonic, suffix, encoding, opcode, operands, list(dict.fromkeys(implicit)), traits, text, bits)
 
 

@@ -8,7 +8,10 @@ import numpy as np
 
 from gcnasm.emulator.builder.values import TYPES, U32, Bool, Int, Pointer, V, Value
 
-_LIKELY = {True: ', !prof !{!"branch_weights", i32 2000, i32 1}', False: ', !prof !{!"branch_weights", i32 1, i32 2000}'}
+_LIKELY = {
+    True: ', !prof !{!"branch_weights", i32 2000, i32 1}',
+    False: ', !prof !{!"branch_weights", i32 1, i32 2000}',
+}
 
 
 class Function:
@@ -17,17 +20,22 @@ class Function:
     def __init__(self, name: str, parameters: Sequence[type[Value]]) -> None:
         self.name = name
         self.arguments: list[Any] = [cls(self, f"%a{index}") for index, cls in enumerate(parameters)]
+        self.attributes = ""
         self.declarations: set[str] = set()
         self._entry: list[str] = []
         self._lines: list[str] = []
         self._before_loop: list[str] | None = None
         self._known: dict[str, tuple[str, bool]] = {}
         self._scope: list[str] = []
+        self._outer_scope: list[str] = []
         self._count = 0
 
     def text(self) -> str:
-        header = f"define i32 @{self.name}({', '.join(map(str, self.arguments))}) #0 {{"
+        header = f"define i32 @{self.name}({', '.join(map(str, self.arguments))}) {self.attributes} #0 {{"
         return "\n".join([header, *self._entry, *self._lines, "unreachable", "}"])
+
+    def size(self) -> int:
+        return len(self._lines)
 
     def emit(self, line: str) -> None:
         self._lines.append(line)
@@ -46,6 +54,7 @@ class Function:
             name, varies = self._fresh(), any(operand.varies for operand in operands)
             if self._before_loop is not None and not varies:
                 self._before_loop.append(f"{name} = {text}")
+                self._outer_scope.append(text)
             else:
                 self._lines.append(f"{name} = {text}")
                 self._scope.append(text)
@@ -62,7 +71,9 @@ class Function:
     def vector(self, scalars: Sequence[V]) -> V:
         result = type(scalars[0])(self, "poison", len(scalars))
         for index, scalar in enumerate(scalars):
-            result = self.pure(type(result), len(scalars), f"insertelement {result}, {scalar}, i32 {index}", result, scalar)
+            result = self.pure(
+                type(result), len(scalars), f"insertelement {result}, {scalar}, i32 {index}", result, scalar
+            )
         return result
 
     def intrinsic(self, cls: type[V], lanes: int, name: str, arguments: Sequence[Value], flag: str = "") -> V:
@@ -138,7 +149,10 @@ class Function:
 
     @contextmanager
     def count(self, end: int | Int, step: int | Int = 1) -> Iterator[U32]:
-        """Loops from 0 while below `end`."""
+        """Loops from 0 while below `end`, which if it is constant must be a multiple of the step."""
+        if isinstance(end, int) and end == step:
+            yield self.constant(U32, 0)
+            return
         counter = self.variable(self.constant(U32, 0))
         with self.forever() as loop:
             index = counter.get()
@@ -147,7 +161,7 @@ class Function:
             yield index
             counter.set(index + step)
             if isinstance(end, int):
-                loop.exit_if(index + step >= end)
+                loop.end_with(index + step != end)
 
     @contextmanager
     def each_bit(self, bits: Int) -> Iterator[U32]:
@@ -162,8 +176,9 @@ class Function:
     @contextmanager
     def hoisting(self) -> Iterator[None]:
         """What does not vary inside goes before it."""
-        before, inside = self._lines, []  # type: ignore[var-annotated]
-        self._before_loop, self._lines = before, inside
+        before = self._lines
+        inside: list[str] = []
+        self._before_loop, self._lines, self._outer_scope = before, inside, self._scope
         yield
         before += inside
         self._before_loop, self._lines = None, before
@@ -173,7 +188,7 @@ class Function:
         """Inside `hoisting`, puts everything before it, effects included."""
         saved = self._lines, self._before_loop, self._scope
         if self._before_loop is not None:
-            self._lines, self._before_loop, self._scope = self._before_loop, None, []
+            self._lines, self._before_loop, self._scope = self._before_loop, None, self._outer_scope
         yield
         self._lines, self._before_loop, self._scope = saved
 
@@ -186,6 +201,12 @@ class Loop:
         rest = self._fn._fresh()
         self._fn.emit(f"br {condition}, label {self.after}, label {rest}")
         self._fn._label(rest)
+
+    def end_with(self, repeats: Bool) -> None:
+        """The loop's last step: another round, or out."""
+        self._fn.emit(f"br {repeats}, label {self.top}, label {self.after}")
+        self._fn._label(self._fn._fresh())
+        self._fn.emit("unreachable")
 
 
 class Variable(Generic[V]):

@@ -17,14 +17,18 @@ _PREDICATES = {
 }
 
 
-def _operator(unsigned: str, signed: str = "", real: str = "", *, swap: bool = False) -> Callable[[V, Any], V]:
-    def apply(self: V, other: Any) -> V:
-        a, b = self.unify(other)
-        a, b = (b, a) if swap else (a, b)
-        opcode = {"u": unsigned, "i": signed or unsigned, "f": real}[self.kind]
-        return self.fn.pure(type(self), a.lanes, f"{opcode} {a}, {b.ref}", a, b)
+class _Operator:
+    """A binary operator whose result has the type of the value that it is applied to."""
 
-    return apply
+    def __init__(self, unsigned: str, signed: str = "", real: str = "", *, swap: bool = False) -> None:
+        self._opcodes, self._swap = {"u": unsigned, "i": signed or unsigned, "f": real}, swap
+
+    def __get__(self, value: V, owner: object = None) -> Callable[[Any], V]:
+        def apply(other: Any) -> V:
+            a, b = value.unify(other)[:: -1 if self._swap else 1]
+            return value.fn.pure(type(value), a.lanes, f"{self._opcodes[value.kind]} {a}, {b.ref}", a, b)
+
+        return apply
 
 
 def _comparison(index: int) -> Callable[[Value, Any], Bool]:
@@ -61,16 +65,24 @@ class Value:
     def __bool__(self) -> bool:
         raise TypeError("a generated value has no truth: use select, or Function.when")
 
-    __add__ = __radd__ = _operator("add", real="fadd")
-    __mul__ = __rmul__ = _operator("mul", real="fmul")
-    __sub__ = _operator("sub", real="fsub")
-    __rsub__ = _operator("sub", real="fsub", swap=True)
-    __and__ = __rand__ = _operator("and")
-    __or__ = __ror__ = _operator("or")
-    __xor__ = _operator("xor")
-    __eq__ = _comparison(0)  # type: ignore[assignment]
-    __ne__ = _comparison(1)  # type: ignore[assignment]
+    __add__ = __radd__ = _Operator("add", real="fadd")
+    __mul__ = __rmul__ = _Operator("mul", real="fmul")
+    __sub__ = _Operator("sub", real="fsub")
+    __rsub__ = _Operator("sub", real="fsub", swap=True)
+    __and__ = __rand__ = _Operator("and")
+    __or__ = __ror__ = _Operator("or")
+    __xor__ = _Operator("xor")
     __lt__, __le__, __gt__, __ge__ = _comparison(2), _comparison(3), _comparison(4), _comparison(5)
+
+    def __eq__(self, other: object) -> Bool:  # type: ignore[override]
+        return _comparison(0)(self, other)
+
+    def __ne__(self, other: object) -> Bool:  # type: ignore[override]
+        return _comparison(1)(self, other)
+
+    @property
+    def is_constant(self) -> bool:
+        return not self.ref.startswith("%")
 
     def like(self, number: Any) -> Self:
         """A constant of this type and shape."""
@@ -79,7 +91,7 @@ class Value:
     def splat(self, lanes: int) -> Self:
         if self.lanes == lanes or not lanes:
             return self
-        if not self.ref.startswith("%"):
+        if self.is_constant:
             return type(self)(self.fn, f"splat ({self})", lanes)
         return self.fn.vector([self]).shuffle([0] * lanes)
 
@@ -131,7 +143,7 @@ class Bool(Value):
     llvm, width, kind = "i1", 1, "u"
 
     def __invert__(self) -> Bool:
-        return self ^ 1
+        return self == 0
 
     def select(self, yes: V, no: Any) -> V:
         a, b = yes.splat(self.lanes).unify(no)
@@ -151,11 +163,11 @@ class Bool(Value):
 class Int(Value):
     """A shift by the width or more has no defined result, so callers mask the count."""
 
-    __lshift__ = _operator("shl")
-    __rlshift__ = _operator("shl", swap=True)
-    __rshift__ = _operator("lshr", "ashr")
-    __floordiv__ = _operator("udiv", "sdiv")
-    __mod__ = _operator("urem", "srem")
+    __lshift__ = _Operator("shl")
+    __rlshift__ = _Operator("shl", swap=True)
+    __rshift__ = _Operator("lshr", "ashr")
+    __floordiv__ = _Operator("udiv", "sdiv")
+    __mod__ = _Operator("urem", "srem")
 
     def __invert__(self) -> Self:
         return self ^ -1
@@ -186,7 +198,10 @@ class Int(Value):
 
     def unpack(self, lanes: int) -> Bool:
         """The lowest bits, one to a lane."""
-        return self.to(integer(lanes)).regroup(Bool, lanes)
+        if lanes > 32:
+            return self.unpack(32).shuffle(range(lanes), (self >> 32).unpack(32))
+        ones = self.fn.constants(U32, [1 << lane for lane in range(lanes)])
+        return ones & self.to(U32) == ones  # a plain bitcast becomes a long scalar sequence on AVX2
 
     def saturate(self, cls: type[V]) -> V:
         """The nearest value of a narrower integer type."""
@@ -251,8 +266,8 @@ class Float(Value):
     kind = "f"
     mantissa: ClassVar[int]
 
-    __truediv__ = _operator("", real="fdiv")
-    __rtruediv__ = _operator("", real="fdiv", swap=True)
+    __truediv__ = _Operator("", real="fdiv")
+    __rtruediv__ = _Operator("", real="fdiv", swap=True)
 
     @classmethod
     def literal(cls, number: float) -> str:
@@ -355,7 +370,7 @@ class Pointer(Value):
     def address(self) -> U64:
         return self.fn.pure(U64, 0, f"ptrtoint {self} to i64", self)
 
-    def __add__(self, offset: Any) -> Self:  # type: ignore[override]
+    def __add__(self, offset: Any) -> Self:
         step = offset.to(I64) if isinstance(offset, Value) else self.fn.constant(I64, offset)
         return self.fn.pure(type(self), 0, f"getelementptr i8, {self}, {step}", self, step)
 
@@ -364,8 +379,9 @@ class Pointer(Value):
         text = f"load {cls.type_of(lanes)}, {self}, align 1"
         return self.fn.pure(cls, lanes, text, self) if fixed else self.fn.effect(cls, lanes, text)
 
-    def store(self, value: Value) -> None:
-        self.fn.emit(f"store {value}, {self}, align 1")
+    def store(self, value: Value, *, as_written: bool = False) -> None:
+        """`as_written` keeps LLVM from making a masked store of it, which is very slow on some AVX2 processors."""
+        self.fn.emit(f"store {'volatile ' * as_written}{value}, {self}, align 1")
 
     def fetch_add(self, value: V) -> V:
         return self.fn.effect(type(value), 0, f"atomicrmw add {self}, {value} monotonic")

@@ -34,7 +34,9 @@ def _flat_address(ops: Sequence) -> Address:
     inst, lane_part, base = ops.inst, _register(ops, "addr"), ops.inst.operand("saddr")
     if inst.encoding.name == "SCRATCH":
         start = ops.splat(ops.scalar(base) if base else ops.constant(0))
-        start = ops.compute("v_add3_u32", start, ops.splat(ops.constant(inst.offset)), ops.zero() if lane_part is None else lane_part)
+        start = ops.compute(
+            "v_add3_u32", start, ops.splat(ops.constant(inst.offset)), ops.zero() if lane_part is None else lane_part
+        )
         return Address("flat", (start, ops.splat(ops.constant(state.PRIVATE_SLOT)), 0))
     assert lane_part is not None
     if base:
@@ -76,7 +78,9 @@ def lower_vector_memory(ops: Sequence) -> None:
         raise Unsupported("it does not model tfe")
     if inst.mnemonic == "buffer_store_lds_dword":
         address = _buffer_address(ops)
-        ops.add(memory.store("buffer", 4), *address.args, ops.compute(memory.lds_load(4), _lane_slots(ops, 4), inst.offset))
+        ops.add(
+            memory.store("buffer", 4), *address.args, ops.compute(memory.lds_load(4), _lane_slots(ops, 4), inst.offset)
+        )
         return
     if not inst.operands:  # cache control
         return
@@ -173,7 +177,14 @@ def lower_scalar_memory(ops: Sequence) -> None:
     if match := _ATOMIC.fullmatch(inst.mnemonic):
         name, kind, dwords = _atomic_operation(match)
         result = data.code if inst.field("glc") else ops.scalar_temp()
-        ops.add(atomics.scalar_atomic(name, kind), result, address, room, data.code, data.code + dwords * (name == "cmpswap"))
+        ops.add(
+            atomics.scalar_atomic(name, kind),
+            result,
+            address,
+            room,
+            data.code,
+            data.code + dwords * (name == "cmpswap"),
+        )
     else:
         ops.add(memory.scalar_transfer(data.dwords, "store" in inst.mnemonic), data.code, address, room)
 
@@ -189,7 +200,9 @@ def lower_lds(ops: Sequence) -> None:
         assert address is not None and result is not None
         moved = ops.temp()
         if inst.mnemonic == "ds_swizzle_b32":
-            ops.add(lanes.permute(lanes.swizzle_order(inst.offset, ops.target.family)), moved, ops.scalar_temp(), address)
+            ops.add(
+                lanes.permute(lanes.swizzle_order(inst.offset, ops.target.family)), moved, ops.scalar_temp(), address
+            )
         else:
             ops.add(getattr(lanes, inst.mnemonic), moved, address, ops.vector(ops.operand("data0")), inst.offset)
         ops.move(result, moved)
@@ -221,7 +234,9 @@ def _lower_lds_transfer(ops: Sequence, match: re.Match[str], address: int, resul
     if result is None:
         pieces = [list(_stored(ops, ops.vector(ops.operand(f"data{n}")), size, half)) for n in range(len(offsets))]
     else:
-        pieces = [[result + n * dwords_in(size) + dword for dword in range(dwords_in(size))] for n in range(len(offsets))]
+        pieces = [
+            [result + n * dwords_in(size) + dword for dword in range(dwords_in(size))] for n in range(len(offsets))
+        ]
     if offsets[1:] == [offsets[0] + size] and not ops.setting.m0_limits_lds and result is not None:
         offsets, pieces, size = offsets[:1], [pieces[0] + pieces[1]], 2 * size
     if len(offsets) == 2 and address in pieces[0] and result is not None:

@@ -50,7 +50,10 @@ def lower_packed(ops: Sequence) -> None:
         step = meaning(inst.mnemonic.replace("_pk", ""), ops.target, clamp=bool(inst.modifier("clamp")))
         halves = []
         for upper in (0, 1):
-            parts = (_half(ops, one, slot, index, upper) for index, (one, slot) in enumerate(zip(operands, slots, strict=True)))
+            parts = (
+                _half(ops, one, slot, index, upper)
+                for index, (one, slot) in enumerate(zip(operands, slots, strict=True))
+            )
             halves.append(ops.compute(step, *(flushed_input(ops, part, step.outputs[0]) for part in parts)))
             finish(ops, halves[-1], step.outputs[0])
     if result.dwords == 2:
@@ -112,6 +115,7 @@ def lower_matrix(ops: Sequence) -> None:
         if "neg" not in inst.form.modifiers:
             raise Unsupported("blgp has no meaning for f64 on this target")
     elif size or pattern:
+
         def from_block(lane: int) -> int:
             block = lane // shape.m % shape.blocks
             return (lane + ((block >> size << size) + source % (1 << size) - block) * shape.m) % 64

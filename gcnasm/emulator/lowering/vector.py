@@ -30,7 +30,9 @@ def meaning(mnemonic: str, target: Target, *, clamp: bool = False) -> Handler:
         name = re.sub(r"^(v_(?:add|sub)[cb]?(?:rev)?)_u32", r"\1_co_u32", name)
     for pattern, replacement in _SAME:
         name = re.sub(f"^{pattern}$", replacement, name)
-    found = next((one for one in (f"{name}:clamp" * clamp, f"{name}:{target.family}", name) if one in DEFINITIONS), None)
+    found = next(
+        (one for one in (f"{name}:clamp" * clamp, f"{name}:{target.family}", name) if one in DEFINITIONS), None
+    )
     if found is None or (target.name == "gfx950" and re.search("[fb][pf]8", name)):
         raise Unsupported("it is not among the instructions that the emulator has")
     return handler(found)

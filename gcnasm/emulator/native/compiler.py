@@ -21,9 +21,8 @@ from gcnasm.emulator.native.host import Host, host
 from gcnasm.files import write_atomically
 from gcnasm.version import __version__
 
-# Without alignstack, spills are unaligned and speed varies from one process to the next.
 _ATTRIBUTES = (
-    'attributes #0 = { nounwind alignstack=64 "no-builtins" "denormal-fp-math"="dynamic,dynamic" '
+    'attributes #0 = { nounwind "no-builtins" "denormal-fp-math"="dynamic,dynamic" '
     '"prefer-vector-width"="512" "min-legal-vector-width"="512" }'
 )
 LOCK = threading.RLock()  # LLVM's context is not safe across threads
@@ -47,7 +46,9 @@ def compile_functions(functions: Sequence[Function], target: Host | None = None)
     """An object file. Only variables are promoted first: the other IR passes cost time and gain nothing here."""
     target = target or host()
     declarations = sorted({line for fn in functions for line in fn.declarations})
-    text = "\n".join([f'target triple = "{target.triple}"', *(fn.text() for fn in functions), *declarations, _ATTRIBUTES])
+    text = "\n".join(
+        [f'target triple = "{target.triple}"', *(fn.text() for fn in functions), *declarations, _ATTRIBUTES]
+    )
     with LOCK:
         machine = _machine(target)
         module = llvm.parse_assembly(text)

@@ -36,7 +36,9 @@ class Interpreter:
             if makers.keys() - self._addresses.keys() - self._unopened.keys():
                 self._read_cache()
             if names := sorted(makers.keys() - self._addresses.keys() - self._unopened.keys()):
-                batch = " ".join(names).encode() + b"\n" + compiler.compile_functions([makers[name]() for name in names])
+                batch = (
+                    " ".join(names).encode() + b"\n" + compiler.compile_functions([makers[name]() for name in names])
+                )
                 compiler.save_cached(compiler.cache_folder() / f"{compiler.digest(names)}.handlers", batch)
                 self._unopened |= dict.fromkeys(names, batch)
             for name in makers:

@@ -1,7 +1,8 @@
 """From lanes' addresses to host memory: every bounds check of the emulator is here.
 
-An access first tries the case in which all lanes in hand lie side by side in one buffer. Anything else goes out of
-line, to a function that takes scattered lanes in one buffer at once, and failing that goes lane by lane.
+An access first tries the case in which all lanes in hand lie in one buffer, side by side or as they were seen to lie.
+Anything else goes out of line, to a function that takes scattered lanes in one buffer at once,
+and failing that goes lane by lane.
 """
 
 from collections.abc import Sequence
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple
 from gcnasm.emulator import state
 from gcnasm.emulator.builder import F32, I64, U8, U32, U64, Bool, Function, Int, Pointer, Record
 from gcnasm.emulator.builder.values import integer
-from gcnasm.emulator.ops import Context
+from gcnasm.emulator.ops import Context, Pattern
 from gcnasm.emulator.state import Access
 
 
@@ -32,7 +33,7 @@ def dwords_in(size: int) -> int:
     return max(1, size // 4)
 
 
-def load_lanes(pointers: Sequence[Pointer], size: int) -> list[U32]:
+def load_lanes(pointers: Sequence[Pointer], size: int, *, fixed: bool = False) -> list[U32]:
     """Loads each lane's bytes in one piece and transposes them, which is much faster than a gather for each dword."""
     fn, width = pointers[0].fn, len(pointers)
     if size <= 4:
@@ -41,9 +42,12 @@ def load_lanes(pointers: Sequence[Pointer], size: int) -> list[U32]:
         return load_lanes(pointers, 8) + load_lanes([pointer + 8 for pointer in pointers], 4)
     if size == 8:
         pairs = [pointer.load(U64) for pointer in pointers]
-        a, b = (fn.vector([pairs[n + half] for at in range(0, width, 4) for n in (at, at + 1)]).regroup(F32, width) for half in (0, 2))
+        a, b = (
+            fn.vector([pairs[n + half] for at in range(0, width, 4) for n in (at, at + 1)]).regroup(F32, width)
+            for half in (0, 2)
+        )
         return [_shuffle_quads(a, b, order).view(U32) for order in ((0, 2, 4, 6), (1, 3, 5, 7))]
-    rows = [_join([pointer.load(F32, 4) for pointer in pointers[first::4]]) for first in range(4)]
+    rows = [_join([pointer.load(F32, 4, fixed=fixed) for pointer in pointers[first::4]]) for first in range(4)]
     return [row.view(U32) for row in _transpose_quads(rows)]
 
 
@@ -56,6 +60,27 @@ def store_lanes(pointers: Sequence[Pointer], size: int, data: Sequence[U32]) -> 
             pointer.store(rows[lane % 4].shuffle(range(first, first + size // 4)))
         else:
             pointer.store(data[0].lane(lane).to(integer(8 * size)))
+
+
+def _is_dense(pattern: Pattern, size: int) -> bool:
+    return size <= 4 and pattern == tuple(range(0, size * len(pattern), size))
+
+
+def load_pattern(first: Pointer, pattern: Pattern, size: int) -> list[U32]:
+    if _is_dense(pattern, size):
+        return [first.load(integer(8 * size), len(pattern)).to(U32)]
+    if not any(pattern):
+        return [
+            (first + 4 * n).load(integer(8 * min(size, 4))).to(U32).splat(len(pattern)) for n in range(dwords_in(size))
+        ]
+    return load_lanes([first + distance for distance in pattern], size)
+
+
+def store_pattern(first: Pointer, pattern: Pattern, size: int, data: Sequence[U32]) -> None:
+    if _is_dense(pattern, size):
+        first.store(data[0].to(integer(8 * size)))
+    else:
+        store_lanes([first + distance for distance in pattern], size, data)
 
 
 def _join(parts: list[F32]) -> F32:
@@ -114,26 +139,23 @@ def transfer(context: Context, lanes: Lanes, size: int, data: Sequence[U32] | No
     fn, wave, width, writes = context.fn, context.wave, context.width, data is not None
     zero = fn.constant(U32, 0, width)
     low = lanes.low.splat(width)
-    first = low.lane(0)
-    adjacent = context.active & (low - fn.constants(U32, range(0, width * size, size)) == first)
+    pattern = context.pattern if context.pattern and min(context.pattern) == 0 else tuple(range(0, width * size, size))
+    first, extent = low.lane(0), max(pattern) + size
+    adjacent = context.active & (low - fn.constants(U32, pattern) == first)
     start = first.to(U64) + lanes.base
     if lanes.high is not None:
         adjacent &= lanes.high == lanes.high.lane(0)
         start += lanes.high.lane(0).to(U64) << 32
     if lanes.room is not None and lanes.step is not None:
         adjacent &= (lanes.room >= size) & ((lanes.step == 4) | (size <= 4))
-    pointer, inside = span(wave, start, width * size, writes)
+    pointer, inside = span(wave, start, extent, writes)
     results = [] if writes else [fn.variable(zero) for _ in range(dwords_in(size))]
     loaded: list[U32] = []
-    for quick in fn.either(adjacent.all() & inside & (first < -width * size), likely=True):
-        if quick and size <= 4 and data is not None:
-            pointer.store(data[0].to(integer(8 * size)))
-        elif quick and size <= 4:
-            loaded = [pointer.load(integer(8 * size), width).to(U32)]
-        elif quick and data is not None:
-            store_lanes([pointer + lane * size for lane in range(width)], size, data)
+    for quick in fn.either(adjacent.all() & inside & (first < -extent), likely=True):
+        if quick and data is not None:
+            store_pattern(pointer, pattern, size, data)
         elif quick:
-            loaded = load_lanes([pointer + lane * size for lane in range(width)], size)
+            loaded = load_pattern(pointer, pattern, size)
         else:
             loaded = _transfer_out_of_line(context, lanes._replace(low=low), size, data)
         for result, dword in zip(results, loaded, strict=True):
@@ -157,7 +179,7 @@ def _transfer_out_of_line(context: Context, lanes: Lanes, size: int, data: Seque
     return [_data(wave, index).load(U32, context.width) for index in range(0 if data else dwords_in(size))]
 
 
-def _data(wave: Record, dword: Any) -> Pointer:
+def _data(wave: Record, dword: int | U32) -> Pointer:
     return wave.place("data") + dword * (4 * state.LANES)
 
 
@@ -201,7 +223,9 @@ def _transfer_one_lane(fn: Function, wave: Record, lane: U32, size: int, writes:
     by_dwords = (low | room) & 3 == 0
     unit = by_dwords.select(fn.constant(U32, 4), 1)
     with fn.count(room, unit) as done:
-        pointer, inside = resolve(wave, first_lane + lane, address + ((done >> 2) * step + (done & 3)).to(U64), unit, writes)
+        pointer, inside = resolve(
+            wave, first_lane + lane, address + ((done >> 2) * step + (done & 3)).to(U64), unit, writes
+        )
         ours = _data(wave, done >> 2) + (lane * 4 + (done & 3))
         source, destination = (ours, pointer) if writes else (pointer, ours)
         for allowed in fn.either(inside, likely=True):

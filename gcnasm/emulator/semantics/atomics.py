@@ -39,7 +39,9 @@ OPERATIONS: dict[str, Callable[[Any, Any, Any], Any]] = {
     "mskor": lambda old, a, b: old & ~a | b,
     "wrap": lambda old, a, b: (old >= a).select(old - a, old + b),
     "condxchg": lambda old, a, b: a.bit(31).select(a.low(31), old),
-    "pk_add_f16": lambda old, a, b: _add_pairs(old, a, lambda x: F16.from_bits(x).view(F32), lambda x: x.view(F16).bits()),
+    "pk_add_f16": lambda old, a, b: _add_pairs(
+        old, a, lambda x: F16.from_bits(x).view(F32), lambda x: x.view(F16).bits()
+    ),
     "pk_add_bf16": lambda old, a, b: _add_pairs(old, a, lambda x: F32.from_bits(x << 16), _to_bfloat),
 }
 
@@ -95,7 +97,9 @@ def _floats(kind: str) -> Floats:
 
 @cache
 def global_atomic(name: str, kind: str) -> Handler:
-    def body(context: Context, result: Pointer, address: Pointer, room: Pointer, first: Pointer, second: Pointer) -> None:
+    def body(
+        context: Context, result: Pointer, address: Pointer, room: Pointer, first: Pointer, second: Pointer
+    ) -> None:
         raw, stride = _raw(kind), state.VECTOR_STRIDE
         with context.fn.each_bit(context.exec()) as lane:
             a, b = (_read(data + lane * 4, raw, stride) for data in (first, second))
@@ -109,7 +113,9 @@ def global_atomic(name: str, kind: str) -> Handler:
 
 @cache
 def scalar_atomic(name: str, kind: str) -> Handler:
-    def body(context: Context, result: Pointer, address: Pointer, room: Pointer, first: Pointer, second: Pointer) -> None:
+    def body(
+        context: Context, result: Pointer, address: Pointer, room: Pointer, first: Pointer, second: Pointer
+    ) -> None:
         a, b = first.load(_raw(kind)), second.load(_raw(kind))
         for in_range in context.fn.either(room.load(U32) >= a.width // 8, likely=True):
             lane = context.fn.constant(U32, 0)

@@ -56,7 +56,9 @@ def fix_up(quotient: Float, denominator: Float, numerator: Float) -> Float:
     size = ((denominator == 0) | numerator.is_infinite()).select(size.like(math.inf), size)
     undefined = (denominator == 0) & (numerator == 0) | denominator.is_infinite() & numerator.is_infinite()
     result = undefined.select(size.like(-math.nan), size.with_sign(sign))
-    return numerator.is_nan().select(numerator + numerator, denominator.is_nan().select(denominator + denominator, result))
+    return numerator.is_nan().select(
+        numerator + numerator, denominator.is_nan().select(denominator + denominator, result)
+    )
 
 
 @cache

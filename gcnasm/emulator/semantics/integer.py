@@ -358,7 +358,10 @@ _define_distance("v_sad_u32", _distance)
 def _define_sliding_distances(name: str, *, masked: bool) -> None:
     @vector(name)
     def slide(a: U64, reference: U32, totals: U64) -> U64:
-        sums = [_byte_distances((a >> 8 * n).to(U32), reference, masked=masked).to(U64) + (totals >> 16 * n) for n in range(4)]
+        sums = [
+            _byte_distances((a >> 8 * n).to(U32), reference, masked=masked).to(U64) + (totals >> 16 * n)
+            for n in range(4)
+        ]
         return sum((total.low(16) << 16 * n for n, total in enumerate(sums)), a.like(0))
 
 

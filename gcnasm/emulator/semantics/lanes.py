@@ -156,7 +156,9 @@ def write_indexed(context: Context, source: Pointer, first: U32, which: U32) -> 
     slot = indexed_slot(context, first, which)
     with context.fn.when((slot ^ first) < 256):
         result = context.wave.base + slot * state.VECTOR_STRIDE
-        result.store(context.exec().unpack(LANES).select(source.load(U32, LANES), result.load(U32, LANES)))
+        result.store(
+            context.exec().unpack(LANES).select(source.load(U32, LANES), result.load(U32, LANES)), as_written=True
+        )
 
 
 def _relative_scalar(context: Context, first: U32, fallback: int) -> Pointer:

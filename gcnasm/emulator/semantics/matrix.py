@@ -5,12 +5,14 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
-from gcnasm.emulator.builder import F16, F32, F64, I32, U32, U64, Pointer, Value
+from gcnasm.emulator.builder import F16, F32, F64, I32, TYPES, U32, U64, Pointer, Value
 from gcnasm.emulator.ops import NUMBER, VECTOR, Context, Floats, Handler, Style
 from gcnasm.emulator.semantics.convert import from_byte_float
 from gcnasm.emulator.state import LANES, VECTOR_STRIDE
 
-_NAME = re.compile(r"v_(s?)mfmac?_([fi]\d+)_(\d+)x(\d+)x(\d+)(?:_\d+b)?_?(x?f32|f64|b?f16|i8|fp8|bf8)(?:_(fp8|bf8)|_1k)?")
+_NAME = re.compile(
+    r"v_(s?)mfmac?_([fi]\d+)_(\d+)x(\d+)x(\d+)(?:_\d+b)?_?(x?f32|f64|b?f16|i8|fp8|bf8)(?:_(fp8|bf8)|_1k)?"
+)
 
 # Each input type's width in bits, and its value from bits that begin with it.
 _ELEMENTS: dict[str, tuple[int, Callable[[Any], Value]]] = {
@@ -29,7 +31,7 @@ class Shape(NamedTuple):
     m: int
     k: int
     blocks: int
-    result: type[Value]
+    result: str
     a: str
     b: str
     is_sparse: bool
@@ -42,7 +44,7 @@ class Shape(NamedTuple):
     def output(self, item: int, lane: int) -> tuple[int, int, int]:
         """The block, row and column of the result that one register's lane holds."""
         m, group = self.m, lane // self.m
-        if self.result is F64:
+        if self.result == "f64":
             return (group % 4, lane // 16, lane % 4) if m == 4 else (0, 4 * item + group, lane % m)
         rows = 4 * (item // 4 * (LANES // m) + group) + item % 4  # counted through all the blocks
         return rows // m, rows % m, lane % m
@@ -56,10 +58,9 @@ def shape_of(mnemonic: str, result_dwords: int) -> Shape | None:
     match = _NAME.fullmatch(mnemonic)
     if not match:
         return None
-    result = {"f32": F32, "i32": I32, "f64": F64}[match[2]]
     m = int(match[3])
-    blocks = result_dwords * LANES * 32 // (m * m * result.width)
-    return Shape(m, int(match[5]), blocks, result, match[6], match[7] or match[6], bool(match[1]))
+    blocks = result_dwords * LANES * 32 // (m * m * int(match[2][1:]))
+    return Shape(m, int(match[5]), blocks, match[2], match[6], match[7] or match[6], bool(match[1]))
 
 
 def _items(register: Pointer, kind: str, count: int, lanes: int = LANES) -> list[Value]:
@@ -76,7 +77,8 @@ def _items(register: Pointer, kind: str, count: int, lanes: int = LANES) -> list
 def _spread(kept: Sequence[Any], indices: U32) -> list[Value]:
     """Two of every four elements are stored, each with two bits that say which it is."""
     return [
-        sum((indices.field(2 * n, 2) == place).select(kept[n], 0) for n in (pair, pair + 1))
+        (indices.field(2 * pair, 2) == place).select(kept[pair], 0)
+        + (indices.field(2 * pair + 2, 2) == place).select(kept[pair + 1], 0)
         for pair in range(0, len(kept), 2)
         for place in range(4)
     ]
@@ -85,7 +87,8 @@ def _spread(kept: Sequence[Any], indices: U32) -> list[Value]:
 @cache
 def multiply(shape: Shape) -> Handler:
     """For a sparse shape, `c` holds the indices, from bit `extra`. Otherwise `extra` is 0 if `c` is one constant."""
-    cls, size = shape.result, shape.result.width // 8
+    cls = TYPES[shape.result]
+    size = cls.width // 8
 
     def body(context: Context, d: Pointer, a: Pointer, b: Pointer, c: Pointer, extra: U32) -> None:
         fn, width = context.fn, context.width
@@ -94,8 +97,8 @@ def multiply(shape: Shape) -> Handler:
             a_items, c, extra = _spread(a_items, c.load(U32, LANES) >> extra), d, extra.like(1)
         tables = [fn.stack(shape.per_lane * LANES * size) for _ in "ab"]
         for table, items in zip(tables, (a_items, _items(b, shape.b, shape.per_lane)), strict=True):
-            for index, item in enumerate(items):
-                (table + index * LANES * size).store(item)
+            for index, value in enumerate(items):
+                (table + index * LANES * size).store(value)
         fn.emit('call void asm sideeffect "", "r,r,~{memory}"' + f"({tables[0]}, {tables[1]})")  # keeps them in memory
 
         def fetch(table: Pointer, places: list[int]) -> Any:
@@ -107,7 +110,9 @@ def multiply(shape: Shape) -> Handler:
             for item in range(shape.m * shape.m * shape.blocks // LANES):
                 outputs = [shape.output(item, lane) for lane in range(first_lane, first_lane + width)]
                 at = item * size // 4 * VECTOR_STRIDE
-                total: Any = _items(c + extra * at + first_lane * 4, "f64" if cls is F64 else "f32", 1, width)[0].view(cls)
+                total: Any = _items(c + extra * at + first_lane * 4, "f64" if cls is F64 else "f32", 1, width)[0].view(
+                    cls
+                )
                 for k in range(shape.k):
                     x = fetch(tables[0], [shape.input(block, row, k) for block, row, _ in outputs])
                     places = tuple(shape.input(block, column, k) for block, _, column in outputs)

@@ -8,7 +8,7 @@ from typing import Any
 
 from gcnasm.emulator import state
 from gcnasm.emulator.builder import I32, U32, U64, Bool, Pointer
-from gcnasm.emulator.ops import NUMBER, SCALAR, VECTOR, Context, Handler, Port, Style, wave_op
+from gcnasm.emulator.ops import NUMBER, SCALAR, VECTOR, Context, Handler, Pattern, Port, Style, wave_op
 from gcnasm.emulator.semantics import addressing
 from gcnasm.emulator.semantics.addressing import Lanes, dwords_in
 from gcnasm.emulator.semantics.registry import Number, Uniform, scalar, vector
@@ -21,7 +21,10 @@ _SIGNED, _SCALAR_PAIR = Port("number", I32), Port("scalar", U64)
 ADDRESSING: dict[str, tuple[tuple[Port, ...], Callable[..., Lanes]]] = {
     "flat": ((VECTOR, VECTOR, _SIGNED), lambda low, high, offset: Lanes(offset.to(U64), low, high)),
     "based": ((_SCALAR_PAIR, VECTOR, _SIGNED), lambda base, low, offset: Lanes(base + offset.to(U64), low)),
-    "buffer": ((_SCALAR_PAIR, VECTOR, VECTOR, SCALAR), lambda base, low, room, step: Lanes(base, low, None, room, step)),
+    "buffer": (
+        (_SCALAR_PAIR, VECTOR, VECTOR, SCALAR),
+        lambda base, low, room, step: Lanes(base, low, None, room, step),
+    ),
 }
 
 
@@ -33,7 +36,15 @@ def load(kind: str, size: int) -> Handler:
         return addressing.transfer(context, lanes(*operands), size)
 
     reach = _GLOBAL | _LDS if kind == "flat" else _GLOBAL
-    return Handler(f"load_{kind}_{size}", Style.LANE, (VECTOR,) * dwords_in(size), ports, body, reads=reach)
+    return Handler(
+        f"load_{kind}_{size}",
+        Style.LANE,
+        (VECTOR,) * dwords_in(size),
+        ports,
+        body,
+        reads=reach,
+        addresses=ports.index(VECTOR),
+    )
 
 
 @cache
@@ -44,7 +55,15 @@ def store(kind: str, size: int) -> Handler:
         addressing.transfer(context, lanes(*operands[: len(ports)]), size, operands[len(ports) :])
 
     reach = _GLOBAL | _LDS if kind == "flat" else _GLOBAL
-    return Handler(f"store_{kind}_{size}", Style.LANE, (), ports + (VECTOR,) * dwords_in(size), body, writes=reach)
+    return Handler(
+        f"store_{kind}_{size}",
+        Style.LANE,
+        (),
+        ports + (VECTOR,) * dwords_in(size),
+        body,
+        writes=reach,
+        addresses=ports.index(VECTOR),
+    )
 
 
 @cache
@@ -61,13 +80,40 @@ def locate(kind: str) -> Handler:
 
 @cache
 def lds_load(size: int) -> Handler:
-    def body(context: Context, address: I32, offset: U32) -> list[U32]:
-        clamped = address.min(state.LDS_MARGIN).max(-state.LDS_MARGIN)
-        lds = context.wave.fixed("lds")
-        return addressing.load_lanes([lds + clamped.lane(lane) + offset for lane in range(context.width)], size)
+    def body(context: Context, address: U32, offset: U32) -> list[U32]:
+        clamped = (address + state.LDS_MARGIN).min(2 * state.LDS_MARGIN)
+        start = context.wave.fixed("lds") + -state.LDS_MARGIN + offset
+        if offset.is_constant:  # translated code: a branch would cost more than it saves
+            return addressing.load_lanes([start + clamped.lane(lane) for lane in range(context.width)], size)
+        results = [context.fn.variable(address.like(0)) for _ in range(dwords_in(size))]
+        for same in context.fn.either((address == address.lane(0)).all()):
+            if same:
+                pieces = addressing.load_pattern(start + clamped.lane(0), (0,) * context.width, size)
+            else:
+                pieces = addressing.load_lanes([start + clamped.lane(lane) for lane in range(context.width)], size)
+            for result, piece in zip(results, pieces, strict=True):
+                result.set(piece)
+        return [result.get() for result in results]
 
-    inputs = (Port("vector", I32), NUMBER)
-    return Handler(f"load_lds_{size}", Style.LANE, (VECTOR,) * dwords_in(size), inputs, body, reads=_LDS)
+    inputs = (VECTOR, NUMBER)
+    return Handler(f"load_lds_{size}", Style.LANE, (VECTOR,) * dwords_in(size), inputs, body, reads=_LDS, addresses=0)
+
+
+@cache
+def lds_dword(pattern: Pattern, place_in_quad: int) -> Handler:
+    """One dword of an LDS read whose lanes are known to lie in a pattern, near the LDS. Only the translator uses it."""
+
+    def body(context: Context, address: I32, offset: I32) -> U32:
+        start = context.wave.fixed("lds") + address.lane(0) + offset
+        if not any(pattern):
+            return start.load(U32, fixed=True)
+        if pattern == tuple(range(0, 4 * context.width, 4)):
+            return start.load(U32, context.width, fixed=True)
+        quads = [context.wave.fixed("lds") + address.lane(0) + offset + distance for distance in pattern]
+        return addressing.load_lanes(quads, 16, fixed=True)[place_in_quad]  # its neighbours then come for nothing
+
+    inputs = (Port("vector", I32), _SIGNED)
+    return Handler(f"lds_dword_{place_in_quad}_{pattern}", Style.LANE, (VECTOR,), inputs, body, reads=_LDS)
 
 
 @cache
@@ -77,12 +123,17 @@ def lds_store(size: int) -> Handler:
     def body(context: Context, address: U32, offset: U32, *data: U32) -> None:
         start, limit = address + offset, context.wave.fixed("lds_size")
         inside = context.active & (start < limit) & (start + size <= limit)
-        places = inside.select(start, state.LDS_SINK)
-        lds = context.wave.fixed("lds")
-        addressing.store_lanes([lds + places.lane(lane) for lane in range(context.width)], size, data)
+        lds, pattern = context.wave.fixed("lds"), context.pattern or tuple(range(0, size * context.width, size))
+        expected = context.fn.constants(U32, pattern) + start.lane(0)
+        for in_pattern in context.fn.either((inside & (start == expected)).all(), likely=True):
+            if in_pattern:
+                addressing.store_pattern(lds + start.lane(0), pattern, size, data)
+            else:
+                places = inside.select(start, state.LDS_SINK)
+                addressing.store_lanes([lds + places.lane(lane) for lane in range(context.width)], size, data)
 
     inputs = (VECTOR, NUMBER) + (VECTOR,) * dwords_in(size)
-    return Handler(f"store_lds_{size}", Style.LANE, (), inputs, body, writes=_LDS)
+    return Handler(f"store_lds_{size}", Style.LANE, (), inputs, body, writes=_LDS, addresses=0)
 
 
 @vector("limit_by_m0")
@@ -123,16 +174,21 @@ def buffer_offset(
 ) -> tuple[U32, U32]:
     """Each lane's offset, and how many bytes from there pass the range check. See "Buffer Addressing" in the manuals.
 
-    `counts_records` has bit 0 set if a stride makes num_records count records, and bit 1 if swizzling does.
+    `counts_records` has bit 0 set if a stride makes num_records count records, and bit 1 if swizzling does. The
+    scalar offset counts against num_records: only the gfx8 manual says so, but AMD's own gfx9 kernels depend on it.
     """
     stride, swizzles, index_bits, adds_lane = _resource(word1, word3)
-    index, offset = index + adds_lane.select(context.lane_ids(), 0), offset + constant
-    linear = index * stride + offset
-    swizzled = ((index >> index_bits) * stride + (offset & ~3) << index_bits) + (index & (1 << index_bits) - 1) * 4
-    by_records = (stride != 0) & (counts_records.bit(0) | counts_records.bit(1) & swizzles)
-    room = records.call("usub.sat", scalar_offset).call("usub.sat", linear)
-    room = by_records.select((index < records).select(room.like(16), 0), room)
-    return swizzles.select(swizzled + (offset & 3), linear), adds_lane.select(room.like(16), room)
+    offset, limit = offset + constant, records.call("usub.sat", scalar_offset)
+    results = context.fn.variable(offset), context.fn.variable(limit.call("usub.sat", offset))
+    with context.fn.when((stride != 0) | swizzles | adds_lane, likely=False):  # anything but a raw buffer
+        index += adds_lane.select(context.lane_ids(), 0)
+        linear = index * stride + offset
+        swizzled = ((index >> index_bits) * stride + (offset & ~3) << index_bits) + (index & (1 << index_bits) - 1) * 4
+        by_records = (stride != 0) & (counts_records.bit(0) | counts_records.bit(1) & swizzles)
+        room = by_records.select((index < records).select(offset.like(16), 0), limit.call("usub.sat", linear))
+        results[0].set(swizzles.select(swizzled + (offset & 3), linear))
+        results[1].set(adds_lane.select(room.like(16), room))
+    return results[0].get(), results[1].get()
 
 
 @scalar("scalar_address")

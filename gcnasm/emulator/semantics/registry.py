@@ -79,7 +79,9 @@ def handler(name: str) -> Handler:
     def without_context(context: Context, *values: Value) -> Any:
         return body(*values)
 
-    return Handler(name.replace(":", "."), style, outputs, inputs, body if takes_context else without_context, floats or needed)
+    return Handler(
+        name.replace(":", "."), style, outputs, inputs, body if takes_context else without_context, floats or needed
+    )
 
 
 _SPECIAL_PORTS = {"Mode": MODE_PORT, "Number": NUMBER, "Uniform": Port("scalar")}

@@ -1,0 +1,3 @@
+from gcnasm.cli import main
+
+main(prog_name="gcnasm")

@@ -1,0 +1,1 @@
+"""Control-flow graphs and dataflow over decoded instructions."""

@@ -1,0 +1,29 @@
+"""gcnasm expand"""
+
+import sys
+
+import click
+
+from gcnasm.api.inputs import open_source
+from gcnasm.cli.options import SOURCE_TARGET, source_options, target_option
+from gcnasm.cli.output import FAILED, show_findings
+from gcnasm.frontend import Defines, Options, expand
+from gcnasm.isa import Target
+
+
+@click.command("expand")
+@click.argument("src", type=click.Path(readable=False))
+@target_option(SOURCE_TARGET)
+@source_options
+def command(src: str, target: Target | None, defines: Defines, include_dirs: list[str]) -> None:
+    """Print a source with its macros expanded, as plain clang takes it.
+
+    \b
+    Example:
+      gcnasm expand kernel.s --target gfx906 > flat.s
+    """
+    program = expand(open_source(src), target, Options.of(defines, include_dirs))
+    show_findings(program.findings)
+    if not program.complete:
+        sys.exit(FAILED)
+    click.echo(program.flat_text().encode(errors="surrogateescape"), nl=False)

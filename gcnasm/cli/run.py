@@ -1,0 +1,104 @@
+"""gcnasm run"""
+
+import io
+import re
+from typing import Any
+
+import click
+import numpy as np
+
+from gcnasm.api.building import build_source
+from gcnasm.api.devices import open_device
+from gcnasm.api.inputs import open_input
+from gcnasm.cli.options import SOURCE_TARGET, clang_option, device_option, source_options, target_option
+from gcnasm.cli.output import say, show_findings
+from gcnasm.cli.values import bind
+from gcnasm.codeobject import CodeObject
+from gcnasm.diagnostics import AssemblyError, LaunchError, UsageError, join
+from gcnasm.files import write_atomically
+from gcnasm.frontend import Defines, Options
+from gcnasm.isa import Target
+from gcnasm.runtime import Kernel, Module
+from gcnasm.runtime.device import list_kernels
+
+
+def _sizes(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple[int, ...] | None:
+    if text is not None and not re.fullmatch(r"-?[0-9]{1,30}([,x]-?[0-9]{1,30}){0,2}", text):
+        raise click.BadParameter("it takes one to three whole numbers, as in 256 or 16,16")
+    return None if text is None else tuple(map(int, re.split("[,x]", text)))
+
+
+@click.command("run", context_settings={"ignore_unknown_options": True})
+@click.argument("file", type=click.Path(readable=False))
+@click.argument("args", nargs=-1, type=click.UNPROCESSED)
+@click.option("--kernel", "name", help="Which kernel, if there are several.")
+@click.option("--grid", default="1", callback=_sizes, metavar="X[,Y,Z]", help="How many workgroups.  [default: 1]")
+@click.option(
+    "--block", callback=_sizes, metavar="X[,Y,Z]", help="A workgroup's size.  [default: the kernel's required size]"
+)
+@click.option("--shared-mem", default=0, metavar="BYTES", help="Dynamic LDS.")
+@device_option
+@click.option("--timeout", type=float, metavar="SECONDS", help="Stop the kernel after this long.")
+@click.option("--save", multiple=True, metavar="NAME=FILE.npy", help="Write an array argument afterwards.")
+@target_option(SOURCE_TARGET)
+@source_options
+@clang_option
+def command(
+    file: str,
+    args: list[str],
+    name: str | None,
+    grid: tuple[int, ...],
+    block: tuple[int, ...] | None,
+    shared_mem: int,
+    device: str,
+    timeout: float | None,
+    save: list[str],
+    target: Target | None,
+    defines: Defines,
+    include_dirs: list[str],
+    clang: str | None,
+) -> None:
+    """Launch a source or a code object, and print the arrays afterwards.
+
+    An argument is VALUE or NAME=VALUE. A value is a number (3, 2.5, or typed: 3:u32), a .npy file, null, or
+    zeros|ones|iota|rand:TYPE:SHAPE.
+
+    \b
+    Example:
+      gcnasm run asm/saxpy.s --target gfx906 --grid 4 --block 256 iota:f32:1000 y=ones:f32:1000 2.0 1000
+    """
+    code = open_input(file)
+    if not isinstance(code, CodeObject):
+        built = build_source(code, target, Options.of(defines, include_dirs), clang=clang)
+        if built.code is None:
+            raise AssemblyError(built.findings)
+        show_findings(built.findings)
+        code = built.code
+    kernel = _choose(open_device(device, target=target).load(code), name)
+    values = bind(kernel.info, args)
+    arrays = {label: value for label, value in values if isinstance(value, np.ndarray)}
+    outputs = [_output(text, arrays) for text in save]
+    block = block or kernel.info.required_block
+    if block is None:
+        raise UsageError(f"{kernel.info.name} requires no particular block size, so give one with --block")
+    result = kernel(grid, block, [value for _, value in values], shared_mem=shared_mem, timeout=timeout)
+    for array, path in outputs:
+        np.save(buffer := io.BytesIO(), array, allow_pickle=False)
+        write_atomically(path, buffer.getvalue())
+    say(f"{kernel.info.name} ({code.target}) ran on {kernel.module.device} in {result.seconds:.3g} s", err=True)
+    for label, array in arrays.items():
+        say(f"{label} = {np.array2string(array, threshold=64, prefix=f'{label} = ', max_line_width=120)}")
+
+
+def _choose(module: Module, name: str | None) -> Kernel:
+    if name is None and len(module.code.kernels) != 1:
+        remedy = ": choose one with --kernel" * bool(module.code.kernels)
+        raise LaunchError(f"cannot tell which kernel of {module.code.name} to run; {list_kernels(module.code)}{remedy}")
+    return module[next(iter(module)) if name is None else name]
+
+
+def _output(text: str, arrays: dict[str, Any]) -> tuple[Any, str]:
+    name, _, path = text.partition("=")
+    if not path or name not in arrays:
+        raise UsageError(f"--save takes NAME=FILE.npy, not {text!r}; the arrays are {join(arrays) or 'none'}")
+    return arrays[name], path

@@ -1,0 +1,1 @@
+"""Lint rules, one to a module."""

@@ -1,0 +1,80 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from tests.support import CASES, ROOT, gcnasm_command, write
+
+VEGA = CASES / "sources/channel_scale_vega.s"
+SAXPY = ROOT / "asm/saxpy.s"
+
+
+def test_lint_as_json():
+    result = gcnasm_command("lint", VEGA, "--target", "gfx803", "-D", "PLANE=64", "--format", "json")
+    first, *rest = json.loads(result.stdout)["findings"]
+    assert (result.returncode, len(rest)) == (1, 4)
+    expected = {"rule": "unsupported-instruction", "severity": "error", "target": "gfx803", "line": 10, "column": 3}
+    assert expected.items() <= first.items()
+    assert first["notes"] == [{"message": "in macro element_offset, called here", "file": str(VEGA), "line": 21}]
+
+
+def test_build_from_standard_input_and_run_the_code_object(tmp_path):
+    built = gcnasm_command(
+        "build", "-", "--target=gfx906", "-DPLANE=4", "-o", tmp_path / "k.co", stdin=VEGA.read_text()
+    )
+    assert built.returncode == 0, built.stderr
+    np.save(tmp_path / "scale.npy", np.array([2, -1, 0.5], np.float32))
+    arguments = ["output=zeros:f16:3x4", "iota:f16:3x4", "scale.npy", "--save", "output=y.npy"]
+    result = gcnasm_command("run", "k.co", "--grid", 3, "--block", 4, *arguments, cwd=tmp_path)
+    assert "emulator" in result.stderr
+    np.testing.assert_array_equal(np.load(tmp_path / "y.npy"), np.arange(12).reshape(3, 4) * [[2], [-1], [0.5]])
+
+
+def test_run_a_source_with_a_negative_number():
+    result = gcnasm_command("run", SAXPY, "--target", "gfx803", "--block", 64, "iota:f32:3", "ones:f32:3", "-2", "3")
+    assert "y = [ 1. -1. -3.]" in result.stdout
+
+
+def test_a_failed_build_leaves_the_old_file(tmp_path):
+    output = write(tmp_path, b"old", "k.co")
+    result = gcnasm_command("build", VEGA, "--target", "gfx803", "-DPLANE=4", "-o", output)
+    assert (result.returncode, result.stderr.count("error[unsupported-instruction]"), output.read_bytes()) == (
+        1,
+        5,
+        b"old",
+    )
+
+
+@pytest.mark.parametrize(
+    ("args", "status", "words"),
+    [
+        (("lint", "gone.s"), 2, "cannot read gone.s"),
+        (("lint", SAXPY), 2, "does not name its target"),
+        (("lint", SAXPY, "--target", "gfx9006"), 2, "did you mean"),
+        (("expand", SAXPY, "--target", "gfx906", "-D", "N=1.x"), 2, "cannot define N"),
+        (("run", SAXPY, "--target", "gfx906", "--block", "64", "zeros:f32:1", "zeros:f32:1", "2", "5"), 1, "lane 1 "),
+        (("run", SAXPY, "--target", "gfx906", "--block", "64", "alfa=2"), 1, "alpha"),
+        (("run", SAXPY, "--target", "gfx906", "--gird", "4"), 2, "--gird"),
+        (("isa", "v_add_u32", "--target", "gfx803"), 0, "v:b32, vcc"),
+        (("isa", "v_ad_u32"), 1, "v_add_u32"),
+        (("targets",), 0, "gfx1201"),
+        (("doctor",), 0, "ziglang"),
+    ],
+)
+def test_statuses_and_messages(args, status, words):
+    result = gcnasm_command(*args)
+    assert (result.returncode, "Traceback" in result.stderr) == (status, False)
+    assert words in result.stdout + result.stderr
+
+
+def test_verify_with_no_clang_on_the_path():
+    result = gcnasm_command("verify", PATH="", ROCM_PATH="/nonexistent")
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert "sgemm" in result.stdout
+
+
+def test_lint_loads_neither_numpy_nor_llvmlite():
+    script = f"import gcnasm, sys; gcnasm.lint({str(SAXPY)!r}, target='gfx906'); print({{'numpy', 'llvmlite'}} & {{*sys.modules}})"
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "set()\n"
