@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from gcnasm import rules
 from gcnasm.assembler import build
 from gcnasm.codeobject import CodeObject
 from gcnasm.diagnostics import AssemblyError, CodeObjectError, Diagnostic
@@ -36,6 +37,15 @@ def build_source(
         return Built([*result.findings, unreadable], None, program)
 
 
+def explained(built: Built) -> list[Diagnostic]:
+    """The build's findings, with what is wrong in the metadata in place of clang's few words about it."""
+    if built.program is None or not any("HSA metadata" in one.message for one in built.findings):
+        return built.findings
+    subject = rules.Subject(built.program.source.name, built.program.target, None, built.program)
+    faults = [one for one in rules.check(subject, "metadata-field".__eq__).findings if one.severity == "error"]
+    return [one for one in built.findings if not (faults and "HSA metadata" in one.message)] + faults
+
+
 def assemble(
     path: StrPath,
     *,
@@ -52,5 +62,5 @@ def assemble(
     chosen = None if target is None else parse_target(target)
     built = build_source(Source.read(path), chosen, Options.of(defines, include_dirs), clang=clang, debug=debug)
     if built.code is None:
-        raise AssemblyError(built.findings)
+        raise AssemblyError(explained(built))
     return built.code

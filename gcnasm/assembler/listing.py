@@ -118,6 +118,10 @@ class StatementMap:
         at = bisect_right(addresses, address)
         return indices[at - 1] if at else None
 
+    def starts_statement(self, address: int) -> bool:
+        addresses = self._rows[0]
+        return addresses[bisect_right(addresses, address) - 1] == address
+
     @cached_property
     def _rows(self) -> tuple[list[int], list[int | None]]:
         elf, rows = Elf(self._marked, "the code object"), []

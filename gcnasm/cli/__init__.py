@@ -11,7 +11,7 @@ from gcnasm.cli.output import fail
 from gcnasm.diagnostics import Error
 from gcnasm.version import __version__
 
-_COMMANDS = ("lint", "build", "run", "expand", "isa", "targets", "doctor", "verify")
+_COMMANDS = ("lint", "build", "run", "expand", "isa", "rules", "targets", "doctor", "verify")
 _INTERRUPTED, _BROKEN_PIPE = 130, 141  # as a shell reports SIGINT and SIGPIPE
 
 

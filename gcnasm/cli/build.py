@@ -1,14 +1,12 @@
 """gcnasm build"""
 
-import sys
-
 import click
 
-from gcnasm.api.building import build_source
 from gcnasm.api.inputs import open_source
+from gcnasm.api.settings import Settings
 from gcnasm.cli.options import SOURCE_TARGET, clang_option, source_options, target_option
-from gcnasm.cli.output import FAILED, show_findings
-from gcnasm.frontend import Defines, Options
+from gcnasm.cli.sources import build_checked
+from gcnasm.frontend import Defines
 from gcnasm.isa import Target
 
 
@@ -18,6 +16,8 @@ from gcnasm.isa import Target
 @target_option(SOURCE_TARGET)
 @source_options
 @click.option("-g", "debug", is_flag=True, help="Keep source lines in the file, as DWARF.")
+@click.option("--strict", is_flag=True, help="Stop at any finding.")
+@click.option("--no-lint", is_flag=True, help="Skip the rules that follow the flow of control.")
 @clang_option
 def command(
     src: str,
@@ -26,16 +26,15 @@ def command(
     defines: Defines,
     include_dirs: list[str],
     debug: bool,
+    strict: bool,
+    no_lint: bool,
     clang: str | None,
 ) -> None:
-    """Assemble and link a source.
+    """Assemble and link a source. It stops at what cannot be assembled or launched, and prints other findings.
 
     \b
     Example:
       gcnasm build kernel.s --target gfx906 -o kernel.co
     """
-    built = build_source(open_source(src), target, Options.of(defines, include_dirs), clang=clang, debug=debug)
-    show_findings(built.findings)
-    if built.code is None:
-        sys.exit(FAILED)
-    built.code.save(output)
+    settings = Settings.of(target, defines, include_dirs, clang=clang).configured(src)
+    build_checked(open_source(src), settings, debug=debug, strict=strict, flow=not no_lint)[0].save(output)

@@ -5,9 +5,10 @@ import sys
 import click
 
 from gcnasm.api.inputs import open_source
+from gcnasm.api.settings import Settings
 from gcnasm.cli.options import SOURCE_TARGET, source_options, target_option
 from gcnasm.cli.output import FAILED, show_findings
-from gcnasm.frontend import Defines, Options, expand
+from gcnasm.frontend import Defines, NoTarget, expand
 from gcnasm.isa import Target
 
 
@@ -22,7 +23,13 @@ def command(src: str, target: Target | None, defines: Defines, include_dirs: lis
     Example:
       gcnasm expand kernel.s --target gfx906 > flat.s
     """
-    program = expand(open_source(src), target, Options.of(defines, include_dirs))
+    settings, source = Settings.of(target, defines, include_dirs).configured(src), open_source(src)
+    try:
+        program = expand(source, target, settings.options)
+    except NoTarget:
+        if not settings.fallback_targets:
+            raise
+        program = expand(source, settings.fallback_targets[0], settings.options)
     show_findings(program.findings)
     if not program.complete:
         sys.exit(FAILED)

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable, Sequence
-from typing import NoReturn
+from typing import NoReturn, TypeVar
 
 import click
 
@@ -11,6 +11,7 @@ from gcnasm.diagnostics import CodeObjectError, Diagnostic, Error, UsageError, p
 from gcnasm.diagnostics.errors import DiagnosedError
 
 FAILED, MISUSED = 1, 2
+T = TypeVar("T")
 
 
 def uses_colour(*, err: bool) -> bool:
@@ -51,6 +52,16 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, title
             console.print(Text(printable(title), "bold"))
         console.print(table)
     write("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+def track(items: Iterable[T], total: int, label: str) -> Iterable[T]:
+    """Shows a progress bar on a terminal, where there are several items."""
+    if total < 3 or not sys.stderr.isatty():
+        return items
+    from rich.console import Console
+    from rich.progress import track as with_bar
+
+    return with_bar(items, label, total, console=Console(stderr=True), transient=True)
 
 
 def show_error(error: Error) -> int:

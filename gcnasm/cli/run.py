@@ -7,16 +7,17 @@ from typing import Any
 import click
 import numpy as np
 
-from gcnasm.api.building import build_source
 from gcnasm.api.devices import open_device
 from gcnasm.api.inputs import open_input
+from gcnasm.api.settings import Settings
 from gcnasm.cli.options import SOURCE_TARGET, clang_option, device_option, source_options, target_option
-from gcnasm.cli.output import say, show_findings
+from gcnasm.cli.output import say
+from gcnasm.cli.sources import build_checked
 from gcnasm.cli.values import bind
 from gcnasm.codeobject import CodeObject
-from gcnasm.diagnostics import AssemblyError, LaunchError, UsageError, join
+from gcnasm.diagnostics import LaunchError, UsageError, join
 from gcnasm.files import write_atomically
-from gcnasm.frontend import Defines, Options
+from gcnasm.frontend import Defines
 from gcnasm.isa import Target
 from gcnasm.runtime import Kernel, Module
 from gcnasm.runtime.device import list_kernels
@@ -69,11 +70,7 @@ def command(
     """
     code = open_input(file)
     if not isinstance(code, CodeObject):
-        built = build_source(code, target, Options.of(defines, include_dirs), clang=clang)
-        if built.code is None:
-            raise AssemblyError(built.findings)
-        show_findings(built.findings)
-        code = built.code
+        code = build_checked(code, Settings.of(target, defines, include_dirs, clang=clang).configured(file))[0]
     kernel = _choose(open_device(device, target=target).load(code), name)
     values = bind(kernel.info, args)
     arrays = {label: value for label, value in values if isinstance(value, np.ndarray)}

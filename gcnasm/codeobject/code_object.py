@@ -33,6 +33,13 @@ class KernelInfo:
     descriptor_address: int
     arguments: tuple[Argument, ...] = ()
     metadata: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    symbol: str = ""  # the descriptor's, without .kd
+    is_global: bool = True
+
+    @property
+    def is_compiled(self) -> bool:
+        """Only compilers count spills."""
+        return ".vgpr_spill_count" in self.metadata
 
     @property
     def lds_bytes(self) -> int:
@@ -110,7 +117,8 @@ class CodeObject:
 
     def finding(
         self,
-        kernel: KernelInfo,
+        kernel: str,
+        entry: int,
         address: int,
         rule: str,
         message: str,
@@ -119,18 +127,12 @@ class CodeObject:
         severity: Severity = "error",
     ) -> Diagnostic:
         """A diagnostic at an address: at its source line if that is known, and at its kernel and offset anyway."""
-        origin, offset = self.source_map.origin(address), address - kernel.entry
-        return Diagnostic(
-            rule, message, origin, help, related, severity, str(self.target), self.name, kernel.name, offset
-        )
+        origin, offset = self.source_map.origin(address), address - entry
+        return Diagnostic(rule, message, origin, help, related, severity, str(self.target), self.name, kernel, offset)
 
-    def note(self, kernel: KernelInfo, address: int, message: str) -> Note:
+    def note(self, kernel: str, entry: int, address: int, message: str) -> Note:
         origin = self.source_map.origin(address)
-        return (
-            origin.note(message)
-            if origin
-            else Note(f"{message} ({kernel.name}{address - kernel.entry:+#x})", self.name)
-        )
+        return origin.note(message) if origin else Note(f"{message} ({kernel}{address - entry:+#x})", self.name)
 
     def _find_kernels(self) -> dict[str, KernelInfo]:
         described = {entry[".symbol"]: entry for entry in self.metadata.get("amdhsa.kernels") or ()}
@@ -145,7 +147,16 @@ class CodeObject:
             entry = described.get(symbol.name, {})
             name = get(entry, ".name", symbol.name.removesuffix(".kd"))
             start = symbol.address + signed(descriptor["entry_offset"], 64)
-            kernels[name] = KernelInfo(name, start, descriptor, symbol.address, read_arguments(entry), entry)
+            kernels[name] = KernelInfo(
+                name,
+                start,
+                descriptor,
+                symbol.address,
+                read_arguments(entry),
+                entry,
+                symbol.name.removesuffix(".kd"),
+                symbol.binding != 0,
+            )
         return kernels
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 T = TypeVar("T")
 
@@ -75,3 +75,65 @@ def read_arguments(kernel: Mapping[str, Any]) -> tuple[Argument, ...]:
             Argument(get(entry, ".name", ""), offset, size, kind, number, type_name or None, is_const, alignment)
         )
     return tuple(arguments)
+
+
+def declared_size(entry: Mapping[str, Any]) -> int | None:
+    """The size that a value's type name calls for. `.value_type` will not do, as it names a vector's element."""
+    short = _TYPE_NAMES.get(get(entry, ".type_name", "")) if entry.get(".value_kind") == "by_value" else None
+    return int(short[1:]) // 8 if short else None
+
+
+HIDDEN_SIZES = {
+    f"hidden_{name}": size
+    for size, names in {
+        8: "global_offset_x global_offset_y global_offset_z printf_buffer hostcall_buffer heap_v1 default_queue "
+        "completion_action multigrid_sync_arg queue_ptr",
+        4: "block_count_x block_count_y block_count_z dynamic_lds_size private_base shared_base",
+        2: "group_size_x group_size_y group_size_z remainder_x remainder_y remainder_z grid_dims",
+    }.items()
+    for name in names.split()
+}
+
+
+_Type = type
+
+
+class Field(NamedTuple):
+    type: _Type
+    required: bool = False
+    length: int = 0
+    choices: tuple[str, ...] = ()
+
+
+_ACCESS = Field(str, choices=("read_only", "write_only", "read_write"))
+TOP_FIELDS = {
+    "amdhsa.version": Field(list, True, 2),
+    "amdhsa.kernels": Field(list, True),
+    "amdhsa.target": Field(str),
+    "amdhsa.printf": Field(list),
+}
+KERNEL_FIELDS = {
+    **dict.fromkeys((".name", ".symbol"), Field(str, True)),
+    **dict.fromkeys((".kernarg_segment_size", ".kernarg_segment_align", ".wavefront_size"), Field(int, True)),
+    **dict.fromkeys((".group_segment_fixed_size", ".private_segment_fixed_size"), Field(int, True)),
+    **dict.fromkeys((".sgpr_count", ".vgpr_count", ".max_flat_workgroup_size"), Field(int, True)),
+    **dict.fromkeys((".agpr_count", ".sgpr_spill_count", ".vgpr_spill_count", ".uniform_work_group_size"), Field(int)),
+    **dict.fromkeys((".reqd_workgroup_size", ".workgroup_size_hint"), Field(list, length=3)),
+    **dict.fromkeys((".vec_type_hint", ".device_enqueue_symbol"), Field(str)),
+    ".language": Field(str, choices=("OpenCL C", "OpenCL C++", "HCC", "HIP", "OpenMP", "Assembler")),
+    ".language_version": Field(list, length=2),
+    ".uses_dynamic_stack": Field(bool),
+    ".args": Field(list),
+}
+ARGUMENT_FIELDS = {
+    **dict.fromkeys((".offset", ".size"), Field(int, True)),
+    **dict.fromkeys((".name", ".type_name", ".value_type"), Field(str)),
+    **dict.fromkeys((".is_const", ".is_restrict", ".is_volatile", ".is_pipe"), Field(bool)),
+    ".value_kind": Field(
+        str, True, choices=("by_value", *POINTER_KINDS, "dynamic_shared_pointer", "hidden_none", *HIDDEN_SIZES)
+    ),
+    ".address_space": Field(str, choices=("global", "constant", "local", "private", "generic", "region")),
+    ".pointee_align": Field(int),
+    ".access": _ACCESS,
+    ".actual_access": _ACCESS,
+}

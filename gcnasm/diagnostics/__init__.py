@@ -8,7 +8,7 @@ from gcnasm.diagnostics.errors import (
     LaunchError,
     UsageError,
 )
-from gcnasm.diagnostics.model import Diagnostic, Note, Origin, Report, Severity, Unchecked, fold
+from gcnasm.diagnostics.model import Diagnostic, Fix, Note, Origin, Report, Severity, Unchecked, fold
 from gcnasm.diagnostics.render import printable, render
 from gcnasm.diagnostics.wording import did_you_mean, join, plural
 
@@ -17,6 +17,7 @@ __all__ = [
     "CodeObjectError",
     "Diagnostic",
     "Error",
+    "Fix",
     "KernelFault",
     "LaunchError",
     "Note",

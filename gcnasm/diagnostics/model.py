@@ -38,6 +38,14 @@ class Origin:
 
 
 @dataclass(frozen=True, slots=True)
+class Fix:
+    """An edit at a finding's origin: statements to put before it, or text to put in place of the marked span."""
+
+    before: tuple[str, ...] = ()
+    replacement: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Diagnostic:
     """One finding. In a source it has an origin; in a binary, a kernel and a byte offset from its entry."""
 
@@ -52,6 +60,7 @@ class Diagnostic:
     kernel: str | None = None
     offset: int | None = None
     count: int = 1
+    fix: Fix | None = None
 
     @property
     def file(self) -> str | None:

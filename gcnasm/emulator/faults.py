@@ -37,7 +37,7 @@ def describe_stop(status: Status, worker: Worker, space: AddressSpace) -> Diagno
         message = (
             f"the emulator cannot run `{_text(program, address)}`, which {who} reaches: {program.refusals[address]}"
         )
-    return program.code.finding(program.kernel, address, rule, message, help)
+    return program.code.finding(program.kernel.name, program.kernel.entry, address, rule, message, help)
 
 
 def _text(program: Program, address: int) -> str:
@@ -85,5 +85,7 @@ def describe_standstill(rule: str, reason: str, workers: Sequence[Worker]) -> li
     for (address, waits), count in places.most_common(_PLACES_SHOWN):
         who = first[address, waits] + (f" and {count - 1} more" if count > 1 else "")
         message = f"{progress}; {who} {'waited at this barrier' if waits else 'stood here'}"
-        found.append(program.code.finding(program.kernel, address, rule, message))
-    return found or [program.code.finding(program.kernel, program.kernel.entry, rule, progress)]
+        found.append(program.code.finding(program.kernel.name, program.kernel.entry, address, rule, message))
+    return found or [
+        program.code.finding(program.kernel.name, program.kernel.entry, program.kernel.entry, rule, progress)
+    ]

@@ -199,9 +199,7 @@ class _FloatModes:
 
 def _opens_lds(inst: Instruction) -> bool:
     """Whether it sets m0 to a constant that limits no LDS address."""
-    source = inst.operands[-1]
-    number = source.value if source.code == reg.LITERAL else reg.INLINE_INTEGERS.get(source.code, 0) % (1 << 32)
-    return inst.mnemonic == "s_mov_b32" and number >= 1 << 16
+    return inst.mnemonic == "s_mov_b32" and (inst.operands[1].constant or 0) % (1 << 32) >= 1 << 16
 
 
 def records_of(ops: list[Op]) -> NDArray[np.void]:

@@ -1,6 +1,6 @@
 """The macro language and the target check: from source text to flat statements that know their origins."""
 
-from gcnasm.frontend.program import Defines, Options, expand
+from gcnasm.frontend.program import Defines, NoTarget, Options, expand
 from gcnasm.frontend.source import Source
 from gcnasm.frontend.statements import Kind, Program, Statement
 from gcnasm.frontend.target_check import Objection, check, wants_wave64
@@ -8,6 +8,7 @@ from gcnasm.frontend.target_check import Objection, check, wants_wave64
 __all__ = [
     "Defines",
     "Kind",
+    "NoTarget",
     "Objection",
     "Options",
     "Program",

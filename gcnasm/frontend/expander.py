@@ -56,6 +56,7 @@ class Expander:
     def __init__(self, target: Target | None, include_dirs: Sequence[str]) -> None:
         self.statements: list[Statement] = []
         self.findings: list[Diagnostic] = []
+        self.included: list[Source] = []
         self.symbols = Symbols(target, self.statements)
         self._include_dirs = include_dirs
         self._files: dict[str, list[Line]] = {}
@@ -332,7 +333,8 @@ class Expander:
             self._limit(here, f"includes are nested more deeply than the limit of {limits.INCLUDE_DEPTH}", hint)
         if path not in self._files:
             try:
-                self._files[path] = Source.read(path).lines()
+                self.included.append(Source.read(path))
+                self._files[path] = self.included[-1].lines()
             except UsageError as error:
                 raise _Fault("missing-include", str(error)) from None
         lines = self._files[path]

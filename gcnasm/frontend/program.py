@@ -21,6 +21,10 @@ _DECLARED_TARGET = re.compile(rf"\s*(?:\.amdgcn_target|amdhsa\.target:)\s.*?{_TA
 _COMMENTED_TARGET = re.compile(rf"^[ \t]*(?://|;|#)[ \t]*target:[ \t]*{_TARGET_ID}", re.M)
 
 
+class NoTarget(UsageError):
+    """A source names no target, and none was given."""
+
+
 @dataclass(frozen=True)
 class Options:
     """What -D and -I give."""
@@ -48,14 +52,16 @@ class Options:
 
 
 def expand(source: Source, target: Target | None, options: Options) -> Program:
-    """Faults in the source are in the program's findings. Raises UsageError if there is no target to be had."""
+    """Faults in the source are in the program's findings. Raises NoTarget if there is no target to be had."""
     lines = options.prelude() + source.lines()
     target = target or _named_target(source, lines, options)
     expander = Expander(target, options.include_dirs)
     expander.run(lines)
     findings = fold(replace(found, target=str(target)) for found in expander.findings)
     complete = not any(found.severity == "error" for found in findings)
-    return Program(source, target, expander.statements, findings, expander.symbols.names(), complete)
+    return Program(
+        source, target, expander.statements, findings, expander.symbols.names(), complete, [source, *expander.included]
+    )
 
 
 def _named_target(source: Source, lines: list[Line], options: Options) -> Target:
@@ -69,4 +75,4 @@ def _named_target(source: Source, lines: list[Line], options: Options) -> Target
     for statement in expander.statements:
         if statement.kind is not Kind.INSTRUCTION and (match := _DECLARED_TARGET.match(statement.text)):
             return parse_target(match[1])
-    raise UsageError(f"{source.name} does not name its target: give one, as in --target gfx906")
+    raise NoTarget(f"{source.name} does not name its target: give one, as in --target gfx906")

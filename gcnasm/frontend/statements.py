@@ -88,6 +88,7 @@ class Program:
     findings: list[Diagnostic] = field(default_factory=list)
     defined: set[str] = field(default_factory=set)
     complete: bool = True
+    sources: list[Source] = field(default_factory=list)  # its own, then those that it includes
 
     def flat_text(self) -> str:
         indents = {Kind.INSTRUCTION: "  "}

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from gcnasm import limits
-from gcnasm.diagnostics import Diagnostic, did_you_mean, join
+from gcnasm.diagnostics import Diagnostic, Fix, did_you_mean, join
 from gcnasm.frontend.expressions import NAMES
 from gcnasm.frontend.matching import Mismatch, describe_slot, mismatch
 from gcnasm.frontend.operands import Arg, arguments
@@ -97,13 +97,15 @@ def _explain(statement: Statement, args: Sequence[Arg], miss: Mismatch, target: 
     origin = statement.origin()
     if miss.argument is not None:
         origin = statement.origin(_position(statement, args, miss.argument), len(args[miss.argument].text))
-    message, hint = miss.detail, miss.help
+    message, hint, fix = miss.detail, miss.help, None
     if miss.rule.startswith("unsupported"):
         having = {other for other in targets_with(mnemonic) if not _lacks(name, args, all_targets()[other])}
         remedy = instruction_remedy(statement, args, target)
         if miss.rule == "unsupported-instruction":
             message = f"{name} {miss.detail}".strip() + f" is not on {target.name}{_where(having)}"
             hint = remedy.help if remedy else _forms(mnemonic, target)
+            is_as_written = origin.text[origin.column - 1 :][: origin.length].lower() == name
+            fix = Fix(replacement=remedy.respelling) if remedy and remedy.respelling and is_as_written else None
         elif miss.rule == "unsupported-modifier":
             assert miss.argument is not None
             word = args[miss.argument].text.partition(":")[0]
@@ -112,7 +114,7 @@ def _explain(statement: Statement, args: Sequence[Arg], miss: Mismatch, target: 
         else:
             message += f" on {target.name}" + (f"; this form is on {describe_targets(having)}" if having else "")
             hint = hint or (remedy.help if remedy and having else _forms(mnemonic, target))
-    return Diagnostic(miss.rule, message, origin, hint)
+    return Diagnostic(miss.rule, message, origin, hint, fix=fix)
 
 
 def _lacks(name: str, args: Sequence[Arg], target: Target) -> bool:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from gcnasm.isa.encodings import Encoding
-from gcnasm.isa.registers import LITERAL, SCC, span
+from gcnasm.isa.registers import INLINE_INTEGERS, LITERAL, SCC, SHARED_BASE, SHARED_LIMIT, span
 from gcnasm.isa.tables import Form, Slot
 
 
@@ -19,6 +19,11 @@ class Operand(NamedTuple):
     @property
     def is_register(self) -> bool:
         return 0 <= self.code < 128 or self.code > LITERAL
+
+    @property
+    def constant(self) -> int | None:
+        """The value of a literal or an inline integer."""
+        return self.value if self.code == LITERAL else INLINE_INTEGERS.get(self.code)
 
     @property
     def mask(self) -> int:
@@ -42,6 +47,14 @@ class Instruction:
     @property
     def mnemonic(self) -> str:
         return self.form.mnemonic
+
+    @property
+    def uses_aperture(self) -> bool:
+        """Whether it can read the base of the LDS aperture."""
+        for operand in self.operands:
+            if SHARED_BASE <= operand.code <= SHARED_LIMIT:
+                return True
+        return self.form.mnemonic == "s_getreg_b32"
 
     def field(self, name: str) -> int:
         """The value of a bit field, or 0 if the encoding has none of that name."""

@@ -42,6 +42,13 @@ SOURCE_TYPES = {
 IMMEDIATE_TYPES = {4: "label", 38: "f32", 39: "f16"}
 INPUT_MODIFIERS = 45
 
+# Where LLVM's description of the first operand is not what the hardware does with it.
+CORRECTIONS = (
+    (r".* (s_cmovk?_.*|s_bitset.*|v_cvt_pkaccum_u8_f32)", "w:", "rw:"),
+    (r".* [sv]_movrels?d_.*", "r:", "w:"),
+    (r"VOPC_SDWA .*", "r:vcc", "w:vcc"),
+)
+
 # Encodings whose operands depend on modifiers in ways that rows cannot hold. One row stands for each opcode.
 FREE_FORM = {"MIMG", "VIMAGE", "VSAMPLE", "EXP", "VOPD"}
 
@@ -110,6 +117,10 @@ def _row(target: Target, dump: Dump) -> Row:
         operands[-1] = (
             "r:si:b32"  # LLVM decodes a constant offset as the register null plus that offset, so no dump has it
         )
+    for pattern, old, new in CORRECTIONS:
+        if re.fullmatch(pattern, f"{encoding} {mnemonic}"):
+            operands[:1] = [re.sub(f"^{old}", new, operand) for operand in operands[:1]]
+    implicit = [] if mnemonic == "s_setvskip" else implicit  # LLVM gives it the SCC result of a comparison
     return Row(mnemonic, suffix, encoding, opcode, operands, list(dict.fromkeys(implicit)), traits, text, bits)
 
 

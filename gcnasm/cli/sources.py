@@ -1,0 +1,27 @@
+"""How `build` and `run` turn a source into code."""
+
+import sys
+from dataclasses import replace
+
+from gcnasm.api.building import explained
+from gcnasm.api.linting import check_source, merged
+from gcnasm.api.settings import Settings
+from gcnasm.cli.output import FAILED, show_findings
+from gcnasm.codeobject import CodeObject
+from gcnasm.diagnostics import Report
+from gcnasm.frontend import Source
+
+
+def build_checked(
+    source: Source, settings: Settings, *, debug: bool = False, strict: bool = False, flow: bool = True
+) -> list[CodeObject]:
+    """One code object for each target. Prints the findings, and exits if any of them stops the build."""
+    settings = replace(settings, select=settings.select and settings.select | {"lds-limit"})
+    checked = check_source(source, settings, flow=flow, debug=debug)
+    reports = [one.report if one.built.code else Report(explained(one.built)) for one in checked]  # which nothing hides
+    findings = merged(reports).findings
+    show_findings(findings)
+    codes = [one.built.code for one in checked if one.built.code]
+    if len(codes) < len(checked) or any(strict or found.rule == "lds-limit" for found in findings):
+        sys.exit(FAILED)
+    return codes

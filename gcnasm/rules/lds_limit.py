@@ -1,0 +1,18 @@
+"""A kernel asks for more LDS than a workgroup can have. No launch of it can succeed, so `build` stops at this too."""
+
+from collections.abc import Iterator
+
+from gcnasm.diagnostics import Diagnostic
+from gcnasm.rules.subject import Subject
+
+NAME = "lds-limit"
+
+
+def check(subject: Subject) -> Iterator[Diagnostic]:
+    limit = subject.target.lds_bytes
+    for kernel in subject.kernels:
+        if kernel.lds_bytes > limit:
+            message = f"{kernel.name} asks for {kernel.lds_bytes:,} bytes of LDS, and the limit is {limit:,}"
+            origin = subject.descriptor_origin(kernel, "group_segment_fixed_size")
+            hint = f"make the tile smaller by {kernel.lds_bytes - limit:,} bytes or more"
+            yield subject.finding(NAME, message, origin, hint, kernel=kernel.name)
