@@ -1,6 +1,6 @@
 """Lint against the compiler: its output must be clean, and must not be once one s_waitcnt or s_nop is deleted.
 
-    python -m tools.mutants [MUTANTS_FOR_EACH_PROGRAM]
+python -m tools.mutants [MUTANTS_FOR_EACH_PROGRAM]
 """
 
 import random
@@ -44,12 +44,16 @@ def main() -> None:
             for text in (text for level in (1, 2, 3) for text in programs(target, level)):
                 for found in findings(text, Path(name)):
                     tally["false alarms"] += 1
-                    print(f"false alarm on {target}: {found.message}", flush=True)
+                    print(f"false alarm on {target}: {found.message}: {found.origin and found.origin.text}", flush=True)
                 for mutant, around in mutants(text, int(sys.argv[1]) if sys.argv[1:] else 20):
                     caught = bool(findings(mutant, Path(name)))
                     tally["caught" if caught else "missed"] += 1
                     if not caught:
-                        print(f"missed on {target}:", " | ".join(line.split(";")[0].strip() for line in around), flush=True)
+                        print(
+                            f"missed on {target}:",
+                            " | ".join(line.split(";")[0].strip() for line in around),
+                            flush=True,
+                        )
     print(dict(tally), f"{tally['caught'] / (tally['caught'] + tally['missed']):.1%} caught")
 
 

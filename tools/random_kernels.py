@@ -86,7 +86,10 @@ class _Writer:
         return [
             *(f"{{0}} {sign} {{1}}" for sign in "+-*&|^"),
             *(f"DIVIDE({kind}, {{0}}, {sign}, {{1}})" for sign in "/%"),
-            *(f"__builtin_elementwise_{name}(({kind})({{0}}), ({kind})({{1}}))" for name in ("min", "max", "add_sat", "sub_sat")),
+            *(
+                f"__builtin_elementwise_{name}(({kind})({{0}}), ({kind})({{1}}))"
+                for name in ("min", "max", "add_sat", "sub_sat")
+            ),
             f"(u64){{0}} << ({{1}} & {top})",
             f"{{0}} >> ({{1}} & {top})",
             f"__builtin_rotateleft{top + 1}({{0}}, {{1}})",
@@ -115,9 +118,13 @@ class _Writer:
             name, roll = self.rng.choice(list(self.variables)), self.rng.random()
             kind = self.variables[name]
             if depth and roll < 0.2:
-                lines.append(f"if {self.condition(1)} {{ {self.statements(2, depth - 1)} }} else {{ {self.statements(1, depth - 1)} }}")
+                lines.append(
+                    f"if {self.condition(1)} {{ {self.statements(2, depth - 1)} }} else {{ {self.statements(1, depth - 1)} }}"
+                )
             elif depth and roll < 0.35:
-                body = f"{self.statements(2, depth - 1)} if {self.condition(1)} {self.rng.choice(['break', 'continue'])};"
+                body = (
+                    f"{self.statements(2, depth - 1)} if {self.condition(1)} {self.rng.choice(['break', 'continue'])};"
+                )
                 lines.append(f"for (u32 i = 0, n = {self.value('u32', 1)} % 6; i < n; i++) {{ {body} }}")
             elif roll < 0.45:
                 place, other = (f"own[{self.value('u32', 1)} % 12]" for _ in range(2))
@@ -143,7 +150,9 @@ class _Writer:
         text += "static inline void lane(const u64 *in, u64 *out, u64 uniform) {\n" + self.array()
         for index, (name, kind) in enumerate(self.variables.items()):
             source = f"in[{index}]" if index < INPUTS else f"(uniform >> {index})"
-            first = f"AS({kind}, u{kind[1:]}, {source})" if index % 2 or kind in INTEGERS else f"({kind})(i16){source} / 16"
+            first = (
+                f"AS({kind}, u{kind[1:]}, {source})" if index % 2 or kind in INTEGERS else f"({kind})(i16){source} / 16"
+            )
             text += f"{kind} {name} = {first};\n"
         text += self.statements(10, 2) + "\n"
         for index, (name, kind) in enumerate(self.variables.items()):
@@ -196,7 +205,9 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as name:
             data = inputs(seed)
             try:
-                wrong = np.argwhere(on_the_emulator(build(seed, Path(name)), data) != on_the_cpu(program(seed), data, Path(name)))
+                wrong = np.argwhere(
+                    on_the_emulator(build(seed, Path(name)), data) != on_the_cpu(program(seed), data, Path(name))
+                )
                 problem = f"{len(wrong)} results differ, first at {wrong[0]}" if len(wrong) else None
             except (gcnasm.Error, subprocess.CalledProcessError) as error:
                 problem = str(error)

@@ -41,7 +41,7 @@ class Graph:
         self.instructions: list[Instruction] = []
         self.successors: list[list[int]] = []
         self.in_call: list[bool] = []
-        self.unfollowed: set[int] = set()  # nodes that jump or call to an unknown place
+        self.unfollowed: set[int] = set()  # nodes that jump or call to a place that is unknown, or one of several
         self.runs_off: set[int] = set()  # nodes after which the code ends
         self.undecoded: set[int] = set()  # addresses
         self._code, self._stops = code, stops
@@ -98,7 +98,10 @@ class Graph:
         elif not is_computed_jump(inst):
             targets = successors(inst, address)
         elif inst.mnemonic == "s_setpc_b64" and inst.operands[0].code in known:
-            return [(target, context, True) for target in sorted(known[inst.operands[0].code])]
+            targets = [one for one in sorted(known[inst.operands[0].code]) if self._code.section_at(one, 4)]
+            if len(targets) != 1:  # the code there is checked, but which way leads where is not known
+                self.unfollowed.add(node)
+            return [(target, context, True) for target in targets]
         elif inst.mnemonic == "s_setpc_b64" and context:
             return [(context[-1], context[:-1], True)] * (context[-1] not in self._stops)
         else:

@@ -1,5 +1,6 @@
 """The command line. Each command is a module, loaded only when it is used."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -23,6 +24,7 @@ class _Commands(click.Group):
         return import_module(f"gcnasm.cli.{cmd_name}").command if cmd_name in _COMMANDS else None
 
     def invoke(self, ctx: click.Context) -> Any:
+        gc.set_threshold(200_000, 50, 100)  # a large source makes millions of objects, and none of them is garbage
         try:
             try:
                 return super().invoke(ctx)

@@ -36,6 +36,7 @@ _MODIFIER = re.compile(r"(\w+)\s*:\s*")
 _WRAPPER = re.compile(r"(?:-\s*)?(?:\|([^|]*)\||(?:neg|abs|sext)\((.*?)\)(?=\s|$))")
 _WORD = re.compile(rf"(-\s*)?({NAME})(?![\w.$@])")
 _FLOAT = re.compile(rf"[-+]?\s*(?:{REAL})")
+_SPECIAL_SYNTAX = re.compile(r"(?!max|or|alignto)\w+\(")  # as in vmcnt(0), which is no expression
 _LEFT_TO_CLANG = re.compile(
     r"\[|(?:lit(?:64)?\(|(?:src_)?(?:lds_direct|pops_exiting_wave_id)\b|v\d+\.[lh]\b|v\[.*\]\.)"
 )
@@ -108,7 +109,7 @@ def _first(text: str, values: Mapping[str, int]) -> Arg:
     end = expression_end(text, 0)
     if end == 0:
         return Arg("unknown", text)
-    value = try_evaluate(text[:end], values)
+    value = None if _SPECIAL_SYNTAX.match(text) else try_evaluate(text[:end], values)
     return Arg("symbolic" if value is None else "number", text[:end], value=value)
 
 

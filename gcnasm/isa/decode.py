@@ -18,6 +18,7 @@ _IMPLICIT = {
 _READS_THROUGH = {reg.VCCZ: _IMPLICIT["vcc"], reg.EXECZ: _IMPLICIT["exec"], reg.LDS_DIRECT: _IMPLICIT["m0"]}
 _F8F6F4_DWORDS = (8, 8, 6, 6, 4, 8, 8, 8)  # by the format in cbsz or blgp
 _KNOWN_LIMIT = 1 << 20
+_Plan = list[tuple[Slot, int, dict[int, tuple[Operand, int, int]]]]
 
 
 class Decoder:
@@ -25,6 +26,7 @@ class Decoder:
         self._target = target
         self._table = table_of(target)
         self._forms = cache(self._table.forms_at)
+        self._plans = cache(self._plan)
         self._short: dict[int, Instruction] = {}
         self._long: dict[int, Instruction] = {}
         self._by_top_bits = [
@@ -67,7 +69,7 @@ class Decoder:
                 continue
             fields = encoding.fields
             for form in self._forms(encoding.name, fields["op"].read(bits)):
-                if all(fields[name].read(bits) == value for name, value in form.when):
+                if not form.when or all(fields[name].read(bits) == value for name, value in form.when):
                     return self._instruction(form, encoding, bits)
             if encoding.size <= 8:
                 return None
@@ -77,18 +79,37 @@ class Decoder:
         size = encoding.size
         reads, writes = _implicit(form)
         operands = []
-        for slot in form.slots:
-            operand = self._operand(form, slot, encoding, bits)
-            if operand is None:
-                return None
-            operands.append(operand)
-            if operand.code == reg.LITERAL or slot.field == "literal":
-                size = 8
-            if "r" in slot.access:
-                reads |= operand.mask | _READS_THROUGH.get(operand.code, 0)
-            if "w" in slot.access:
-                writes |= operand.mask
+        for slot, relevant, known in self._plans(form):
+            key = bits & relevant
+            if (found := known.get(key)) is None:
+                if (operand := self._operand(form, slot, encoding, bits)) is None:
+                    return None
+                read = (operand.mask | _READS_THROUGH.get(operand.code, 0)) * ("r" in slot.access)
+                found = operand, read, operand.mask * ("w" in slot.access)
+                if operand.code == reg.LITERAL or slot.field == "literal":
+                    size = 8
+                elif operand.code != reg.IMMEDIATE:
+                    known[key] = found
+            operands.append(found[0])
+            reads, writes = reads | found[1], writes | found[2]
         return Instruction(form, encoding, bits & (1 << 8 * size) - 1, size, tuple(operands), reads, writes)
+
+    @staticmethod
+    def _plan(form: Form) -> _Plan:
+        """For each operand, the bits on which it depends, and a place to remember what they came to."""
+        fields = encodings()[form.encoding].fields
+        plan: _Plan = []
+        for slot in form.slots:
+            parts = [
+                fields[name]
+                for name in (slot.field, "sd", *("cbsz", "blgp") * ("f8f6f4" in form.mnemonic))
+                if name in fields
+            ]
+            flags = {bit for part in parts for bit in (part.acc, part.scalar) if bit is not None}
+            plan.append(
+                (slot, sum(reg.span(part.low, part.width) for part in parts) | sum(1 << bit for bit in flags), {})
+            )
+        return plan
 
     def _operand(self, form: Form, slot: Slot, encoding: Encoding, bits: int) -> Operand | None:
         if slot.word:

@@ -86,9 +86,17 @@ def _wide_data(inst: Instruction) -> int:
     return data.mask if data and is_wide and not (offset and offset.is_register) else 0
 
 
-def _dpp_inputs(inst: Instruction) -> int:
-    """A lane that DPP leaves alone keeps its old value, which counts as a read."""
-    return _sources(inst) | inst.mask("vdst") * (inst.field("row_mask") & inst.field("bank_mask") != 15)
+def _own_lane(inst: Instruction) -> int:
+    """What DPP reads without crossing lanes. A lane that it leaves alone keeps its old value, which counts too."""
+    control = inst.field("dpp_ctrl")
+    may_lack_source = control >> 4 in (0x10, 0x11) or control in (0x130, 0x138, 0x142, 0x143)
+    keeps = inst.field("row_mask") & inst.field("bank_mask") != 15 or (may_lack_source and not inst.field("bound_ctrl"))
+    return (_sources(inst) | inst.mask("vdst") * keeps) & ~inst.mask("src0")
+
+
+def _lane_masks(inst: Instruction) -> int:
+    takes_mask = inst.mnemonic.startswith(("v_cndmask", "v_addc", "v_subb"))
+    return inst.operands[-1].mask if takes_mask else 0
 
 
 def _shifted_result(inst: Instruction) -> int:
@@ -112,9 +120,11 @@ def uses_m0_as_index(inst: Instruction) -> bool:
 
 
 def _zero_flags(inst: Instruction) -> int:
-    return sum(
-        {_ONLY["vcc" if one.code == reg.VCCZ else "exec"] for one in inst.operands if one.code in (reg.VCCZ, reg.EXECZ)}
-    )
+    mask = 0
+    for operand in inst.operands:
+        if reg.VCCZ <= operand.code <= reg.EXECZ:
+            mask |= _ONLY["vcc" if operand.code == reg.VCCZ else "exec"]
+    return mask
 
 
 _REGISTERS: dict[str, Callable[[Instruction], int]] = {
@@ -129,7 +139,9 @@ _REGISTERS: dict[str, Callable[[Instruction], int]] = {
     "all-but-c": _all_but_c,
     "all-but-c-and-writes": lambda inst: _all_but_c(inst) | inst.writes * is_of(inst.form, "!mfma"),
     "wide-data": _wide_data,
-    "dpp-inputs": _dpp_inputs,
+    "own-lane": _own_lane,
+    "lane-masks": _lane_masks,
+    "sources-but-masks": lambda inst: _sources(inst) & ~_lane_masks(inst),
     "shifted-result": _shifted_result,
     "zero-flags": _zero_flags,
     "hwreg": lambda inst: _hardware(hardware_field(inst.field("simm16")).register),
@@ -176,6 +188,7 @@ class Hazard:
     wait_states: int | dict[str, int]
     when: str | None
     unless: str | None
+    disputed: bool
 
     @property
     def longest(self) -> int:
@@ -209,6 +222,7 @@ def hazards_of(target: Target) -> list[Hazard]:
             row["wait_states"],
             row.get("when"),
             row.get("unless"),
+            row.get("disputed", False),
         )
         for row in tomllib.loads((ISA_TABLES / "hazards.toml").read_text(encoding="utf-8"))["hazard"]
         if names.intersection(row["on"])

@@ -17,7 +17,7 @@ _M0 = reg.span(reg.M0)
 
 
 def check_routine(routine: Routine) -> Iterator[Diagnostic]:
-    if routine.kernel is None:
+    if routine.kernel is None or not any(inst.reads & _M0 for inst in routine.graph.instructions):
         return
     found: dict[int, bool] = {}
 

@@ -4,6 +4,8 @@ Loads do not stall the wave, so without an `s_waitcnt` the instruction sees the 
 the new one. Vector memory finishes in order, and so does LDS, so `vmcnt(N)` or `lgkmcnt(N)` covers all but the last N.
 Scalar loads finish in any order and need `lgkmcnt(0)`. A flat access whose address is made from the LDS aperture needs
 both counters at 0. `--fix` puts in the weakest wait that suffices.
+
+In compiled code, a function must begin by waiting for everything, since its callers leave their loads in flight.
 """
 
 from collections.abc import Iterator
@@ -20,6 +22,11 @@ _REASONS = {SMEM: "; scalar loads finish in any order", FLAT_VM: _FLAT, FLAT_LGK
 
 
 def check_routine(routine: Routine) -> Iterator[Diagnostic]:
+    for node in routine.compiled_function_entries():
+        if routine[node].mnemonic != "s_waitcnt":
+            wait = "s_waitcnt vmcnt(0) expcnt(0) lgkmcnt(0)"
+            message = "this function begins without a wait, and a compiled caller may leave its arguments in flight"
+            yield routine.finding(node, NAME, message, f"put `{wait}` before it", insert=(wait,))
     for use in routine.in_flight.uses:
         if not use.registers:
             continue

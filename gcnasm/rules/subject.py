@@ -80,6 +80,13 @@ class Subject:
                 yield routine
 
     @cached_property
+    def compiled_functions(self) -> set[int]:
+        if self.code is None or not any(kernel.is_compiled for kernel in self.kernels):
+            return set()
+        functions = {one.address for one in self.code.symbols if one.type == _FUNCTION and one.section}
+        return functions - {kernel.entry for kernel in self.kernels}
+
+    @cached_property
     def can_move_code(self) -> bool:
         """Whether an instruction can be put in without breaking a branch or an offset that is written as a number."""
         after_getpc = 0
@@ -113,6 +120,11 @@ class Routine:
     def in_flight(self) -> InFlight:
         has_flat = any(form.encoding == "FLAT" for form in self.graph.by_form)
         return InFlight(self.graph, self.target, self.pointers.may_be_lds if has_flat else set())
+
+    def compiled_function_entries(self) -> list[int]:
+        """The nodes that begin a function which keeps the compiler's calling convention."""
+        entries = self.subject.compiled_functions
+        return [node for node, address in enumerate(self.graph.addresses) if address in entries] if entries else []
 
     def __getitem__(self, node: int) -> Instruction:
         return self.graph.instructions[node]

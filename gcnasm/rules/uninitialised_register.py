@@ -6,6 +6,7 @@ compilers do it, so that is reported only when the copy is then computed with or
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from functools import cache
 
@@ -29,12 +30,19 @@ _LOW_HALF_SUFFICES = re.compile(r"v_mad_[iu]64\w+|[sv]_(lshl|lshr|ashr)\w*64|s_b
 
 
 def check_routine(routine: Routine) -> Iterator[Diagnostic]:
-    if routine.kernel is None:
-        return
+    graph = routine.graph
+    if routine.kernel is None or any(routine[node].mnemonic != "s_swappc_b64" for node in graph.unfollowed):
+        return  # with paths missing, nothing can be said of all paths
     search = _Search(routine, routine.kernel)
     for block, garbage in routine.graph.solve(search.first, search.through, int.__and__):
         search.through(block, garbage, record=True)
+    copies, faulty = (
+        Counter(graph.addresses),
+        Counter(graph.addresses[node] for node in {node for node, _ in search.found}),
+    )
     for (node, registers), user in search.found.items():
+        if faulty[graph.addresses[node]] < copies[graph.addresses[node]]:  # in a subroutine, only some calls
+            continue
         name = reg.describe_registers(registers)
         message = f"{routine[node].mnemonic} reads {name}, which nothing has written"
         used = routine.note(user, f"its value is used by {routine[user].mnemonic}") if user != node else None
@@ -64,6 +72,7 @@ class _Search:
         self.first = _TRACKED & ~filled
         self.found: dict[tuple[int, int], int] = {}  # the first read and its registers, and where the value matters
         self._blame: dict[int, tuple[int, int]] = {}
+        self._scratch_bases = [reg.FLAT_SCRATCH] + [0] * descriptor["user_sgpr_private_segment_buffer"]
         self._has_scratch = bool(kernel.scratch_bytes or descriptor["uses_dynamic_stack"])
 
     def through(self, block: Block, garbage: int, *, record: bool = False) -> int:
@@ -96,6 +105,8 @@ class _Search:
         is_zeroed = re.search("_mul_|_and_", inst.mnemonic) and any(one.constant == 0 for one in sources)
         if (_FORGIVING.fullmatch(inst.mnemonic) and not _is_masked_number(inst)) or cancels or is_zeroed:
             return 0
+        if inst.mnemonic == "s_add_u32" and inst.operands[0].code in self._scratch_bases:
+            return 0  # compilers set scratch up even where they then leave it unused, and its offset not enabled
         is_spill = inst.encoding.name == "SCRATCH" or (self._has_scratch and inst.encoding.name == "MUBUF")
         bad = 0
         for one in sources:

@@ -2,7 +2,8 @@
 
 For some pairs the hardware does not notice that the second depends on the first, and software must leave wait states
 between them on every path. Any instruction is one wait state, and `s_nop N` is N + 1. The pairs are the rows of
-`isa_tables/hazards.toml`. `--fix` puts in the `s_nop`.
+`isa_tables/hazards.toml`. A pair is only a warning where LLVM waits and AMD's hand-written kernels do not. `--fix`
+puts in the `s_nop`.
 """
 
 from collections.abc import Iterator
@@ -19,6 +20,7 @@ _LONGEST_NOP = 8
 
 class _Shortfall(NamedTuple):
     missing: int
+    is_certain: bool
     found: int
     first: int
     registers: int
@@ -31,7 +33,7 @@ def check_routine(routine: Routine) -> Iterator[Diagnostic]:
         for second, shortfall in _pairs(routine, hazard):
             worst[second] = max(shortfall, worst.get(second, shortfall))
     mended = 0  # the nops for one instruction also serve those that follow it in a straight line
-    for node, (missing, found, first, registers, name) in sorted(worst.items()):
+    for node, (missing, is_certain, found, first, registers, name) in sorted(worst.items()):
         if node and first < mended <= node and missing <= worst[mended].missing and _is_straight(routine, mended, node):
             continue
         mended = node
@@ -42,8 +44,9 @@ def check_routine(routine: Routine) -> Iterator[Diagnostic]:
         )
         nops = tuple(f"s_nop {min(left, _LONGEST_NOP) - 1}" for left in range(missing, 0, -_LONGEST_NOP))
         hint = f"put `{'`, `'.join(nops)}` before it, or {plural(missing, 'independent instruction')}"
+        note = routine.note(first, f"{name}: the first is `{routine.text(first)}`")
         yield routine.finding(
-            node, NAME, message, hint, routine.note(first, f"{name}: the first is `{routine.text(first)}`"), insert=nops
+            node, NAME, message, hint, note, severity="error" if is_certain else "warning", insert=nops
         )
 
 
@@ -61,7 +64,7 @@ def _pairs(routine: Routine, hazard: Hazard) -> Iterator[tuple[int, _Shortfall]]
     counts = count(hazard.first), count(hazard.second)
     if not all(counts):
         return
-    forward = counts[0] <= counts[1]
+    forward = counts[0] < counts[1]
     near, far = (hazard.first, hazard.second) if forward else (hazard.second, hazard.first)
     steps, reach = graph.successors if forward else graph.predecessors, hazard.longest
     far_forms = {form for form in graph.by_form if is_of(form, far.classes)}
@@ -84,6 +87,9 @@ def _pairs(routine: Routine, hazard: Hazard) -> Iterator[tuple[int, _Shortfall]]
                     between = [instructions[one] for one in passed[:: 1 if forward else -1]]
                     needed = hazard.needs(instructions[first], between, instructions[second], routine.target)
                     if needed > distance:
-                        yield second, _Shortfall(needed - distance, distance, first, shared, hazard.name)
+                        yield (
+                            second,
+                            _Shortfall(needed - distance, not hazard.disputed, distance, first, shared, hazard.name),
+                        )
             if (distance := distance + wait_states(inst)) < reach and node not in graph.unfollowed:
                 pending += [(other, distance, (*passed, node)) for other in steps[node]]

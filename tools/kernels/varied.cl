@@ -1,6 +1,8 @@
 // Kernels that between them make the compiler use most of what needs a wait or a nop.
 typedef float float4 __attribute__((ext_vector_type(4)));
 typedef half half2 __attribute__((ext_vector_type(2)));
+typedef int int16 __attribute__((ext_vector_type(16)));
+#define CDNA (__gfx908__ + 2 * __gfx90a__ + 3 * __gfx942__ + 4 * __gfx950__)
 #define VECTOR(type, n) type __attribute__((ext_vector_type(n)))
 
 __kernel void reduce(__global const float *in, __global float *out, __global int *count) {
@@ -30,7 +32,7 @@ __attribute__((noinline)) int through(int *anywhere, int i) { return anywhere[i]
 __kernel void pointers(__global int *data, int n) {
   __local int shared[256];
   int own[40];
-  VECTOR(int, 16) held = *(__global VECTOR(int, 16) *)(data + 16 * LANE);
+  int16 held = *(__global int16 *)(data + 16 * LANE);
   for (int i = 0; i < 40; i++) own[i] = data[i * n];
   shared[255 - LANE] = n;
   BARRIER();
@@ -39,7 +41,7 @@ __kernel void pointers(__global int *data, int n) {
   data[LANE] = through(n & 2 ? chosen : own, n & 31) + held[n >> 4 & 15] + shared[256 - LANE - (n & 1)];
 }
 
-#if __has_builtin(__builtin_amdgcn_sdot4)
+#if defined(__gfx906__) || CDNA
 __kernel void dots(__global int *data, __global half2 *halves) {
   int sum = __builtin_amdgcn_sdot4(data[LANE], data[LANE + 64], 1, false);
   sum = __builtin_amdgcn_sdot4(sum, data[LANE], sum, true);
@@ -49,9 +51,10 @@ __kernel void dots(__global int *data, __global half2 *halves) {
 
 // Each result is chained, overlapped, fed back as an input, computed with and stored.
 #define MATRIX(name, In, Sum, n)                                                                     \
-  __kernel void name(__global In *in, __global VECTOR(Sum, n) *sums, int count) {                    \
+  typedef VECTOR(Sum, n) name##_sums; \
+  __kernel void name(__global In *in, __global name##_sums *sums, int count) {                       \
     In a = in[LANE], b = in[LANE + 64];                                                              \
-    VECTOR(Sum, n) c = sums[LANE], zero = 0;                                                         \
+    name##_sums c =    sums[LANE], zero = 0;                                                         \
     for (int i = 0; i < count; i++) c = __builtin_amdgcn_##name(a, b, __builtin_amdgcn_##name(b, a, c, 0, 0, 0), 0, 0, 0); \
     sums[LANE] = __builtin_amdgcn_##name(a, a, c, 0, 0, 0);                                          \
     c = __builtin_amdgcn_##name(b, b, zero, 0, 0, 0);                                                \
@@ -62,7 +65,7 @@ __kernel void dots(__global int *data, __global half2 *halves) {
   }
 typedef VECTOR(half, 4) half4;
 typedef VECTOR(half, 8) half8;
-#if __has_builtin(__builtin_amdgcn_mfma_f32_4x4x1f32)
+#if CDNA
 MATRIX(mfma_f32_4x4x1f32, float, float, 4)
 MATRIX(mfma_f32_16x16x4f32, float, float, 4)
 MATRIX(mfma_f32_32x32x2f32, float, float, 16)
@@ -72,13 +75,13 @@ MATRIX(mfma_f32_16x16x16f16, half4, float, 4)
 MATRIX(mfma_f32_32x32x8f16, half4, float, 16)
 MATRIX(mfma_i32_32x32x4i8, int, int, 32)
 #endif
-#if __has_builtin(__builtin_amdgcn_mfma_f64_16x16x4f64)
+#if CDNA >= 2
 MATRIX(mfma_f64_16x16x4f64, double, double, 4)
 #endif
-#if __has_builtin(__builtin_amdgcn_mfma_i32_16x16x32_i8)
+#if CDNA >= 3
 MATRIX(mfma_i32_16x16x32_i8, long, int, 4)
 #endif
-#if __has_builtin(__builtin_amdgcn_mfma_f32_16x16x32_f16)
+#if CDNA >= 4
 MATRIX(mfma_f32_16x16x32_f16, half8, float, 4)
 MATRIX(mfma_f32_32x32x16_f16, half8, float, 16)
 #endif

@@ -1,0 +1,83 @@
+import json
+
+import pytest
+
+import gcnasm
+from tests.support import CASES, gcnasm_command, write
+
+MISSING = "ds_read_b32 v1, v0\nv_not_b32 v2, v1"
+
+
+def rules(path, **options):
+    return [found.rule for found in gcnasm.lint(path, **options).findings]
+
+
+@pytest.mark.parametrize(("encoding", "end"), [("utf-8-sig", "\r\n"), ("utf-16", "\n"), ("latin-1", "\r\n")])
+def test_fix_keeps_the_encoding_line_ends_and_layout(tmp_path, encoding, end):
+    before = "\tds_read_b32 v1, v0 ; é\nl:\tV_ADD_CO_U32 v2, vcc, v1, v1 // why"
+    after = "\tds_read_b32 v1, v0 ; é\nl:\ts_waitcnt lgkmcnt(0)\n  \tV_ADD_U32 v2, vcc, v1, v1 // why"
+    path = write(tmp_path, before.replace("\n", end).encode(encoding))
+    assert gcnasm_command("lint", "--fix", "--target", "gfx803", path).returncode == 0
+    assert path.read_bytes() == after.replace("\n", end).encode(encoding)
+
+
+@pytest.mark.parametrize("text", [f".macro m\n{MISSING}\n.endm\nm\nm", f"s_cbranch_execz 3\n{MISSING}\ns_endpgm"])
+def test_fix_leaves_and_reports_what_it_cannot_mend_safely(tmp_path, text):
+    path = write(tmp_path, text)
+    result = gcnasm_command("lint", "--fix", "--target", "gfx906", path)
+    assert (result.returncode, result.stdout.count("error[missing-wait]"), path.read_text()) == (1, 1, text)
+
+
+def test_diff_changes_nothing(tmp_path):
+    path = write(tmp_path, MISSING + "\n")
+    result = gcnasm_command("lint", "--diff", "--target", "gfx906", path)
+    assert (result.returncode, path.read_text()) == (1, MISSING + "\n")
+    assert " ds_read_b32 v1, v0\n+s_waitcnt lgkmcnt(0)\n v_not_b32 v2, v1\n" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("text", "left"),
+    [
+        (f"{MISSING} // gcnasm: ignore[missing-wait]", 0),
+        (f"{MISSING} // gcnasm: ignore[wait-states]", 1),
+        (f"; gcnasm: ignore-file[lds-range, missing-wait]\n{MISSING}", 0),
+        (f".macro m\n{MISSING}\n.endm\nm ; gcnasm: ignore[missing-wait]\nm", 1),
+    ],
+)
+def test_suppression(tmp_path, text, left):
+    assert sum(found.count for found in gcnasm.lint(write(tmp_path, text), target="gfx906").findings) == left
+
+
+@pytest.mark.parametrize(("name", "header"), [("gcnasm.toml", ""), ("pyproject.toml", "[tool.gcnasm]\n")])
+def test_settings_come_from_the_project(tmp_path, name, header):
+    path = write(tmp_path, f".if N\n{MISSING}\n.endif", "kernels/k.s")
+    write(tmp_path, f'{header}target = ["gfx900", "gfx906"]\ndefines = {{N = 1}}', name)
+    assert [found.target for found in gcnasm.lint(path).findings] == ["gfx900", "gfx906"]
+    assert (
+        rules(path, defines={"N": 0}) == rules(path, ignore=["missing-wait"]) == rules(path, select=["m0-unset"]) == []
+    )
+    write(tmp_path, f'{header}ignore = "missing-wiat"', name)
+    with pytest.raises(gcnasm.UsageError, match="did you mean missing-wait"):
+        gcnasm.lint(path)
+
+
+def test_a_folder_as_sarif():
+    result = gcnasm_command("lint", "lint", "--format", "sarif", cwd=CASES)
+    (run,) = json.loads(result.stdout)["runs"]
+    places = [one["locations"][0]["physicalLocation"] for one in run["results"]]
+    assert [place["artifactLocation"]["uri"] for place in places] == sorted(
+        f"lint/{path.name}" for path in CASES.glob("lint/*.bad.s")
+    )
+    assert all(run["tool"]["driver"]["rules"][one["ruleIndex"]]["id"] == one["ruleId"] for one in run["results"])
+
+
+def test_strict_and_what_stops_a_build(tmp_path):
+    def status(*args):
+        return gcnasm_command(*args, cwd=tmp_path).returncode
+
+    rdna, waits = write(tmp_path, "// target: gfx1030\ns_endpgm"), CASES / "lint/wait_missing_vmcnt.bad.s"
+    assert (status("lint", rdna), status("lint", "--strict", rdna)) == (0, 1)
+    assert [
+        status("build", waits, "-o", "k.co", *flags) for flags in ([], ["--strict"], ["--strict", "--no-lint"])
+    ] == [0, 1, 0]
+    assert status("build", CASES / "lint/lds_over_limit.bad.s", "-o", "k.co", "--no-lint") == 1

@@ -1,0 +1,124 @@
+"""Each kind of fault beside its twin. In a body, `|` parts lines, and what is in braces is the cure."""
+
+import re
+
+import pytest
+
+import gcnasm
+from tests.support import kernel_source, write
+from tools import mutants
+
+START = "s_load_dwordx4 s[4:7], s[0:1], 0\n.irp n,1,2,3,4,5,6,7,8\nv_mov_b32 v\\n, 0\n.endr\ns_waitcnt lgkmcnt(0)\ns_nop 7\n"
+LOAD = "global_load_dword v1, v0, s[4:5]"
+MFMA = "v_mfma_f32_16x16x4f32"
+
+
+def lint(tmp_path, body, target="gfx906:xnack-", **options):
+    source = kernel_source(
+        START + body.replace("|", "\n") + "\ns_endpgm", ["int*", "int*"], target=target, lds=1024, **options
+    )
+    return gcnasm.lint(write(tmp_path, source), target=target)
+
+
+PAIRS = [
+    ("missing-wait", "gfx906", f"{LOAD} {{|s_waitcnt vmcnt(0)}}| v_mov_b32 v1, 0"),
+    ("missing-wait", "gfx906", f"{LOAD} | global_store_dword v0, v2, s[6:7] {{|s_waitcnt vmcnt(1)}}| v_not_b32 v2, v1"),
+    ("missing-wait", "gfx906", "ds_read_b32 v1, v0 | ds_read_b32 v2, v0 | s_load_dword s8, s[0:1], 0 {|s_waitcnt lgkmcnt(1)}| v_not_b32 v3, v1"),
+    ("missing-wait", "gfx906", f"{LOAD} | s_cbranch_execz past | ds_read_b32 v2, v0 | s_waitcnt vmcnt(0) | past: {{s_waitcnt vmcnt(0)|}} v_not_b32 v3, v1"),
+    ("missing-wait", "gfx906", f"s_call_b64 s[8:9], f {{|s_waitcnt vmcnt(0)}}| v_not_b32 v2, v1 | s_endpgm | f: {LOAD} | s_setpc_b64 s[8:9]"),
+    ("missing-wait", "gfx906", f"{LOAD} {{|s_waitcnt vmcnt(0)}}| .long 0x7e045701"),
+    ("barrier-wait", "gfx906", "ds_add_u32 v0, v1 | ds_read_b32 v2, v0 {|s_waitcnt lgkmcnt(1)}| s_barrier"),
+    ("wait-states", "gfx900", "v_cmp_eq_u32 vcc, v0, v1 | s_branch on | s_nop 7 | on: {s_nop 2|} v_div_fmas_f32 v2, v1, v1, v1"),
+    ("wait-states", "gfx900", "top: {s_nop 0|} v_mov_b32_dpp v2, v1 row_mirror | s_nop 1 | v_not_b32 v1, v0 | s_cbranch_execz top"),
+    ("wait-states", "gfx900", "v_cmp_eq_u32 vcc, v0, v1 | s_nop 3 {|s_nop 0}| v_mov_b32 v2, vccz"),
+    ("wait-states", "gfx906", "s_setvskip 0, 0 {|s_nop 1}| s_getreg_b32 s8, hwreg(HW_REG_MODE)"),
+    ("wait-states", "gfx90a", f"{MFMA} v[4:7], v1, v2, 0 | s_nop 6 {{|s_nop 0}}| {MFMA} v[8:11], v1, v2, v[2:5]"),
+    ("wait-states", "gfx90a", "v_dot4_i32_i8 v2, v1, v1, 0 {|s_nop 2}| v_not_b32 v3, v2"),
+    ("wait-states", "gfx942", "v_add_u16_sdwa v2, v1, v1 dst_sel:WORD_1 {|s_nop 0}| v_not_b32 v3, v2"),
+    ("wait-states", "gfx950", "v_not_b32 v2, v1 {|s_nop 1}| v_permlane16_swap_b32 v2, v3"),
+    ("xnack-clause", "gfx906:xnack+", f"{LOAD} {{|s_nop 0}}| global_load_dword v0, v2, s[4:5]"),
+    ("uninitialised-register", "gfx906", "{v_mov_b32 v20, 0|} top: v_fmac_f32 v20, v1, v1 | s_cbranch_execz top"),
+    ("uninitialised-register", "gfx906", "{s_mov_b32 s3, 0|} v_mov_b32 v2, s3 | global_store_dword v0, v2, s[4:5]"),
+    ("m0-unset", "gfx803", "{s_mov_b32 m0, -1|} s_cbranch_execz on | s_mov_b32 m0, -1 | on: ds_write_b32 v0, v1"),
+    ("missing-endpgm", "gfx906", "s_cbranch_execz off | s_endpgm | off: s_nop 0 {|s_endpgm}| .p2align 8 | .pushsection .other"),
+    ("register-as-constant", "gfx906", "s_scale = 4 | v_not_b32 v1, s[s_scale] | v_mul_f32 v2, {s[}s_scale{]}, v1"),
+    ("invalid-instruction", "gfx906", "{s_endpgm|} .long -1"),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize(("rule", "target", "body"), PAIRS)
+def test_the_fault_and_its_cure(tmp_path, rule, target, body):
+    target += ":xnack-" * (target[-1] != "+" and target != "gfx803")
+    (found,) = lint(tmp_path, re.sub(r"\{.*?\}", "", body), target).findings
+    assert found.rule == rule
+    assert lint(tmp_path, re.sub("[{}]", "", body), target).findings == []
+    if rule in ("missing-wait", "barrier-wait", "wait-states"):
+        assert found.fix.before == (re.search(r"\{\|?(.*?)\|?\}", body)[1],)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        f"{LOAD} | {LOAD} | s_waitcnt vmcnt(0)",
+        "flat_load_dword v1, v[2:3] | s_waitcnt vmcnt(0) | v_not_b32 v2, v1",
+        "ds_read_b32 v1, v0 | .rept 15 | ds_read_b32 v2, v0 | .endr | v_not_b32 v3, v1",
+        "v_xor_b32 v20, v20, v20 | v_mov_b32 v21, v22 | global_store_dword v0, v20, s[4:5]",
+        "v_sub_u32 v1, 0, v0 | ds_read_b32 v2, v1 offset:1024",
+        "s_mov_b64 s[0:1], s[4:5] | s_load_dword s8, s[0:1], 400",
+    ],
+)
+def test_what_only_looks_wrong(tmp_path, body):
+    assert lint(tmp_path, body) == gcnasm.Report()
+
+
+@pytest.mark.parametrize(
+    ("rule", "target", "body"),
+    [
+        ("kernarg-range", "gfx906", "s_mov_b64 s[8:9], s[0:1] | s_load_dwordx4 s[12:15], s[8:9], 8"),
+        ("lds-range", "gfx906", "ds_read2st64_b32 v[2:3], v0 offset1:4"),
+        ("lds-range", "gfx906", "v_mov_b32 v1, 1020 | ds_read_b64 v[2:3], v1"),
+        ("register-count", "gfx90a", "v_mov_b32 v64, 0"),
+        ("register-count", "gfx90a", "v_accvgpr_write_b32 a64, 0"),
+    ],
+)
+def test_resources(tmp_path, rule, target, body):
+    assert [found.rule for found in lint(tmp_path, body, target).findings] == [rule]
+
+
+def test_what_cannot_be_analysed_is_said_to_be_unchecked(tmp_path):
+    assert "could not be followed" in lint(tmp_path, "s_setpc_b64 s[4:5]").unchecked[0].reason
+    assert "does not assemble" in lint(tmp_path, "v_nonsense").unchecked[0].reason
+    assert "RDNA" in gcnasm.lint(write(tmp_path, "s_endpgm"), target="gfx1100").unchecked[0].reason
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "rule", "at"),
+    [
+        (".vgpr_count: 64", ".vgpr_count: many", "metadata-field", "many"),
+        (".wavefront_size: 64", ".wavefront_sise: 64", "metadata-field", "sise"),
+        ("    .sgpr_count: 70\n", "", "metadata-field", ".name: k"),
+        ("by_value", "by_valu", "metadata-field", "by_valu"),
+        (".symbol: k.kd", ".symbol: kk.kd", "metadata-mismatch", "kk.kd"),
+        (".group_segment_fixed_size: 0", ".group_segment_fixed_size: 4", "metadata-mismatch", "size: 4\n"),
+        ("amdhsa.kernels:", "amdhsa.target: amdgcn-amd-amdhsa--gfx900\namdhsa.kernels:", "metadata-mismatch", "gfx900"),
+        (".globl k\n", "", "metadata-mismatch", ".amdhsa_kernel"),
+        (".offset: 8", ".offset: 4", "metadata-arguments", ".offset: 4"),
+        (".p2align 8", "s_nop 0", "entry-alignment", "k:"),
+    ],
+)
+def test_declarations(tmp_path, old, new, rule, at):
+    source = kernel_source("s_endpgm", ["int*", "int"]).replace(old, new)
+    (found,) = gcnasm.lint(write(tmp_path, source), target="gfx906").findings
+    assert (found.rule, found.line) == (rule, source[: source.index(at)].count("\n") + 1)
+
+
+@pytest.mark.parametrize("target", mutants.TARGETS)
+def test_compiler_output_is_clean_and_no_nop_in_it_can_go(tmp_path, target):
+    varied, *others = mutants.programs(target, 1 + mutants.TARGETS.index(target) % 3)
+    assert [found for text in (varied, *others) for found in mutants.findings(text, tmp_path)] == []
+    without_nops = re.sub(r"s_nop \d+", "", varied)
+    assert (
+        sum(found.count for found in mutants.findings(without_nops, tmp_path))
+        >= len(re.findall(r"\n\tv_.*\n\ts_nop", varied)) // 2
+        > 0
+    )
