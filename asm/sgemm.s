@@ -23,48 +23,6 @@
 .set PER_LANE, TILE / 16            // rows, and columns, of results
 .set LOADS, TILE / 32               // of each operand, for each slice
 
-.set s_kernarg, 0
-.set s_group_x, 2
-.set s_group_y, 3
-.set s_group_z, 4
-.set s_left, 5
-.set s_spare, 6
-.set s_a, 8
-.set s_b, 12
-.set s_c, 16
-.set s_batches, 20
-.set s_m, 28
-.set s_n, 29
-.set s_k, 30
-.set s_c_row, 31
-.set s_a_row, 32
-.set s_a_col, 33
-.set s_b_row, 34
-.set s_b_col, 35
-.set s_alpha, 36
-.set s_beta, 37
-.set s_a_step, 38
-.set s_b_step, 40
-.set s_columns, 42
-.set v_local_x, 0
-.set v_spare, 1
-.set v_a_write, 2
-.set v_b_write, 3
-.set v_sum, 4
-.set v_operands, 68
-.set v_transit, 100
-.set v_a_at, 108
-.set v_b_at, 112
-.set v_a_read, 116
-.set v_b_read, 117
-.set arg_a, 0
-.set arg_b, 8
-.set arg_c, 16
-.set arg_a_batch, 24
-.set arg_c_batch, 40
-.set arg_m, 48
-.set arg_alpha, 80
-
 // Moves a matrix's address to this workgroup's batch and first row or column.
 .macro seek matrix, batch, first, step
   add_product \matrix, s[s_group_z], s[\batch], s_spare, v_spare
@@ -237,11 +195,14 @@
   store_results \is_edge, 0
 .endm
 
-.text
-.globl sgemm
-.p2align 8
-.type sgemm,@function
-sgemm:
+.kernel sgemm, block=256, dims=3, flush=-IS_GFX8
+.args const f32* a, const f32* b, f32* c, u64 a_batch, u64 b_batch, u64 c_batch
+.args u32 m, u32 n, u32 k, u32 c_row, u32 a_row, u32 a_col, u32 b_row, u32 b_col, f32 alpha, f32 beta
+.lds u8 halves[OTHER_HALF + 2 * B_SLICE]
+.sgprs left, spare:2, a:4, b:4, c:4, batches:6, m:1:4, n, k, c_row, a_row, a_col, b_row, b_col, alpha, beta
+.sgprs a_step, b_step, columns:2*PER_LANE
+.vgprs spare, a_write, b_write, sum:PER_LANE*PER_LANE, operands:4*PER_LANE, transit:2*LOADS
+.vgprs a_at:LOADS, b_at:LOADS, a_read, b_read
   s_load_dwordx2 s[s_a:s_a+1], s[s_kernarg:s_kernarg+1], arg_a
   s_load_dwordx2 s[s_b:s_b+1], s[s_kernarg:s_kernarg+1], arg_b
   s_load_dwordx2 s[s_c:s_c+1], s[s_kernarg:s_kernarg+1], arg_c
@@ -326,51 +287,4 @@ sgemm:
     .set j, j + 1
   .endr
   store_results_by_beta 1
-
-.rodata
-.p2align 6
-.amdhsa_kernel sgemm
-  .amdhsa_kernarg_size 88
-  .amdhsa_group_segment_fixed_size OTHER_HALF + 2 * B_SLICE
-  .amdhsa_user_sgpr_kernarg_segment_ptr 1
-  .amdhsa_system_sgpr_workgroup_id_y 1
-  .amdhsa_system_sgpr_workgroup_id_z 1
-  .amdhsa_next_free_vgpr 118
-  .amdhsa_next_free_sgpr 58
-  .amdhsa_float_denorm_mode_32 3 * !IS_GFX8
-.end_amdhsa_kernel
-
-.amdgpu_metadata
----
-amdhsa.version: [1, 2]
-amdhsa.kernels:
-  - .name: sgemm
-    .symbol: sgemm.kd
-    .kernarg_segment_size: 88
-    .kernarg_segment_align: 8
-    .group_segment_fixed_size: 24832
-    .private_segment_fixed_size: 0
-    .wavefront_size: 64
-    .sgpr_count: 64
-    .vgpr_count: 118
-    .max_flat_workgroup_size: 256
-    .reqd_workgroup_size: [256, 1, 1]
-    .args:
-      - {.name: a, .offset: 0, .size: 8, .value_kind: global_buffer, .address_space: global, .type_name: "float*"}
-      - {.name: b, .offset: 8, .size: 8, .value_kind: global_buffer, .address_space: global, .type_name: "float*"}
-      - {.name: c, .offset: 16, .size: 8, .value_kind: global_buffer, .address_space: global, .type_name: "float*"}
-      - {.name: a_batch, .offset: 24, .size: 8, .value_kind: by_value, .type_name: "ulong"}
-      - {.name: b_batch, .offset: 32, .size: 8, .value_kind: by_value, .type_name: "ulong"}
-      - {.name: c_batch, .offset: 40, .size: 8, .value_kind: by_value, .type_name: "ulong"}
-      - {.name: m, .offset: 48, .size: 4, .value_kind: by_value, .type_name: "uint"}
-      - {.name: !str n, .offset: 52, .size: 4, .value_kind: by_value, .type_name: "uint"}
-      - {.name: k, .offset: 56, .size: 4, .value_kind: by_value, .type_name: "uint"}
-      - {.name: c_row, .offset: 60, .size: 4, .value_kind: by_value, .type_name: "uint"}
-      - {.name: a_row, .offset: 64, .size: 4, .value_kind: by_value, .type_name: "uint"}
-      - {.name: a_col, .offset: 68, .size: 4, .value_kind: by_value, .type_name: "uint"}
-      - {.name: b_row, .offset: 72, .size: 4, .value_kind: by_value, .type_name: "uint"}
-      - {.name: b_col, .offset: 76, .size: 4, .value_kind: by_value, .type_name: "uint"}
-      - {.name: alpha, .offset: 80, .size: 4, .value_kind: by_value, .type_name: "float"}
-      - {.name: beta, .offset: 84, .size: 4, .value_kind: by_value, .type_name: "float"}
-...
-.end_amdgpu_metadata
+.end_kernel

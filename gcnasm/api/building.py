@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from gcnasm import rules
-from gcnasm.assembler import build
+from gcnasm.assembler import build, preprocess
 from gcnasm.codeobject import CodeObject
 from gcnasm.diagnostics import AssemblyError, CodeObjectError, Diagnostic
 from gcnasm.files import StrPath
@@ -20,11 +20,21 @@ class Built(NamedTuple):
     program: Program | None = None
 
 
+def expand_source(
+    source: Source, target: Target | None, options: Options, *, clang: StrPath | None = None, with_cpp: bool = False
+) -> Program:
+    """A .S file goes through the C preprocessor first."""
+    if not (with_cpp or source.name.endswith(".S")):
+        return expand(source, target, options)
+    target = target or expand(source, None, options, preprocess(source, None, options, clang)).target
+    return expand(source, target, options, preprocess(source, target, options, clang))
+
+
 def build_source(
     source: Source, target: Target | None, options: Options, *, clang: StrPath | None = None, debug: bool = False
 ) -> Built:
     try:
-        program = expand(source, target, options)
+        program = expand_source(source, target, options, clang=clang)
     except AssemblyError as error:
         return Built(error.diagnostics)
     result = build(program, clang=clang, debug=debug)

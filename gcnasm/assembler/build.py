@@ -23,7 +23,9 @@ class Build:
     source_map: StatementMap | None = None
 
 
-def build(program: Program, *, clang: StrPath | None = None, debug: bool = False, link: bool = True) -> Build:
+def build(
+    program: Program, *, clang: StrPath | None = None, debug: bool = False, link: bool = True, version: int = 5
+) -> Build:
     """Every fault comes out in one pass: clang runs even after the target check has failed."""
     objections = check(program)
     try:
@@ -37,7 +39,7 @@ def build(program: Program, *, clang: StrPath | None = None, debug: bool = False
     with tempfile.TemporaryDirectory(prefix="gcnasm-") as name:
         folder = Path(name)
         listing = Listing.of(program, marks=link, debug=debug)
-        status, messages = _assemble(toolchain, program, listing, folder, keep_marks=link)
+        status, messages = _assemble(toolchain, program, listing, folder, version, keep_marks=link)
         theirs = clang_findings(messages, listing, program)
         if status and not any(one.finding.severity == "error" for one in theirs):
             return Build(_findings(program, objections or [crash_finding("clang", status, messages, program)]))
@@ -46,7 +48,7 @@ def build(program: Program, *, clang: StrPath | None = None, debug: bool = False
             failures = unlocated_findings(messages, "linker", program)
             theirs += failures or ([crash_finding("lld", status, messages, program)] if status else [])
         findings = _findings(program, _settle(objections, theirs, failed=status != 0))
-        if status:
+        if status or any(found.severity == "error" for found in findings):
             return Build(findings)
         if not link:
             return Build(findings, (folder / "code.o").read_bytes())
@@ -55,11 +57,11 @@ def build(program: Program, *, clang: StrPath | None = None, debug: bool = False
 
 
 def _assemble(
-    toolchain: Toolchain, program: Program, listing: Listing, folder: Path, *, keep_marks: bool
+    toolchain: Toolchain, program: Program, listing: Listing, folder: Path, version: int, *, keep_marks: bool
 ) -> tuple[int, str]:
     (folder / "code.s").write_bytes(listing.encode())
     flags = ["-x", "assembler", "-target", TRIPLE, f"-mcpu={program.target}", "-fno-color-diagnostics", "-c"]
-    flags.append(f"-mcode-object-version={6 if program.target.generic else 5}")
+    flags.append(f"-mcode-object-version={6 if program.target.generic else version}")
     flags += ["-mwavefrontsize64"] * wants_wave64(program) + ["-Wa,-L"] * keep_marks
     return finish(start([*toolchain.clang, *flags, os.fspath(folder / "code.s"), "-o", os.fspath(folder / "code.o")]))
 

@@ -4,11 +4,12 @@ import sys
 
 import click
 
+from gcnasm.api.building import expand_source
 from gcnasm.api.inputs import open_source
 from gcnasm.api.settings import Settings
 from gcnasm.cli.options import SOURCE_TARGET, source_options, target_option
 from gcnasm.cli.output import FAILED, show_findings
-from gcnasm.frontend import Defines, NoTarget, expand
+from gcnasm.frontend import Defines, NoTarget
 from gcnasm.isa import Target
 
 
@@ -25,11 +26,11 @@ def command(src: str, target: Target | None, defines: Defines, include_dirs: lis
     """
     settings, source = Settings.of(target, defines, include_dirs).configured(src), open_source(src)
     try:
-        program = expand(source, target, settings.options)
+        program = expand_source(source, target, settings.options)
     except NoTarget:
         if not settings.fallback_targets:
             raise
-        program = expand(source, settings.fallback_targets[0], settings.options)
+        program = expand_source(source, settings.fallback_targets[0], settings.options)
     show_findings(program.findings)
     if not program.complete:
         sys.exit(FAILED)

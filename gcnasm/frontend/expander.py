@@ -10,15 +10,16 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from gcnasm import limits
 from gcnasm.diagnostics import AssemblyError, Diagnostic, UsageError, did_you_mean, join
 from gcnasm.frontend.conditions import CONDITIONALS, OPENERS, Condition, holds
 from gcnasm.frontend.expressions import NAME, NotConstant, TooComplex, compile_expression
 from gcnasm.frontend.macros import Body, Macro, MacroError, Parameter, bind_arguments, parse_list, parse_parameters
-from gcnasm.frontend.source import STRING, Line, Source
-from gcnasm.frontend.statements import Call, Kind, Statement
+from gcnasm.frontend.signatures import DECLARATIONS, Signature
+from gcnasm.frontend.source import STRING, Line, Source, stray_character
+from gcnasm.frontend.statements import Call, Kind, Statement, generated
 from gcnasm.frontend.symbols import Symbols
 from gcnasm.isa import Target
 
@@ -58,6 +59,9 @@ class Expander:
         self.findings: list[Diagnostic] = []
         self.included: list[Source] = []
         self.symbols = Symbols(target, self.statements)
+        self.kernels: list[tuple[dict[str, Any], Statement]] = []  # the metadata that signatures give
+        self._signature: tuple[Signature, Statement] | None = None
+        self._target = target
         self._include_dirs = include_dirs
         self._files: dict[str, list[Line]] = {}
         self._macros: dict[str, Macro] = {}
@@ -77,6 +81,12 @@ class Expander:
             **dict.fromkeys((".set", ".equ", ".equiv"), self._set),
             **dict.fromkeys((".error", ".err", ".warning", ".abort", ".print"), self._message),
             **dict.fromkeys((".altmacro", ".noaltmacro", ".macros_on", ".macros_off"), self._mode),
+            **dict.fromkeys(
+                (".hsa_code_object_version", ".hsa_code_object_isa", ".amdgpu_hsa_kernel"), self._old_directive
+            ),
+            **dict.fromkeys(DECLARATIONS, self._declare),
+            ".kernel": self._kernel,
+            ".end_kernel": self._end_kernel,
             ".macro": self._define,
             ".purgem": self._purge,
             ".exitm": self._exit,
@@ -85,11 +95,13 @@ class Expander:
             ".end": self._end,
         }
 
-    def run(self, lines: list[Line]) -> None:
-        self._frames.append(_Frame(((line.text, line) for line in lines), None, 0, True))
+    def run(self, lines: Body) -> None:
+        self._frames.append(_Frame(iter(lines), None, 0, True))
         try:
             while self._frames:
                 self._read(self._frames[-1])
+            if self._signature:
+                self._end_kernel(self._signature[1], ".end_kernel", "")
             for condition in self._conditions:
                 self.findings.append(condition.opener.finding("syntax", "this condition has no .endif"))
         except _Stop:
@@ -104,8 +116,12 @@ class Expander:
             self._bytes_left -= len(text)
             if self._bytes_left < 0 or len(statements) > limits.STATEMENTS:
                 self._too_large(Statement(Kind.DIRECTIVE, text[:200], line, frame.call))
+            if ".option." in text or ".kernel." in text:
+                text = symbols.without_old_symbols(text)
             whole, name, sign, rest = _HEAD.match(text).groups()  # type: ignore[union-attr]
             if self._skipping and name.lower() not in CONDITIONALS:
+                continue
+            if not text.isascii() and self._has_stray_character(Statement(Kind.RAW, text, line, frame.call)):
                 continue
             while sign == ":" and name:
                 symbols.labels.add(name.strip('"'))
@@ -285,8 +301,45 @@ class Expander:
                 self.statements += [*block, Statement(Kind.DIRECTIVE, closer, line, here.call)]
                 return
             self._bytes_left -= len(raw)
+            raw = self.symbols.without_old_symbols(raw)
             block.append(Statement(Kind.RAW, raw, line, here.call, self.symbols.values_in(raw)))
+            if not raw.isascii() and re.search(r"[^\w\x00-\x7f]", raw.partition("#")[0]):
+                self._has_stray_character(block[-1])
         raise MacroError(f"this {directive} has no {closer}")
+
+    def _has_stray_character(self, here: Statement) -> bool:
+        if found := stray_character(here.text):
+            at, message, hint = found
+            self.findings.append(Diagnostic("stray-character", message, here.origin(at, 1), hint))
+        return bool(found)
+
+    def _old_directive(self, here: Statement, directive: str, text: str) -> None:
+        self.symbols.start_old_kernel()
+        self.statements.append(here)
+
+    def _insert(self, here: Statement, lines: list[str]) -> None:
+        self._push(here, ((text, here.line) for text in lines), len(lines), Call(here.head, here.line, here.call))
+
+    def _kernel(self, here: Statement, directive: str, text: str) -> None:
+        if self._signature:
+            raise MacroError(f"the kernel {self._signature[0].name} has no .end_kernel before this")
+        if self._target:  # without one, this run only looks for the target's name
+            signature = Signature(text, self._target, self._evaluate, len(self.statements))
+            self._insert(here, list(signature.begin()))
+            self._signature = signature, here
+
+    def _declare(self, here: Statement, directive: str, text: str) -> None:
+        if self._signature is None:
+            raise MacroError(f"{directive} must stand between a valid .kernel and its .end_kernel")
+        self._insert(here, list(self._signature[0].declare(directive, text)))
+
+    def _end_kernel(self, here: Statement, directive: str, text: str) -> None:
+        if self._signature is None:
+            raise MacroError(".end_kernel has no valid .kernel before it")
+        (signature, opener), self._signature = self._signature, None
+        lines, metadata = signature.end(self.statements[signature.start :])
+        self.statements += generated(lines, opener)
+        self.kernels.append((metadata, opener))
 
     def _stray(self, here: Statement, directive: str, text: str) -> None:
         if _STRAY[directive] != ".macro" or self._frames[-1].is_file:

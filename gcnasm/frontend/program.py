@@ -5,19 +5,26 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from numbers import Integral
+from typing import Any
 
-from gcnasm.diagnostics import UsageError, fold
+from gcnasm.diagnostics import AssemblyError, UsageError, fold
 from gcnasm.files import StrPath
+from gcnasm.frontend.declarations import raw_blocks
+from gcnasm.frontend.dialects import foreign_dialect, mend, parse_declared_target
 from gcnasm.frontend.expander import Expander
 from gcnasm.frontend.expressions import NAME, try_evaluate
+from gcnasm.frontend.macros import Body
+from gcnasm.frontend.old_kernels import translate
 from gcnasm.frontend.source import Line, Source
-from gcnasm.frontend.statements import Kind, Program
+from gcnasm.frontend.statements import Kind, Program, generated
+from gcnasm.frontend.yaml_writer import metadata_block
 from gcnasm.isa import Target, parse_target
 
 Defines = Mapping[str, int | str | None]
 
-_TARGET_ID = r"(gfx[\w-]+(?::\w+[-+])*)"
+_TARGET_ID = r"(gfx[\w-]+(?::\w+[-+]|\+[a-z-]+)*)"
 _DECLARED_TARGET = re.compile(rf"\s*(?:\.amdgcn_target|amdhsa\.target:)\s.*?{_TARGET_ID}")
+_OLD_TARGET = re.compile(r"\s*\.hsa_code_object_isa\s+(\d{1,2})\s*,\s*(\d)\s*,\s*(\d{1,2})\b")
 _COMMENTED_TARGET = re.compile(rf"^[ \t]*(?://|;|#)[ \t]*target:[ \t]*{_TARGET_ID}", re.M)
 
 
@@ -51,28 +58,50 @@ class Options:
         return Source("<command line>", "".join(f".set {name}, {value}\n" for name, value in self.defines)).lines()
 
 
-def expand(source: Source, target: Target | None, options: Options) -> Program:
+def expand(source: Source, target: Target | None, options: Options, preprocessed: Body | None = None) -> Program:
     """Faults in the source are in the program's findings. Raises NoTarget if there is no target to be had."""
-    lines = options.prelude() + source.lines()
+    own = source.lines() if preprocessed is None else [line._replace(text=text) for text, line in preprocessed]
+    if foreign := foreign_dialect(own):
+        raise AssemblyError([foreign])
+    lines = [(line.text, line) for line in options.prelude()] + (preprocessed or [(line.text, line) for line in own])
     target = target or _named_target(source, lines, options)
     expander = Expander(target, options.include_dirs)
     expander.run(lines)
-    findings = fold(replace(found, target=str(target)) for found in expander.findings)
-    complete = not any(found.severity == "error" for found in findings)
-    return Program(
-        source, target, expander.statements, findings, expander.symbols.names(), complete, [source, *expander.included]
-    )
+    program = Program(source, target, expander.statements, expander.findings, expander.symbols.names())
+    program.complete = not any(found.severity == "error" for found in program.findings)
+    program.sources = [source, *expander.included]
+    mend(program)
+    _add_metadata(program, translate(program) + [metadata for metadata, _ in expander.kernels])
+    program.findings = fold(replace(found, target=str(program.target)) for found in program.findings)
+    return program
 
 
-def _named_target(source: Source, lines: list[Line], options: Options) -> Target:
-    written = {match[1] for line in lines if "gfx" in line.text and (match := _DECLARED_TARGET.match(line.text))}
-    if len(written) == 1 and not any("\\" in line.text for line in lines if ".amdgcn_target" in line.text):
-        return parse_target(written.pop())
+def _add_metadata(program: Program, kernels: list[dict[str, Any]]) -> None:
+    """That of signatures and of old kernels. A code object has one block for all."""
+    if not kernels:
+        return
+    for start, _ in raw_blocks(program.statements, ".amdgpu_metadata"):
+        message = "this source has metadata of its own, and also kernels whose metadata gcnasm writes"
+        program.reject(program.statements[start].finding("syntax", message, "put them in separate files"))
+    first = next(one for one in program.statements if one.text.startswith(".amdhsa_kernel"))
+    program.statements += generated(metadata_block({"amdhsa.version": [1, 2], "amdhsa.kernels": kernels}), first)
+
+
+def _declared(text: str) -> str | None:
+    if old := _OLD_TARGET.match(text):
+        return f"gfx{old[1]}{old[2]}{int(old[3]):x}"
+    return match[1] if (match := _DECLARED_TARGET.match(text)) else None
+
+
+def _named_target(source: Source, lines: Body, options: Options) -> Target:
+    written = {name for text, _ in lines if ("gfx" in text or "_isa" in text) and (name := _declared(text))}
+    if len(written) == 1 and not any("\\" in text for text, _ in lines if ".amdgcn_target" in text):
+        return parse_declared_target(written.pop())
     if comment := _COMMENTED_TARGET.search(source.text):
         return parse_target(comment[1])
     expander = Expander(None, options.include_dirs)  # the name may be in an include, a macro or a condition
     expander.run(lines)
     for statement in expander.statements:
-        if statement.kind is not Kind.INSTRUCTION and (match := _DECLARED_TARGET.match(statement.text)):
-            return parse_target(match[1])
+        if statement.kind is not Kind.INSTRUCTION and (name := _declared(statement.text)):
+            return parse_declared_target(name)
     raise NoTarget(f"{source.name} does not name its target: give one, as in --target gfx906")

@@ -20,6 +20,7 @@ _MARKS = (
 STRING = r'"(?:[^"\\\n]|\\.)*+"'
 CHARACTER = r"'(?:[^'\\\n]|\\.)'"
 _COMMENT = re.compile(rf"{STRING}|{CHARACTER}|(//.*|;.*|\n[ \t]*#.*)|(/\*(?s:.*?)(\*/|\Z))")
+_LOOK_ALIKES = dict(zip("\u2018\u2019\u201c\u201d\u2013\u2014\u2212\u00d7", "''\"\"---*", strict=True))
 _JOINED = "\0"  # stands for a line end inside a block comment, which does not end the statement
 
 
@@ -98,6 +99,24 @@ class Line(NamedTuple):
     text: str
     source: Source
     number: int
+
+
+def stray_character(text: str) -> tuple[int, str, str] | None:
+    """The first character outside a string that no assembler takes: its place, a message, and the remedy."""
+    match = next((one for one in re.finditer(rf"{STRING}|([^\x00-\x7f])", text) if one[1]), None)
+    if match is None:
+        return None
+    import unicodedata
+
+    character = (
+        match[1]
+        if match[1] < "\udc80" or match[1] > "\udcff"
+        else bytes([ord(match[1]) & 255]).decode("cp1252", "replace")
+    )
+    name = unicodedata.name(character, "character").lower().replace("quotation mark", "quotation mark (a curly quote)")
+    plain = _LOOK_ALIKES.get(character) or unicodedata.normalize("NFKC", character)
+    hint = "delete it" if not plain.isascii() else "write a plain space" if plain == " " else f"write {plain}"
+    return match.start(), f"there is a {name}, U+{ord(character):04X}, in the code here", hint
 
 
 def _unmarked_encoding(data: bytes) -> str:

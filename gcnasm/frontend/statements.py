@@ -1,7 +1,7 @@
 """The flat statements that the front end makes, and the way from each back to its source."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import NamedTuple
@@ -90,9 +90,24 @@ class Program:
     complete: bool = True
     sources: list[Source] = field(default_factory=list)  # its own, then those that it includes
 
+    def reject(self, finding: Diagnostic) -> None:
+        self.findings.append(finding)
+        self.complete = False
+
     def flat_text(self) -> str:
         indents = {Kind.INSTRUCTION: "  "}
         return "".join(f"{indents.get(one.kind, '')}{one.text}\n" for one in self.statements)
+
+
+def generated(lines: Sequence[str], at: Statement) -> list[Statement]:
+    """Directives, labels and a metadata block that gcnasm writes, in the name of a statement of the source."""
+    statements, in_block = [], False
+    for text in lines:
+        in_block &= text != ".end_amdgpu_metadata"
+        kind = Kind.RAW if in_block else Kind.LABEL if text.endswith(":") else Kind.DIRECTIVE
+        statements.append(Statement(kind, text, at.line, at.call))
+        in_block |= text == ".amdgpu_metadata"
+    return statements
 
 
 def _place(line: Line) -> tuple[str, int]:

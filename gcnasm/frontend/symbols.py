@@ -1,5 +1,6 @@
 """The symbols of a source, as far as their values can be known before assembly."""
 
+import re
 from collections import ChainMap
 from collections.abc import Mapping
 
@@ -11,7 +12,15 @@ from gcnasm.isa import Target
 
 _VERSION_SYMBOLS = tuple(f".amdgcn.gfx_generation_{part}" for part in ("number", "minor", "stepping"))
 # The assembler keeps these one past the highest register that it has seen.
-REGISTER_COUNTERS = {".amdgcn.next_free_vgpr": "v", ".amdgcn.next_free_sgpr": "s"}
+REGISTER_COUNTERS = {
+    ".amdgcn.next_free_vgpr": "v",
+    ".amdgcn.next_free_sgpr": "s",
+    ".kernel.vgpr_count": "v",
+    ".kernel.sgpr_count": "s",
+    ".kernel.agpr_count": "a",
+}
+_OLD_VERSION_SYMBOLS = tuple(f".option.machine_version_{part}" for part in ("major", "minor", "stepping"))
+_OLD_SYMBOL = re.compile(r"(?<![\w.$])(\.kernel\.[vsa]gpr_count|\.option\.machine_version_\w+)(?![\w.$])")
 
 
 class Symbols(dict[str, int]):
@@ -19,6 +28,8 @@ class Symbols(dict[str, int]):
 
     def __init__(self, target: Target | None, statements: list[Statement]) -> None:
         super().__init__(zip(_VERSION_SYMBOLS, target.version, strict=True) if target else ())
+        self._old = dict(zip(_OLD_VERSION_SYMBOLS, target.version, strict=True)) if target else {}
+        self.is_old_source = False
         self.labels: set[str] = set()
         self._deferred: dict[str, tuple[str, dict[str, int]]] = {}
         self._resolving: list[str] = []
@@ -43,7 +54,28 @@ class Symbols(dict[str, int]):
     def values_in(self, text: str) -> dict[str, int] | None:
         return {name: self[name] for name in NAMES.findall(text) if name in self} or None
 
+    def without_old_symbols(self, text: str) -> str:
+        """Puts in the values of the symbols that only code object v2 had, unless the source has set its own."""
+
+        def value(match: re.Match[str]) -> str:
+            name = match[1]
+            return (
+                str(self[name] if name in self._counters else self._old.get(name, name)) if name not in self else name
+            )
+
+        return (
+            text
+            if re.match(r"\s*(\.(ifn?(ot)?def|set|equ)\s+\.(kernel|option)\.|\.\S+\s*=)", text)
+            else _OLD_SYMBOL.sub(value, text)
+        )
+
+    def start_old_kernel(self) -> None:
+        self.is_old_source = True
+        self._counters |= {name: (0, len(self._statements)) for name in self._counters if name.startswith(".kernel")}
+
     def is_defined(self, name: str) -> bool:
+        if _OLD_SYMBOL.fullmatch(name) and name not in self:
+            return self.is_old_source  # sources that serve both dialects tell them apart by this
         return name in self or name in self.labels or name in self._counters or name in self._deferred
 
     def names(self) -> set[str]:

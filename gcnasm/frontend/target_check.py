@@ -14,6 +14,7 @@ from gcnasm.frontend.remedies import instruction_remedy, modifier_remedy
 from gcnasm.frontend.statements import Kind, Program, Statement
 from gcnasm.isa import Target, all_targets, describe_targets, split_suffix, table_of, targets_with
 
+_ANY_VGPR = re.compile(r" v(?:1?[0-9]?[0-9]|2[0-4][0-9])\b")  # which one it is makes no difference to the check
 _NOT_SYMBOLS = re.compile(r"[(@]|^(p0|p10|p20|attr\d+\.\w|no(glc|slc|dlc|gds|lds|tfe|clamp)|[0-9]+[bf])$")
 
 
@@ -31,7 +32,10 @@ def check(program: Program) -> list[Objection]:
     clean: set[str] = set()
     objections: list[Objection] = []
     for index, statement in enumerate(program.statements):
-        if statement.kind is not Kind.INSTRUCTION or (statement.values is None and statement.text in clean):
+        if statement.kind is not Kind.INSTRUCTION:
+            continue
+        outline = _ANY_VGPR.sub(" v0", statement.text) if statement.values is None else None
+        if outline in clean:
             continue
         name, args = statement.head, arguments(statement)
         shape = (name, *[_shape(arg) for arg in args])
@@ -40,8 +44,8 @@ def check(program: Program) -> list[Objection]:
         miss = verdicts[shape]
         undefined = _undefined(args, program) if "symbolic" in shape else None
         if miss is None and undefined is None:
-            if statement.values is None:
-                clean.add(statement.text)
+            if outline:
+                clean.add(outline)
             continue
         place = (statement.line.source, statement.line.number, miss and miss.rule)
         if place not in explained:

@@ -1,0 +1,63 @@
+"""The C preprocessor, for .S files. Its line markers lead back to the files as they were written."""
+
+import os
+import re
+import subprocess
+
+from gcnasm import limits
+from gcnasm.assembler.toolchain import find_toolchain
+from gcnasm.diagnostics import AssemblyError, Diagnostic, UsageError
+from gcnasm.files import StrPath
+from gcnasm.frontend import Options, Source
+from gcnasm.frontend.macros import Body
+from gcnasm.frontend.source import Line
+from gcnasm.isa import TRIPLE, Target, parse_target
+
+_MARKER = re.compile(r'# (\d+) "(.*)"[ \d]*')
+_ERROR = re.compile(r"^(.*?):(\d+):(\d+): (?:fatal )?error: (.*)", re.M)
+
+
+def preprocess(source: Source, target: Target | None, options: Options, clang: StrPath | None) -> Body:
+    """The lines after preprocessing, each with the line that it came from."""
+    flags = ["-E", "-x", "assembler-with-cpp", "-target", TRIPLE, "-nogpulib", "-nostdinc", "-fno-color-diagnostics"]
+    flags += [f"-mcpu={target}"] * bool(target) + [
+        f"-D{name}={value}" for name, value in options.defines if name[0] != "."
+    ]
+    flags += [f"-I{folder}" for folder in (os.path.dirname(source.path or "") or ".", *options.include_dirs)]
+    command = [*find_toolchain(target or parse_target("gfx906"), clang).clang, *flags, "-"]
+    try:
+        text = "\n".join(source.rows).encode(errors="surrogateescape")
+        result = subprocess.run(command, input=text, capture_output=True, timeout=limits.ASSEMBLER_SECONDS)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise UsageError(f"cannot run clang's preprocessor: {error}") from None
+    sources = {"<stdin>": source}
+
+    def line_of(name: str, number: int) -> Line:
+        if name not in sources:
+            sources[name] = Source.read(name) if os.path.isfile(name) else source
+        number = min(max(number, 1), len(sources[name].rows))
+        return Line(sources[name].rows[number - 1], sources[name], number)
+
+    if result.returncode:
+        errors = [
+            (line_of(name, int(number)), int(column), message)
+            for name, number, column, message in _ERROR.findall(os.fsdecode(result.stderr))
+        ]
+        found = [
+            Diagnostic("preprocessor", message, line.source.origin(line.number, column - 1))
+            for line, column, message in errors
+        ]
+        raise AssemblyError(
+            found or [Diagnostic("preprocessor", f"clang failed with status {result.returncode}", path=source.name)]
+        )
+    output = Source.decode(source.name, result.stdout)
+    places, name, number = [], "<stdin>", 1
+    for row in output.rows:
+        places.append((name, number))
+        marker = _MARKER.fullmatch(row)
+        name, number = (_unescaped(marker[2]), int(marker[1])) if marker else (name, number + 1)
+    return [(line.text, line_of(*places[line.number - 1])) for line in output.lines()]
+
+
+def _unescaped(text: str) -> str:
+    return os.fsdecode(os.fsencode(text).decode("unicode_escape").encode("latin-1"))
