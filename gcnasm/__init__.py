@@ -12,14 +12,14 @@ if TYPE_CHECKING:
     from gcnasm.api.building import assemble
     from gcnasm.api.devices import open_device
     from gcnasm.api.linting import lint
-    from gcnasm.codeobject import CodeObject, read
+    from gcnasm.codeobject import CodeObject, read, read_all
     from gcnasm.diagnostics import AssemblyError, Diagnostic, Error, KernelFault, LaunchError, Report, UsageError
 
 _HOMES = {
     "gcnasm.api.building": ("assemble",),
     "gcnasm.api.devices": ("open_device",),
     "gcnasm.api.linting": ("lint",),
-    "gcnasm.codeobject": ("CodeObject", "read"),
+    "gcnasm.codeobject": ("CodeObject", "read", "read_all"),
     "gcnasm.diagnostics": (
         "AssemblyError",
         "Diagnostic",
@@ -45,6 +45,7 @@ __all__ = [
     "lint",
     "open_device",
     "read",
+    "read_all",
 ]
 
 

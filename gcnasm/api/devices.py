@@ -1,8 +1,18 @@
 """Opens devices."""
 
-from gcnasm.diagnostics import UsageError
+import logging
+import re
+from collections.abc import Sequence
+from functools import cache
+
+from gcnasm.codeobject import CodeObject
+from gcnasm.diagnostics import LaunchError, UsageError
 from gcnasm.isa import Target, parse_target
-from gcnasm.runtime import Device
+from gcnasm.runtime import Device, Module
+from gcnasm.runtime.hip import HipDevice
+from gcnasm.runtime.hip_calls import Unavailable
+
+_LOG = logging.getLogger("gcnasm")
 
 
 def open_device(
@@ -12,9 +22,47 @@ def open_device(
     compute_units: int | None = None,
     threads: int | None = None,
 ) -> Device:
-    """Opens "emu", the CPU emulator; "auto" is the best there is. With no `target`, it takes that of the code it loads."""
+    """Opens "emu", the CPU emulator; "hip" or "hip:N", an AMD GPU; or "auto", a GPU if there is one that can run the code.
+
+    The other options are the emulator's, and with "auto" ask for it. With no `target` it takes that of the code it loads.
+    """
+    chosen = None if target is None else parse_target(target)
+    if not isinstance(name, str) or not (match := re.fullmatch(r"auto|emu|hip(?::([0-9]{1,6}))?", name)):
+        raise UsageError(f"unknown device {name!r}: it can be auto, emu, hip or hip:N")
+    wants_emulator = compute_units is not None or threads is not None
+    if name.startswith("hip"):
+        if wants_emulator:
+            raise UsageError("a GPU takes none of the emulator's options")
+        gpu = HipDevice(int(match[1] or 0))
+        if chosen and gpu.target and not gpu.target.runs(chosen):
+            raise LaunchError(f"{gpu} cannot run code for {chosen}")
+        return gpu
+    if name == "auto" and not wants_emulator and _why_no_gpu() is None:
+        gpu = _GpuOrEmulator()
+        if chosen is None or (gpu.target and gpu.target.runs(chosen)):
+            _LOG.info("using %s", gpu)
+            return gpu
     from gcnasm.emulator import Emulator
 
-    if name not in ("auto", "emu"):
-        raise UsageError(f"unknown device {name!r}: it can be auto or emu")
-    return Emulator(None if target is None else parse_target(target), compute_units, threads)
+    emulator = Emulator(chosen, compute_units, threads)
+    _LOG.info("using %s", emulator)
+    return emulator
+
+
+@cache
+def _why_no_gpu() -> str | None:
+    try:
+        HipDevice()
+    except Unavailable as error:
+        return str(error)
+    return None
+
+
+class _GpuOrEmulator(HipDevice):
+    """The first GPU, except for code that it cannot run. `module.device` says which has it."""
+
+    def load_all(self, codes: Sequence[CodeObject]) -> Module:
+        if any(self.target and self.target.runs(one.target) and one.is_linked and one.metadata for one in codes):
+            return super().load_all(codes)
+        _LOG.warning("%s cannot run %s, so the emulator will", self, codes[0].name)
+        return open_device("emu").load_all(codes)

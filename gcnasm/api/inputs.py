@@ -4,7 +4,9 @@ import os
 import sys
 
 from gcnasm.codeobject import CodeObject
+from gcnasm.codeobject.bundle import COMPRESSED, PLAIN
 from gcnasm.codeobject.elf import MAGIC
+from gcnasm.codeobject.files import code_objects
 from gcnasm.files import StrPath, read_bytes
 from gcnasm.frontend import Source
 
@@ -12,13 +14,15 @@ STDIN = "-"
 BINARY_SUFFIXES = (".co", ".hsaco", ".o", ".so", ".elf", ".hipfb", ".bundle")
 
 
-def open_input(path: StrPath) -> Source | CodeObject:
+def open_input(path: StrPath) -> Source | list[CodeObject]:
     """`-` is standard input."""
     name = os.fspath(path)
     data = sys.stdin.buffer.read() if name == STDIN else read_bytes(name)
     label = "<stdin>" if name == STDIN else name
-    if data.startswith(MAGIC) or name.endswith(BINARY_SUFFIXES):
-        return CodeObject(data, label)
+    if data.startswith((MAGIC, PLAIN, COMPRESSED + b"\1", COMPRESSED + b"\2", COMPRESSED + b"\3")) or name.endswith(
+        BINARY_SUFFIXES
+    ):
+        return code_objects(data, label)
     return Source.decode(label, data, None if name == STDIN else name)
 
 

@@ -11,7 +11,6 @@ from gcnasm.api.building import Built, build_source, explained
 from gcnasm.api.inputs import open_input
 from gcnasm.api.settings import Settings, Targets
 from gcnasm.api.suppression import Suppressions
-from gcnasm.codeobject import CodeObject
 from gcnasm.diagnostics import Diagnostic, Error, Report, Unchecked, UsageError, fold
 from gcnasm.files import StrPath
 from gcnasm.frontend import Defines, NoTarget, Source
@@ -69,8 +68,11 @@ def lint_file(path: str, settings: Settings, *, is_found: bool = False) -> Repor
     settings = settings.configured(path)
     try:
         opened = open_input(path)
-        if isinstance(opened, CodeObject):
-            return merged([rules.check(rules.Subject(opened.name, opened.target, opened, None), settings.wants)])
+        if not isinstance(opened, Source):
+            asked = [code for code in opened if any(target.runs(code.target) for target in settings.targets)]
+            return merged(
+                rules.check(rules.Subject(one.name, one.target, one, None), settings.wants) for one in asked or opened
+            )
         return merged(one.report for one in check_source(opened, settings))
     except Error as error:
         if not is_found or (isinstance(error, UsageError) and "clang" in str(error)):

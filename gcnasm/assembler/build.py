@@ -24,10 +24,16 @@ class Build:
 
 
 def build(
-    program: Program, *, clang: StrPath | None = None, debug: bool = False, link: bool = True, version: int = 5
+    program: Program,
+    *,
+    clang: StrPath | None = None,
+    debug: bool = False,
+    link: bool = True,
+    version: int = 5,
+    checked: bool = True,
 ) -> Build:
     """Every fault comes out in one pass: clang runs even after the target check has failed."""
-    objections = check(program)
+    objections = check(program) if checked else []
     try:
         toolchain = find_toolchain(program.target, clang)
     except UsageError:

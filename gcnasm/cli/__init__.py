@@ -12,7 +12,21 @@ from gcnasm.cli.output import fail
 from gcnasm.diagnostics import Error
 from gcnasm.version import __version__
 
-_COMMANDS = ("lint", "build", "run", "expand", "isa", "rules", "targets", "doctor", "verify")
+_COMMANDS = (
+    "lint",
+    "build",
+    "run",
+    "expand",
+    "inspect",
+    "disasm",
+    "pack",
+    "extract",
+    "isa",
+    "rules",
+    "targets",
+    "doctor",
+    "verify",
+)
 _INTERRUPTED, _BROKEN_PIPE = 130, 141  # as a shell reports SIGINT and SIGPIPE
 
 

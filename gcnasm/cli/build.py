@@ -6,6 +6,8 @@ from gcnasm.api.inputs import open_source
 from gcnasm.api.settings import Settings
 from gcnasm.cli.options import SOURCE_TARGET, clang_option, source_options, target_option
 from gcnasm.cli.sources import build_checked
+from gcnasm.codeobject.files import pack
+from gcnasm.files import write_atomically
 from gcnasm.frontend import Defines
 from gcnasm.isa import Target
 
@@ -13,7 +15,7 @@ from gcnasm.isa import Target
 @click.command("build")
 @click.argument("src", type=click.Path(readable=False))
 @click.option("-o", "--output", required=True, type=click.Path(readable=False), help="The code object to write.")
-@target_option(SOURCE_TARGET)
+@target_option(f"{SOURCE_TARGET} Several make a bundle.", multiple=True)
 @source_options
 @click.option("-g", "debug", is_flag=True, help="Keep source lines in the file, as DWARF.")
 @click.option("--strict", is_flag=True, help="Stop at any finding.")
@@ -22,7 +24,7 @@ from gcnasm.isa import Target
 def command(
     src: str,
     output: str,
-    target: Target | None,
+    targets: list[Target],
     defines: Defines,
     include_dirs: list[str],
     debug: bool,
@@ -36,5 +38,6 @@ def command(
     Example:
       gcnasm build kernel.s --target gfx906 -o kernel.co
     """
-    settings = Settings.of(target, defines, include_dirs, clang=clang).configured(src)
-    build_checked(open_source(src), settings, debug=debug, strict=strict, flow=not no_lint)[0].save(output)
+    settings = Settings.of(targets, defines, include_dirs, clang=clang).configured(src)
+    codes = build_checked(open_source(src), settings, debug=debug, strict=strict, flow=not no_lint)
+    write_atomically(output, pack(codes) if len(codes) > 1 else codes[0].data)

@@ -13,6 +13,8 @@ from gcnasm.emulator.native.compiler import cache_folder
 from gcnasm.emulator.native.host import host
 from gcnasm.isa import parse_target
 from gcnasm.runtime.device import DEFAULT_TARGET
+from gcnasm.runtime.hip import HipDevice
+from gcnasm.runtime.hip_calls import Hip
 from gcnasm.version import __version__
 
 
@@ -38,5 +40,13 @@ def command(clang: str | None) -> None:
         rows += [("emulator", f"{host().cpu}, {host().width} lanes at a time"), ("cache", str(cache_folder()))]
     except Error as error:
         rows.append(("problem", str(error)))
-    show_table(("", ""), rows)
+    show_table(("", ""), [*rows, *(("HIP", text) for text in _gpus())])
     sys.exit(FAILED if rows[-1][0] == "problem" else 0)
+
+
+def _gpus() -> list[str]:
+    try:
+        devices = map(HipDevice, range(max(Hip()("GetDeviceCount"), 1)))
+        return [f"{device}, {device.compute_units} compute units" for device in devices]
+    except Error as error:
+        return [str(error)]

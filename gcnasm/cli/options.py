@@ -43,5 +43,7 @@ def source_options(command: F) -> F:
 clang_option = click.option(
     "--clang", type=click.Path(), metavar="PATH", help="The clang to use; GCNASM_CLANG does the same."
 )
-device_option = click.option("--device", default="auto", show_default=True, metavar="auto|emu", help="Where to run.")
+device_option = click.option(
+    "--device", default="auto", show_default=True, metavar="auto|emu|hip[:N]", help="Where to run."
+)
 SOURCE_TARGET = "Such as gfx906 or gfx906:xnack-. Not needed if the file names its own."

@@ -8,19 +8,16 @@ import click
 import numpy as np
 
 from gcnasm.api.devices import open_device
-from gcnasm.api.inputs import open_input
 from gcnasm.api.settings import Settings
 from gcnasm.cli.options import SOURCE_TARGET, clang_option, device_option, source_options, target_option
 from gcnasm.cli.output import say
-from gcnasm.cli.sources import build_checked
+from gcnasm.cli.sources import open_codes
 from gcnasm.cli.values import bind
-from gcnasm.codeobject import CodeObject
 from gcnasm.diagnostics import LaunchError, UsageError, join
 from gcnasm.files import write_atomically
 from gcnasm.frontend import Defines
 from gcnasm.isa import Target
 from gcnasm.runtime import Kernel, Module
-from gcnasm.runtime.device import list_kernels
 
 
 def _sizes(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple[int, ...] | None:
@@ -40,6 +37,9 @@ def _sizes(ctx: click.Context, param: click.Parameter, text: str | None) -> tupl
 @click.option("--shared-mem", default=0, metavar="BYTES", help="Dynamic LDS.")
 @device_option
 @click.option("--timeout", type=float, metavar="SECONDS", help="Stop the kernel after this long.")
+@click.option(
+    "--repeat", default=1, type=click.IntRange(1), metavar="N", help="Run it N times, and report the kernel's time."
+)
 @click.option("--save", multiple=True, metavar="NAME=FILE.npy", help="Write an array argument afterwards.")
 @target_option(SOURCE_TARGET)
 @source_options
@@ -53,6 +53,7 @@ def command(
     shared_mem: int,
     device: str,
     timeout: float | None,
+    repeat: int,
     save: list[str],
     target: Target | None,
     defines: Defines,
@@ -68,29 +69,43 @@ def command(
     Example:
       gcnasm run asm/saxpy.s --target gfx906 --grid 4 --block 256 iota:f32:1000 y=ones:f32:1000 2.0 1000
     """
-    code = open_input(file)
-    if not isinstance(code, CodeObject):
-        code = build_checked(code, Settings.of(target, defines, include_dirs, clang=clang).configured(file))[0]
-    kernel = _choose(open_device(device, target=target).load(code), name)
+    codes = open_codes(file, target, Settings.of(target, defines, include_dirs, clang=clang))
+    kernel = _choose(open_device(device).load_all(codes), name)
     values = bind(kernel.info, args)
     arrays = {label: value for label, value in values if isinstance(value, np.ndarray)}
     outputs = [_output(text, arrays) for text in save]
     block = block or kernel.info.required_block
     if block is None:
         raise UsageError(f"{kernel.info.name} requires no particular block size, so give one with --block")
-    result = kernel(grid, block, [value for _, value in values], shared_mem=shared_mem, timeout=timeout)
+    originals = {label: array.copy() for label, array in arrays.items() if repeat > 1}
+    times = []
+    for _ in range(repeat):
+        for label, original in originals.items():  # so that each run does the same work
+            arrays[label][...] = original
+        times.append(
+            kernel(grid, block, [value for _, value in values], shared_mem=shared_mem, timeout=timeout).seconds
+        )
     for array, path in outputs:
         np.save(buffer := io.BytesIO(), array, allow_pickle=False)
         write_atomically(path, buffer.getvalue())
-    say(f"{kernel.info.name} ({code.target}) ran on {kernel.module.device} in {result.seconds:.3g} s", err=True)
+    timing = (
+        f"median {np.median(times):.3g} s, least {min(times):.3g} s of {repeat:,} runs"
+        if repeat > 1
+        else f"{times[0]:.3g} s"
+    )
+    caveat = " of emulator time, which says nothing of a GPU's" * (kernel.device.name == "emu")
+    say(
+        f"{kernel.info.name} ({kernel.info.descriptor.target}) ran on {kernel.device}: {timing}{caveat}",
+        err=repeat == 1,
+    )
     for label, array in arrays.items():
         say(f"{label} = {np.array2string(array, threshold=64, prefix=f'{label} = ', max_line_width=120)}")
 
 
 def _choose(module: Module, name: str | None) -> Kernel:
-    if name is None and len(module.code.kernels) != 1:
-        remedy = ": choose one with --kernel" * bool(module.code.kernels)
-        raise LaunchError(f"cannot tell which kernel of {module.code.name} to run; {list_kernels(module.code)}{remedy}")
+    if name is None and len(list(module)) != 1:
+        remedy = ": choose one with --kernel" * bool(list(module))
+        raise LaunchError(f"cannot tell which kernel of {module.name} to run; {module.listing()}{remedy}")
     return module[next(iter(module)) if name is None else name]
 
 

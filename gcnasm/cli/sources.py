@@ -4,12 +4,15 @@ import sys
 from dataclasses import replace
 
 from gcnasm.api.building import explained
+from gcnasm.api.inputs import open_input
 from gcnasm.api.linting import check_source, merged
 from gcnasm.api.settings import Settings
 from gcnasm.cli.output import FAILED, show_findings
 from gcnasm.codeobject import CodeObject
+from gcnasm.codeobject.files import fitting
 from gcnasm.diagnostics import Report
 from gcnasm.frontend import Source
+from gcnasm.isa import Target
 
 
 def build_checked(
@@ -25,3 +28,11 @@ def build_checked(
     if len(codes) < len(checked) or any(strict or found.rule == "lds-limit" for found in findings):
         sys.exit(FAILED)
     return codes
+
+
+def open_codes(file: str, target: Target | None, settings: Settings | None = None) -> list[CodeObject]:
+    """Those in a binary that fit a target, or all; or what a source builds to."""
+    opened = open_input(file)
+    if isinstance(opened, Source):
+        return build_checked(opened, (settings or Settings.of(target)).configured(file))
+    return fitting(opened, target) if target else opened

@@ -1,7 +1,8 @@
 """Code objects: ELF, descriptors, metadata and the source map."""
 
-from gcnasm.codeobject.code_object import CodeObject, KernelInfo, read
+from gcnasm.codeobject.code_object import CodeObject, KernelInfo
 from gcnasm.codeobject.descriptor import Descriptor
+from gcnasm.codeobject.files import read, read_all
 from gcnasm.codeobject.metadata import NUMBER_TYPES, UNDECLARED, Argument
 
-__all__ = ["NUMBER_TYPES", "UNDECLARED", "Argument", "CodeObject", "Descriptor", "KernelInfo", "read"]
+__all__ = ["NUMBER_TYPES", "UNDECLARED", "Argument", "CodeObject", "Descriptor", "KernelInfo", "read", "read_all"]

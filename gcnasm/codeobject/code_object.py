@@ -1,6 +1,6 @@
 """A code object: its target, its kernels, and the memory that loading it fills."""
 
-import os
+import struct
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -9,17 +9,22 @@ import msgpack
 
 from gcnasm import limits
 from gcnasm.codeobject import descriptor as descriptors
+from gcnasm.codeobject import kernel_code
 from gcnasm.codeobject.descriptor import Descriptor
-from gcnasm.codeobject.elf import Elf, Relocation, Section, reading
+from gcnasm.codeobject.elf import Elf, Section, reading
+from gcnasm.codeobject.linking import link
 from gcnasm.codeobject.metadata import Argument, get, read_arguments
+from gcnasm.codeobject.old_metadata import read_old_metadata
 from gcnasm.codeobject.source_map import DwarfMap, SourceMap
-from gcnasm.diagnostics import CodeObjectError, Diagnostic, Note, Severity, UsageError
-from gcnasm.files import StrPath, read_bytes, write_atomically
+from gcnasm.diagnostics import CodeObjectError, Diagnostic, Note, Severity
+from gcnasm.files import StrPath, write_atomically
 from gcnasm.isa import Target, all_targets
 from gcnasm.isa.instruction import signed
 
 _HSA_ABI = 64
 _METADATA_NOTE = (b"AMDGPU", 32)
+_OLD_ISA_NOTE, _OLD_METADATA_NOTE = (b"AMD", 3), (b"AMD", 10)
+_OLD_KERNEL_SYMBOL = 10
 _MODES = {2: False, 3: True}  # the two bits of e_flags for each mode; 0 is unsupported and 1 is either
 
 
@@ -44,6 +49,10 @@ class KernelInfo:
     @property
     def lds_bytes(self) -> int:
         return self.descriptor["group_segment_fixed_size"]
+
+    @property
+    def sgprs(self) -> int:
+        return get(self.metadata, ".sgpr_count", self.descriptor.sgprs)
 
     @property
     def scratch_bytes(self) -> int:
@@ -75,19 +84,23 @@ class CodeObject:
             elf = Elf(data, name)
             if elf.machine != "AMDGPU":
                 raise CodeObjectError(f"{name} is an ELF file for {elf.machine}, not for an AMD GPU")
-            if elf.os_abi != _HSA_ABI:
+            self.version, self.is_linked = elf.abi_version + 2, elf.is_linked
+            if elf.os_abi not in (0, _HSA_ABI):
                 raise CodeObjectError(f"{name} is not for the amdhsa runtime (its ELF OS ABI is {elf.os_abi})")
-            self.version = elf.abi_version + 2
-            if not 4 <= self.version <= 6 or not elf.is_linked:
-                raise CodeObjectError(f"{name} is not a linked code object of version 4 to 6")
-            self.target = _target(elf, name)
-            self.sections = elf.sections
-            self.symbols = elf.symbols()
+            if self.version > 6:
+                raise CodeObjectError(f"{name} is a code object of version {self.version}, and gcnasm reads 2 to 6")
+            notes = {note[:2]: note.data for note in elf.notes()}
+            self.target = _target(elf, notes.get(_OLD_ISA_NOTE), name)
             tables = [section for section in elf.sections if section.type == "SHT_RELA" and section.is_loaded]
-            self.relocations: list[Relocation] = [one for table in tables for one in elf.relocations(table)]
-            packed = [note.data for note in elf.notes() if note[:2] == _METADATA_NOTE]
-            self.metadata: dict[str, Any] = dict(msgpack.unpackb(packed[0], strict_map_key=False)) if packed else {}
-            self.kernels = self._find_kernels()
+            relocations = [one for table in tables for one in elf.relocations(table)]
+            self.sections, self.symbols, self.relocations = (
+                (elf.sections, elf.symbols(), relocations) if elf.is_linked else link(elf)
+            )
+            packed = notes.get(_METADATA_NOTE)
+            self.metadata: dict[str, Any] = dict(msgpack.unpackb(packed, strict_map_key=False)) if packed else {}
+            self.kernels = (
+                self._find_kernels() if self.version > 2 else self._find_old_kernels(notes.get(_OLD_METADATA_NOTE, b""))
+            )
 
     def __repr__(self) -> str:
         return f"<CodeObject v{self.version} for {self.target}: {', '.join(self.kernels) or 'no kernels'}>"
@@ -159,19 +172,44 @@ class CodeObject:
             )
         return kernels
 
+    def _find_old_kernels(self, yaml: bytes) -> dict[str, KernelInfo]:
+        described, kernels = read_old_metadata(yaml.decode(errors="replace")), {}
+        for symbol in self.symbols:
+            section = self.section_at(symbol.address, kernel_code.SIZE)
+            if symbol.type != _OLD_KERNEL_SYMBOL or section is None or not section.data:
+                continue
+            start = symbol.address - section.address
+            descriptor = Descriptor(
+                kernel_code.to_descriptor(section.data[start : start + kernel_code.SIZE]), self.target
+            )
+            entry: dict[str, Any] = {}
+            if old := described.get(symbol.name):
+                entry = {".name": symbol.name, ".args": old.arguments, ".reqd_workgroup_size": old.block}
+                entry |= {".max_flat_workgroup_size": old.largest_block} if old.largest_block else {}
+                self.metadata.setdefault("Kernels", []).append(entry)
+            address = symbol.address + descriptor["entry_offset"]
+            kernels[symbol.name] = KernelInfo(
+                symbol.name, address, descriptor, symbol.address, read_arguments(entry), entry, symbol.name
+            )
+        return kernels
 
-def read(path: StrPath) -> CodeObject:
-    """Opens a code object file."""
-    try:
-        data = read_bytes(path)
-    except UsageError as error:
-        raise CodeObjectError(str(error)) from None
-    return CodeObject(data, os.fspath(path))
 
-
-def _target(elf: Elf, name: str) -> Target:
-    mach = elf.flags & 0xFF
-    target = next((target for target in all_targets().values() if target.mach == mach), None)
+def _target(elf: Elf, old_note: bytes | None, name: str) -> Target:
+    mach, targets = elf.flags & 0xFF, all_targets()
+    target = next((target for target in targets.values() if target.mach == mach), None)
+    if target is None and old_note:
+        major, minor, stepping = struct.unpack_from("<III", old_note, 4)
+        target = targets.get(
+            f"gfx{major}{minor}{stepping - stepping % 2 * (major == 9 and stepping < 8):x}"
+        )  # odd meant XNACK
     if target is None:
         raise CodeObjectError(f"{name} is for a processor that gcnasm does not know (machine number {mach:#x})")
-    return replace(target, xnack=_MODES.get(elf.flags >> 8 & 3), sramecc=_MODES.get(elf.flags >> 10 & 3))
+    if elf.abi_version < 2:  # one bit for each mode, which says nothing when it is clear
+        modes: dict[str, bool | None] = {
+            "xnack": bool(elf.flags & 0x100) or None,
+            "sramecc": bool(elf.flags & 0x200) or None,
+        }
+    else:
+        modes = {"xnack": _MODES.get(elf.flags >> 8 & 3), "sramecc": _MODES.get(elf.flags >> 10 & 3)}
+    xnack, sramecc = (setting if mode in target.modes else None for mode, setting in modes.items())
+    return replace(target, xnack=xnack, sramecc=sramecc)

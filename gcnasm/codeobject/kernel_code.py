@@ -1,5 +1,6 @@
 """amd_kernel_code_t, the 256-byte header of a kernel in code object v2, and the descriptor that equals it."""
 
+import struct
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -78,6 +79,15 @@ SYNONYMS = {
 def read_settings(header: bytes) -> dict[str, int]:
     bits = int.from_bytes(header, "little")
     return {name: bits >> field.low & (1 << field.width) - 1 for name, field in FIELDS.items()}
+
+
+def to_descriptor(header: bytes) -> bytes:
+    """The two share their layout from byte 48 to the user SGPRs' flags."""
+    old = read_settings(header)
+    lds = old["workgroup_group_segment_byte_size"] or 512 * old["granulated_lds_size"]
+    sizes = (lds, old["workitem_private_segment_byte_size"], old["kernarg_segment_byte_size"] & 0xFFFFFFFF)
+    flags = header[56] & 0x7F | old["is_dynamic_callstack"] << 11
+    return struct.pack("<3I4xQ24x8sH6x", *sizes, old["kernel_code_entry_byte_offset"], header[48:56], flags)
 
 
 def descriptor_fields(settings: Mapping[str, int], target: Target) -> dict[str, int]:

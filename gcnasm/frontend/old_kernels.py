@@ -4,14 +4,15 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from gcnasm.codeobject import UNDECLARED
+from gcnasm.codeobject import UNDECLARED, KernelInfo
 from gcnasm.codeobject.kernel_code import FIELDS, IGNORED, SYNONYMS, descriptor_fields
+from gcnasm.codeobject.old_metadata import OldKernel, read_old_metadata
 from gcnasm.diagnostics import did_you_mean
 from gcnasm.frontend.declarations import raw_blocks
 from gcnasm.frontend.expressions import try_evaluate
-from gcnasm.frontend.old_metadata import OldKernel, read_old_metadata
 from gcnasm.frontend.signatures import descriptor_lines, kernel_metadata
 from gcnasm.frontend.statements import Kind, Program, Statement, generated
+from gcnasm.isa import Target
 
 _METADATA = (".amd_amdgpu_hsa_metadata", ".amdgpu_code_object_metadata", ".amdgpu_runtime_metadata")
 # What takes the place of each old directive. {} is its first operand.
@@ -51,7 +52,7 @@ def translate(program: Program) -> list[dict[str, Any]]:
             continue
         name, settings = statements[label].text[:-1], dict(_settings(statements[start + 1 : end], program))
         fields = descriptor_fields({key: value for key, (value, _) in settings.items()}, program.target)
-        kernels.append(_metadata(name, fields, described.get(name, OldKernel()), program))
+        kernels.append(_metadata(name, fields, described.get(name, OldKernel()), program.target))
         lines = generated(descriptor_lines(name, fields), statements[start])
         sources = {
             f".amdhsa_{FIELDS[key].descriptor}": origin for key, (_, origin) in settings.items() if key in FIELDS
@@ -83,7 +84,13 @@ def _settings(lines: list[Statement], program: Program) -> Iterator[tuple[str, t
             yield key, (value, line)
 
 
-def _metadata(name: str, fields: dict[str, int], old: OldKernel, program: Program) -> dict[str, Any]:
+def kernel_entry(name: str, fields: dict[str, int], kernel: KernelInfo, target: Target) -> dict[str, Any]:
+    """Today's metadata for a kernel of a v2 binary."""
+    old = OldKernel(kernel.metadata.get(".args", []), list(kernel.required_block or ()), kernel.max_block or 0)
+    return _metadata(name, fields, old, target)
+
+
+def _metadata(name: str, fields: dict[str, int], old: OldKernel, target: Target) -> dict[str, Any]:
     arguments = old.arguments
     end = arguments[-1][".offset"] + arguments[-1][".size"] if arguments else 0
     size = fields["kernarg_size"] = max(fields["kernarg_size"], old.kernarg_size, end)
@@ -91,4 +98,4 @@ def _metadata(name: str, fields: dict[str, int], old: OldKernel, program: Progra
         arguments = [{".name": UNDECLARED, ".offset": 0, ".size": size, ".value_kind": "by_value"}]
     block = old.block if len(old.block) == 3 and all(old.block) else []
     largest = max(old.largest_block, math.prod(block)) if block else old.largest_block or 1024
-    return kernel_metadata(name, fields, program.target, arguments, largest, block)
+    return kernel_metadata(name, fields, target, arguments, largest, block)

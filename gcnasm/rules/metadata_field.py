@@ -17,7 +17,7 @@ _TYPE_NAMES = {int: "a whole number", str: "text", bool: "true or false", list: 
 
 
 def check(subject: Subject) -> Iterator[Diagnostic]:
-    data: object = subject.code.metadata if subject.code else None
+    data: object = subject.code.metadata if subject.code and subject.code.version > 2 else None
     if subject.code is None and subject.declarations:
         try:
             block = subject.declarations.metadata()

@@ -22,7 +22,7 @@ _SIZES = {
 
 
 def check(subject: Subject) -> Iterator[Diagnostic]:
-    if subject.code is None:
+    if subject.code is None or subject.code.version == 2:
         return
     metadata, symbols = subject.code.metadata, [f"{kernel.symbol}.kd" for kernel in subject.kernels]
     if (named := get(metadata, "amdhsa.target", "")) and not _names_target(named, subject):

@@ -10,6 +10,7 @@ from gcnasm import limits
 from gcnasm.codeobject import NUMBER_TYPES, UNDECLARED, Argument, KernelInfo
 from gcnasm.diagnostics import LaunchError, plural
 from gcnasm.runtime.arrays import DeviceArray, check_dtype
+from gcnasm.runtime.foreign import adopt
 from gcnasm.runtime.launch import Launch, PointerArgument, whole_number
 
 _ARRAYS = (np.ndarray, DeviceArray)
@@ -29,6 +30,7 @@ def pack(kernel: KernelInfo, values: Sequence[Any], launch: Launch) -> None:
     size = max([kernel.kernarg_size, *(argument.offset + argument.size for argument in kernel.arguments)])
     if size > limits.KERNARG_BYTES:
         raise LaunchError(f"{kernel.name} has {size:,} bytes of arguments; the limit is {limits.KERNARG_BYTES:,}")
+    values = [adopt(value, f"argument {index + 1} of {kernel.name}") for index, value in enumerate(values)]
     arguments = declared_arguments(kernel)
     if arguments is None:
         arguments = _as_struct(kernel, values)

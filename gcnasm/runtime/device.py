@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from gcnasm.codeobject import CodeObject, KernelInfo, read
+from gcnasm.codeobject import CodeObject, KernelInfo, read_all
+from gcnasm.codeobject.files import fitting
 from gcnasm.diagnostics import LaunchError, did_you_mean, join
 from gcnasm.files import StrPath
 from gcnasm.isa import Target
@@ -45,17 +46,25 @@ class Device(ABC):
     def compute_units(self) -> int:
         return self.limits().compute_units
 
+    def holds(self, array: DeviceArray) -> bool:
+        return array.allocation.owner is self
+
     def load(self, code: CodeObject | StrPath) -> "Module":
-        """Takes a code object, or the path of one."""
-        if isinstance(code, str | os.PathLike):
-            code = read(code)
-        if not isinstance(code, CodeObject):
+        """Takes a code object, or the path of one or of a bundle. From a bundle it takes what fits the device."""
+        return self.load_all(self._opened(code))
+
+    def load_all(self, codes: Sequence[CodeObject]) -> "Module":
+        preferred = [one.target for one in codes if one.target.name == DEFAULT_TARGET] + [
+            one.target for one in codes if one.target.is_gcn
+        ]
+        chosen = fitting(codes, self.target or (*preferred, codes[0].target)[0])
+        return Module(self, [(one, self._load(one)) for one in chosen])
+
+    @staticmethod
+    def _opened(code: CodeObject | StrPath) -> list[CodeObject]:
+        if not isinstance(code, CodeObject | str | os.PathLike):
             raise LaunchError(f"load takes a CodeObject or a path, and was given a {type(code).__name__}")
-        if self.target and not self.target.runs(code.target):
-            raise LaunchError(
-                f"{code.name} is for {code.target}, and the device is {self.target}: build it with --target {self.target}"
-            )
-        return Module(self, code, self._load(code))
+        return [code] if isinstance(code, CodeObject) else read_all(code)
 
     def empty(self, shape: int | Sequence[int], dtype: DTypeLike = np.float32) -> DeviceArray:
         """A new array on the device, with no particular contents."""
@@ -75,36 +84,35 @@ class Device(ABC):
 
 
 class Module:
-    """A loaded code object. `module["name"]` is one of its kernels."""
+    """Loaded code. `module["name"]` is one of its kernels, and iterating gives their names."""
 
-    def __init__(self, device: Device, code: CodeObject, launcher: Launcher) -> None:
-        self.device, self.code, self._launcher = device, code, launcher
+    def __init__(self, device: Device, parts: Sequence[tuple[CodeObject, Launcher]]) -> None:
+        self.device, self.name = device, parts[0][0].name
+        self._parts = {name: part for part in parts for name in part[0].kernels}
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self.code.kernels)
+        return iter(self._parts)
 
     def __getitem__(self, name: str) -> "Kernel":
-        if name not in self.code.kernels:
-            hint = did_you_mean(str(name), self.code.kernels)
-            raise LaunchError(
-                f"{self.code.name} has no kernel {name!r}; {list_kernels(self.code)}{f': {hint}' if hint else ''}"
-            )
-        return Kernel(self, self.code.kernels[name])
+        if name not in self._parts:
+            hint = did_you_mean(str(name), self._parts)
+            raise LaunchError(f"{self.name} has no kernel {name!r}; {self.listing()}{f': {hint}' if hint else ''}")
+        code, launcher = self._parts[name]
+        return Kernel(self.device, code.kernels[name], launcher)
 
-
-def list_kernels(code: CodeObject) -> str:
-    names = list(code.kernels)
-    if len(names) > _KERNELS_LISTED:
-        names[_KERNELS_LISTED:] = [f"{len(names) - _KERNELS_LISTED:,} more"]
-    return f"it has {join(names)}" if names else "it has no kernels, since each needs a descriptor (.amdhsa_kernel)"
+    def listing(self) -> str:
+        names = list(self._parts)
+        if len(names) > _KERNELS_LISTED:
+            names[_KERNELS_LISTED:] = [f"{len(names) - _KERNELS_LISTED:,} more"]
+        return f"it has {join(names)}" if names else "it has no kernels, since each needs a descriptor (.amdhsa_kernel)"
 
 
 class Kernel:
-    def __init__(self, module: Module, info: KernelInfo) -> None:
-        self.module, self.info = module, info
+    def __init__(self, device: Device, info: KernelInfo, launcher: Launcher) -> None:
+        self.device, self.info, self._launcher = device, info, launcher
 
     def __repr__(self) -> str:
-        return f"<Kernel {self.info.name} on {self.module.device}>"
+        return f"<Kernel {self.info.name} on {self.device}>"
 
     def __call__(
         self,
@@ -116,7 +124,7 @@ class Kernel:
         timeout: float | None = None,
     ) -> LaunchResult:
         """Runs the kernel to its end. `grid` counts workgroups; `shared_mem` is dynamic LDS in bytes."""
-        device, target = self.module.device, self.module.code.target
+        device, target = self.device, self.info.descriptor.target
         if not isinstance(args, tuple | list):
             raise LaunchError(
                 f"the arguments must be a tuple, as in kernel(grid, block, (x,)), not a {type(args).__name__}"
@@ -129,6 +137,8 @@ class Kernel:
         pack(self.info, args, launch)
         check_launch(self.info, target, device.limits(target), launch)
         for _, name, array in launch.pointers:
-            if isinstance(array, DeviceArray) and array.allocation.owner is not device:
-                raise LaunchError(f"{name} is on another device: pass its to_host(), or make it with this one")
-        return self.module._launcher(self.info, launch)
+            if isinstance(array, DeviceArray) and not device.holds(array):
+                raise LaunchError(
+                    f"{name} is on another device than {device}: copy it to the host, or make it with this one"
+                )
+        return self._launcher(self.info, launch)

@@ -1,0 +1,89 @@
+"""Calls into hip-python, with each status as an error that names its likely cause."""
+
+import ctypes
+from typing import Any
+
+from gcnasm.diagnostics import Diagnostic, KernelFault, LaunchError
+
+_CAUSES = {
+    "InvalidValue": "an argument is out of range, such as the LDS size or a pointer that is not the device's",
+    "OutOfMemory": "the GPU's memory is full: free some arrays, or work in smaller pieces",
+    "NotInitialized": "the driver did not start: check that amdgpu is loaded, and that you may open /dev/kfd",
+    "InsufficientDriver": "the amdgpu driver is older than this ROCm",
+    "NoDevice": "there is no AMD GPU, or you may not open /dev/kfd (join the groups render and video)",
+    "InvalidDevice": "there is no GPU of that number",
+    "InvalidConfiguration": "the grid or block is past a limit of the device or of the kernel",
+    "InvalidImage": "the runtime does not take this code object: `gcnasm inspect` says which ROCm releases do",
+    "InvalidKernelFile": "the runtime cannot read this code object or its metadata: try `gcnasm lint` on it",
+    "NoBinaryForGpu": "the code is for another processor, or another xnack or sramecc mode",
+    "SharedObjectSymbolNotFound": "the code refers to a symbol that nothing defines",
+    "SharedObjectInitFailed": "the loader refused the code: its version may be too new or too old for this ROCm",
+    "NotFound": "the metadata lists no such kernel, or its symbol is not global",
+    "InvalidDeviceFunction": "the kernel is not in the loaded module",
+    "LaunchOutOfResources": "the block needs more registers, LDS or scratch than there are",
+    "NotSupported": "this GPU or ROCm release cannot do that",
+}
+_FAULTS = {
+    "IllegalAddress": "the kernel made a bad memory access",
+    "LaunchFailure": "the kernel faulted, most often by a bad memory access",
+    "LaunchTimeOut": "the kernel ran past the driver's time limit",
+    "Assert": "the kernel trapped",
+}
+
+
+class Unavailable(LaunchError):
+    """There is no HIP library, or no GPU."""
+
+
+class Hip:
+    """`hip("Malloc", 8)` calls hipMalloc, and returns its result without the status."""
+
+    def __init__(self) -> None:
+        try:
+            from hip import hip
+        except ImportError:
+            raise Unavailable("the hip-python package is not installed: it exists for Linux on x86-64") from None
+        self.module: Any = hip
+
+    def attempt(self, name: str, *args: Any) -> tuple[str, Any]:
+        """The status without its prefix, and the result."""
+        try:
+            status, *results = getattr(self.module, f"hip{name}")(*args)
+        except RuntimeError as error:
+            raise Unavailable(
+                f"the HIP library, libamdhip64.so, cannot be loaded: install ROCm, or add it to LD_LIBRARY_PATH ({error})"
+            ) from None
+        except ValueError as error:  # a status that is newer than hip-python
+            return f"Unknown ({error})", None
+        return status.name.removeprefix("hip").removeprefix("Error"), results[0] if results else None
+
+    def __call__(self, name: str, *args: Any) -> Any:
+        status, result = self.attempt(name, *args)
+        self.check(name, status)
+        return result
+
+    @staticmethod
+    def check(name: str, status: str) -> None:
+        said = f"hip{name} gave hipError{status}"
+        if status in _FAULTS:
+            raise KernelFault(
+                [Diagnostic("gpu-fault", f"{said}: {_FAULTS[status]}", help="run it on the emulator to see the line")]
+            )
+        if status != "Success":
+            cause = _CAUSES.get(status, "AMD_LOG_LEVEL=3 makes the runtime say more")
+            raise (Unavailable if name == "GetDeviceCount" else LaunchError)(f"{said}: {cause}")
+
+    def properties(self, index: int) -> Any:
+        try:
+            return self("GetDeviceProperties", index)
+        except TypeError:  # before version 10, it fills a structure that it is given
+            properties = self.module.hipDeviceProp_t()
+            self("GetDeviceProperties", properties, index)
+            return properties
+
+
+def by_value(data: bytes) -> ctypes.Structure:
+    """hip-python passes a structure's contents, and only the address of bytes or of a ctypes array."""
+    kind = type("Kernarg", (ctypes.Structure,), {"_fields_": [("bytes", ctypes.c_ubyte * len(data))]})
+    structure: ctypes.Structure = kind.from_buffer_copy(data)  # type: ignore[attr-defined]
+    return structure
