@@ -28,9 +28,11 @@ def main() -> None:
     a, b, c = (rng.standard_normal((N, N), np.float32) for _ in range(3))
     expected = a.astype(float) @ b
     device = gcnasm.open_device("emu", target="gfx906", threads=1)
+    checking = gcnasm.open_device("emu", target="gfx906", check=True)
     compiled = device.load(compile_kernel((KERNELS / "sgemm.cl").read_text(), "gfx906", "-DR=4"))["sgemm"]
     jobs = {
         "asm/sgemm.s": lambda: ops.sgemm(a, b, c, device=device),
+        "with --check": lambda: ops.sgemm(a, b, c, device=checking),
         "compiled sgemm": lambda: compiled((N // 64, N // 64), 256, (a, b, c, N)),
     }
     print(f"{host().cpu}, one thread each, {N}^3, best of 5")
@@ -39,7 +41,7 @@ def main() -> None:
             c[:] = 0
             ours, theirs = np.min([(seconds(job), seconds(lambda: a @ b)) for _ in range(5)], axis=0)
             np.testing.assert_allclose(c, expected, atol=1e-3)
-            print(f"{name:16} {2 * N**3 / ours / 1e9:5.1f} GFLOP/s, {theirs / ours:.2f} times OpenBLAS")
+            print(f"{name:16} {2 * N**3 / ours / 1e9:5.1f} GFLOP/s, {theirs / ours:.3f} times OpenBLAS")
 
 
 if __name__ == "__main__":

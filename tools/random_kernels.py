@@ -206,7 +206,8 @@ def main() -> None:
             data = inputs(seed)
             try:
                 wrong = np.argwhere(
-                    on_the_emulator(build(seed, Path(name)), data) != on_the_cpu(program(seed), data, Path(name))
+                    on_the_emulator(build(seed, Path(name)), data, check=True)
+                    != on_the_cpu(program(seed), data, Path(name))
                 )
                 problem = f"{len(wrong)} results differ, first at {wrong[0]}" if len(wrong) else None
             except (gcnasm.Error, subprocess.CalledProcessError) as error:

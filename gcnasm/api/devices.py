@@ -21,15 +21,17 @@ def open_device(
     target: str | Target | None = None,
     compute_units: int | None = None,
     threads: int | None = None,
+    check: bool = False,
 ) -> Device:
     """Opens "emu", the CPU emulator; "hip" or "hip:N", an AMD GPU; or "auto", a GPU if there is one that can run the code.
 
     The other options are the emulator's, and with "auto" ask for it. With no `target` it takes that of the code it loads.
+    With `check` it looks for races, undefined values and missing waits, and a launch that has any raises KernelFault.
     """
     chosen = None if target is None else parse_target(target)
     if not isinstance(name, str) or not (match := re.fullmatch(r"auto|emu|hip(?::([0-9]{1,6}))?", name)):
         raise UsageError(f"unknown device {name!r}: it can be auto, emu, hip or hip:N")
-    wants_emulator = compute_units is not None or threads is not None
+    wants_emulator = compute_units is not None or threads is not None or check
     if name.startswith("hip"):
         if wants_emulator:
             raise UsageError("a GPU takes none of the emulator's options")
@@ -44,7 +46,7 @@ def open_device(
             return gpu
     from gcnasm.emulator import Emulator
 
-    emulator = Emulator(chosen, compute_units, threads)
+    emulator = Emulator(chosen, compute_units, threads, check=check)
     _LOG.info("using %s", emulator)
     return emulator
 

@@ -13,6 +13,7 @@ from gcnasm.cli.options import SOURCE_TARGET, clang_option, device_option, sourc
 from gcnasm.cli.output import say
 from gcnasm.cli.sources import open_codes
 from gcnasm.cli.values import bind
+from gcnasm.cli.watching import launch_progress, show_profile
 from gcnasm.diagnostics import LaunchError, UsageError, join
 from gcnasm.files import write_atomically
 from gcnasm.frontend import Defines
@@ -26,6 +27,14 @@ def _sizes(ctx: click.Context, param: click.Parameter, text: str | None) -> tupl
     return None if text is None else tuple(map(int, re.split("[,x]", text)))
 
 
+def _wave(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    if not (match := re.fullmatch(r"([0-9]{1,18})(?:,([0-9]{1,2}))?", text)):
+        raise click.BadParameter("it takes a workgroup's number and a wave's, as in 3,1")
+    return int(match[1]), int(match[2] or 0)
+
+
 @click.command("run", context_settings={"ignore_unknown_options": True})
 @click.argument("file", type=click.Path(readable=False))
 @click.argument("args", nargs=-1, type=click.UNPROCESSED)
@@ -36,6 +45,15 @@ def _sizes(ctx: click.Context, param: click.Parameter, text: str | None) -> tupl
 )
 @click.option("--shared-mem", default=0, metavar="BYTES", help="Dynamic LDS.")
 @device_option
+@click.option("--check", is_flag=True, help="Look for races, undefined values and missing waits, on the emulator.")
+@click.option("--profile", is_flag=True, help="Count instructions, bytes and bank conflicts, on the emulator.")
+@click.option("--trace", is_flag=True, help="Print one wave's instructions and what they write, on the emulator.")
+@click.option(
+    "--trace-wave",
+    callback=_wave,
+    metavar="GROUP[,WAVE]",
+    help="Trace this wave; groups count in x first.  [default: 0,0]",
+)
 @click.option("--timeout", type=float, metavar="SECONDS", help="Stop the kernel after this long.")
 @click.option(
     "--repeat", default=1, type=click.IntRange(1), metavar="N", help="Run it N times, and report the kernel's time."
@@ -52,6 +70,10 @@ def command(
     block: tuple[int, ...] | None,
     shared_mem: int,
     device: str,
+    check: bool,
+    profile: bool,
+    trace: bool,
+    trace_wave: tuple[int, int] | None,
     timeout: float | None,
     repeat: int,
     save: list[str],
@@ -70,7 +92,9 @@ def command(
       gcnasm run asm/saxpy.s --target gfx906 --grid 4 --block 256 iota:f32:1000 y=ones:f32:1000 2.0 1000
     """
     codes = open_codes(file, target, Settings.of(target, defines, include_dirs, clang=clang))
-    kernel = _choose(open_device(device).load_all(codes), name)
+    trace = trace or trace_wave is not None
+    device = "emu" if device == "auto" and (profile or trace) else device
+    kernel = _choose(open_device(device, check=check).load_all(codes), name)
     values = bind(kernel.info, args)
     arrays = {label: value for label, value in values if isinstance(value, np.ndarray)}
     outputs = [_output(text, arrays) for text in save]
@@ -82,9 +106,19 @@ def command(
     for _ in range(repeat):
         for label, original in originals.items():  # so that each run does the same work
             arrays[label][...] = original
-        times.append(
-            kernel(grid, block, [value for _, value in values], shared_mem=shared_mem, timeout=timeout).seconds
-        )
+        with launch_progress() as progress:
+            result = kernel(
+                grid,
+                block,
+                [value for _, value in values],
+                shared_mem=shared_mem,
+                timeout=timeout,
+                profile=profile,
+                trace=say if trace else None,
+                trace_wave=trace_wave or (0, 0),
+                progress=progress,
+            )
+        times.append(result.seconds)
     for array, path in outputs:
         np.save(buffer := io.BytesIO(), array, allow_pickle=False)
         write_atomically(path, buffer.getvalue())
@@ -100,6 +134,8 @@ def command(
     )
     for label, array in arrays.items():
         say(f"{label} = {np.array2string(array, threshold=64, prefix=f'{label} = ', max_line_width=120)}")
+    if result.profile:
+        show_profile(result.profile)
 
 
 def _choose(module: Module, name: str | None) -> Kernel:

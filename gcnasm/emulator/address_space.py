@@ -80,6 +80,10 @@ class AddressSpace:
         with self._lock:
             self._regions[address] = self._regions[address]._replace(name=name)
 
+    def regions(self) -> list[Region]:
+        with self._lock:
+            return list(self._regions.values())
+
     def nearest(self, address: int) -> Region:
         with self._lock:
             return min(self._regions.values(), key=lambda region: region.distance(address))

@@ -13,6 +13,8 @@ from gcnasm.emulator.address_space import AddressSpace, Bytes, fresh_memory
 from gcnasm.emulator.execution import Execution
 from gcnasm.emulator.program import Program
 from gcnasm.emulator.tiering import Tiering
+from gcnasm.emulator.watch.program import WatchedProgram
+from gcnasm.emulator.watch.shadow import Watching
 from gcnasm.isa import Target, parse_target
 from gcnasm.runtime import Device, Launch, LaunchResult, Limits
 from gcnasm.runtime.device import DEFAULT_TARGET, Launcher
@@ -26,14 +28,19 @@ class Emulator(Device):
     name = "emu"
 
     def __init__(
-        self, target: Target | None = None, compute_units: int | None = None, threads: int | None = None
+        self,
+        target: Target | None = None,
+        compute_units: int | None = None,
+        threads: int | None = None,
+        *,
+        check: bool = False,
     ) -> None:
         for what, count in (("compute_units", compute_units), ("threads", threads)):
             if count is not None and (not isinstance(count, int | np.integer) or count < 1):
                 raise UsageError(f"{what} must be a whole number of 1 or more, not {count!r}")
         if target:
             _require_gcn(target)
-        self.target = target
+        self.target, self.check = target, bool(check)
         self._compute_units = compute_units
         self.threads = threads or (
             len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -78,7 +85,7 @@ class _LoadedCode:
 
     def __init__(self, device: Emulator, code: CodeObject) -> None:
         self._device, self._code = device, code
-        self._programs: dict[str, tuple[Program, Tiering]] = {}
+        self._programs: dict[tuple[str, Watching], tuple[Program, Tiering]] = {}
         self._lock = threading.Lock()
         image = code.image()
         has_variables = any(
@@ -96,9 +103,11 @@ class _LoadedCode:
             image[offset : offset + size] = ((value >> shift) % 256**size).to_bytes(size, "little")
 
     def launch(self, kernel: KernelInfo, launch: Launch) -> LaunchResult:
+        watching = Watching(self._device.check, launch.profile, launch.trace is not None)
+        key = kernel.name, watching
         with self._lock:
-            if kernel.name not in self._programs:
-                program = Program(self._code, kernel)
-                self._programs[kernel.name] = program, Tiering(program)
-        execution = Execution(*self._programs[kernel.name], launch, self._device.space, self._image.address)
-        return execution.run(self._device.threads)
+            if key not in self._programs:
+                program = WatchedProgram(self._code, kernel, watching) if any(watching) else Program(self._code, kernel)
+                self._programs[key] = program, Tiering(program)
+        execution = Execution(*self._programs[key], launch, self._device.space, self._image.address)
+        return execution.run(1 if any(watching) else self._device.threads)

@@ -15,6 +15,10 @@ from gcnasm.emulator.faults import describe_standstill, describe_stop
 from gcnasm.emulator.program import Program
 from gcnasm.emulator.state import Status
 from gcnasm.emulator.tiering import Tiering
+from gcnasm.emulator.watch.findings import describe_findings
+from gcnasm.emulator.watch.program import WatchedProgram
+from gcnasm.emulator.watch.views import profile_of, trace_line
+from gcnasm.emulator.watch.watcher import Watcher
 from gcnasm.emulator.worker import Dispatch, Worker, scratch_bytes
 from gcnasm.runtime import DeviceArray, Launch, LaunchResult
 from gcnasm.runtime.arguments import fill_hidden
@@ -35,13 +39,18 @@ class Execution:
         self._workers: list[Worker] = []
         self._failures: list[tuple[int, Diagnostic]] = []  # each with the number of its workgroup
         self._errors: list[BaseException] = []
+        self._watcher: Watcher | None = None
         self._stopping = False
         self._deadline = math.inf
 
     def run(self, threads: int) -> LaunchResult:
         with self._cleanup:
             dispatch = self._dispatch()
+            if isinstance(self._program, WatchedProgram):
+                self._watcher = Watcher(self._program, self._launch, self._space)
             first = self._add_worker(dispatch)
+            if self._watcher:
+                first.waves["watch"] = self._watcher.record.ctypes.data
             started = time.perf_counter()
             self._deadline = started + (self._launch.timeout or math.inf)
             helpers: list[threading.Thread] = []
@@ -51,7 +60,8 @@ class Execution:
                         helpers.append(threading.Thread(target=self._help, args=(self._add_worker(dispatch),)))
                         helpers[-1].start()
                     while self._step(first, _SLICE):
-                        pass
+                        if self._launch.progress:
+                            self._launch.progress(self._finished(), math.prod(self._launch.grid))
                 for helper in helpers:
                     while helper.is_alive():
                         helper.join(0.1)
@@ -64,7 +74,13 @@ class Execution:
             finally:
                 self._stop(helpers)  # no buffer may be unmapped under a running thread
             self._raise_any_failure()
-            return LaunchResult(time.perf_counter() - started)
+            seconds = time.perf_counter() - started
+            return LaunchResult(
+                seconds, profile_of(self._watcher, first) if self._watcher and self._launch.profile else None
+            )
+
+    def _finished(self) -> int:
+        return sum(int(worker.state["finished"]) for worker in self._workers)
 
     def _stop(self, helpers: list[threading.Thread]) -> None:
         self._stopping = True
@@ -78,11 +94,13 @@ class Execution:
     def _raise_any_failure(self) -> None:
         if self._errors:
             raise self._errors[0]
+        found = describe_findings(self._watcher) if self._watcher else []
         if self._failures:
-            raise KernelFault([min(self._failures, key=lambda failure: failure[0])[1]])
-        if sum(int(worker.state["finished"]) for worker in self._workers) < math.prod(self._launch.grid):
-            reason = f"timed out after {self._launch.timeout:g} seconds"
-            raise KernelFault(describe_standstill("timeout", reason, self._workers))
+            found.append(min(self._failures, key=lambda failure: failure[0])[1])
+        elif self._finished() < math.prod(self._launch.grid):
+            found += describe_standstill("timeout", f"timed out after {self._launch.timeout:g} seconds", self._workers)
+        if found:
+            raise KernelFault(found)
 
     def _help(self, worker: Worker) -> None:
         try:
@@ -98,11 +116,14 @@ class Execution:
         if status is Status.DONE:
             return False
         group = int(worker.state["current"])
-        if status is Status.UNKNOWN_CODE and self._program.holds_code(target := int(worker.wave["fault_address"])):
+        if status is Status.TRACED and self._launch.trace:
+            self._launch.trace(trace_line(worker))
+        elif status is Status.UNKNOWN_CODE and self._program.holds_code(target := int(worker.wave["fault_address"])):
             self._program.reach(target)
         elif status is Status.PAUSED:
-            started = int(worker.state["finished"]) + 1
-            self._tiering.consider(worker.visits, math.prod(self._launch.grid) / started)
+            if not self._watcher:
+                started = int(worker.state["finished"]) + 1
+                self._tiering.consider(worker.visits, math.prod(self._launch.grid) / started)
         else:
             self._failures.append((group, describe_stop(status, worker, self._space)))
             self._deadline = min(self._deadline, time.perf_counter() + 1)

@@ -18,7 +18,8 @@ CONSTANT_SLOTS = 1 << 18
 
 # The vector file holds the VGPRs, the AGPRs, and temporaries that live within one instruction.
 VECTOR_TEMPS = 512
-VECTOR_SLOTS = VECTOR_TEMPS + 48
+WATCH_TEMPS = 3  # the last ones, which are kept for checks
+VECTOR_SLOTS = VECTOR_TEMPS + 48 + WATCH_TEMPS
 VECTOR_STRIDE = 320  # bytes: five cache lines, so that the same lanes of many registers do not share a cache set
 
 # A device address is a slot number and a 32-bit offset. The flat apertures lie above all slots.
@@ -90,6 +91,7 @@ WAVE = layout(
     fault_size="u4",
     fault_access="u4",
     worker=POINTER,
+    watch=POINTER,
     slots=POINTER,
     lds=POINTER,
     lds_size="u4",

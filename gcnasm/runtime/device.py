@@ -122,8 +122,16 @@ class Kernel:
         *,
         shared_mem: int = 0,
         timeout: float | None = None,
+        profile: bool = False,
+        trace: Callable[[str], object] | None = None,
+        trace_wave: tuple[int, int] = (0, 0),
+        progress: Callable[[int, int], object] | None = None,
     ) -> LaunchResult:
-        """Runs the kernel to its end. `grid` counts workgroups; `shared_mem` is dynamic LDS in bytes."""
+        """Runs the kernel to its end. `grid` counts workgroups; `shared_mem` is dynamic LDS in bytes.
+
+        On the emulator, `profile` puts counts in the result; `trace` is called with a line for each instruction of
+        `trace_wave`, a workgroup's number and a wave's; and `progress` with the workgroups finished, and their total.
+        """
         device, target = self.device, self.info.descriptor.target
         if not isinstance(args, tuple | list):
             raise LaunchError(
@@ -134,6 +142,14 @@ class Kernel:
         if timeout is not None and not (isinstance(timeout, int | float | np.number) and timeout > 0):
             raise LaunchError(f"timeout is a number of seconds above 0, or None, and cannot be {timeout!r}")
         launch = Launch(size3(grid, "grid"), size3(block, "block"), int(shared_mem), timeout)
+        if (profile or trace) and device.name != "emu":
+            raise LaunchError(f"only the emulator can profile and trace, and this is {device}")
+        if not all(one is None or callable(one) for one in (trace, progress)):
+            raise LaunchError("trace and progress take a function, such as print")
+        if not isinstance(trace_wave, tuple | list) or len(trace_wave) != 2:
+            raise LaunchError(f"trace_wave is a workgroup's number and a wave's, and cannot be {trace_wave!r}")
+        launch.profile, launch.trace, launch.progress = bool(profile), trace, progress
+        launch.trace_wave = whole_number(trace_wave[0], "trace_wave"), whole_number(trace_wave[1], "trace_wave")
         pack(self.info, args, launch)
         check_launch(self.info, target, device.limits(target), launch)
         for _, name, array in launch.pointers:

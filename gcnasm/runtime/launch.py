@@ -2,6 +2,7 @@
 
 import math
 import operator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -42,6 +43,10 @@ class Launch:
     timeout: float | None = None
     kernarg: bytearray = field(default_factory=bytearray)
     pointers: list[PointerArgument] = field(default_factory=list)
+    profile: bool = False
+    trace: Callable[[str], object] | None = None
+    trace_wave: tuple[int, int] = (0, 0)
+    progress: Callable[[int, int], object] | None = None
 
     @property
     def dimensions(self) -> int:
@@ -49,10 +54,32 @@ class Launch:
 
 
 @dataclass(frozen=True)
+class Profile:
+    """Counts from the emulator, the largest first. An instruction counts once for each wave that issues it."""
+
+    by_class: dict[str, int]
+    by_line: dict[str, int]
+    conflicts_by_line: dict[str, int]
+    bytes_read: int
+    bytes_written: int
+    lds_bytes_read: int
+    lds_bytes_written: int
+
+    @property
+    def instructions(self) -> int:
+        return sum(self.by_class.values())
+
+    @property
+    def bank_conflicts(self) -> int:
+        return sum(self.conflicts_by_line.values())
+
+
+@dataclass(frozen=True)
 class LaunchResult:
     """`seconds` is the kernel's time on its device. An emulator's says nothing of a GPU's."""
 
     seconds: float
+    profile: Profile | None = None
 
 
 def whole_number(value: Any, what: str) -> int:

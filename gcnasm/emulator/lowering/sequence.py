@@ -53,7 +53,7 @@ class Sequence:
 
     def temp(self, dwords: int = 1) -> int:
         self._vector_temps += dwords
-        assert self._vector_temps <= state.VECTOR_SLOTS
+        assert self._vector_temps <= state.VECTOR_SLOTS - state.WATCH_TEMPS
         return self._vector_temps - dwords
 
     def scalar_temp(self) -> int:

@@ -1,0 +1,118 @@
+"""A program with the watching ops put in."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gcnasm.codeobject import CodeObject, KernelInfo
+from gcnasm.emulator import state
+from gcnasm.emulator.ops import Handler, Op
+from gcnasm.emulator.program import Program
+from gcnasm.emulator.semantics import memory
+from gcnasm.emulator.watch import meters, races, registers
+from gcnasm.emulator.watch.plans import TRACKED, pack_plan, plan_of, queue_of
+from gcnasm.emulator.watch.shadow import Queue, Watching
+from gcnasm.isa import Instruction
+from gcnasm.isa import registers as reg
+from gcnasm.isa.flow import transfers_control
+from gcnasm.isa.immediates import largest_counts, wait_counts
+
+_TRANSFER = re.compile(r"(load|store)_(flat|based|buffer|lds)_(\d+)")
+_ATOMIC = re.compile(r"(atomic|lds)_\w+_[iuf](32|64)")
+_SCALAR_TRANSFER = re.compile(r"scalar_(load|store)_(\d+)")
+_PLACE, _ROOM = state.VECTOR_SLOTS - state.WATCH_TEMPS, state.VECTOR_SLOTS - 1
+_Step = tuple[Handler, tuple[int, ...]]
+
+
+class WatchedProgram(Program):
+    def __init__(self, code: CodeObject, kernel: KernelInfo, watching: Watching) -> None:
+        self.watching = watching
+        self._plans: dict[object, NDArray[np.uint8]] = {}
+        super().__init__(code, kernel)
+
+    def _steps(self, inst: Instruction, address: int) -> list[Op]:
+        before: list[_Step] = []
+        after: list[_Step] = []
+        if self.watching.check:
+            before, after = list(self._checks_before(inst, address)), list(self._checks_after(inst, address))
+        if self.watching.trace:
+            after.append((meters.stop_if_traced, ()))
+        if transfers_control(inst) or inst.mnemonic == "s_barrier":  # nothing can follow a jump
+            before, after = before + after, []
+        steps = before
+        for op in super()._steps(inst, address):
+            steps += [*self._watch_access(inst, op), (op.handler, op.args)]
+        return [Op(handler, args, address) for handler, args in steps + after]
+
+    def _keep(self, key: object, plan: NDArray[np.uint8]) -> tuple[int, int]:
+        place = self._plans.setdefault(key, plan).ctypes.data
+        return place, place >> 32
+
+    def _is_indexed(self, inst: Instruction, address: int) -> bool:
+        return "movrel" in inst.mnemonic or (address in self.indexed and inst.mnemonic.startswith("v_"))
+
+    def _checks_before(self, inst: Instruction, address: int) -> Iterator[_Step]:
+        if address == self.entry:
+            descriptor = self.kernel.descriptor
+            given = reg.span(reg.V0, 1 if self.target.packed_ids else descriptor["system_vgpr_workitem_id"] + 1)
+            given |= sum({reg.span(*place) for place in descriptor.entry_sgprs().values()})
+            yield registers.start_wave, self._keep("entry", pack_plan(TRACKED & ~given, []))
+        if (inst.reads | inst.writes) & TRACKED or queue_of(inst) is not None:
+            is_indexed = self._is_indexed(inst, address)
+            yield registers.follow_registers, self._keep((inst, is_indexed), plan_of(inst, is_indexed=is_indexed))
+        if inst.mnemonic == "s_barrier":
+            yield races.meet_at_barrier, ()
+
+    def _checks_after(self, inst: Instruction, address: int) -> Iterator[_Step]:
+        if (queue := queue_of(inst)) is not None:
+            loaded, largest = list(reg.members(inst.writes & TRACKED)), largest_counts(self.target)
+            most = {Queue.VECTOR: largest.vmcnt, Queue.LDS: largest.lgkmcnt, Queue.UNORDERED: -1}[queue]
+            yield registers.issue, (queue, min(loaded, default=0), len(loaded), most)
+        elif inst.mnemonic == "s_waitcnt":
+            counts = wait_counts(inst.field("simm16"), self.target)
+            yield registers.wait, (counts.vmcnt, counts.lgkmcnt)
+        elif self._is_indexed(inst, address) and inst.writes & TRACKED:
+            first = next(reg.members(inst.writes & TRACKED))
+            yield registers.assume_defined, (first, max((reg.A0 if first >= reg.V0 else reg.FLAT_SCRATCH) - first, 0))
+
+    def _watch_access(self, inst: Instruction, op: Op) -> Iterator[_Step]:
+        name, inputs = op.handler.name, op.args[len(op.handler.outputs) :]
+        if match := _TRANSFER.fullmatch(name):
+            action, kind, size = races.READ if match[1] == "load" else races.WRITE, match[2], int(match[3])
+            if kind == "lds":
+                yield from self._watch_lds(inst, size, action, inputs[0], inputs[1], (*inputs, 0)[2])
+                return
+            count = len(memory.ADDRESSING[kind][0])
+            if self.watching.check:
+                yield memory.locate(kind), (_PLACE, _ROOM, *inputs[:count])
+            polls = action == races.READ and (inst.field("glc") or inst.field("scc"))
+            yield from self._watch_global(
+                size, races.POLL if polls else action, (_PLACE, _ROOM, (*inputs, 0)[count], 1)
+            )
+        elif (match := _ATOMIC.fullmatch(name)) and match[1] == "lds":
+            yield from self._watch_lds(inst, int(match[2]) // 8, races.UPDATE, *inputs[1:4])
+        elif match:
+            yield from self._watch_global(int(match[2]) // 8, races.UPDATE, (*inputs[1:4], inst.field("glc")))
+        elif (match := _SCALAR_TRANSFER.fullmatch(name)) and self.watching.profile:
+            yield meters.count_bytes("read" if match[1] == "load" else "written"), (4 * int(match[2]), 1)
+
+    def _watch_global(self, size: int, action: str, args: tuple[int, ...]) -> Iterator[_Step]:
+        if self.watching.check:
+            yield races.global_access(size, action), args
+        if self.watching.profile:
+            yield meters.count_bytes("read" if action in (races.READ, races.POLL) else "written"), (size, 0)
+
+    def _watch_lds(
+        self, inst: Instruction, size: int, action: str, address: int, offset: int, data: int
+    ) -> Iterator[_Step]:
+        if self.watching.check:
+            yield races.lds_access(size, action), (address, offset, data)
+        if self.watching.profile:
+            yield meters.count_bytes("lds_read" if action == races.READ else "lds_written"), (size, 0)
+            piece = (
+                int(inst.mnemonic[-2:]) // 8 if inst.mnemonic.startswith("ds_read2") else size
+            )  # lowering joins pairs
+            for start in range(0, size, piece):
+                yield meters.count_conflicts, (address, offset + start, 4 if piece > 8 else max(piece // 4, 1))

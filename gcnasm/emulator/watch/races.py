@@ -1,0 +1,188 @@
+"""The ops that check memory accesses and barriers.
+
+Two LDS accesses race if they come from different waves with no barrier between them; two global ones, if they come
+from different workgroups. One must be a write, and one not atomic. A write of the bytes already there is no race.
+"""
+
+from collections.abc import Callable
+from functools import cache, partial
+
+from gcnasm.emulator import state
+from gcnasm.emulator.builder import U8, U32, U64, Bool, Pointer, Record
+from gcnasm.emulator.ops import NUMBER, VECTOR, Context, Handler, wave_op
+from gcnasm.emulator.semantics import addressing
+from gcnasm.emulator.watch.shadow import (
+    ATOMIC,
+    FROM_LDS,
+    WAVE_BITS,
+    Fault,
+    report,
+    shadow_of,
+    stamp_of,
+    watch_of,
+    worker_of,
+)
+
+READ, WRITE, UPDATE, POLL = "read", "write", "update", "poll"  # an update is atomic; a poll is a load past the caches
+GROUP_FLAGS = 1 << 24
+CELL = state.layout(writer="u8", reader="u8")  # each a workgroup, times 2^32, plus a stamp that has a bit for each byte
+_BYTE_BITS = 15
+
+
+@wave_op()
+def meet_at_barrier(context: Context) -> None:
+    watch, number, stamp = watch_of(context), worker_of(context)["barriers"], stamp_of(context)
+    with context.fn.when(watch["barrier_number"] != number):
+        watch["barrier_number"], watch["barrier_stamp"] = number, stamp
+    with context.fn.when(watch["barrier_stamp"] >> 6 != stamp >> 6):
+        report(context, Fault.BARRIER, context.fn.constant(U64, 1), watch["barrier_stamp"])
+
+
+def _forget_old_lds(context: Context, watch: Record) -> None:
+    fn, worker = context.fn, worker_of(context)
+    with fn.when(watch["lds_barriers"] != worker["barriers"], likely=False):
+        watch["lds_barriers"] = worker["barriers"]
+        with fn.count(watch["lds_bytes"], 32) as start:
+            for name in ("lds_writers", "lds_readers"):
+                (watch.fixed(name) + 4 * start).store(fn.constant(U32, 0, 32))
+        with fn.when(watch["lds_group"] != worker["current"]):
+            watch["lds_group"] = worker["current"]
+            with fn.count(watch["lds_bytes"], 32) as start:
+                (watch.fixed("lds_defined") + start).store(fn.constant(U8, 0, 32))
+
+
+def _unchanged(memory: Pointer, data: Pointer, lane: U32, size: int) -> Bool:
+    same = lane.fn.constant(Bool, 1)
+    for start in range(0, size, 4):
+        count, place = min(size - start, 4), data + start // 4 * state.VECTOR_STRIDE + 4 * lane
+        same &= ((memory + start).load(U8, count) == place.load(U8, count)).all()
+    return same
+
+
+def _lds_lane(context: Context, lane: U32, start: U32, size: int, action: str, data: Pointer) -> None:
+    fn, watch, shadow = context.fn, watch_of(context), shadow_of(context)
+    bit, stamp = lane.to(U64).like(1) << lane.to(U64), stamp_of(context) + ATOMIC * (action == UPDATE)
+    for inside in fn.either(start.to(U64) + size <= watch.fixed("lds_bytes").to(U64), likely=True):
+        if not inside:
+            report(context, Fault.LDS_RANGE, bit, size, start)
+            continue
+        places = [watch.fixed(name) + 4 * start for name in ("lds_writers", "lds_readers")]
+        writers, readers = (place.load(U32, size) for place in places)
+        others = [(one != 0) & ((one ^ stamp) & WAVE_BITS != 0) for one in (writers, readers)]
+        racing = others[0] & (writers & ATOMIC == 0) if action == UPDATE else others[0]
+        with fn.when((racing if action == READ else racing | others[1]).any(), likely=False):
+            for write_first in fn.either(racing.any()):
+                first = (racing if write_first else others[1]).pack().trailing_zeros().to(U32)
+                other = (places[not write_first] + 4 * first).load(U32)
+                is_harmless = fn.constant(Bool, 0)
+                if action == WRITE and write_first:
+                    is_harmless = _unchanged(context.wave.fixed("lds") + start, data, lane, size) & ~others[1].any()
+                with fn.when(~is_harmless):
+                    report(context, Fault.LDS_RACE, bit, other, (start + first) * 2 + write_first)
+        defined = watch.fixed("lds_defined") + start
+        if action == READ:
+            places[1].store((readers != 0).select(readers, stamp))
+            with fn.when((defined.load(U8, size) == 0).all(), likely=False):
+                shadow["carried"] |= bit
+                shadow["carried_origin"] = context.address.to(U64) << 10 | FROM_LDS
+        else:
+            places[0].store(stamp.splat(size))
+        if action == WRITE:
+            defined.store((shadow["carried"] & bit == 0).to(U8).splat(size))
+
+
+@cache
+def lds_access(size: int, action: str) -> Handler:
+    def body(context: Context, addresses: Pointer, offset: U32, data: Pointer) -> None:
+        _forget_old_lds(context, watch_of(context))
+        with context.fn.each_bit(context.exec()) as lane:
+            _lds_lane(context, lane, (addresses + 4 * lane).load(U32) + offset, size, action, data)
+
+    body.__name__ = f"check_lds_{action}_{size}"
+    return wave_op(VECTOR, NUMBER, VECTOR)(body)
+
+
+def _flag(context: Context, group: U64) -> Pointer:
+    """Bit 0 is set once a workgroup has signalled through an atomic; bit 1, once it has read a signal."""
+    place: Pointer = watch_of(context).fixed("synchronised") + group % GROUP_FLAGS
+    return place
+
+
+def _raise_flag(context: Context, group: U64, bits: U8 | int) -> None:
+    _flag(context, group).store(_flag(context, group).load(U8) | bits)
+
+
+def _global_dword(context: Context, cell: Record, mine: U64, action: str, unchanged: Callable[[], Bool]) -> U64:
+    """Returns the access that this one races with, times 2, plus 1 if that is a write; or 0."""
+    fn, group = context.fn, mine >> 32
+    found = fn.variable(mine.like(0))
+    for side in ("reader", "writer") if action in (WRITE, UPDATE) else ("writer",):
+        other = cell[side]
+        is_foreign = (other & mine & _BYTE_BITS != 0) & (other >> 32 != group) & (other & mine & ATOMIC == 0)
+        with fn.when(is_foreign, likely=False):
+            if action == POLL:
+                _raise_flag(context, other >> 32, 1)
+                continue
+            is_fine = _flag(context, other >> 32).load(U8).bit(0) & _flag(context, group).load(U8).bit(1)
+            if action == WRITE:
+                is_fine |= unchanged() if side == "writer" else other & ATOMIC != 0
+            found.set(is_fine.select(found.get(), other * 2 + (side == "writer")))
+    side = "writer" if action in (WRITE, UPDATE) else "reader"
+    old = cell[side]
+    stamp = (old >> 32 == group).select(mine | old & _BYTE_BITS, mine)
+    cell[side] = stamp if side == "writer" else ((old == 0) | (old >> 32 == group)).select(stamp, old)
+    return found.get()
+
+
+def _global_lane(context: Context, lane: U32, address: U64, moved: U32, size: int, action: str, data: Pointer) -> None:
+    fn, shadow = context.fn, shadow_of(context)
+    bit, group = address.like(1) << lane.to(U64), worker_of(context)["current"] % (1 << 30)
+    memory, inside = addressing.span(context.wave, address, moved.to(U64), action in (WRITE, UPDATE))
+    cells = (watch_of(context).fixed("cells") + 8 * (address >> 32).min(state.SLOTS - 1)).load(Pointer)
+    with fn.when(inside & (cells != 0) & (moved != 0)):
+        if action in (WRITE, UPDATE):
+            with fn.when(shadow["carried"] & bit != 0, likely=False):
+                report(context, Fault.UNDEFINED, bit, shadow["carried_origin"])
+        stamp = group << 32 | (context.address * 64 + ATOMIC * (action in (UPDATE, POLL))).to(U64)
+        start, found = address & 0xFFFFFFFF, fn.variable(address.like(0))
+        covered = (address.like(1) << moved.to(U64)) - 1 << (start & 3)
+        with fn.count((start & 3).to(U32) + moved, 4) as done:
+            cell = Record(cells + (start + done.to(U64) >> 2) * CELL.itemsize, CELL)
+            mine = stamp | covered >> done.to(U64) & _BYTE_BITS
+            other = _global_dword(
+                context, cell, mine, action, partial(_unchanged_whole, memory, data, lane, moved, size)
+            )
+            found.set((other != 0).select(other, found.get()))
+        with fn.when(found.get() != 0, likely=False):
+            report(context, Fault.GLOBAL_RACE, bit, found.get(), address)
+
+
+def _unchanged_whole(memory: Pointer, data: Pointer, lane: U32, moved: U32, size: int) -> Bool:
+    same = lane.fn.variable(lane.fn.constant(Bool, 0))
+    with lane.fn.when(moved == size):
+        same.set(_unchanged(memory, data, lane, size))
+    return same.get()
+
+
+@cache
+def global_access(size: int, action: str) -> Handler:
+    """`listens` is 1 if the instruction brings back what other workgroups have signalled."""
+
+    def body(context: Context, addresses: Pointer, rooms: Pointer, data: Pointer, listens: U32) -> None:
+        fn = context.fn
+        with fn.each_bit(context.exec()) as lane:
+            low, high = ((addresses + half * state.VECTOR_STRIDE + 4 * lane).load(U32) for half in range(2))
+            for in_lds in fn.either(high == state.SHARED_SLOT, likely=False):
+                if in_lds:
+                    shadow_of(context)["reached_lds"] = 1
+                    _forget_old_lds(context, watch_of(context))
+                    _lds_lane(context, lane, low, size, READ if action == POLL else action, data)
+                else:
+                    room = (rooms + 4 * lane).load(U32)
+                    moved = (room >= size).select(room.like(size), room & ~3)
+                    _global_lane(context, lane, low.to(U64) | high.to(U64) << 32, moved, size, action, data)
+        if action in (UPDATE, POLL):
+            _raise_flag(context, worker_of(context)["current"] % (1 << 30), (listens * 2 + (action == UPDATE)).to(U8))
+
+    body.__name__ = f"check_global_{action}_{size}"
+    return wave_op(VECTOR, VECTOR, VECTOR, NUMBER)(body)
