@@ -1,4 +1,4 @@
-"""The limits that keep bad input from taking all the time or memory there is. docs/limits.md lists them."""
+"""The limits that keep bad input from taking all the time or memory there is."""
 
 SOURCE_BYTES = 64 << 20
 INCLUDE_DEPTH = 64

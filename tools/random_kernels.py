@@ -173,6 +173,7 @@ def inputs(seed: int) -> np.ndarray:
 def to_assembly(source: str, target: str, level: int) -> str:
     clang = find_toolchain(parse_target(target)).clang
     flags = ["-target", TRIPLE, f"-mcpu={target}", "-mcode-object-version=5", "-nogpulib", "-nostdinc", f"-O{level}"]
+    flags += ["-Xclang", "-fdenormal-fp-math-f32=ieee"]  # for gfx803 clang would flush them
     command = [*clang, *_FLAGS, *flags, "-S", "-o", "-", "-"]
     return subprocess.run(command, input=source, stdout=subprocess.PIPE, text=True, check=True).stdout
 

@@ -15,7 +15,12 @@ LOADS = "global_load_dword v2, v1, s[4:5] ; there|global_load_dword v3, v1, s[4:
 
 # For each: the rule, the faulty body, its corrected twin, and how many lanes are at fault, in one group of 128.
 CASES = {
-    "stored": ("undefined-register", f"v_add_u32 v2, v9, v0 ; here|{STORE} ; there", f"v_add_u32 v2, v9, v0|v_mov_b32 v2, 0|{STORE}", 128),
+    "stored": (
+        "undefined-register",
+        f"v_add_u32 v2, v9, v0 ; here|{STORE} ; there",
+        f"v_add_u32 v2, v9, v0|v_mov_b32 v2, 0|{STORE}",
+        128,
+    ),
     "some lanes": (
         "undefined-register",
         f"s_mov_b64 exec, 15|v_mov_b32 v2, 1|s_mov_b64 exec, -1|{STORE} ; here",
@@ -41,14 +46,24 @@ CASES = {
         f"ds_write_b32 v1, v0|ds_read_b32 v2, v1|{LGKM}|{STORE}",
         128,
     ),
-    "weak wait": ("missing-wait", f"{LOADS}|s_waitcnt vmcnt(2)|v_mov_b32 v4, v2 ; here", f"{LOADS}|s_waitcnt vmcnt(1)|v_mov_b32 v4, v2", 128),
+    "weak wait": (
+        "missing-wait",
+        f"{LOADS}|s_waitcnt vmcnt(2)|v_mov_b32 v4, v2 ; here",
+        f"{LOADS}|s_waitcnt vmcnt(1)|v_mov_b32 v4, v2",
+        128,
+    ),
     "scalar loads": (
         "missing-wait",
         "s_load_dword s8, s[0:1], 0 ; there|s_load_dword s9, s[0:1], 4|s_waitcnt lgkmcnt(1)|s_mov_b32 s10, s8 ; here",
         f"s_load_dword s8, s[0:1], 0|s_load_dword s9, s[0:1], 4|{LGKM}|s_mov_b32 s10, s8",
         2,
     ),
-    "lds exchange": ("lds-race", EXCHANGE.format(LGKM).replace("v3, 256, v1", "v3, 256, v1|v_and_b32 v3, 255, v3"), EXCHANGE.format(f"{LGKM}|s_barrier"), 64),
+    "lds exchange": (
+        "lds-race",
+        EXCHANGE.format(LGKM).replace("v3, 256, v1", "v3, 256, v1|v_and_b32 v3, 255, v3"),
+        EXCHANGE.format(f"{LGKM}|s_barrier"),
+        64,
+    ),
     "lds bytes": (
         "lds-race",
         "v_and_b32 v3, 63, v0|ds_write_b8 v3, v0 ; here there",
@@ -68,7 +83,7 @@ CASES = {
         f"{FIRST_WAVE}|s_endpgm|first:|s_barrier",
         1,
     ),
-}  # fmt: skip
+}
 
 
 def text_of(body):
@@ -83,7 +98,7 @@ def launch(body, grid=1, block=128, **options):
 
 def line_of(body, mark):
     lines = kernel_source(text_of(body)).splitlines()
-    return next((number for number, line in enumerate(lines, 1) if mark in line.partition(";")[2]), None)
+    return next((number for number, line in enumerate(lines, 1) if mark in line.partition(";")[2].split()), None)
 
 
 def findings(body, grid=1):

@@ -164,11 +164,11 @@ def lower_scalar_memory(ops: Sequence) -> None:
         return
     if inst.mnemonic.startswith(("s_dcache", "s_atc_probe")):
         return
-    if inst.mnemonic.startswith("s_scratch"):
-        raise Unsupported("it does not model scalar access to scratch")
     data, base = ops.operand("sdata"), ops.operand("sbase").code
     register = inst.operand("soffset") or inst.operand("sindex")
     offset = ops.scalar(register) if register else ops.constant(0)
+    if inst.mnemonic.startswith("s_scratch"):  # its register counts 64 bytes at a time
+        offset = ops.compute("s_mul_i32", offset, ops.constant(64))
     address, room = ops.scalar_temp(), ops.scalar_temp()
     if inst.mnemonic.startswith("s_buffer"):
         ops.add("scalar_buffer_address", address, room, base, base + 2, offset, inst.offset)

@@ -41,7 +41,7 @@ def _half(ops: Sequence, operand: Operand, slot: int, index: int, upper: int) ->
 def lower_packed(ops: Sequence) -> None:
     inst = ops.inst
     result, *operands = inst.operands
-    operands += [result] * (result.slot.access == "rw")
+    operands += [result] * ("fmac" in inst.mnemonic)  # which LLVM's tables do not list as reading its result
     slots = [read_register(ops, operand) for operand in operands]
     first = result.code - reg.V0
     if inst.mnemonic == "v_pk_mov_b32":

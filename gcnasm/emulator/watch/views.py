@@ -67,9 +67,7 @@ def trace_line(worker: Worker) -> str:
             values = wave["vectors"][register - reg.V0][lanes]
             values = values[:1] if len(set(values.tolist())) == 1 else values
         shown = values[:_LANES_SHOWN]
-        is_float = (
-            inst.mnemonic.endswith("_f32") and register >= reg.V0 and not re.match("v_cvt_(?!f32)", inst.mnemonic)
-        )
+        is_float = "_f32" in inst.mnemonic and register >= reg.V0 and not re.match("v_cvt_(?!f32)", inst.mnemonic)
         texts = [str(one) for one in shown.view(np.float32)] if is_float else [f"{one:#x}" for one in shown]
         name = reg.register_name(register, 1, program.target.family)
         written.append(f"{name} = {', '.join(texts + ['...'] * (len(values) > len(shown))) or 'no lane'}")
