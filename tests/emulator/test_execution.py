@@ -1,5 +1,7 @@
 """Waves, workgroups, memory and faults."""
 
+import signal
+
 import numpy as np
 import pytest
 
@@ -116,3 +118,42 @@ def test_an_instruction_that_is_never_reached_is_no_error():
     out = np.zeros(64, np.int32)
     load_kernel("s_cbranch_execnz on\ns_trap 2\non:" + COPY.format(offset=0), ["int*", "int*"])(1, 64, (out + 7, out))
     assert (out == 7).all()
+
+
+def test_global_variables_keep_their_values_and_pointers_to_them_are_relocated():
+    source = """
+        global int counts[2] = {5, 7};
+        global int *global chosen = &counts[1];
+        kernel void k(global int *out) { *out = ++*chosen; }
+    """
+    kernel, out = (
+        gcnasm.open_device("emu").load(compile_kernel(source, "gfx906", "-cl-std=CL2.0"))["k"],
+        np.zeros(1, np.int32),
+    )
+    for expected in (8, 9):
+        kernel(1, 1, (out,))
+        assert out[0] == expected
+
+
+@pytest.mark.parametrize("target", ["gfx803", "gfx942"])
+def test_the_dispatch_packet_and_hidden_arguments_describe_the_launch(target):
+    source = """
+        kernel void k(global int *out) {
+          out[0] = __builtin_amdgcn_grid_size_y();
+          out[1] = __builtin_amdgcn_workgroup_size_x();
+          out[2] = ((constant int *)__builtin_amdgcn_implicitarg_ptr())[1];
+        }
+    """
+    out = np.zeros(3, np.int32)
+    gcnasm.open_device("emu", check=True).load(compile_kernel(source, target))["k"]((2, 3), (5, 7), (out,))
+    assert out.tolist() == [21, 5, 3]
+
+
+def test_ctrl_c_stops_an_endless_loop_and_says_where():
+    def press_ctrl_c(finished, total):
+        signal.raise_signal(signal.SIGINT)
+
+    with pytest.raises(KeyboardInterrupt) as caught:
+        load_kernel("s_nop 0\nagain: s_branch again")(4, 128, progress=press_ctrl_c, timeout=60)
+    assert "stood here" in caught.value.__notes__[0]
+    assert "again: s_branch again" in caught.value.__notes__[0]

@@ -76,6 +76,12 @@ CASES = {
         f"v_mov_b32 v3, 0|ds_add_u32 v3, v0|{LGKM}|s_barrier|ds_read_b32 v2, v3",
         64,
     ),
+    "lds broadcast": (
+        "lds-out-of-range",
+        "v_mov_b32 v3, 512|ds_read_b32 v2, v3 ; here",
+        "v_mov_b32 v3, 508|ds_read_b32 v2, v3",
+        128,
+    ),
     "lds range": ("lds-out-of-range", "ds_write_b32 v1, v0 offset:8 ; here", "ds_write_b32 v1, v0", 2),
     "barrier": (
         "divergent-barrier",

@@ -91,12 +91,27 @@ def _lds_lane(context: Context, lane: U32, start: U32, size: int, action: str, d
             defined.store((shadow["carried"] & bit == 0).to(U8).splat(size))
 
 
+def _repeats(addresses: U32, active: U64) -> U64:
+    """Active lanes that have the address of an earlier one, at the distances that tiles tend to have."""
+    found = active.like(0)
+    for distance in (1, 8, 16):
+        earlier = addresses.shuffle([max(lane - distance, 0) for lane in range(state.LANES)])
+        found |= (addresses == earlier).pack() & active << distance
+    return found & active
+
+
 @cache
 def lds_access(size: int, action: str) -> Handler:
     def body(context: Context, addresses: Pointer, offset: U32, data: Pointer) -> None:
-        _forget_old_lds(context, watch_of(context))
-        with context.fn.each_bit(context.exec()) as lane:
-            _lds_lane(context, lane, (addresses + 4 * lane).load(U32) + offset, size, action, data)
+        fn, watch, active = context.fn, watch_of(context), context.exec()
+        _forget_old_lds(context, watch)
+        # Lanes that repeat another's read are looked at in a second round, and only if the first finds something.
+        repeats = _repeats(addresses.load(U32, state.LANES), active) if action == READ else active.like(0)
+        lanes, reports = fn.variable(active & ~repeats), watch["reports"]
+        with fn.count(2):
+            with fn.each_bit(lanes.get()) as lane:
+                _lds_lane(context, lane, (addresses + 4 * lane).load(U32) + offset, size, action, data)
+            lanes.set(((watch["reports"] != reports) | (shadow_of(context)["carried"] != 0)).select(repeats, 0))
 
     body.__name__ = f"check_lds_{action}_{size}"
     return wave_op(VECTOR, NUMBER, VECTOR)(body)
