@@ -4,6 +4,7 @@ import pytest
 import gcnasm
 from gcnasm import ops
 from tests.support import gcnasm_command, kernel_source, load_kernel, write
+from tools.opencl import KERNELS, compile_kernel
 
 # v1 is four times the lane's id in its group, and s[4:5] the buffer. A planted fault's two sides are marked.
 START = "s_load_dwordx2 s[4:5], s[0:1], 0\nv_lshlrev_b32 v1, 2, v0\ns_waitcnt lgkmcnt(0)\n"
@@ -44,6 +45,12 @@ CASES = {
         "undefined-lds",
         f"ds_read_b32 v2, v1 ; here|{LGKM}|{STORE} ; there",
         f"ds_write_b32 v1, v0|ds_read_b32 v2, v1|{LGKM}|{STORE}",
+        128,
+    ),
+    "half-written lds": (
+        "undefined-lds",
+        f"v_mov_b32 v4, 0|ds_write_b32 v4, v4|s_barrier|ds_read_b64 v[6:7], v4 ; here|{LGKM}|v_mov_b32 v2, v7|{STORE} ; there",
+        f"v_mov_b32 v4, 0|ds_write_b32 v4, v4|s_barrier|ds_read2_b32 v[6:7], v4 offset0:9|{LGKM}|v_mov_b32 v2, v7|{STORE}",
         128,
     ),
     "weak wait": (
@@ -206,3 +213,13 @@ def test_the_command_line_checks_traces_and_profiles(tmp_path):
     seen = gcnasm_command(*run, "--trace", "--profile").stdout
     assert "v1 = 0x0, 0x4" in seen
     assert "8 bytes read, 256 written" in seen
+
+
+@pytest.mark.parametrize("target", ["gfx803", "gfx908", "gfx942"])
+def test_a_compiled_kernel_is_clean_until_its_barriers_are_taken_out(target):
+    source, device = (KERNELS / "sgemm.cl").read_text(), gcnasm.open_device("emu", check=True)
+    a, b, c = np.ones((3, 128, 128), np.float32)
+    device.load(compile_kernel(source, target, "-DR=4"))["sgemm"]((2, 2), 256, (a, b, c, 128))
+    faulty = compile_kernel(source.replace("BARRIER();", ""), target, "-DR=4")
+    with pytest.raises(gcnasm.KernelFault, match="lds-race"):
+        device.load(faulty)["sgemm"]((2, 2), 256, (a, b, c, 128))

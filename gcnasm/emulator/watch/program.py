@@ -82,7 +82,9 @@ class WatchedProgram(Program):
         if match := _TRANSFER.fullmatch(name):
             action, kind, size = races.READ if match[1] == "load" else races.WRITE, match[2], int(match[3])
             if kind == "lds":
-                yield from self._watch_lds(inst, size, action, inputs[0], inputs[1], (*inputs, 0)[2])
+                result = inst.operand("vdst")
+                place = op.args[0] + reg.V0 - result.code if result else 0  # of this op's dwords, among the result's
+                yield from self._watch_lds(inst, size, action, (*inputs, 0)[:3], place if 0 <= place < 4 else 0)
                 return
             count = len(memory.ADDRESSING[kind][0])
             if self.watching.check:
@@ -92,7 +94,7 @@ class WatchedProgram(Program):
                 size, races.POLL if polls else action, (_PLACE, _ROOM, (*inputs, 0)[count], 1)
             )
         elif (match := _ATOMIC.fullmatch(name)) and match[1] == "lds":
-            yield from self._watch_lds(inst, int(match[2]) // 8, races.UPDATE, *inputs[1:4])
+            yield from self._watch_lds(inst, int(match[2]) // 8, races.UPDATE, inputs[1:4], 0)
         elif match:
             yield from self._watch_global(int(match[2]) // 8, races.UPDATE, (*inputs[1:4], inst.field("glc")))
         elif (match := _SCALAR_TRANSFER.fullmatch(name)) and self.watching.profile:
@@ -105,10 +107,11 @@ class WatchedProgram(Program):
             yield meters.count_bytes("read" if action in (races.READ, races.POLL) else "written"), (size, 0)
 
     def _watch_lds(
-        self, inst: Instruction, size: int, action: str, address: int, offset: int, data: int
+        self, inst: Instruction, size: int, action: str, args: tuple[int, ...], first_dword: int
     ) -> Iterator[_Step]:
+        address, offset, _ = args
         if self.watching.check:
-            yield races.lds_access(size, action), (address, offset, data)
+            yield races.lds_access(size, action), (*args, first_dword)
         if self.watching.profile:
             yield meters.count_bytes("lds_read" if action == races.READ else "lds_written"), (size, 0)
             piece = (

@@ -16,6 +16,7 @@ from gcnasm.emulator.watch.shadow import (
     FROM_LDS,
     WAVE_BITS,
     Fault,
+    item,
     report,
     shadow_of,
     stamp_of,
@@ -59,7 +60,9 @@ def _unchanged(memory: Pointer, data: Pointer, lane: U32, size: int) -> Bool:
     return same
 
 
-def _lds_lane(context: Context, lane: U32, start: U32, size: int, action: str, data: Pointer) -> None:
+def _lds_lane(
+    context: Context, lane: U32, start: U32, size: int, action: str, data: Pointer, first_dword: U32 | int = 0
+) -> None:
     fn, watch, shadow = context.fn, watch_of(context), shadow_of(context)
     bit, stamp = lane.to(U64).like(1) << lane.to(U64), stamp_of(context) + ATOMIC * (action == UPDATE)
     for inside in fn.either(start.to(U64) + size <= watch.fixed("lds_bytes").to(U64), likely=True):
@@ -82,9 +85,13 @@ def _lds_lane(context: Context, lane: U32, start: U32, size: int, action: str, d
         defined = watch.fixed("lds_defined") + start
         if action == READ:
             places[1].store((readers != 0).select(readers, stamp))
-            with fn.when((defined.load(U8, size) == 0).all(), likely=False):
-                shadow["carried"] |= bit
-                shadow["carried_origin"] = context.address.to(U64) << 10 | FROM_LDS
+            with fn.when((defined.load(U8, size) == 0).any(), likely=False):
+                for start_byte in range(0, size, 4):
+                    with fn.when(((defined + start_byte).load(U8, min(size, 4)) == 0).all()):
+                        place = item(shadow, "unwritten", first_dword + start_byte // 4)
+                        place.store(place.load(U64) | bit)
+                        shadow["carried"] |= bit
+                        shadow["carried_origin"] = context.address.to(U64) << 10 | FROM_LDS
         else:
             places[0].store(stamp.splat(size))
         if action == WRITE:
@@ -102,7 +109,7 @@ def _repeats(addresses: U32, active: U64) -> U64:
 
 @cache
 def lds_access(size: int, action: str) -> Handler:
-    def body(context: Context, addresses: Pointer, offset: U32, data: Pointer) -> None:
+    def body(context: Context, addresses: Pointer, offset: U32, data: Pointer, first_dword: U32) -> None:
         fn, watch, active = context.fn, watch_of(context), context.exec()
         _forget_old_lds(context, watch)
         # Lanes that repeat another's read are looked at in a second round, and only if the first finds something.
@@ -110,11 +117,11 @@ def lds_access(size: int, action: str) -> Handler:
         lanes, reports = fn.variable(active & ~repeats), watch["reports"]
         with fn.count(2):
             with fn.each_bit(lanes.get()) as lane:
-                _lds_lane(context, lane, (addresses + 4 * lane).load(U32) + offset, size, action, data)
+                _lds_lane(context, lane, (addresses + 4 * lane).load(U32) + offset, size, action, data, first_dword)
             lanes.set(((watch["reports"] != reports) | (shadow_of(context)["carried"] != 0)).select(repeats, 0))
 
     body.__name__ = f"check_lds_{action}_{size}"
-    return wave_op(VECTOR, NUMBER, VECTOR)(body)
+    return wave_op(VECTOR, NUMBER, VECTOR, NUMBER)(body)
 
 
 def _flag(context: Context, group: U64) -> Pointer:

@@ -191,8 +191,11 @@ def issue(context: Context, queue: U32, first: U32, count: U32, most: U32) -> No
         item(shadow, "load_ticket", register).store(its_ticket.get())
         _put_bit(shadow, "loading", register, fn.constant(Bool, 1))
         with fn.when(shadow["carried"] != 0, likely=False):
-            undefined = item(shadow, "undefined", register).load(U64) | shadow["carried"]
-            _set_undefined(shadow, register, undefined, shadow["carried_origin"])
+            unwritten = item(shadow, "unwritten", index & 3).load(U64)
+            with fn.when(unwritten != 0):
+                undefined = item(shadow, "undefined", register).load(U64) | unwritten
+                _set_undefined(shadow, register, undefined, shadow["carried_origin"])
+    shadow.place("unwritten").store(fn.constant(U64, 0, 4))
     with fn.when(ticket - item(shadow, "finished", queue).load(U64) > most.to(U64), likely=False):
         _finish(shadow, queue, most)
         _retire(context, shadow)

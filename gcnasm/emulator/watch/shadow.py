@@ -51,6 +51,7 @@ SHADOW = layout(
     issued=("u8", len(Queue)),
     finished=("u8", len(Queue)),
     carried="u8",  # the undefined lanes of what the present instruction stores or loads
+    unwritten=("u8", 4),  # the same for each dword of an LDS read
     carried_origin="u8",
     reached_lds="u4",
     group="u8",
