@@ -8,8 +8,14 @@ from gcnasm.analysis.occupancy import occupancy
 from gcnasm.codeobject import Argument, CodeObject, KernelInfo
 from gcnasm.codeobject.metadata import get
 
-# From LLVM's AMDGPU user guide and ROCm's release notes.
-_ROCM = {2: "before 5.7", 3: "2.0 and later", 4: "4.1 and later", 5: "5.2 and later", 6: "6.3 and later"}
+# Versions 2 to 4 go by when each was ROCm's default; a release near the edge may load more than this says.
+_ROCM = {
+    2: "before 3.5, and some later ones",
+    3: "3.5 and later",
+    4: "4.1 and later",
+    5: "about 5.2 and later",
+    6: "6.3 and later",
+}
 _C_TYPES = {f"{kind}{bits}": f"{'u' * (kind == 'u')}int{bits}_t" for kind in "iu" for bits in (8, 16, 32, 64)}
 _C_TYPES |= {"f16": "uint16_t", "f32": "float", "f64": "double"}
 _KEYWORDS = frozenset(
