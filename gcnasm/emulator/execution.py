@@ -19,7 +19,7 @@ from gcnasm.emulator.watch.findings import describe_findings
 from gcnasm.emulator.watch.program import WatchedProgram
 from gcnasm.emulator.watch.views import profile_of, trace_line
 from gcnasm.emulator.watch.watcher import Watcher
-from gcnasm.emulator.worker import Dispatch, Worker, scratch_bytes
+from gcnasm.emulator.worker import Dispatch, Worker, finished_groups, scratch_bytes
 from gcnasm.runtime import DeviceArray, Launch, LaunchResult
 from gcnasm.runtime.arguments import fill_hidden
 from gcnasm.runtime.arrays import bytes_of
@@ -61,7 +61,7 @@ class Execution:
                         helpers[-1].start()
                     while self._step(first, _SLICE):
                         if self._launch.progress:
-                            self._launch.progress(self._finished(), math.prod(self._launch.grid))
+                            self._launch.progress(finished_groups(self._workers), math.prod(self._launch.grid))
                 for helper in helpers:
                     while helper.is_alive():
                         helper.join(0.1)
@@ -79,9 +79,6 @@ class Execution:
                 seconds, profile_of(self._watcher, first) if self._watcher and self._launch.profile else None
             )
 
-    def _finished(self) -> int:
-        return sum(int(worker.state["finished"]) for worker in self._workers)
-
     def _stop(self, helpers: list[threading.Thread]) -> None:
         self._stopping = True
         for helper in helpers:
@@ -97,7 +94,7 @@ class Execution:
         found = describe_findings(self._watcher) if self._watcher else []
         if self._failures:
             found.append(min(self._failures, key=lambda failure: failure[0])[1])
-        elif self._finished() < math.prod(self._launch.grid):
+        elif finished_groups(self._workers) < math.prod(self._launch.grid):
             found += describe_standstill("timeout", f"timed out after {self._launch.timeout:g} seconds", self._workers)
         if found:
             raise KernelFault(found)

@@ -8,7 +8,7 @@ from gcnasm.emulator import state
 from gcnasm.emulator.address_space import AddressSpace
 from gcnasm.emulator.program import Program
 from gcnasm.emulator.state import Access, Status
-from gcnasm.emulator.worker import Worker
+from gcnasm.emulator.worker import Worker, finished_groups
 from gcnasm.isa import format_instruction
 
 _PLACES_SHOWN = 8
@@ -79,7 +79,7 @@ def describe_standstill(rule: str, reason: str, workers: Sequence[Worker]) -> li
                 place = (int(wave["stopped_at"]) if waits else program.address_of(int(wave["next"])), waits)
                 places[place] += 1
                 first.setdefault(place, f"wave {wave['index']} of workgroup {worker.group}")
-    finished, total = sum(int(worker.state["finished"]) for worker in workers), int(workers[0].state["groups"])
+    finished, total = finished_groups(workers), int(workers[0].state["groups"])
     progress = f"{reason}, with {finished:,} of {plural(total, 'workgroup')} finished"
     found = []
     for (address, waits), count in places.most_common(_PLACES_SHOWN):

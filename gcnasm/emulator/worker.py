@@ -2,7 +2,7 @@
 
 import ctypes
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -151,3 +151,7 @@ class Worker:
         }
         for name, value in fields.items():
             self.state[name] = value
+
+
+def finished_groups(workers: Iterable[Worker]) -> int:
+    return sum(int(worker.state["finished"]) for worker in workers)

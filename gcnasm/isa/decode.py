@@ -1,6 +1,5 @@
 """Machine code to instructions, for gfx8, gfx9 and CDNA."""
 
-from collections.abc import Iterator
 from functools import cache
 
 from gcnasm.isa import registers as reg
@@ -55,13 +54,6 @@ class Decoder:
         """The size that the encoding gives, for bytes that the assembler made and `decode` does not take."""
         word = int.from_bytes(code[offset : offset + 4], "little")
         return next((one.size for one in self._by_top_bits[word >> 23] if word & one.mask == one.value), 4)
-
-    def sweep(self, code: bytes, start: int, end: int) -> Iterator[tuple[int, Instruction | None]]:
-        """Decodes in a straight line, and steps over one word where that fails."""
-        while start < end:
-            found = self.decode(code, start)
-            yield start, found
-            start += found.size if found else 4
 
     def _decode(self, bits: int) -> Instruction | None:
         for encoding in self._by_top_bits[bits >> 23 & 511]:

@@ -29,7 +29,7 @@ def describe_findings(watcher: Watcher) -> list[Diagnostic]:
         story = _STORIES[Fault(fault)](_Case(watcher, 4 * place, record))
         notes = (program.code.note(*where, *story.other),) if story.other else ()
         found = program.code.finding(*where, story.address, story.rule, story.message, story.help, notes)
-        line = (found.origin.note("").file, found.origin.note("").line) if found.origin else story.address
+        line = str(found.origin) if found.origin else story.address
         key = (story.rule, line, *((note.file, note.line) for note in notes))
         first = folded.get(key, replace(found, count=0))
         folded[key] = replace(first, count=first.count + int(record["count"]))

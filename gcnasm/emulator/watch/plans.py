@@ -5,6 +5,7 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
+from gcnasm.analysis import in_flight
 from gcnasm.emulator.watch.registers import PLAN, USE, Role
 from gcnasm.emulator.watch.shadow import Queue
 from gcnasm.isa import Instruction, Operand
@@ -14,8 +15,6 @@ from gcnasm.isa.flow import transfers_control
 TRACKED = reg.SGPRS | reg.span(reg.VCC, 2) | reg.span(reg.M0) | reg.span(reg.SCC) | reg.VGPRS | reg.AGPRS
 _EXEC = reg.span(reg.EXEC, 2)
 _DATA = ("data", "data0", "data1", "sdata")
-_QUEUES = dict.fromkeys(("FLAT", "GLOBAL", "SCRATCH", "MUBUF", "MTBUF"), Queue.VECTOR)
-_QUEUES |= {"DS": Queue.LDS, "SMEM": Queue.UNORDERED}
 _NO_QUEUE = 99
 
 # These pick parts of their sources, and compilers give them undefined ones for the parts that are not picked.
@@ -35,7 +34,8 @@ _Use = tuple[int, Role, int]
 
 
 def queue_of(inst: Instruction) -> Queue | None:
-    return _QUEUES.get(inst.encoding.name) if inst.operands else None
+    queue = in_flight.queue_of(inst.form)
+    return Queue(queue) if queue is not None and inst.operands else None
 
 
 def pack_plan(

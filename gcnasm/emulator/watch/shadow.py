@@ -3,6 +3,7 @@
 from enum import IntEnum
 from typing import NamedTuple
 
+from gcnasm.analysis import in_flight
 from gcnasm.emulator import state
 from gcnasm.emulator.builder import U32, U64, Pointer, Record
 from gcnasm.emulator.ops import Context
@@ -29,9 +30,9 @@ class Fault(IntEnum):
 
 
 class Queue(IntEnum):
-    VECTOR = 0
-    LDS = 1
-    UNORDERED = 2  # scalar loads, and flat ones that reach LDS: only lgkmcnt(0) ends them
+    VECTOR = in_flight.VMEM
+    LDS = in_flight.LDS
+    UNORDERED = in_flight.SMEM  # scalar loads, and flat ones that reach LDS: only lgkmcnt(0) ends them
 
 
 # One for each instruction and kind of fault. It describes the first, and counts the lanes of all.

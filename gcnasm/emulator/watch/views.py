@@ -30,8 +30,7 @@ _LANES_SHOWN = 4
 
 def _place(program: Program, address: int) -> str:
     origin = program.code.source_map.origin(address)
-    note = origin.note("") if origin else None
-    return f"{note.file}:{note.line}" if note else f"{program.kernel.name}{address - program.kernel.entry:+#x}"
+    return str(origin) if origin else f"{program.kernel.name}{address - program.kernel.entry:+#x}"
 
 
 def profile_of(watcher: Watcher, worker: Worker) -> Profile:
