@@ -1,33 +1,34 @@
 // sgemm: C = alpha * A * B + beta * C in f32, for each matrix of a batch. With beta 0, C is not read.
 //
 // A is m x k, B is k x n and C is m x n. Steps are in bytes, so that any layout of A and B is read in place:
-// A[i][l] is at a + batch * a_batch + i * a_row + l * a_col. C's columns are adjacent. The 128 rows of a tile
-// of A or C, and the 128 columns of a tile of B, must lie within 4 GB.
+// A[i][l] is at a + batch * a_batch + i * a_row + l * a_col. C's columns are adjacent. The rows of a tile
+// of A or C, and the columns of a tile of B, must lie within 4 GB.
 //
-// Grid: ceil(n / 128), ceil(m / 128), batch. Block: 256. A workgroup makes 128 x 128 results and a lane 8 x 8: four
-// 4 x 4 squares, 64 apart, so that its operands are 16-byte LDS reads with no bank conflict.
+// Grid: ceil(n / TILE), ceil(m / TILE), batch. Block: 256. TILE is 128, or 64 for problems that would leave compute
+// units idle. A lane makes 4 x 4 squares of results, 64 apart, so that its operands are 16-byte LDS reads with no bank
+// conflict. On CDNA the products are MFMAs, with operands picked so that each lane ends with the same squares.
 //
 // k is taken 8 at a time. While one slice of A and B is multiplied from LDS, the next travels through registers
 // into the other half of LDS, so one barrier a slice is enough. The slice that is short comes first, which keeps
 // every test of an edge out of the loop.
 //
-// VGPRs: 64 sums, 2 x 16 operands (one set is read while the other is used), 8 in transit, and 12 addresses.
+// VGPRs at TILE 128: 64 sums (AGPRs on CDNA), 2 x 16 operands (one set is read while the other is used), 8 in transit,
+// and 12 addresses.
 
 .include "include/portable.inc"
 
-.set TILE, 128
+default TILE, 128
 .set DEPTH, 8
 .set PITCH, 4 * (TILE + 4)          // bytes in an LDS row; the 4 spreads a column over the banks
 .set B_SLICE, DEPTH * PITCH
-.set OTHER_HALF, 0x4000             // a power of two, so that xor swaps the halves
+.set OTHER_HALF, 128 * TILE         // a power of two, so that xor swaps the halves
 .set PER_LANE, TILE / 16            // rows, and columns, of results
+.set SQUARES, TILE / 64             // down, and across
 .set LOADS, TILE / 32               // of each operand, for each slice
 
 // Moves a matrix's address to this workgroup's batch and first row or column.
 .macro seek matrix, batch, first, step
-  add_product \matrix, s[s_group_z], s[\batch], s_spare, v_spare
-  s_mul_i32 s[s_spare], s[s_group_z], s[\batch+1]
-  s_add_u32 s[\matrix+1], s[\matrix+1], s[s_spare]
+  add_wide_product \matrix, s[s_group_z], \batch, s_spare, v_spare
   add_product \matrix, s[\first], \step, s_spare, v_spare
   raw_buffer \matrix, -1
 .endm
@@ -73,16 +74,11 @@
 .endm
 
 .macro fetch matrix, at, transit
-  .set i, 0
-  .rept LOADS
-    buffer_load_dword v[\transit+i], v[\at+i], s[\matrix:\matrix+3], 0 offen
-    .set i, i + 1
-  .endr
+  times LOADS, buffer_load_dword v[\transit+i], v[\at+i], s[\matrix:\matrix+3], 0 offen
 .endm
 
 .macro fetch_next matrix, at, transit, step
-  s_add_u32 s[\matrix], s[\matrix], s[\step]
-  s_addc_u32 s[\matrix+1], s[\matrix+1], 0
+  add_wide \matrix, s[\step]
   fetch \matrix, \at, \transit
 .endm
 
@@ -102,33 +98,81 @@
   s_barrier
 .endm
 
-.macro read_operands depth
-  .set into, v_operands + (\depth) % 2 * 2 * PER_LANE
-  .set i, 0
-  .rept PER_LANE / 4
-    ds_read_b128 v[into+i:into+i+3], v[v_a_read] offset:(\depth)*PITCH+64*i
-    ds_read_b128 v[into+PER_LANE+i:into+PER_LANE+i+3], v[v_b_read] offset:(\depth)*PITCH+64*i+B_SLICE
-    .set i, i + 4
-  .endr
-.endm
+// A slice is multiplied in STEPS steps. The operands of each are 2 * SQUARES reads.
+.if IS_CDNA
+  // One MFMA makes 16 x 16 results from 4 values of k. Lane l brings A's row and B's column l % 16, for the k of its
+  // group l / 16, and gets 4 rows of that column. A wave takes 16 rows of each 64, and all the columns. The groups'
+  // values of k are 0, 4, 1 and 5, and then those plus 2: rows of LDS that are 4 apart share no bank.
+  .set STEPS, DEPTH / 4
 
-.macro multiply depth
-  .set from, v_operands + (\depth) % 2 * 2 * PER_LANE
-  .set i, 0
-  .rept PER_LANE * PER_LANE
-    accumulate v[v_sum+i], v[from+i/PER_LANE], v[from+PER_LANE+i%PER_LANE]
-    .set i, i + 1
-  .endr
-.endm
+  .macro start_reads
+    v_bfe_u32 v[v_spare], v[v_local_x], 4, 1
+    v_bfe_u32 v[v_b_read], v[v_local_x], 5, 1
+    v_lshl_or_b32 v[v_spare], v[v_spare], 2, v[v_b_read]
+    v_mul_u32_u24 v[v_spare], PITCH, v[v_spare]
+    v_and_b32 v[v_a_read], 15, v[v_local_x]
+    v_lshl_add_u32 v[v_b_read], v[v_a_read], 4, v[v_spare]
+    v_lshl_add_u32 v[v_spare], v[v_a_read], 2, v[v_spare]
+    v_and_b32 v[v_a_read], 0xc0, v[v_local_x]
+    v_add_u32 v[v_a_read], v[v_a_read], v[v_spare]
+    times PER_LANE*PER_LANE, v_accvgpr_write_b32 a[a_sum+i], 0
+  .endm
+
+  .macro read_operands step
+    .set into, v_operands + (\step) % 2 * 2 * PER_LANE
+    times SQUARES, ds_read_b32 v[into+i], v[v_a_read] offset:2*(\step)*PITCH+256*i
+    times SQUARES, ds_read_b128 v[into+PER_LANE+4*i:into+PER_LANE+4*i+3], v[v_b_read] offset:2*(\step)*PITCH+256*i+B_SLICE
+  .endm
+
+  .macro multiply step
+    .set from, v_operands + (\step) % 2 * 2 * PER_LANE
+    .set j, 0
+    .rept SQUARES * PER_LANE
+      .set sums, a_sum + 4 * j
+      v_mfma_f32_16x16x4f32 a[sums:sums+3], v[from+j/PER_LANE], v[from+PER_LANE+j%PER_LANE], a[sums:sums+3]
+      .set j, j + 1
+    .endr
+  .endm
+
+  // Sets `sums` to the VGPRs that have a row of the lane's results.
+  .macro take_row
+    .set sums, v_sum + row % 2 * PER_LANE
+    times PER_LANE, v_accvgpr_read_b32 v[sums+i], a[a_sum+4*(row/4*PER_LANE+i)+row%4]
+  .endm
+.else
+  .set STEPS, DEPTH
+
+  .macro start_reads
+    v_and_b32 v[v_a_read], 0xf0, v[v_local_x]
+    v_and_b32 v[v_b_read], 15, v[v_local_x]
+    v_lshlrev_b32 v[v_b_read], 4, v[v_b_read]
+    times PER_LANE*PER_LANE, v_mov_b32 v[v_sum+i], 0
+  .endm
+
+  .macro read_operands step
+    .set into, v_operands + (\step) % 2 * 2 * PER_LANE
+    times SQUARES, ds_read_b128 v[into+4*i:into+4*i+3], v[v_a_read] offset:(\step)*PITCH+256*i
+    times SQUARES, ds_read_b128 v[into+PER_LANE+4*i:into+PER_LANE+4*i+3], v[v_b_read] offset:(\step)*PITCH+256*i+B_SLICE
+  .endm
+
+  .macro multiply step
+    .set from, v_operands + (\step) % 2 * 2 * PER_LANE
+    times PER_LANE*PER_LANE, accumulate v[v_sum+i], v[from+i/PER_LANE], v[from+PER_LANE+i%PER_LANE]
+  .endm
+
+  .macro take_row
+    .set sums, v_sum + row * PER_LANE
+  .endm
+.endif
 
 // All of a slice but its last step, whose operands are left on their way.
 .macro multiply_all_but_last
-  .set depth, 0
-  .rept DEPTH - 1
-    read_operands depth+1
-    s_waitcnt lgkmcnt(PER_LANE/2)
-    multiply depth
-    .set depth, depth + 1
+  .set step, 0
+  .rept STEPS - 1
+    read_operands step+1
+    s_waitcnt lgkmcnt(2*SQUARES)
+    multiply step
+    .set step, step + 1
   .endr
 .endm
 
@@ -152,7 +196,6 @@
 .macro store_results is_edge, reads_c
   .set row, 0
   .rept PER_LANE
-    .set sums, v_sum + row * PER_LANE
     // Rows only rise, so a lane that has passed the last stays off.
     v_cmp_lt_i32 vcc, row/4*64+row%4, v[v_rows_left]
     s_and_b64 exec, exec, vcc
@@ -162,18 +205,11 @@
     .if \reads_c
       each_piece buffer_load, v_operands, \is_edge
     .endif
-    .set j, 0
-    .rept PER_LANE
-      v_mul_f32 v[sums+j], s[s_alpha], v[sums+j]
-      .set j, j + 1
-    .endr
+    take_row
+    times PER_LANE, v_mul_f32 v[sums+i], s[s_alpha], v[sums+i]
     .if \reads_c
       s_waitcnt vmcnt(0)
-      .set j, 0
-      .rept PER_LANE
-        accumulate v[sums+j], s[s_beta], v[v_operands+j]
-        .set j, j + 1
-      .endr
+      times PER_LANE, accumulate v[sums+i], s[s_beta], v[v_operands+i]
     .endif
     each_piece buffer_store, sums, \is_edge
     .if row % 4 < 3
@@ -201,8 +237,13 @@
 .lds u8 halves[OTHER_HALF + 2 * B_SLICE]
 .sgprs left, spare:2, a:4, b:4, c:4, batches:6, m:1:4, n, k, c_row, a_row, a_col, b_row, b_col, alpha, beta
 .sgprs a_step, b_step, columns:2*PER_LANE
-.vgprs spare, a_write, b_write, sum:PER_LANE*PER_LANE, operands:4*PER_LANE, transit:2*LOADS
-.vgprs a_at:LOADS, b_at:LOADS, a_read, b_read
+.vgprs spare, a_write, b_write, operands:4*PER_LANE, transit:2*LOADS, a_at:LOADS, b_at:LOADS, a_read, b_read
+.if IS_CDNA
+  .agprs sum:PER_LANE*PER_LANE
+  .vgprs sum:2*PER_LANE
+.else
+  .vgprs sum:PER_LANE*PER_LANE
+.endif
   s_load_dwordx2 s[s_a:s_a+1], s[s_kernarg:s_kernarg+1], arg_a
   s_load_dwordx2 s[s_b:s_b+1], s[s_kernarg:s_kernarg+1], arg_b
   s_load_dwordx2 s[s_c:s_c+1], s[s_kernarg:s_kernarg+1], arg_c
@@ -232,16 +273,9 @@
   start_operand s_b, v_b_at, v_b_write, v_transit+LOADS, s_b_col, s_b_row, s_n, s_b_step, B_SLICE
 
   // The reads start in the other half, since `publish` swaps them along with the writes.
-  v_and_b32 v[v_a_read], 0xf0, v[v_local_x]
+  start_reads
   v_or_b32 v[v_a_read], OTHER_HALF, v[v_a_read]
-  v_and_b32 v[v_b_read], 15, v[v_local_x]
-  v_lshlrev_b32 v[v_b_read], 4, v[v_b_read]
   v_or_b32 v[v_b_read], OTHER_HALF, v[v_b_read]
-  .set i, 0
-  .rept PER_LANE * PER_LANE
-    v_mov_b32 v[v_sum+i], 0
-    .set i, i + 1
-  .endr
   publish
   read_operands 0
   s_sub_u32 s[s_left], s[s_left], 1
@@ -253,14 +287,14 @@
   multiply_all_but_last
   publish
   read_operands 0
-  multiply DEPTH-1
+  multiply STEPS-1
   s_sub_u32 s[s_left], s[s_left], 1
   s_cbranch_scc0 .Lslice
 
 .Llast_slice:
   multiply_all_but_last
   s_waitcnt lgkmcnt(0)
-  multiply DEPTH-1
+  multiply STEPS-1
 
   // The load addresses are done with, so their registers serve for C. s_k becomes 0 if beta is 0 or -0.
   .set v_c_at, v_a_at

@@ -4,6 +4,46 @@
 .set IS_GFX8, .amdgcn.gfx_generation_number == 8
 .set IS_CDNA, .amdgcn.gfx_generation_number == 9 && (.amdgcn.gfx_generation_minor >= 4 || .amdgcn.gfx_generation_stepping == 8 || .amdgcn.gfx_generation_stepping == 10)
 .set HAS_FMAC, IS_CDNA || (.amdgcn.gfx_generation_number == 9 && .amdgcn.gfx_generation_stepping == 6)
+.set IS_CDNA3, IS_CDNA && .amdgcn.gfx_generation_minor >= 4
+
+// Gives a symbol a value, unless the build has defined it.
+.macro default name, value
+  .ifndef \name
+    .set \name, \value
+  .endif
+.endm
+
+// Repeats one statement, with `i` counting from 0.
+.macro times count, statement:vararg
+  .set i, 0
+  .rept \count
+    \statement
+    .set i, i + 1
+  .endr
+.endm
+
+// Sets `logarithm` for a power of two.
+.macro log2 power
+  .set logarithm, 0
+  .rept 16
+    .if (\power) >> logarithm > 1
+      .set logarithm, logarithm + 1
+    .endif
+  .endr
+.endm
+
+// dst = value / divisor, which is a power of two.
+.macro shift_down dst, value, divisor
+  log2 \divisor
+  v_lshrrev_b32 \dst, logarithm, \value
+.endm
+
+// Wait states that only gfx942 needs: after a transcendental, and between a VALU write and some reads.
+.macro cdna3_nop count
+  .if IS_CDNA3
+    s_nop \count
+  .endif
+.endm
 
 // dst = a + b. On gfx8 this overwrites vcc.
 .macro add_u32 dst, a, b
@@ -11,6 +51,15 @@
     v_add_u32 \dst, vcc, \a, \b
   .else
     v_add_u32 \dst, \a, \b
+  .endif
+.endm
+
+// dst = a - b, likewise.
+.macro subtract_u32 dst, a, b
+  .if IS_GFX8
+    v_sub_u32 \dst, vcc, \a, \b
+  .else
+    v_sub_u32 \dst, \a, \b
   .endif
 .endm
 
@@ -22,6 +71,15 @@
     v_mac_f32 \sum, \a, \b
   .else
     v_fma_f32 \sum, \a, \b, \sum
+  .endif
+.endm
+
+// dst = a * b + c, likewise.
+.macro multiply_add dst, a, b, c
+  .if IS_GFX8
+    v_mad_f32 \dst, \a, \b, \c
+  .else
+    v_fma_f32 \dst, \a, \b, \c
   .endif
 .endm
 
@@ -45,6 +103,84 @@
   .endif
   s_add_u32 s[\sum], s[\sum], s[\spare]
   s_addc_u32 s[\sum+1], s[\sum+1], s[\spare+1]
+.endm
+
+// The same, where b is the SGPR pair numbered `wide`.
+.macro add_wide_product sum, a, wide, spare, v_spare
+  add_product \sum, \a, s[\wide], \spare, \v_spare
+  s_mul_i32 s[\spare], \a, s[\wide+1]
+  s_add_u32 s[\sum+1], s[\sum+1], s[\spare]
+.endm
+
+// The SGPR pair numbered `sum` += the number whose halves are `low` and `high`.
+.macro add_wide sum, low, high=0
+  s_add_u32 s[\sum], s[\sum], \low
+  s_addc_u32 s[\sum+1], s[\sum+1], \high
+.endm
+
+// The same for a VGPR pair; `high` must be a VGPR. It overwrites vcc.
+.macro add_wide_vector sum, low, high
+  .if IS_GFX8
+    v_add_u32 v[\sum], vcc, \low, v[\sum]
+    v_addc_u32 v[\sum+1], vcc, \high, v[\sum+1], vcc
+  .else
+    v_add_co_u32 v[\sum], vcc, \low, v[\sum]
+    cdna3_nop 1
+    v_addc_co_u32 v[\sum+1], vcc, \high, v[\sum+1], vcc
+  .endif
+.endm
+
+// Loads or stores 1, 2, 4, 8 or 16 bytes at the address in a VGPR pair. gfx8 has only flat_*, which counts on lgkmcnt too.
+.macro move_global way, first, bytes, address
+  .macro move_if size, load, store
+    .if \bytes == \size
+      .ifc \way, load
+        on_global load_\load, v[\first:\first+(\size-1)/4], v[\address:\address+1]
+      .else
+        on_global store_\store, v[\address:\address+1], v[\first:\first+(\size-1)/4]
+      .endif
+    .endif
+  .endm
+  move_if 1, ubyte, byte
+  move_if 2, ushort, short
+  move_if 4, dword, dword
+  move_if 8, dwordx2, dwordx2
+  move_if 16, dwordx4, dwordx4
+  .purgem move_if
+.endm
+
+.macro on_global access, a, b
+  .if IS_GFX8
+    flat_\access \a, \b
+  .else
+    global_\access \a, \b, off
+  .endif
+.endm
+
+// Loads arguments into SGPRs that were declared in the same order, from a multiple of 4, with the widest loads.
+.macro load_arguments first, last, offset
+  .set next, \first
+  .irp dwords, 8, 4, 2
+    .rept (\last + 1 - next) / \dwords
+      s_load_dwordx\dwords s[next:next+\dwords-1], s[s_kernarg:s_kernarg+1], \offset + 4 * (next - (\first))
+      .set next, next + \dwords
+    .endr
+  .endr
+  .if next == \last
+    s_load_dword s[next], s[s_kernarg:s_kernarg+1], \offset + 4 * (next - (\first))
+  .endif
+.endm
+
+// A grid that is past a device's limits is launched in pieces. The first three arguments say where this piece begins,
+// and `join_grid`, once they have arrived, makes the workgroup's ids those of the whole.
+.macro declare_grid
+  .args u32 first_x, u32 first_y, u32 first_z
+  .sgprs first:3
+  load_arguments s_first, s_first+2, arg_first_x
+.endm
+
+.macro join_grid
+  times 3, s_add_u32 s[s_group_x+i], s[s_group_x+i], s[s_first+i]
 .endm
 
 // Makes the four SGPRs from `resource` a raw buffer of `bytes` bytes. The first two must hold its address.

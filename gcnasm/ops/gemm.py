@@ -6,11 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gcnasm.diagnostics import LaunchError
-from gcnasm.ops.library import array_of, check_updatable, choose_device, kernel, number_of
+from gcnasm.ops.inputs import array_of, check_updatable, number_of
+from gcnasm.ops.library import ceil_div, choose_device, kernel
 from gcnasm.runtime import Device
 from gcnasm.runtime.arrays import Array
 
-_TILE, _DEPTH, _BLOCK = 128, 8, 256
+_TILE, _SMALL_TILE, _DEPTH, _BLOCK = 128, 64, 8, 256
 _REACH = 1 << 32  # of a lane's offset from its tile's corner, in bytes
 _LARGEST_SIDE = 1 << 30
 
@@ -37,14 +38,17 @@ def sgemm(
     if array_of(c, "c", np.float32).shape != shape:
         raise LaunchError(f"c has the shape {c.shape}, and the product has {shape}")
     if c.size:
-        in_place = _is_plain(c) and c.strides[-1] == 4 and c.dtype.isnative
-        in_place = in_place and not any(np.may_share_memory(c, operand) for operand in (left, right))
-        result = c if in_place else np.array(c, np.float32, order="C")
+        goal = c
+        if c.strides[-1] != 4 and c.strides[-2] == 4:  # the kernel writes rows, so it makes the transpose
+            left, right, goal = right.mT, left.mT, c.mT
+        in_place = _is_plain(goal) and goal.strides[-1] == 4 and goal.dtype.isnative
+        in_place = in_place and not any(np.may_share_memory(goal, operand) for operand in (left, right))
+        result = goal if in_place else np.array(goal, np.float32, order="C")
         batch = shape[0] if len(shape) == 3 else 1
         left, right = (_batched(one if _is_plain(one) else one.copy(), batch) for one in (left, right))
         _multiply(choose_device(device), left, right, result if result.ndim == 3 else result[None], alpha, beta)
         if not in_place:
-            c[...] = result
+            goal[...] = result
     return c
 
 
@@ -80,15 +84,23 @@ def _memory(array: Array) -> Array:
     return np.lib.stride_tricks.as_strided(array, (last // 4 + 1 if array.size else 0,), (4,))
 
 
+def _choose_tile(batch: int, m: int, n: int, compute_units: int) -> int:
+    """The small one, if the large would leave most compute units idle or be half empty."""
+    large, small = (batch * ceil_div(m, side) * ceil_div(n, side) for side in (_TILE, _SMALL_TILE))
+    return _SMALL_TILE if 2 * large <= compute_units or small <= 2 * large else _TILE
+
+
 def _multiply(device: Device, a: Array, b: Array, c: Array, alpha: float, beta: float) -> None:
     """One launch, unless the grid or a lane's offsets would pass their limits: then the problem is cut up."""
     (batch, m, n), k, limits = c.shape, a.shape[2], device.limits()
     (_, a_row, a_col), (_, b_row, b_col), (_, c_row, _) = _steps(a), _steps(b), _steps(c)
 
+    tile = _choose_tile(batch, m, n, limits.compute_units)
+
     def longest(step: int, most: int) -> int:
         return most if step * _TILE < _REACH // 2 else max(_REACH // 2 // step, 1)
 
-    rows = longest(max(a_row, c_row), min(limits.grid[1] * _TILE, _LARGEST_SIDE))
+    rows = longest(max(a_row, c_row), min(limits.grid[1] * tile, _LARGEST_SIDE))
     columns = longest(b_col, _LARGEST_SIDE)
     depth = max(k, 1) if max(a_col, b_row) * _DEPTH < _REACH // 2 else 1
     cuts = [
@@ -101,4 +113,4 @@ def _multiply(device: Device, a: Array, b: Array, c: Array, alpha: float, beta: 
         count, height, width = parts[2].shape
         sizes = (a_batch, b_batch, c_batch, height, width, parts[0].shape[2], c_step, *a_steps, *b_steps)
         arguments = (*map(_memory, parts), *sizes, alpha, 1.0 if along.start else beta)
-        kernel(device, "sgemm")((-(-width // _TILE), -(-height // _TILE), count), _BLOCK, arguments)
+        kernel(device, "sgemm", TILE=tile)((ceil_div(width, tile), ceil_div(height, tile), count), _BLOCK, arguments)

@@ -1,21 +1,21 @@
-"""The shipped kernels, built and loaded once for each device."""
+"""The shipped kernels, built and loaded once for each device, and launched within its limits."""
 
 import threading
+from collections.abc import Sequence
 from functools import cache, lru_cache
+from itertools import product
 from typing import Any
-
-import numpy as np
-from numpy.typing import ArrayLike
 
 from gcnasm.api.building import assemble
 from gcnasm.api.devices import open_device
 from gcnasm.codeobject import CodeObject
-from gcnasm.diagnostics import LaunchError, join
+from gcnasm.diagnostics import LaunchError
 from gcnasm.files import ASM
 from gcnasm.isa import Target, parse_target
-from gcnasm.runtime import Device, Kernel, Module
+from gcnasm.runtime import Device, DeviceArray, Kernel, Module
 from gcnasm.runtime.arrays import Array
 from gcnasm.runtime.device import DEFAULT_TARGET
+from gcnasm.runtime.launch import MOST_WORK_ITEMS, Size3
 
 Defines = tuple[tuple[str, int], ...]
 _LOCK = threading.Lock()
@@ -43,7 +43,7 @@ def build(source: str, target: Target, defines: Defines = ()) -> CodeObject:
     return assemble(ASM / f"{source}.s", target=target, defines=dict(defines))
 
 
-def kernel(device: Device, source: str, name: str | None = None, **defines: int) -> Kernel:
+def kernel(device: Device, source: str, name: str | None = None, /, **defines: int) -> Kernel:
     key = (source, tuple(sorted(defines.items())))
     with _LOCK:
         modules: dict[object, Module] = vars(device).setdefault("_library", {})  # so that they end with the device
@@ -52,21 +52,24 @@ def kernel(device: Device, source: str, name: str | None = None, **defines: int)
     return modules[key][name or source]
 
 
-def array_of(value: ArrayLike, name: str, *dtypes: type[Any]) -> Array:
-    """An input as an array, if it has one of these types. Nothing is converted in silence."""
-    array = np.asarray(value)
-    if array.dtype.newbyteorder("=") not in dtypes:
-        wanted = join((np.dtype(dtype).name for dtype in dtypes), "or")
-        raise LaunchError(f"{name} must be {wanted}, and is {array.dtype}: convert it with astype()")
-    return array.astype(array.dtype.newbyteorder("="), copy=False)
+def launch(chosen: Kernel, grid: Size3, block: int, arguments: Sequence[Any]) -> None:
+    """Runs a kernel that begins with `declare_grid`: in one launch, or in pieces if the grid passes a limit."""
+    limits = chosen.device.limits()
+    most = (min(limits.grid[0], MOST_WORK_ITEMS // block), *limits.grid[1:])
+    for first in product(*(range(0, size, step) for size, step in zip(grid, most, strict=True))):
+        piece = [min(size - start, step) for size, start, step in zip(grid, first, most, strict=True)]
+        chosen(piece, block, (*first, *arguments))
 
 
-def number_of(value: Any, name: str) -> float:
-    if not isinstance(value, int | float | np.integer | np.floating):
-        raise LaunchError(f"{name} must be a number, and is a {type(value).__name__}")
-    return float(value)
+def resident(device: Device, array: Array) -> Array | DeviceArray:
+    """An input of several launches. A GPU gets it once, and the emulator reads it where it is."""
+    return array if device.name == "emu" else device.to_device(array)
 
 
-def check_updatable(array: Any, name: str) -> None:
-    if not isinstance(array, np.ndarray) or not array.flags.writeable:
-        raise LaunchError(f"{name} is updated in place, so it must be a writable NumPy array")
+def ceil_div(a: int, b: int) -> int:
+    return -(-a // b)
+
+
+def power_of_two_above(number: int) -> int:
+    """The least that is not below it."""
+    return 1 << max(number - 1, 0).bit_length()

@@ -3,8 +3,7 @@ import pytest
 
 import gcnasm
 from gcnasm import ops
-
-TARGETS = ["gfx803", "gfx900", "gfx906"]
+from tests.ops.helpers import TARGETS, Strict
 
 
 def laid_out(rng, shape):
@@ -17,9 +16,10 @@ def laid_out(rng, shape):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-def test_random_shapes_and_layouts(target):
-    rng, device = np.random.default_rng(1), gcnasm.open_device("emu", target=target)
-    for _ in range(25):
+@pytest.mark.parametrize("compute_units", [1, 304])
+def test_random_shapes_and_layouts(target, compute_units):
+    rng, device = np.random.default_rng(compute_units), Strict(target, compute_units)
+    for _ in range(15):
         m, n, k = rng.choice([1, 2, 7, 8, 9, 31, 64, 127, 128, 129, 257], 3)
         batch = [(), (3,)][rng.integers(2)]
         a, b, c = (laid_out(rng, (*batch, *shape)) for shape in ((m, k), (k, n), (m, n)))

@@ -23,6 +23,18 @@ def count_bytes(field: str) -> Handler:
     return wave_op(NUMBER, NUMBER)(body)
 
 
+@cache
+def count_global_bytes(field: str) -> Handler:
+    """What fails a buffer's range check never reaches memory."""
+
+    def body(context: Context, room: Pointer, size: U32) -> None:
+        with context.fn.each_bit(context.exec()) as lane:
+            _tally(context)[field] += (room + 4 * lane).load(U32).min(size).to(U64)
+
+    body.__name__ = f"count_global_{field}"
+    return wave_op(VECTOR, NUMBER)(body)
+
+
 @wave_op(VECTOR, NUMBER, NUMBER)
 def count_conflicts(context: Context, addresses: Pointer, offset: U32, dwords: U32) -> None:
     """Lanes go to the LDS as many at a time as could fill its banks. A bank gives one dword a cycle, to any number."""

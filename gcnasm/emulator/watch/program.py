@@ -87,7 +87,7 @@ class WatchedProgram(Program):
                 yield from self._watch_lds(inst, size, action, (*inputs, 0)[:3], place if 0 <= place < 4 else 0)
                 return
             count = len(memory.ADDRESSING[kind][0])
-            if self.watching.check:
+            if self.watching.check or self.watching.profile:
                 yield memory.locate(kind), (_PLACE, _ROOM, *inputs[:count])
             polls = action == races.READ and (inst.field("glc") or inst.field("scc"))
             yield from self._watch_global(
@@ -104,7 +104,10 @@ class WatchedProgram(Program):
         if self.watching.check:
             yield races.global_access(size, action), args
         if self.watching.profile:
-            yield meters.count_bytes("read" if action in (races.READ, races.POLL) else "written"), (size, 0)
+            yield (
+                meters.count_global_bytes("read" if action in (races.READ, races.POLL) else "written"),
+                (args[1], size),
+            )
 
     def _watch_lds(
         self, inst: Instruction, size: int, action: str, args: tuple[int, ...], first_dword: int

@@ -1,0 +1,48 @@
+"""Devices for the tests of the operations, and the comparison of results."""
+
+import dataclasses
+
+import numpy as np
+
+from gcnasm import rules
+from gcnasm.emulator import Emulator
+from gcnasm.isa import parse_target
+
+TARGETS = ["gfx803", "gfx900", "gfx906", "gfx908", "gfx90a", "gfx942"]
+
+
+class Strict(Emulator):
+    """It lints all that it loads, runs with checks, and notes what it is asked for. `limits` changes its own."""
+
+    def __init__(self, target="gfx906", compute_units=None, check=True, **limits):
+        super().__init__(parse_target(target), compute_units, check=check)
+        self.changes, self.allocations, self.grids = limits, [], []
+
+    def limits(self, target=None):
+        return dataclasses.replace(super().limits(target), **self.changes)
+
+    def _allocate(self, size):
+        self.allocations.append(size)
+        return super()._allocate(size)
+
+    def _load(self, code):
+        report = rules.check(rules.Subject(code.name, code.target, code, None), lambda name: True)
+        assert not report.findings and not report.unchecked
+        launcher = super()._load(code)
+
+        def noted(kernel, launch):
+            self.grids.append(launch.grid)
+            return launcher(kernel, launch)
+
+        return noted
+
+
+def normal(rng, *shape, dtype=np.float32):
+    return rng.standard_normal(shape, np.float32).astype(dtype)
+
+
+def assert_close(results, expected, tolerance=2e-5):
+    for result, wanted in zip(results, expected, strict=True):
+        allowed = max(tolerance, float(np.finfo(result.dtype).eps)) * max(np.nan_to_num(abs(wanted)).max(initial=0), 1)
+        np.testing.assert_allclose(result, wanted, rtol=0, atol=allowed)
+        assert result.shape == wanted.shape

@@ -1,0 +1,48 @@
+"""The kernels are tuned by the emulator's counts, so the counts are tested."""
+
+import pytest
+
+import gcnasm
+from gcnasm.files import ASM
+from tests.ops.helpers import TARGETS
+from tools import count_kernels as counts
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_the_sources_lint_clean(target):
+    report = gcnasm.lint(ASM, target=target)
+    assert not report.findings and not report.unchecked
+
+
+def test_sgemm():
+    ours, compiled = counts.count(counts.sgemm(1024, 8), counts.Counting("gfx906"))
+    assert ours.multiply_adds >= 0.88 * ours.instructions
+    assert ours.instructions < compiled.instructions and ours.conflicts == 0
+    kernel = gcnasm.assemble(ASM / "sgemm.s", target="gfx906").kernels["sgemm"]
+    assert kernel.descriptor.vgprs <= 128 and kernel.scratch_bytes == 0
+
+
+def test_sgemm_uses_matrix_instructions_on_cdna():
+    device = counts.Counting("gfx90a")
+    counts.sgemm(128, 4).ours(device)
+    assert device.profiles[0].by_class["matrix"] * 16 * 16 * 4 == 128**3 and device.profiles[0].bank_conflicts == 0
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        *counts.batchnorm("float32", 32, 8, 28, 28),
+        *counts.batchnorm("float16", 32, 8, 28, 28),
+        counts.t5_layernorm("float32", 8192, 11),
+        counts.t5_layernorm("float16", 512, 1024),
+        counts.t5_layernorm("float32", 2, 100_000, is_streamed=True),
+        counts.layernorm_backward(1024, 512),
+        counts.transpose("float32", 2, 256, 512),
+        counts.transpose("uint8", 2, 256, 512),
+    ],
+    ids=lambda case: case.name,
+)
+def test_the_other_kernels(case):
+    ours, compiled = counts.count(case, counts.Counting("gfx906", compute_units=4))
+    assert case.needed <= ours.bytes <= 1.05 * case.needed
+    assert ours.instructions < compiled.instructions and ours.conflicts == 0
