@@ -34,8 +34,8 @@
   load_channel_numbers s_mean, s_vectors, 2
   each_step .Lsums
     load_step
-    times VALUES, v_add_f32 v[v_dbias], v[v_dbias], v[v_dy+i]
-    times VALUES, accumulate v[v_dscale], v[v_dy+i], v[v_x+i]
+    add_values v_dbias, v_dy
+    add_values v_dscale, v_dy, v_x
   next_step .Lsums
   v_mul_f32 v[v_dscale], s[s_inv_std], v[v_dscale]
   sum_lanes v_dbias, 64

@@ -62,8 +62,8 @@
     widen_values v_x
     start_mean_at v_x
     each_piece centre_piece v_x, v_mean, v_count
-    times VALUES, v_add_f32 v[v_drift], v[v_drift], v[v_x+i]
-    times VALUES, accumulate v[v_squares], v[v_x+i], v[v_x+i]
+    add_values v_drift, v_x
+    add_values v_squares, v_x, v_x
     // The mean moves by drift / count, and the squares about it are less by drift^2 / count.
     v_cvt_f32_u32 v[v_spare], v[v_count]
     invert_count

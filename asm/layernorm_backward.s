@@ -68,7 +68,7 @@ default SAVED, 0
         load_values v_x, s_x
         s_waitcnt vmcnt(0)
         widen_values v_x
-        times VALUES, v_add_f32 v[v_mean], v[v_mean], v[v_x+i]
+        add_values v_mean, v_x
       next_tile .Lmean
       row_mean v_mean
     .endif
@@ -81,10 +81,10 @@ default SAVED, 0
         times VALUES, v_sub_f32 v[v_x+i], v[v_x+i], v[v_mean]
       .else
         each_piece centre_piece v_x, v_mean
-        times VALUES, accumulate v[v_rstd], v[v_x+i], v[v_x+i]
+        add_values v_rstd, v_x, v_x
       .endif
-      times VALUES, v_add_f32 v[v_shift], v[v_shift], v[v_g+i]
-      times VALUES, accumulate v[v_slope], v[v_g+i], v[v_x+i]
+      add_values v_shift, v_g
+      add_values v_slope, v_g, v_x
     next_tile .Lsums
     .if !SAVED
       sum_lanes v_rstd, TEAM

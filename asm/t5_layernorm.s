@@ -38,7 +38,7 @@
       load_values v_x, s_x
       s_waitcnt vmcnt(0)
       widen_values v_x
-      times VALUES, accumulate v[v_rstd], v[v_x+i], v[v_x+i]
+      add_values v_rstd, v_x, v_x
     next_tile .Lsquares
     sum_lanes v_rstd, TEAM
     inverse_root v_rstd, v_rstd, s_inverse_n, s_eps

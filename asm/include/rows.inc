@@ -213,6 +213,19 @@ default COLUMN_ELEMENT, ELEMENT     // of the vector that has one number for eac
   move_piece \way, \registers+first, values*COLUMN_ELEMENT, at
 .endm
 
+// sum += the values from `a`, or their products with those from `b`. They are added up apart first: a sum that took
+// millions of small terms one by one would round them away.
+.macro add_values sum, a, b
+  .ifb \b
+    v_mov_b32 v[v_spare], v[\a]
+    times VALUES-1, v_add_f32 v[v_spare], v[v_spare], v[\a+1+i]
+  .else
+    v_mul_f32 v[v_spare], v[\a], v[\b]
+    times VALUES-1, accumulate v[v_spare], v[\a+1+i], v[\b+1+i]
+  .endif
+  v_add_f32 v[\sum], v[\sum], v[v_spare]
+.endm
+
 // Takes `mean` from the values that exist, so that the zeros past the edges stay zeros. `count` counts the former.
 .macro centre_piece registers, mean, count
   v_cmp_gt_u32 vcc, s[s_reach], v[v_at+piece]
