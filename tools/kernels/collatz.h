@@ -13,7 +13,7 @@ static inline unsigned collatz(unsigned n) {
   return sum;
 }
 
-#ifdef __OPENCL_VERSION__
+#ifdef __AMDGCN__
 __kernel void paths(__global unsigned *out) { out[GROUP * 256 + LANE] = collatz(GROUP * 256 + LANE); }
 #else
 void paths(unsigned *out, unsigned count) {
