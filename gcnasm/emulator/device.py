@@ -12,7 +12,7 @@ from gcnasm.diagnostics import LaunchError, UsageError
 from gcnasm.emulator.address_space import AddressSpace, Bytes, fresh_memory
 from gcnasm.emulator.execution import Execution
 from gcnasm.emulator.program import Program
-from gcnasm.emulator.tiering import Tiering
+from gcnasm.emulator.translator import Tiering
 from gcnasm.emulator.watch.program import WatchedProgram
 from gcnasm.emulator.watch.shadow import Watching
 from gcnasm.isa import Target, parse_target

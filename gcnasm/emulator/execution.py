@@ -14,7 +14,7 @@ from gcnasm.emulator.address_space import AddressSpace, Bytes
 from gcnasm.emulator.faults import describe_standstill, describe_stop
 from gcnasm.emulator.program import Program
 from gcnasm.emulator.state import Status
-from gcnasm.emulator.tiering import Tiering
+from gcnasm.emulator.translator import Tiering
 from gcnasm.emulator.watch.findings import describe_findings
 from gcnasm.emulator.watch.program import WatchedProgram
 from gcnasm.emulator.watch.views import profile_of, trace_line

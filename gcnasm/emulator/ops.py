@@ -4,13 +4,14 @@ A handler is written once. The interpreter compiles it alone, with its operands 
 translator compiles many in a row, with their operands known.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any, Literal, NamedTuple
 
 from gcnasm.emulator import state
 from gcnasm.emulator.builder import U32, U64, Bool, Function, Pointer, Record, Value
+from gcnasm.emulator.builder.values import V
 from gcnasm.isa import registers as reg
 
 
@@ -53,6 +54,18 @@ class Port(NamedTuple):
 VECTOR, SCALAR, MASK, NUMBER = Port("vector"), Port("scalar"), Port("mask", Bool), Port("number")
 
 
+class Transfer(NamedTuple):
+    """A load, store or atomic update. `kind` is a key of semantics.memory.ADDRESSING, "scalar", or ends in "atomic"."""
+
+    kind: str
+    size: int
+    writes: bool
+
+
+# A handler never comes back to another, so it need save no register of the host.
+HANDLER_CONVENTION = "preserve_nonecc"
+
+
 @dataclass(frozen=True, eq=False)
 class Handler:
     """`body` takes a Context and the inputs, and returns the outputs. A WAVE handler has inputs only."""
@@ -65,7 +78,14 @@ class Handler:
     floats: Floats = Floats.NONE
     reads: frozenset[str] = frozenset()  # memories: "global", "lds"
     writes: frozenset[str] = frozenset()
-    addresses: int | None = None  # the input that holds the lanes' addresses
+    transfer: Transfer | None = None
+    is_cheap: bool = False  # it has no inputs, and making its result again costs no more than keeping it
+    is_large: bool = False  # translated code goes to the interpreter's copy
+    ends_turn: bool = False
+
+    @property
+    def can_fault(self) -> bool:
+        return self.transfer is not None and not self.transfer.kind.startswith("lds")
 
     @property
     def ports(self) -> tuple[Port, ...]:
@@ -79,6 +99,13 @@ class Op(NamedTuple):
     args: tuple[int, ...]
     address: int
 
+    def address_operands(self) -> list[tuple[Port, int]]:
+        """Of a LANE op that loads or stores: its inputs, without the data."""
+        pairs, transfer = list(zip(self.handler.ports, self.args, strict=True)), self.handler.transfer
+        return (
+            pairs[: -max(transfer.size // 4, 1)] if transfer and transfer.writes else pairs[len(self.handler.outputs) :]
+        )
+
 
 class Context:
     """Where a handler's code is being put. In a LANE handler, `width` lanes from `first_lane` are in hand."""
@@ -90,11 +117,7 @@ class Context:
         self.first_lane = fn.constant(U32, 0)
         self.pattern: Pattern | None = None  # what a memory op is likely to meet
         self.active = fn.constant(Bool, 1)
-
-    @property
-    def op(self) -> Pointer:
-        pointer: Pointer = self.fn.arguments[1]
-        return pointer
+        self.op: Pointer = fn.arguments[1]
 
     def lane_ids(self) -> U32:
         return self.fn.constants(U32, range(self.width)) + self.first_lane
@@ -104,6 +127,14 @@ class Context:
 
     def exec(self) -> U64:
         return self.scalar(reg.EXEC).load(U64)
+
+    def unless(self, rare: Bool, usual: Sequence[V], otherwise: Callable[[], Sequence[V]]) -> list[V]:
+        """The usual values, or on a rare condition of the whole wave, others that are computed only then."""
+        results = [self.fn.variable(value) for value in usual]
+        with self.fn.when(rare, likely=False):
+            for result, value in zip(results, otherwise(), strict=True):
+                result.set(value)
+        return [result.get() for result in results]
 
     def stop(self, status: state.Status, *, again: bool = False) -> None:
         """Gives control back. The wave goes on at the next op, or with `again` at this one."""
@@ -115,6 +146,6 @@ class Context:
         self.fn.jump(op.load(Pointer), self.wave.base, op)
 
 
-def wave_op(*inputs: Port, floats: Floats = Floats.NONE) -> Callable[[Callable[..., None]], Handler]:
+def wave_op(*inputs: Port, **traits: Any) -> Callable[[Callable[..., None]], Handler]:
     """Makes a WAVE handler of a function."""
-    return lambda body: Handler(body.__name__, Style.WAVE, (), inputs, body, floats)
+    return lambda body: Handler(body.__name__, Style.WAVE, (), inputs, body, **traits)

@@ -36,7 +36,7 @@ _MODE_FIELDS = {
 class Block(NamedTuple):
     addresses: list[int]  # of its instructions
     ops: list[Op]
-    records: NDArray[np.void]  # twice over: translated code that meets what it did not expect goes on in the second
+    records: NDArray[np.void]
 
 
 class Program:
@@ -85,6 +85,16 @@ class Program:
             raise Unsupported(f"the kernel has more than {len(self.constants):,} different constants")
         return self.constants.setdefault(bits, state.SCALAR_SLOTS + 2 * len(self.constants))
 
+    def constant_dwords(self) -> dict[int, int]:
+        """What each scalar slot of the constants holds."""
+        with self.lock:
+            pairs = self.constants.items()
+            return {slot + half: bits >> 32 * half & 0xFFFFFFFF for bits, slot in pairs for half in (0, 1)}
+
+    def identity(self) -> object:
+        """The same for a kernel in every process, and seldom for two kernels."""
+        return self.target.name, self.kernel.name, self.code_size, self.blocks[self.entry].addresses
+
     def reach(self, start: int) -> None:
         """Lowers all that can be reached from an address without a computed jump."""
         with self.lock:
@@ -104,7 +114,7 @@ class Program:
             for listener in self.listeners:
                 listener()
             for address, (addresses, ops) in new.items():
-                self.blocks[address] = block = Block(addresses, ops, records_of(ops + ops))
+                self.blocks[address] = block = Block(addresses, ops, records_of(ops))
                 self.table[address // 4] = block.records.ctypes.data
 
     def _walk(
@@ -130,7 +140,7 @@ class Program:
         self.mode_can_change = any(
             inst.mnemonic.startswith("s_setreg") and hardware_field(inst.field("simm16")).register == 1 for inst in used
         )
-        self._can_skip = any(inst.mnemonic == "s_setvskip" for inst in used)
+        self.can_skip = any(inst.mnemonic == "s_setvskip" for inst in used)
         setters = [inst for inst in used if inst.writes >> reg.M0 & 1]
         self.m0_limits_lds = self.target.family == "gfx8" and (
             calls or not setters or not all(map(_opens_lds, setters))
@@ -150,7 +160,7 @@ class Program:
             except Unsupported as error:
                 self.refusals[address] = str(error)
                 return addresses, [*ops, Op(control.refuse, (), address)]
-            if self._can_skip and not inst.mnemonic.startswith("s_"):
+            if self.can_skip and not inst.mnemonic.startswith("s_"):
                 ops += modes.restore(address)
                 steps = [*modes.around(steps), *modes.restore(address)]
                 ops += [Op(control.skip_if_vskip, (len(steps),), address), *steps]

@@ -120,6 +120,7 @@ WORKER = layout(
     id_slots=("u4", 3),
     grid=("u4", 3),
     group=("u4", 3),
+    next_group=("u4", 3),
     fuel="i8",
     slice="i8",
     counter=POINTER,  # shared by all workers: the first workgroup that none has taken

@@ -17,8 +17,8 @@ _LIKELY = {
 class Function:
     """It returns an i32. Equal pure computations are made once, and inside `hoisting` as early as they can be."""
 
-    def __init__(self, name: str, parameters: Sequence[type[Value]]) -> None:
-        self.name = name
+    def __init__(self, name: str, parameters: Sequence[type[Value]], convention: str = "ccc") -> None:
+        self.name, self._convention = name, convention
         self.arguments: list[Any] = [cls(self, f"%a{index}") for index, cls in enumerate(parameters)]
         self.attributes = ""
         self.declarations: set[str] = set()
@@ -31,7 +31,8 @@ class Function:
         self._count = 0
 
     def text(self) -> str:
-        header = f"define i32 @{self.name}({', '.join(map(str, self.arguments))}) {self.attributes} #0 {{"
+        parameters = ", ".join(map(str, self.arguments))
+        header = f"define {self._convention} i32 @{self.name}({parameters}) {self.attributes} #0 {{"
         return "\n".join([header, *self._entry, *self._lines, "unreachable", "}"])
 
     def size(self) -> int:
@@ -82,12 +83,13 @@ class Function:
         listed = ", ".join([*map(str, arguments), *filter(None, [flag])])
         return self.pure(cls, lanes, f"call {cls.type_of(lanes)} @{name}({listed})", *arguments)
 
-    def call(self, target: Pointer, *arguments: Value) -> U32:
-        return self.effect(U32, 0, f"call i32 {target.ref}({', '.join(map(str, arguments))})")
+    def call(self, target: Pointer, *arguments: Value, convention: str = "ccc") -> U32:
+        return self.effect(U32, 0, f"call {convention} i32 {target.ref}({', '.join(map(str, arguments))})")
 
     def jump(self, target: Pointer, *arguments: Value) -> None:
         """Leaves for another function with the same parameters, without growing the stack."""
-        self.leave(self.effect(U32, 0, f"musttail call i32 {target.ref}({', '.join(map(str, arguments))})"))
+        listed = ", ".join(map(str, arguments))
+        self.leave(self.effect(U32, 0, f"musttail call {self._convention} i32 {target.ref}({listed})"))
 
     def leave(self, status: int | Value = 0) -> None:
         self.emit(f"ret {status if isinstance(status, Value) else f'i32 {int(status)}'}")
@@ -109,7 +111,8 @@ class Function:
         self.emit(f"{name[1:]}:")
 
     @contextmanager
-    def _nested(self) -> Iterator[None]:
+    def scope(self) -> Iterator[None]:
+        """What is computed inside is not used again outside."""
         outer, self._scope = self._scope, []
         yield
         for text in self._scope:
@@ -121,7 +124,7 @@ class Function:
         inside, after = self._fresh(), self._fresh()
         self.emit(f"br {condition}, label {inside}, label {after}{'' if likely is None else _LIKELY[likely]}")
         self._label(inside)
-        with self._nested():
+        with self.scope():
             yield
         self.emit(f"br label {after}")
         self._label(after)
@@ -132,7 +135,7 @@ class Function:
         self.emit(f"br {condition}, label {yes}, label {no}{'' if likely is None else _LIKELY[likely]}")
         for label in (yes, no):
             self._label(label)
-            with self._nested():
+            with self.scope():
                 yield label == yes
             self.emit(f"br label {after}")
         self._label(after)
@@ -142,7 +145,7 @@ class Function:
         loop = Loop(self, self._fresh(), self._fresh())
         self.emit(f"br label {loop.top}")
         self._label(loop.top)
-        with self._nested():
+        with self.scope():
             yield loop
         self.emit(f"br label {loop.top}")
         self._label(loop.after)

@@ -7,7 +7,7 @@ all, and one whose checksum is wrong is ignored. With no writable folder, everyt
 import hashlib
 import os
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -40,6 +40,47 @@ class Library:
     def address(self, name: str) -> int:
         with LOCK:
             return int(self._engine.get_function_address(name))
+
+
+class Shelf:
+    """Functions by name, from a folder of the cache. Those that it lacks are compiled together, and saved as one file."""
+
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+        self._addresses: dict[str, int] = {}
+        self._libraries: list[Library] = []
+        self._unopened: dict[str, bytes] = {}  # for each function in the cache, the batch that has it
+        self._seen: set[str] = set()
+
+    def address(self, name: str) -> int:
+        return self._addresses[name]
+
+    def provide(self, makers: Mapping[str, Callable[[], Function]]) -> None:
+        with LOCK:
+            if makers.keys() - self._addresses.keys() - self._unopened.keys():
+                self._read_cache()
+            if names := sorted(makers.keys() - self._addresses.keys() - self._unopened.keys()):
+                batch = " ".join(names).encode() + b"\n" + compile_functions([makers[name]() for name in names])
+                save_cached(cache_folder() / self._folder / f"{digest(names)}.code", batch)
+                self._unopened |= dict.fromkeys(names, batch)
+            for name in makers:
+                if name not in self._addresses:
+                    self._open(self._unopened[name])
+
+    def _read_cache(self) -> None:
+        try:
+            paths = [path for path in (cache_folder() / self._folder).glob("*.code") if path.name not in self._seen]
+        except OSError:
+            return
+        for path in paths:
+            if batch := load_cached(path):
+                self._seen.add(path.name)
+                self._unopened |= dict.fromkeys(batch[: batch.index(b"\n")].decode().split(), batch)
+
+    def _open(self, batch: bytes) -> None:
+        names, _, code = batch.partition(b"\n")
+        self._libraries.append(library := Library(code))
+        self._addresses |= {name: library.address(name) for name in names.decode().split()}
 
 
 def compile_functions(functions: Sequence[Function], target: Host | None = None) -> bytes:

@@ -1,150 +1,221 @@
-"""Code for a run of LANE and SCALAR ops: one loop that takes the lanes a few at a time.
+"""Code for LANE and SCALAR ops: scalar work first, then a loop that takes the lanes a chunk at a time.
 
-Scalar work goes before the loop. Inside it, a register is loaded at its first use and then kept as a value, and is
-stored once, under EXEC. Results are made a few at a time, each few with all that they depend on, so that a sum
-stays in a register of the host for as long as it grows. The interpreter's handlers are runs of one op, whose
-operands are read from its record.
+Inside the loop, a register is loaded at its first use and then kept as a value, and is stored once. The interpreter's
+handlers are runs of one op, whose operands are read from its record.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
+from enum import IntEnum
 from typing import Any, NamedTuple
 
 from gcnasm.emulator import state
 from gcnasm.emulator.builder import U32, U64, Bool, Float, Function, Int, Pointer, Record, Value, Variable
 from gcnasm.emulator.builder.values import integer
-from gcnasm.emulator.ops import Context, Handler, Pattern, Port, Style
+from gcnasm.emulator.native.ordering import Node, groups
+from gcnasm.emulator.ops import HANDLER_CONVENTION, Context, Handler, Pattern, Port, Style
+from gcnasm.emulator.semantics.registry import MODE_PORT
 from gcnasm.isa import registers as reg
 
 _SHORT = 90  # lines of IR
 Place = int | U32  # a byte offset in the wave: known now, or read from the record
 
 
+class Kept(IntEnum):
+    """How a result is left in the wave."""
+
+    NOT = 0
+    WHOLE = 1  # nothing will read the lanes that are off
+    BLENDED = 2
+
+
 class Step(NamedTuple):
-    """`kept` says, for each output, whether anything after the run needs it."""
+    """A LANE op. `given` has the values of the inputs that do not come from lanes, and `kept` goes with the outputs."""
 
     handler: Handler
     args: Sequence[Place]
+    given: Sequence[Value | None]
     address: U32
-    kept: Sequence[bool]
+    kept: Sequence[Kept]
     pattern: Pattern | None = None
 
 
-@dataclass(eq=False)
-class _Node:
-    """A LANE step, with a way to get each input once the nodes that it `needs` are made."""
-
-    step: Step
-    inputs: list[Callable[[], Value]] = field(default_factory=list)
-    needs: list["_Node"] = field(default_factory=list)
-    results: dict[object, Any] = field(default_factory=dict)
-
-
 def new_context(name: str, width: int) -> Context:
-    return Context(Function(name, (Pointer, Pointer)), width)
+    return Context(Function(name, (Pointer, Pointer), HANDLER_CONVENTION), width)
 
 
 def interpreter_handler(handler: Handler, width: int) -> Function:
     context = new_context(handler.name, width)
     record, fn = Record(context.op, state.OP), context.fn
     args = [(record.place("args") + 4 * index).load(U32, fixed=True) for index in range(len(handler.ports))]
-    context.address = record.fixed("address")
-    steps = [Step(handler, args, context.address, [True] * len(handler.outputs))]
+    context.address, scalars = record.fixed("address"), Scalars(context)
     if handler.style is Style.WAVE:
         pairs = zip(handler.inputs, args, strict=True)
         handler.body(context, *(arg if port.place == "number" else context.wave.base + arg for port, arg in pairs))
-    elif handler.style is Style.LANE and "global" not in handler.reads | handler.writes:
-        with fn.when(context.exec() != -1, likely=False):
-            Run(context).emit(steps)
-            context.go_on(context.op + state.OP.itemsize)
-        # With every lane on there is nothing to blend, and a short handler is not worth a loop.
-        context.width = state.LANES if fn.size() < _SHORT and not handler.reads | handler.writes else width
-        Run(context, all_on=True).emit(steps)
+    elif handler.style is Style.SCALAR:
+        scalars.take(handler, args)
+        scalars.store(lambda place: True)
     else:
-        Run(context).emit(steps)
+        steps = [
+            Step(handler, args, scalars.take(handler, args), context.address, [Kept.BLENDED] * len(handler.outputs))
+        ]
+        lanes_on = scalars.exec()
+        if handler.can_fault:
+            Run(context, lanes_on).emit(steps)
+        else:
+            with fn.when(lanes_on != -1, likely=False):
+                Run(context, lanes_on).emit(steps)
+                context.go_on(context.op + state.OP.itemsize)
+            # With every lane on there is nothing to blend, and a short handler is not worth a loop.
+            context.width = state.LANES if fn.size() < _SHORT and not handler.reads | handler.writes else width
+            Run(context, None).emit(steps)
     context.go_on(context.op + state.OP.itemsize)
     return fn
 
 
-class Run:
-    """`constant` gives the value at a place that never changes, or None. `all_on` promises a full EXEC."""
+class Scalars:
+    """The scalar registers as values. `constant` gives what a place that never changes holds, and None for others."""
 
     def __init__(
-        self, context: Context, constant: Callable[[int], int | None] = lambda place: None, *, all_on: bool = False
+        self, context: Context, constant: Callable[[int], int | None] = lambda place: None, mode: int | None = None
     ) -> None:
-        self._context, self._fn, self._constant, self._all_on = context, context.fn, constant, all_on
-        self._scalars: dict[object, Int] = {}
+        self._context, self._constant, self._mode = context, constant, mode
+        self._dwords: dict[object, Int] = {}
+        self._lane_masks: set[object] = set()
+        self._written: list[tuple[Place, Int]] = []
+
+    def exec(self) -> U64:
+        return _joined([self._dword(state.scalar_offset(reg.EXEC + half)) for half in (0, 1)]).view(U64)
+
+    def take(self, handler: Handler, args: Sequence[Place]) -> list[Value | None]:
+        """Does a SCALAR op, short of storing its results. Of any op, it gives the inputs that are not from lanes."""
+        outputs = list(zip(handler.outputs, args, strict=False))
+        given = [self._read(port, place) for port, place in zip(handler.inputs, args[len(outputs) :], strict=True)]
+        self._lane_masks |= {_key(place) for port, place in outputs if port.place == "mask"}
+        if handler.style is Style.SCALAR:
+            for (port, place), result in zip(outputs, _results(handler.body(self._context, *given)), strict=True):
+                whole, dwords = _bits(port, result)
+                self._dwords |= {_key(place + 4 * index if index else place): one for index, one in enumerate(dwords)}
+                self._written.append((place, whole if port.dwords == 2 else dwords[0]))
+        return given
+
+    def store(self, is_live: Callable[[Any], bool]) -> None:
+        stores, later = [], set()
+        for place, value in reversed(self._written):
+            halves = [place, place + 4] if value.width == 64 else [place]
+            if any(_key(half) not in later and is_live(half) for half in halves):
+                stores.append((place, value))
+            later |= set(map(_key, halves))
+        for place, value in reversed(stores):
+            (self._context.wave.base + place).store(value)
+
+    def _read(self, port: Port, place: Place) -> Value | None:
+        fn = self._context.fn
+        if port.place == "number":
+            return (fn.constant(U32, place) if isinstance(place, int) else place).view(port.type)
+        if port is MODE_PORT and self._mode is not None:
+            return fn.constant(U32, self._mode)
+        if port.place == "vector" or (port.place == "mask" and _key(place) in self._lane_masks):
+            return None
+        dwords = [self._dword(place + 4 * index if index else place) for index in range(port.dwords)]
+        return _joined(dwords) if port.place == "mask" else _typed(self._context, dwords, port)
+
+    def _dword(self, place: Place) -> Int:
+        if _key(place) not in self._dwords:
+            number = self._constant(place) if isinstance(place, int) else None
+            pointer = self._context.wave.base + place
+            self._dwords[_key(place)] = pointer.load(U32) if number is None else self._context.fn.constant(U32, number)
+        return self._dwords[_key(place)]
+
+
+@dataclass(eq=False)
+class _Node(Node):
+    """A step, with a way to get each input once the nodes that it needs are made."""
+
+    step: Any = None
+    inputs: list[Callable[[], Value]] = field(default_factory=list)
+    results: dict[object, Any] = field(default_factory=dict)
+
+
+class Run:
+    """`lanes_on` is EXEC, or None if that is known to be full."""
+
+    def __init__(self, context: Context, lanes_on: U64 | None) -> None:
+        self._context, self._fn, self._lanes_on = context, context.fn, lanes_on
         self._makers: dict[object, _Node] = {}  # of each vector register and mask, so far
-        self._inputs: dict[object, Int | None] = {}  # the vector registers that the run reads as it found them
+        self._read_as_found: set[object] = set()
+        self._loaded: dict[object, Int] = {}  # for the group in hand
+        self._overwritten: dict[object, Int] = {}
         self._masks: list[tuple[Place, Variable[U64]]] = []
 
     def emit(self, steps: Sequence[Step]) -> None:
-        context, fn = self._context, self._fn
-        lanes_on = self._scalar(state.scalar_offset(reg.EXEC), U64)
-        nodes = [node for step in steps if (node := self._plan(step))]
-        if not nodes:
+        context, fn, lanes_on = self._context, self._fn, self._lanes_on
+        if not (nodes := [self._plan(step) for step in steps]):
             return
         with fn.hoisting(), fn.count(state.LANES, context.width) as first_lane:
             context.first_lane = first_lane
-            context.active = fn.constant(Bool, 1, context.width) if self._all_on else self._lanes_of(lanes_on)
-            may_idle = not self._all_on and len(nodes) > 1
-            with fn.when((lanes_on >> first_lane.to(U64)).low(context.width) != 0) if may_idle else nullcontext():
-                for node in _ordered(nodes, context.width):
-                    self._make(node)
+            context.active = fn.constant(Bool, 1, context.width) if lanes_on is None else self._lanes_of(lanes_on)
+            is_worth_a_test = len(nodes) > 1 or steps[0].handler.transfer
+            busy = None if lanes_on is None else (lanes_on >> first_lane.to(U64)).low(context.width) != 0
+            with fn.when(busy) if busy is not None and is_worth_a_test else nullcontext():
+                for group in groups(nodes, context.width):
+                    self._loaded = dict(self._overwritten)
+                    for node in group:
+                        self._make(node)
+                self._store_cheap(nodes)
         for place, bits in self._masks:
             (context.wave.base + place).store(bits.get())
-        if any("global" in step.handler.reads | step.handler.writes for step in steps):
+        if any(step.handler.can_fault for step in steps):
             with fn.when(context.wave["fault"] != state.NO_FAULT, likely=False):
                 fn.leave(state.Status.BAD_ACCESS)
 
-    def _plan(self, step: Step) -> _Node | None:
-        """Makes a scalar step now. For a lane step, notes where its inputs come from."""
-        node, count = _Node(step), len(step.handler.outputs)
-        pairs = zip(step.handler.inputs, step.args[count:], strict=True)
-        node.inputs = [self._source(node, port, place) for port, place in pairs]
-        if step.handler.style is Style.SCALAR:
-            self._make(node)
-            return None
-        for port, place in zip(step.handler.outputs, step.args, strict=False):
+    def _plan(self, step: Step) -> _Node:
+        handler = step.handler
+        node = _Node(any(step.kept) or bool(handler.writes) or handler.can_fault, handler.is_cheap, step=step)
+        inputs = zip(handler.inputs, step.args[len(handler.outputs) :], step.given, strict=True)
+        node.inputs = [self._source(node, *one) for one in inputs]
+        for port, place in zip(handler.outputs, step.args, strict=False):
             self._makers |= dict.fromkeys(map(_key, _dwords(port, place)), node)
         return node
 
-    def _source(self, node: _Node, port: Port, place: Place) -> Callable[[], Value]:
-        if port.place == "number":
-            return lambda: (self._fn.constant(U32, place) if isinstance(place, int) else place).view(port.type)
-        makers = [self._makers.get(_key(one)) for one in _dwords(port, place)] if port.place != "scalar" else []
-        node.needs += filter(None, makers)
-        if port.place == "vector":
-            sources = list(zip(_dwords(port, place), makers, strict=True))
-            self._inputs |= {_key(one): None for one, maker in sources if maker is None}
-            return lambda: self._typed(
-                [maker.results[_key(one)] if maker else self._input(one) for one, maker in sources], port
-            )
-        if makers and (maker := makers[0]):
-            return lambda: maker.results[_key(place)]
-        dwords = [self._scalar(place + 4 * index if index else place, U32) for index in range(port.dwords)]
-        return lambda: self._lanes_of(_joined(dwords)) if port.place == "mask" else self._typed(dwords, port)
-
-    def _typed(self, dwords: list[Int], port: Port) -> Value:
-        if issubclass(port.type, Float):  # LLVM would fold x * 1.0 without flushing, and round constants to nearest
-            opaque = [one ^ self._context.wave.fixed("zeros") if one.is_constant else one for one in dwords]
-            return port.type.from_bits(_joined(opaque))
-        return dwords[0] != 0 if port.type is Bool else _joined(dwords).to(port.type)
+    def _source(self, node: _Node, port: Port, place: Place, given: Any) -> Callable[[], Value]:
+        if given is not None:
+            return lambda: self._lanes_of(given) if port.place == "mask" else given
+        sources = [(one, self._makers.get(_key(one))) for one in _dwords(port, place)]
+        node.needs += [maker for _, maker in sources if maker]
+        if port.place == "mask":
+            if maker := sources[0][1]:
+                return lambda: maker.results[_key(place)]
+            bits = (self._context.wave.base + place).load(U64)  # an earlier run made it
+            return lambda: self._lanes_of(bits)
+        self._read_as_found |= {_key(one) for one, maker in sources if maker is None}
+        return lambda: _typed(
+            self._context, [maker.results[_key(one)] if maker else self._as_found(one) for one, maker in sources], port
+        )
 
     def _make(self, node: _Node) -> None:
-        step = node.step
-        self._context.address, self._context.pattern = step.address, step.pattern
-        results = step.handler.body(self._context, *(source() for source in node.inputs))
-        results = () if results is None else (results,) if isinstance(results, Value) else results
-        outputs = zip(step.handler.outputs, step.args[: len(results)], results, step.kept, strict=True)
-        for port, place, result, kept in outputs:
+        step, context = node.step, self._context
+        context.address, context.pattern = step.address, step.pattern
+        results = _results(step.handler.body(context, *(source() for source in node.inputs)))
+        for port, place, result, kept in zip(
+            step.handler.outputs, step.args[: len(results)], results, step.kept, strict=True
+        ):
             if port.place == "mask":
-                self._write_mask(node, place, self._context.active & result, kept)
-            else:
-                self._write(node, port, place, result, kept)
+                self._write_mask(node, place, context.active & result, kept)
+                continue
+            for one, dword in zip(_dwords(port, place), _bits(port, result)[1], strict=True):
+                node.results[_key(one)] = dword.splat(context.width)
+                if kept and not node.is_cheap:
+                    self._store(node, one, kept)
 
-    def _write_mask(self, node: _Node, place: Place, result: Bool, kept: bool) -> None:
+    def _store_cheap(self, nodes: Sequence[_Node]) -> None:
+        """They are made more than once, so their results are stored at the end."""
+        for node in nodes:
+            if node.is_cheap and node.is_goal:
+                self._store(node, node.step.args[0], node.step.kept[0])
+
+    def _write_mask(self, node: _Node, place: Place, result: Bool, kept: Kept) -> None:
         node.results[_key(place)] = result
         if kept:
             with self._fn.hoisted():
@@ -152,44 +223,26 @@ class Run:
             bits.set(bits.get() | result.pack() << self._context.first_lane.to(U64))
             self._masks.append((place, bits))
 
-    def _write(self, node: _Node, port: Port, place: Place, result: Any, kept: bool) -> None:
-        assert result.llvm == port.type.llvm, f"{type(result).__name__} is written as {port.type.__name__}"
-        result = result.view(port.type)
-        whole = result.bits() if isinstance(result, Float) else result.view(integer(result.width))
-        dwords = [whole.to(U32), (whole >> 32).to(U32)] if port.dwords == 2 else [whole.to(U32)]
-        if port.place == "scalar":
-            self._scalars |= {_key(place + 4 * index if index else place): one for index, one in enumerate(dwords)}
-            if kept:
-                (self._context.wave.base + place).store(whole if port.dwords == 2 else dwords[0])
+    def _store(self, node: _Node, place: Place, kept: Kept) -> None:
+        if self._makers[_key(place)] is not node:
             return
-        for one, dword in zip(_dwords(port, place), dwords, strict=True):
-            node.results[_key(one)] = dword = dword.splat(self._context.width)
-            if kept and self._makers[_key(one)] is node:
-                if _key(one) in self._inputs or not self._all_on:
-                    old = self._input(one)  # now, since a step that is made later may still want it
-                    dword = dword if self._all_on else self._context.active.select(dword, old)
-                self._lane_pointer(one).store(dword, as_written=not self._all_on)
+        value, blends = node.results[_key(place)], kept is Kept.BLENDED and self._lanes_on is not None
+        if _key(place) in self._read_as_found:  # a step that is made later may still want it
+            self._overwritten[_key(place)] = self._as_found(place)
+        if blends:
+            value = self._context.active.select(value, self._as_found(place))
+        self._lane_pointer(place).store(value, as_written=blends)
 
     def _lanes_of(self, bits: Int) -> Bool:
         return (bits >> self._context.first_lane.to(U64)).unpack(self._context.width)
 
-    def _scalar(self, place: Place, cls: type[Int]) -> Int:
-        if cls is U64:
-            return _joined([self._scalar(place, U32), self._scalar(place + 4, U32)])
-        if _key(place) not in self._scalars:
-            number = self._constant(place) if isinstance(place, int) else None
-            pointer = self._context.wave.base + place
-            self._scalars[_key(place)] = pointer.load(U32) if number is None else self._fn.constant(U32, number)
-        return self._scalars[_key(place)]
-
     def _lane_pointer(self, place: Place) -> Pointer:
         return self._context.wave.base + self._context.first_lane.to(U64) * 4 + place
 
-    def _input(self, place: Place) -> Int:
-        loaded = self._inputs.get(_key(place))
-        if loaded is None:
-            loaded = self._inputs[_key(place)] = self._lane_pointer(place).load(U32, self._context.width)
-        return loaded
+    def _as_found(self, place: Place) -> Int:
+        if _key(place) not in self._loaded:
+            self._loaded[_key(place)] = self._lane_pointer(place).load(U32, self._context.width)
+        return self._loaded[_key(place)]
 
 
 def _key(place: Place) -> object:
@@ -205,18 +258,20 @@ def _joined(dwords: list[Int]) -> Int:
     return dwords[0] if len(dwords) == 1 else dwords[0].to(U64) | dwords[1].to(U64) << 32
 
 
-def _ordered(nodes: list[_Node], group: int) -> Iterator[_Node]:
-    """Those whose work shows outside the run, some at a time, each time after what they need in program order."""
-    position = {node: index for index, node in enumerate(nodes)}
-    goals = [
-        node for node in nodes if any(node.step.kept) or node.step.handler.writes or "global" in node.step.handler.reads
-    ]
-    made: set[_Node] = set()
-    for first in range(0, len(goals), group):
-        wanted, pending = [], goals[first : first + group]
-        while pending:
-            if (node := pending.pop()) not in made:
-                made.add(node)
-                wanted.append(node)
-                pending += node.needs
-        yield from sorted(wanted, key=position.__getitem__)
+def _typed(context: Context, dwords: list[Int], port: Port) -> Value:
+    if issubclass(port.type, Float):  # LLVM would fold x * 1.0 without flushing, and round constants to nearest
+        opaque = [one ^ context.wave.fixed("zeros") if one.is_constant else one for one in dwords]
+        return port.type.from_bits(_joined(opaque))
+    return dwords[0] != 0 if port.type is Bool else _joined(dwords).to(port.type)
+
+
+def _results(returned: Any) -> Sequence[Any]:
+    return () if returned is None else (returned,) if isinstance(returned, Value) else returned
+
+
+def _bits(port: Port, result: Any) -> tuple[Int, list[Int]]:
+    """A result as an integer, and as dwords."""
+    assert result.llvm == port.type.llvm, f"{type(result).__name__} is written as {port.type.__name__}"
+    result = result.view(port.type)
+    whole = result.bits() if isinstance(result, Float) else result.view(integer(result.width))
+    return whole, [whole.to(U32), (whole >> 32).to(U32)] if port.dwords == 2 else [whole.to(U32)]

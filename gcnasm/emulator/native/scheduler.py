@@ -6,6 +6,7 @@ All its state is in the worker, so it can return to Python between any two turns
 from gcnasm.emulator import state
 from gcnasm.emulator.builder import U32, U64, Function, Pointer, Record
 from gcnasm.emulator.native.host import Host
+from gcnasm.emulator.ops import HANDLER_CONVENTION
 from gcnasm.emulator.state import Status
 from gcnasm.isa import registers as reg
 
@@ -36,6 +37,7 @@ def scheduler(host: Host) -> Function:
                     leave(Status.DONE)
                 worker["current"] = first
                 worker["batch_end"] = (first + worker["batch"]).min(worker["groups"])
+                _find_group(worker, first)
             _start_group(fn, worker)
         with fn.when(worker["fuel"] <= 0, likely=False):
             leave(Status.PAUSED)
@@ -46,7 +48,7 @@ def scheduler(host: Host) -> Function:
             with fn.when(wave["float_mode"] != float_mode.get(), likely=False):
                 host.set_float_mode(fn, wave["float_mode"])
             wave["fuel"] = TURN
-            status = fn.call(wave["next"].load(Pointer), wave.base, wave["next"])
+            status = fn.call(wave["next"].load(Pointer), wave.base, wave["next"], convention=HANDLER_CONVENTION)
             float_mode.set(wave["float_mode"])
             spent = TURN - wave["fuel"]
             worker["fuel"] -= spent.to(U64) + 16
@@ -75,17 +77,28 @@ def _release_barrier(fn: Function, worker: Record) -> None:
         wave["status"] = (wave["status"] != Status.BARRIER).select(wave["status"], Status.READY)
 
 
+def _triple(worker: Record, name: str) -> list[Pointer]:
+    return [worker.place(name) + 4 * axis for axis in range(3)]
+
+
+def _find_group(worker: Record, number: U64) -> None:
+    for size, place in zip(_triple(worker, "grid"), _triple(worker, "next_group"), strict=True):
+        place.store((number % size.load(U32).to(U64)).to(U32))
+        number //= size.load(U32).to(U64)
+
+
 def _start_group(fn: Function, worker: Record) -> None:
-    number = worker["current"]
-    worker["current"] = number + 1
+    worker["current"] += 1
     worker["live"] = worker["wave_count"]
     worker["cursor"] = 0
     worker["barriers"] += 1
-    width, height = ((worker.place("grid") + 4 * axis).load(U32).to(U64) for axis in range(2))
-    row = number // width
-    ids = [(number - row * width).to(U32), (row % height).to(U32), (row // height).to(U32)]
-    for axis, group_id in enumerate(ids):
-        (worker.place("group") + 4 * axis).store(group_id)
+    ids, carry = [], fn.constant(U32, 1)
+    for size, now, following in zip(*(_triple(worker, name) for name in ("grid", "group", "next_group")), strict=True):
+        ids.append(following.load(U32))
+        now.store(ids[-1])
+        wraps = ids[-1] + carry == size.load(U32)
+        following.store((~wraps).select(ids[-1] + carry, 0))
+        carry = wraps.to(U32)
     with fn.count(worker["wave_count"]) as index:
         wave = _wave(worker, index)
         scalars = wave.place("scalars")

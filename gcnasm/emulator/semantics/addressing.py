@@ -62,25 +62,42 @@ def store_lanes(pointers: Sequence[Pointer], size: int, data: Sequence[U32]) -> 
             pointer.store(data[0].lane(lane).to(integer(8 * size)))
 
 
-def _is_dense(pattern: Pattern, size: int) -> bool:
-    return size <= 4 and pattern == tuple(range(0, size * len(pattern), size))
+def side_by_side(width: int, size: int) -> Pattern:
+    return tuple(range(0, width * size, size))
 
 
-def load_pattern(first: Pointer, pattern: Pattern, size: int) -> list[U32]:
-    if _is_dense(pattern, size):
-        return [first.load(integer(8 * size), len(pattern)).to(U32)]
+def is_one_load(pattern: Pattern) -> bool:
+    """Whether a dword for each lane is a plain vector, or one value for all."""
+    return not any(pattern) or pattern == side_by_side(len(pattern), 4)
+
+
+def _most_mixed(width: int) -> int:
+    """How many dwords are better moved whole and shuffled than moved lane by lane. Wide vectors shuffle freely."""
+    return width * width // 4
+
+
+def load_pattern(first: Pointer, pattern: Pattern, size: int, *, fixed: bool = False) -> list[U32]:
+    width, least, count = len(pattern), min(pattern), dwords_in(size)
+    if size <= 4 and pattern == side_by_side(width, size):
+        return [first.load(integer(8 * size), width).to(U32)]
     if not any(pattern):
-        return [
-            (first + 4 * n).load(integer(8 * min(size, 4))).to(U32).splat(len(pattern)) for n in range(dwords_in(size))
-        ]
-    return load_lanes([first + distance for distance in pattern], size)
+        return [(first + 4 * n).load(integer(8 * min(size, 4))).to(U32).splat(width) for n in range(count)]
+    dwords = (max(pattern) - least + size) // 4
+    if size >= 4 and dwords <= _most_mixed(width) and not any(distance % 4 for distance in pattern):
+        window = (first + least).load(U32, dwords, fixed=fixed)
+        return [window.shuffle([(distance - least) // 4 + n for distance in pattern]) for n in range(count)]
+    return load_lanes([first + distance for distance in pattern], size, fixed=fixed)
 
 
 def store_pattern(first: Pointer, pattern: Pattern, size: int, data: Sequence[U32]) -> None:
-    if _is_dense(pattern, size):
+    width, count = len(pattern), len(data)
+    if pattern != side_by_side(width, size) or count == 3 or count * width > _most_mixed(width):
+        store_lanes([first + distance for distance in pattern], size, data)
+    elif count == 1:
         first.store(data[0].to(integer(8 * size)))
     else:
-        store_lanes([first + distance for distance in pattern], size, data)
+        joined = _join([dword.view(F32) for dword in data])
+        first.store(joined.shuffle([n * width + lane for lane in range(width) for n in range(count)]))
 
 
 def _join(parts: list[F32]) -> F32:
@@ -99,7 +116,7 @@ def _transpose_quads(rows: list[F32]) -> list[F32]:
     return [_shuffle_quads(a, b, order) for a, b in mixed for order in ((0, 1, 4, 5), (2, 3, 6, 7))]
 
 
-def _slot(wave: Record, address: U64, writes: bool) -> tuple[Pointer, I64]:
+def slot_of(wave: Record, address: U64, writes: bool) -> tuple[Pointer, I64]:
     """Where the slot of an address begins in host memory, and how many bytes it has."""
     number = address >> 32
     entry = Record(wave.fixed("slots") + (number < state.SLOTS).select(number, 0) * state.SLOT.itemsize, state.SLOT)
@@ -108,7 +125,7 @@ def _slot(wave: Record, address: U64, writes: bool) -> tuple[Pointer, I64]:
 
 def span(wave: Record, address: U64, size: Any, writes: bool) -> tuple[Pointer, Bool]:
     """The host address of some bytes, and whether they are all inside a buffer."""
-    host, available = _slot(wave, address, writes)
+    host, available = slot_of(wave, address, writes)
     offset = address.low(32)
     return host + offset, (offset + size).view(I64) <= available
 
@@ -139,7 +156,7 @@ def transfer(context: Context, lanes: Lanes, size: int, data: Sequence[U32] | No
     fn, wave, width, writes = context.fn, context.wave, context.width, data is not None
     zero = fn.constant(U32, 0, width)
     low = lanes.low.splat(width)
-    pattern = context.pattern if context.pattern and min(context.pattern) == 0 else tuple(range(0, width * size, size))
+    pattern = context.pattern if context.pattern and min(context.pattern) == 0 else side_by_side(width, size)
     first, extent = low.lane(0), max(pattern) + size
     adjacent = context.active & (low - fn.constants(U32, pattern) == first)
     start = first.to(U64) + lanes.base
@@ -194,7 +211,7 @@ def transfer_function(size: int, writes: bool, width: int) -> Function:
     low, high, room = (wave.place(name).load(U32, width) for name in ("low", "high", "room"))
     wanted = room != 0
     slot = (wave.place("high") + wanted.pack().trailing_zeros().low(4) * 4).load(U32)
-    host, available = _slot(wave, slot.to(U64) << 32, writes)
+    host, available = slot_of(wave, slot.to(U64) << 32, writes)
     last = (available - size).min(0xFFFFFFFF)
     fits = (room == size) & (high == slot) & (low <= last.to(U32)) & (last >= 0) & ((step == 4) | (size <= 4))
     with fn.when((fits | ~wanted).all(), likely=True):

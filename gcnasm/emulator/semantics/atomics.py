@@ -6,7 +6,7 @@ from typing import Any
 
 from gcnasm.emulator import state
 from gcnasm.emulator.builder import F16, F32, TYPES, U32, U64, Int, Pointer
-from gcnasm.emulator.ops import NUMBER, SCALAR, VECTOR, Context, Floats, Handler, Style, wave_op
+from gcnasm.emulator.ops import NUMBER, SCALAR, VECTOR, Context, Floats, Handler, Port, Style, Transfer, wave_op
 from gcnasm.emulator.semantics import addressing, bits
 from gcnasm.emulator.semantics.floating import extreme
 from gcnasm.emulator.state import Access, Status
@@ -91,8 +91,10 @@ def _raw(kind: str) -> type[Int]:
     return U64 if kind.endswith("64") else U32
 
 
-def _floats(kind: str) -> Floats:
-    return {"f32": Floats.SINGLE, "f64": Floats.DOUBLE}.get(kind, Floats.NONE)
+def _handler(name: str, inputs: tuple[Port, ...], body: Callable[..., None], reach: str, kind: str) -> Handler:
+    floats = {"f32": Floats.SINGLE, "f64": Floats.DOUBLE}.get(kind, Floats.NONE)
+    transfer = Transfer(reach, _raw(kind).width // 8, True)
+    return Handler(name, Style.WAVE, (), inputs, body, floats, transfer=transfer, is_large=True)
 
 
 @cache
@@ -108,7 +110,7 @@ def global_atomic(name: str, kind: str) -> Handler:
                 old = _update_global(context, lane, place, name, kind, a, b) if in_range else a.like(0)
                 _write(result + lane * 4, old, stride)
 
-    return Handler(f"atomic_{name}_{kind}", Style.WAVE, (), (VECTOR,) * 5, body, _floats(kind))
+    return _handler(f"atomic_{name}_{kind}", (VECTOR,) * 5, body, "atomic", kind)
 
 
 @cache
@@ -140,7 +142,7 @@ def lds_atomic(name: str, kind: str) -> Handler:
             old = _update_lds(context, (address + lane * 4).load(U32) + offset, name, kind, a, b)
             _write(result + lane * 4, old, state.VECTOR_STRIDE)
 
-    return Handler(f"lds_{name}_{kind}", Style.WAVE, (), (VECTOR, VECTOR, NUMBER, VECTOR, VECTOR), body, _floats(kind))
+    return _handler(f"lds_{name}_{kind}", (VECTOR, VECTOR, NUMBER, VECTOR, VECTOR), body, "lds_atomic", kind)
 
 
 @wave_op(SCALAR, NUMBER, NUMBER)

@@ -8,7 +8,7 @@ from gcnasm.emulator import state
 from gcnasm.emulator.builder import I32, U32, U64, Bool, Pointer
 from gcnasm.emulator.native.host import host
 from gcnasm.emulator.native.scheduler import single_mode
-from gcnasm.emulator.ops import NUMBER, SCALAR, Context, Floats, Handler, wave_op
+from gcnasm.emulator.ops import NUMBER, SCALAR, Context, Floats, Handler, Op, wave_op
 from gcnasm.emulator.state import Status
 from gcnasm.isa import registers as reg
 
@@ -68,18 +68,23 @@ def branch(mnemonic: str) -> Handler:
     return wave_op(NUMBER, NUMBER, NUMBER)(body)
 
 
+def targets(op: Op) -> tuple[int, ...]:
+    """The blocks to which a block's last op can go, apart from those of a computed jump."""
+    return op.args[:-1] if op.handler is jump or op.handler.name in CONDITIONS else ()
+
+
 @wave_op(NUMBER)
 def end(context: Context, cost: U32) -> None:
     context.wave["fuel"] -= cost
     context.stop(Status.ENDED, again=True)
 
 
-@wave_op()
+@wave_op(ends_turn=True)
 def barrier(context: Context) -> None:
     context.stop(Status.BARRIER)
 
 
-@wave_op()
+@wave_op(ends_turn=True)
 def sleep(context: Context) -> None:
     context.stop(Status.READY)
 

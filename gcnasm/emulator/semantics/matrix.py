@@ -125,4 +125,4 @@ def multiply(shape: Shape) -> Handler:
 
     name = f"matrix_{shape.m}_{shape.k}_{shape.blocks}_{shape.a}_{shape.b}{'_sparse' * shape.is_sparse}"
     floats = {F32: Floats.SINGLE, F64: Floats.DOUBLE}.get(cls, Floats.NONE)
-    return Handler(name, Style.WAVE, (), (VECTOR,) * 4 + (NUMBER,), body, floats)
+    return Handler(name, Style.WAVE, (), (VECTOR,) * 4 + (NUMBER,), body, floats, is_large=True)

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
 from gcnasm.emulator import state
 from gcnasm.emulator.builder import I32, U32, U64, Bool, Pointer
-from gcnasm.emulator.ops import NUMBER, SCALAR, VECTOR, Context, Handler, Pattern, Port, Style, wave_op
+from gcnasm.emulator.ops import NUMBER, SCALAR, VECTOR, Context, Handler, Pattern, Port, Style, Transfer, wave_op
 from gcnasm.emulator.semantics import addressing
-from gcnasm.emulator.semantics.addressing import Lanes, dwords_in
+from gcnasm.emulator.semantics.addressing import Lanes, dwords_in, load_pattern, side_by_side
 from gcnasm.emulator.semantics.registry import Number, Uniform, scalar, vector
 from gcnasm.isa import registers as reg
 
@@ -21,6 +21,7 @@ _SIGNED, _SCALAR_PAIR = Port("number", I32), Port("scalar", U64)
 ADDRESSING: dict[str, tuple[tuple[Port, ...], Callable[..., Lanes]]] = {
     "flat": ((VECTOR, VECTOR, _SIGNED), lambda low, high, offset: Lanes(offset.to(U64), low, high)),
     "based": ((_SCALAR_PAIR, VECTOR, _SIGNED), lambda base, low, offset: Lanes(base + offset.to(U64), low)),
+    "lds": ((VECTOR, NUMBER), lambda low, offset: Lanes(offset.to(U64), low)),
     "buffer": (
         (_SCALAR_PAIR, VECTOR, VECTOR, SCALAR),
         lambda base, low, room, step: Lanes(base, low, None, room, step),
@@ -43,7 +44,7 @@ def load(kind: str, size: int) -> Handler:
         ports,
         body,
         reads=reach,
-        addresses=ports.index(VECTOR),
+        transfer=Transfer(kind, size, False),
     )
 
 
@@ -62,7 +63,7 @@ def store(kind: str, size: int) -> Handler:
         ports + (VECTOR,) * dwords_in(size),
         body,
         writes=reach,
-        addresses=ports.index(VECTOR),
+        transfer=Transfer(kind, size, True),
     )
 
 
@@ -81,39 +82,40 @@ def locate(kind: str) -> Handler:
 @cache
 def lds_load(size: int) -> Handler:
     def body(context: Context, address: U32, offset: U32) -> list[U32]:
-        clamped = (address + state.LDS_MARGIN).min(2 * state.LDS_MARGIN)
+        fn, width = context.fn, context.width
+        clamped = (address.splat(width) + state.LDS_MARGIN).min(2 * state.LDS_MARGIN)
         start = context.wave.fixed("lds") + -state.LDS_MARGIN + offset
-        if offset.is_constant:  # translated code: a branch would cost more than it saves
-            return addressing.load_lanes([start + clamped.lane(lane) for lane in range(context.width)], size)
-        results = [context.fn.variable(address.like(0)) for _ in range(dwords_in(size))]
-        for same in context.fn.either((address == address.lane(0)).all()):
-            if same:
-                pieces = addressing.load_pattern(start + clamped.lane(0), (0,) * context.width, size)
-            else:
-                pieces = addressing.load_lanes([start + clamped.lane(lane) for lane in range(context.width)], size)
-            for result, piece in zip(results, pieces, strict=True):
-                result.set(piece)
+        results = [fn.variable(clamped.like(0)) for _ in range(dwords_in(size))]
+
+        def read(patterns: Sequence[Pattern]) -> None:
+            if not patterns:
+                pieces = addressing.load_lanes([start + clamped.lane(lane) for lane in range(width)], size)
+                for result, piece in zip(results, pieces, strict=True):
+                    result.set(piece)
+                return
+            is_so = (clamped - fn.constants(U32, patterns[0]) == clamped.lane(0)) | ~context.active
+            for in_pattern in fn.either(is_so.all()):
+                if not in_pattern:
+                    read(patterns[1:])
+                    continue
+                for result, piece in zip(
+                    results, load_pattern(start + clamped.lane(0), patterns[0], size), strict=True
+                ):
+                    result.set(piece)
+
+        if not offset.is_constant:  # the interpreter tries the two commonest
+            read([(0,) * width, side_by_side(width, size)])
+        else:
+            read([context.pattern] if context.pattern and _is_near(context.pattern) else [])
         return [result.get() for result in results]
 
-    inputs = (VECTOR, NUMBER)
-    return Handler(f"load_lds_{size}", Style.LANE, (VECTOR,) * dwords_in(size), inputs, body, reads=_LDS, addresses=0)
+    outputs, transfer = (VECTOR,) * dwords_in(size), Transfer("lds", size, False)
+    return Handler(f"load_lds_{size}", Style.LANE, outputs, ADDRESSING["lds"][0], body, reads=_LDS, transfer=transfer)
 
 
-@cache
-def lds_dword(pattern: Pattern, place_in_quad: int) -> Handler:
-    """One dword of an LDS read whose lanes are known to lie in a pattern, near the LDS. Only the translator uses it."""
-
-    def body(context: Context, address: I32, offset: I32) -> U32:
-        start = context.wave.fixed("lds") + address.lane(0) + offset
-        if not any(pattern):
-            return start.load(U32, fixed=True)
-        if pattern == tuple(range(0, 4 * context.width, 4)):
-            return start.load(U32, context.width, fixed=True)
-        quads = [context.wave.fixed("lds") + address.lane(0) + offset + distance for distance in pattern]
-        return addressing.load_lanes(quads, 16, fixed=True)[place_in_quad]  # its neighbours then come for nothing
-
-    inputs = (Port("vector", I32), _SIGNED)
-    return Handler(f"lds_dword_{place_in_quad}_{pattern}", Style.LANE, (VECTOR,), inputs, body, reads=_LDS)
+def _is_near(pattern: Pattern) -> bool:
+    """Whether lanes that are off, if they are read all the same, stay within the LDS's allocation."""
+    return min(pattern) >= 0 and max(pattern) < state.LDS_MARGIN // 4
 
 
 @cache
@@ -121,19 +123,23 @@ def lds_store(size: int) -> Handler:
     """A write out of range is dropped: it goes to a place that no read can reach."""
 
     def body(context: Context, address: U32, offset: U32, *data: U32) -> None:
-        start, limit = address + offset, context.wave.fixed("lds_size")
+        start, limit = (address + offset).splat(context.width), context.wave.fixed("lds_size")
         inside = context.active & (start < limit) & (start + size <= limit)
-        lds, pattern = context.wave.fixed("lds"), context.pattern or tuple(range(0, size * context.width, size))
-        expected = context.fn.constants(U32, pattern) + start.lane(0)
-        for in_pattern in context.fn.either((inside & (start == expected)).all(), likely=True):
-            if in_pattern:
-                addressing.store_pattern(lds + start.lane(0), pattern, size, data)
+        lds, pattern = context.wave.fixed("lds"), context.pattern or side_by_side(context.width, size)
+        in_place, first = inside & (start == context.fn.constants(U32, pattern) + start.lane(0)), lds + start.lane(0)
+        can_blend = size == 4 and pattern == side_by_side(context.width, 4)  # no other thread writes to this LDS
+        is_quick = (in_place | ~context.active).all() & (start.lane(0) < limit) if can_blend else in_place.all()
+        for quick in context.fn.either(is_quick, likely=True):
+            if quick and can_blend:
+                first.store(context.active.select(data[0], first.load(U32, context.width)), as_written=True)
+            elif quick:
+                addressing.store_pattern(first, pattern, size, data)
             else:
                 places = inside.select(start, state.LDS_SINK)
                 addressing.store_lanes([lds + places.lane(lane) for lane in range(context.width)], size, data)
 
-    inputs = (VECTOR, NUMBER) + (VECTOR,) * dwords_in(size)
-    return Handler(f"store_lds_{size}", Style.LANE, (), inputs, body, writes=_LDS, addresses=0)
+    inputs, transfer = ADDRESSING["lds"][0] + (VECTOR,) * dwords_in(size), Transfer("lds", size, True)
+    return Handler(f"store_lds_{size}", Style.LANE, (), inputs, body, writes=_LDS, transfer=transfer)
 
 
 @vector("limit_by_m0")
@@ -179,16 +185,21 @@ def buffer_offset(
     """
     stride, swizzles, index_bits, adds_lane = _resource(word1, word3)
     offset, limit = offset + constant, records.call("usub.sat", scalar_offset)
-    results = context.fn.variable(offset), context.fn.variable(limit.call("usub.sat", offset))
-    with context.fn.when((stride != 0) | swizzles | adds_lane, likely=False):  # anything but a raw buffer
-        index += adds_lane.select(context.lane_ids(), 0)
-        linear = index * stride + offset
-        swizzled = ((index >> index_bits) * stride + (offset & ~3) << index_bits) + (index & (1 << index_bits) - 1) * 4
+
+    def structured() -> tuple[U32, U32]:
+        record = index + adds_lane.select(context.lane_ids(), 0)
+        linear = record * stride + offset
+        swizzled = ((record >> index_bits) * stride + (offset & ~3) << index_bits) + (
+            record & (1 << index_bits) - 1
+        ) * 4
         by_records = (stride != 0) & (counts_records.bit(0) | counts_records.bit(1) & swizzles)
-        room = by_records.select((index < records).select(offset.like(16), 0), limit.call("usub.sat", linear))
-        results[0].set(swizzles.select(swizzled + (offset & 3), linear))
-        results[1].set(adds_lane.select(room.like(16), room))
-    return results[0].get(), results[1].get()
+        room = by_records.select((record < records).select(offset.like(16), 0), limit.call("usub.sat", linear))
+        return swizzles.select(swizzled + (offset & 3), linear), adds_lane.select(room.like(16), room)
+
+    place, room = context.unless(
+        (stride != 0) | swizzles | adds_lane, (offset, limit.call("usub.sat", offset)), structured
+    )
+    return place, room
 
 
 @scalar("scalar_address")
@@ -224,7 +235,7 @@ def scalar_transfer(dwords: int, writes: bool) -> Handler:
                 (destination + done).store((source + done).load(U32))
 
     body.__name__ = f"scalar_{'store' if writes else 'load'}_{dwords}"
-    return wave_op(SCALAR, SCALAR, SCALAR)(body)
+    return wave_op(SCALAR, SCALAR, SCALAR, transfer=Transfer("scalar", 4 * dwords, writes))(body)
 
 
 @wave_op(SCALAR)

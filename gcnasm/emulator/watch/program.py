@@ -1,6 +1,5 @@
 """A program with the watching ops put in."""
 
-import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -19,9 +18,6 @@ from gcnasm.isa import registers as reg
 from gcnasm.isa.flow import transfers_control
 from gcnasm.isa.immediates import largest_counts, wait_counts
 
-_TRANSFER = re.compile(r"(load|store)_(flat|based|buffer|lds)_(\d+)")
-_ATOMIC = re.compile(r"(atomic|lds)_\w+_[iuf](32|64)")
-_SCALAR_TRANSFER = re.compile(r"scalar_(load|store)_(\d+)")
 _PLACE, _ROOM = state.VECTOR_SLOTS - state.WATCH_TEMPS, state.VECTOR_SLOTS - 1
 _Step = tuple[Handler, tuple[int, ...]]
 
@@ -78,27 +74,29 @@ class WatchedProgram(Program):
             yield registers.assume_defined, (first, max((reg.A0 if first >= reg.V0 else reg.FLAT_SCRATCH) - first, 0))
 
     def _watch_access(self, inst: Instruction, op: Op) -> Iterator[_Step]:
-        name, inputs = op.handler.name, op.args[len(op.handler.outputs) :]
-        if match := _TRANSFER.fullmatch(name):
-            action, kind, size = races.READ if match[1] == "load" else races.WRITE, match[2], int(match[3])
-            if kind == "lds":
-                result = inst.operand("vdst")
-                place = op.args[0] + reg.V0 - result.code if result else 0  # of this op's dwords, among the result's
-                yield from self._watch_lds(inst, size, action, (*inputs, 0)[:3], place if 0 <= place < 4 else 0)
-                return
+        if not op.handler.transfer:
+            return
+        (kind, size, writes), inputs = op.handler.transfer, op.args[len(op.handler.outputs) :]
+        action = races.WRITE if writes else races.READ
+        if kind == "lds":
+            result = inst.operand("vdst")
+            place = op.args[0] + reg.V0 - result.code if result else 0  # of this op's dwords, among the result's
+            yield from self._watch_lds(inst, size, action, (*inputs, 0)[:3], place if 0 <= place < 4 else 0)
+        elif kind == "lds_atomic":
+            yield from self._watch_lds(inst, size, races.UPDATE, inputs[1:4], 0)
+        elif kind == "atomic":
+            yield from self._watch_global(size, races.UPDATE, (*inputs[1:4], inst.field("glc")))
+        elif kind == "scalar":
+            if self.watching.profile:
+                yield meters.count_bytes("written" if writes else "read"), (size, 1)
+        else:
             count = len(memory.ADDRESSING[kind][0])
             if self.watching.check or self.watching.profile:
                 yield memory.locate(kind), (_PLACE, _ROOM, *inputs[:count])
-            polls = action == races.READ and (inst.field("glc") or inst.field("scc"))
+            polls = not writes and (inst.field("glc") or inst.field("scc"))
             yield from self._watch_global(
                 size, races.POLL if polls else action, (_PLACE, _ROOM, (*inputs, 0)[count], 1)
             )
-        elif (match := _ATOMIC.fullmatch(name)) and match[1] == "lds":
-            yield from self._watch_lds(inst, int(match[2]) // 8, races.UPDATE, inputs[1:4], 0)
-        elif match:
-            yield from self._watch_global(int(match[2]) // 8, races.UPDATE, (*inputs[1:4], inst.field("glc")))
-        elif (match := _SCALAR_TRANSFER.fullmatch(name)) and self.watching.profile:
-            yield meters.count_bytes("read" if match[1] == "load" else "written"), (4 * int(match[2]), 1)
 
     def _watch_global(self, size: int, action: str, args: tuple[int, ...]) -> Iterator[_Step]:
         if self.watching.check:

@@ -1,0 +1,97 @@
+"""Which registers may still be read, at each op of a program.
+
+A write to a vector register leaves the lanes that are off as they were. So two sets are followed backwards: the
+registers that are live in the lanes that are on, and those live in the others. A write removes its register from the
+first alone, and a change of EXEC joins the two. Sets are integers, with bits numbered as in isa/registers.py.
+"""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from gcnasm.emulator import state
+from gcnasm.emulator.ops import Handler, Op, Port, Style
+from gcnasm.emulator.program import Program
+from gcnasm.emulator.semantics import control, lanes
+from gcnasm.isa import registers as reg
+
+EXEC = reg.span(reg.EXEC, 2)
+_SCALARS = reg.span(0, reg.V0)
+_EVERYTHING = reg.span(0, reg.V0 + state.VECTOR_SLOTS)
+_ALWAYS = EXEC | reg.span(reg.M0) | reg.span(state.MODE)  # handlers read these without a port
+_TEMPS = reg.span(state.SCALAR_TEMPS, state.MODE - state.SCALAR_TEMPS) | _EVERYTHING & -1 << reg.V0 + state.VECTOR_TEMPS
+_READ_ANY = {lanes.read_indexed, lanes.read_relative_scalar, control.fork, control.join, control.jump_to_register}
+
+
+class Live(NamedTuple):
+    on: int = _ALWAYS  # scalar registers too
+    off: int = 0
+
+    def joined(self) -> "Live":
+        return Live(self.on | self.off, (self.on | self.off) & ~_SCALARS)
+
+
+def registers(port: Port, arg: int) -> int:
+    if port.place == "vector":
+        return reg.span(reg.V0 + arg, port.dwords)
+    return 0 if port.place == "number" or arg >= state.SCALAR_SLOTS else reg.span(arg, port.dwords)
+
+
+@lru_cache(1 << 16)
+def _reads_and_writes(handler: Handler, args: tuple[int, ...]) -> tuple[int, int]:
+    sets = [0, 0]
+    for index, (port, arg) in enumerate(zip(handler.ports, args, strict=True)):
+        sets[index < len(handler.outputs)] |= registers(port, arg)
+    return sets[0], sets[1]
+
+
+def reads_and_writes(op: Op) -> tuple[int, int]:
+    return _reads_and_writes(op.handler, op.args)
+
+
+class Liveness:
+    """Of the blocks that a program has now. Any that it gains are reached by computed jumps, where all is live."""
+
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        with program.lock:
+            self._blocks = dict(program.blocks)
+        self._at_entry = dict.fromkeys(self._blocks, Live())
+        sources: dict[int, list[int]] = {}
+        for address, block in self._blocks.items():
+            for target in control.targets(block.ops[-1]):
+                sources.setdefault(target, []).append(address)
+        pending = dict.fromkeys(sorted(self._blocks))
+        while pending:
+            address, _ = pending.popitem()
+            if (live := self.before_each_op(address)[0]) != self._at_entry[address]:
+                self._at_entry[address] = live
+                pending |= dict.fromkeys(sources.get(address, ()))
+
+    def covers(self, address: int) -> bool:
+        return address in self._blocks
+
+    def before_each_op(self, address: int) -> list[Live]:
+        """For one block, and then what is live after it."""
+        ops, live = self._blocks[address].ops, Live()
+        for target in control.targets(ops[-1]):
+            there = self._at_entry.get(target, Live())
+            live = Live(live.on | there.on, live.off | there.off)
+        found = [live]
+        for index in reversed(range(len(ops))):
+            live = self._before(ops[index], live)
+            if not index or ops[index - 1].address != ops[index].address:
+                live = Live(live.on & ~_TEMPS, live.off & ~_TEMPS)
+            found.append(live)
+        return found[::-1]
+
+    def _before(self, op: Op, live: Live) -> Live:
+        reads, writes = reads_and_writes(op)
+        if op.handler.style is not Style.WAVE:
+            live = live.joined() if writes & EXEC else live
+            return Live(live.on & ~writes | reads | _ALWAYS, live.off)
+        # Its ports tell neither their direction nor their size, so it is taken to read what its instruction does.
+        inst = self._program.instruction(op.address)
+        reads = _EVERYTHING if op.handler in _READ_ANY else _TEMPS | (inst.reads if inst else 0)
+        if op.handler not in _READ_ANY and not any(port.place == "vector" for port in op.handler.inputs):
+            reads &= _SCALARS
+        return Live(live.on | reads, live.off | reads & ~_SCALARS)
