@@ -37,7 +37,7 @@ class Region(NamedTuple):
 
 class AddressSpace:
     def __init__(self) -> None:
-        self.slots = fresh_memory(state.SLOTS * state.SLOT.itemsize).view(state.SLOT)
+        self.slots = fresh_memory((state.SLOTS + 1) * state.SLOT.itemsize).view(state.SLOT)  # the last stays empty
         self._regions: dict[int, Region] = {}
         self._released: deque[int] = deque()  # finalizers add to it at any moment, so it takes no lock
         self._taken = bytearray(state.SLOTS)

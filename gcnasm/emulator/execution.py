@@ -4,6 +4,7 @@ import math
 import struct
 import threading
 import time
+from collections.abc import Iterator
 from contextlib import ExitStack
 
 import numpy as np
@@ -25,7 +26,8 @@ from gcnasm.runtime.arguments import fill_hidden
 from gcnasm.runtime.arrays import bytes_of
 
 _FIRST_SLICE = 30_000  # ops; a launch that ends within them starts no thread
-_SLICE = 1_000_000
+_SLICE = 1_000_000  # and then longer ones, while they take less than `_SLICE_SECONDS`
+_SLICE_SECONDS = 0.01
 _KERNARG_SLACK = 64  # compilers widen scalar loads past the last argument
 _PACKET = struct.Struct("<HH3HH3IIIQQ16x")  # hsa_kernel_dispatch_packet_t
 _QUEUE = struct.Struct("<64xII184x")  # amd_queue_t, of which kernels read the two apertures
@@ -59,7 +61,7 @@ class Execution:
                     for _ in range(min(threads, math.prod(self._launch.grid)) - 1):
                         helpers.append(threading.Thread(target=self._help, args=(self._add_worker(dispatch),)))
                         helpers[-1].start()
-                    while self._step(first, _SLICE):
+                    for _ in self._slices(first):
                         if self._launch.progress:
                             self._launch.progress(finished_groups(self._workers), math.prod(self._launch.grid))
                 for helper in helpers:
@@ -101,11 +103,20 @@ class Execution:
 
     def _help(self, worker: Worker) -> None:
         try:
-            while self._step(worker, _SLICE):
+            for _ in self._slices(worker):
                 pass
         except BaseException as error:
             self._errors.append(error)
             self._stopping = True
+
+    def _slices(self, worker: Worker) -> Iterator[None]:
+        """Runs the worker for as long as it is to go on, and yields at each pause."""
+        ops, started = max(self._tiering.slice, _SLICE), time.perf_counter()
+        while self._step(worker, ops):
+            yield
+            seconds, started = time.perf_counter() - started, time.perf_counter()
+            ops = min(ops * 3, 30 * _SLICE) if seconds < _SLICE_SECONDS else max(ops * 2 // 3, _SLICE)
+            self._tiering.slice = ops
 
     def _step(self, worker: Worker, ops: int) -> bool:
         """Runs one slice, and says whether the worker is to go on."""

@@ -73,7 +73,7 @@ def describe_standstill(rule: str, reason: str, workers: Sequence[Worker]) -> li
     places: Counter[tuple[int, bool]] = Counter()
     first: dict[tuple[int, bool], str] = {}
     for worker in workers:
-        for wave in worker.waves if worker.state["live"] else ():
+        for wave in worker.waves if worker.state["running"] or worker.state["waiting"] else ():
             if wave["status"] != Status.ENDED:
                 waits = wave["status"] == Status.BARRIER
                 place = (int(wave["stopped_at"]) if waits else program.address_of(int(wave["next"])), waits)

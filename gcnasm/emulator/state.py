@@ -65,6 +65,7 @@ OP = layout(handler=POINTER, address="u4", args=("u4", 13))
 SLOT = layout(host=POINTER, readable="i8", writable="i8", spare="i8")
 
 ACCESS_SIZES = (1, 2, 4, 8, 12, 16)
+LAST_PLACES = 256
 NO_FAULT = (1 << 64) - 1
 
 WAVE = layout(
@@ -78,6 +79,7 @@ WAVE = layout(
     data=("u4", (4, LANES)),
     zeros=("u4", 8),
     sink=("u4", 8),
+    last_places=("u4", LAST_PLACES),  # where some accesses last were, for fetching ahead
     next=POINTER,
     status="u4",
     fuel="i4",
@@ -104,16 +106,16 @@ WAVE = layout(
     clock="u8",
     gather=(POINTER, len(ACCESS_SIZES)),
     scatter=(POINTER, len(ACCESS_SIZES)),
-    scalars=("u4", SCALAR_SLOTS),
+    neighbour=POINTER,  # the workgroup's waves make a ring
+    scalars=("u4", SCALAR_SLOTS),  # at the start of a cache line; the constants follow
 )
 
 WORKER = layout(
     waves=POINTER,
-    wave_stride="u8",
+    wave=POINTER,  # whose turn it is
     wave_count="u4",
-    live="u4",
+    running="u4",
     waiting="u4",  # at a barrier
-    cursor="u4",
     barriers="u4",  # released so far, counting the start of each workgroup
     entry="u4",
     id_registers="u4",  # how many of v0 to v2 are set
@@ -128,6 +130,7 @@ WORKER = layout(
     batch="u8",
     current="u8",
     batch_end="u8",
+    started="u8",
     finished="u8",
 )
 

@@ -75,14 +75,17 @@ class Worker:
             "first_mode": program.first_mode,
             "fault": state.NO_FAULT,
             "index": np.arange(count),
+            "neighbour": [self._memory.ctypes.data + (index + 1) % count * _WAVE_STRIDE for index in range(count)],
             "gather": [interpreter().address(transfer_name(size, False)) for size in state.ACCESS_SIZES],
             "scatter": [interpreter().address(transfer_name(size, True)) for size in state.ACCESS_SIZES],
         }
         for name, value in shared.items():
             self.waves[name] = value
         self._set_ids(launch)
-        for index in range(count):
+        for index in range(count if shared["scratch_size"] else min(count, 2)):  # the others start as the second does
             self._set_entry_scalars(dispatch, index)
+        if count > 2 and not shared["scratch_size"]:
+            self.waves["first_scalars"][2:] = self.waves["first_scalars"][1]
         self._set_schedule(dispatch)
 
     def run(self, ops: int) -> Status:
@@ -93,7 +96,7 @@ class Worker:
     @property
     def wave(self) -> Any:
         """The wave whose turn it is."""
-        return self.waves[self.state["cursor"]]
+        return self.waves[(int(self.state["wave"]) - self._memory.ctypes.data) // _WAVE_STRIDE]
 
     @property
     def group(self) -> tuple[int, ...]:
@@ -140,7 +143,7 @@ class Worker:
         entry_sgprs = kernel.descriptor.entry_sgprs()
         fields = {
             "waves": self._memory.ctypes.data,
-            "wave_stride": _WAVE_STRIDE,
+            "wave": self._memory.ctypes.data,
             "wave_count": len(self.waves),
             "entry": self.program.entry,
             "id_slots": [entry_sgprs.get(f"workgroup_id_{axis}", (state.DISCARD,))[0] for axis in "xyz"],

@@ -1,6 +1,6 @@
 """Typed values that write LLVM IR as they are computed with. They know nothing of the CPU or of GCN."""
 
-from gcnasm.emulator.builder.function import Function, Record, Variable
+from gcnasm.emulator.builder.function import Function, Loop, Record, Variable
 from gcnasm.emulator.builder.values import (
     F16,
     F32,
@@ -38,6 +38,7 @@ __all__ = [
     "Float",
     "Function",
     "Int",
+    "Loop",
     "Pointer",
     "Record",
     "Value",

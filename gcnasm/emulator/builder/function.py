@@ -205,6 +205,11 @@ class Loop:
         self._fn.emit(f"br {condition}, label {self.after}, label {rest}")
         self._fn._label(rest)
 
+    def exit_unless(self, expected: Bool) -> None:
+        rest = self._fn._fresh()
+        self._fn.emit(f"br {expected}, label {rest}, label {self.after}{_LIKELY[True]}")
+        self._fn._label(rest)
+
     def end_with(self, repeats: Bool) -> None:
         """The loop's last step: another round, or out."""
         self._fn.emit(f"br {repeats}, label {self.top}, label {self.after}")

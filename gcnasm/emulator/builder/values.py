@@ -134,6 +134,8 @@ class Value:
         return self.fn.pure(type(self), 0, f"extractelement {self}, {index if where else f'i32 {index}'}", self, *where)
 
     def shuffle(self, order: Sequence[int], other: Self | None = None) -> Self:
+        if list(order) == list(range(self.lanes)):
+            return self
         second = self if other is None else other
         mask = f"<{len(order)} x i32> <{', '.join(f'i32 {index}' for index in order)}>"
         return self.fn.pure(type(self), len(order), f"shufflevector {self}, {second}, {mask}", self, second)
@@ -382,6 +384,11 @@ class Pointer(Value):
     def store(self, value: Value, *, as_written: bool = False) -> None:
         """`as_written` keeps LLVM from making a masked store of it, which is very slow on some AVX2 processors."""
         self.fn.emit(f"store {'volatile ' * as_written}{value}, {self}, align 1")
+
+    def prefetch(self, *, near: bool) -> None:
+        """A hint that this line will soon be wanted, with `near` in the nearest cache. Any address will do."""
+        self.fn.declarations.add("declare void @llvm.prefetch.p0(ptr, i32, i32, i32)")
+        self.fn.emit(f"call void @llvm.prefetch.p0({self}, i32 0, i32 {3 if near else 2}, i32 1)")
 
     def fetch_add(self, value: V) -> V:
         return self.fn.effect(type(value), 0, f"atomicrmw add {self}, {value} monotonic")

@@ -169,6 +169,9 @@ def lower_scalar_memory(ops: Sequence) -> None:
     offset = ops.scalar(register) if register else ops.constant(0)
     if inst.mnemonic.startswith("s_scratch"):  # its register counts 64 bytes at a time
         offset = ops.compute("s_mul_i32", offset, ops.constant(64))
+    if inst.mnemonic.startswith("s_load") and not register:
+        ops.add(memory.scalar_load(data.dwords), data.code, base, inst.offset)
+        return
     address, room = ops.scalar_temp(), ops.scalar_temp()
     if inst.mnemonic.startswith("s_buffer"):
         ops.add("scalar_buffer_address", address, room, base, base + 2, offset, inst.offset)

@@ -3,6 +3,9 @@
 All its state is in the worker, so it can return to Python between any two turns and go on from there.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from gcnasm.emulator import state
 from gcnasm.emulator.builder import U32, U64, Function, Pointer, Record
 from gcnasm.emulator.native.host import Host
@@ -11,6 +14,7 @@ from gcnasm.emulator.state import Status
 from gcnasm.isa import registers as reg
 
 TURN = 50_000  # ops that a wave may run before the next has a turn, so that one can wait for another in a loop
+_COST_OF_A_TURN = 16  # ops
 
 
 def single_mode(mode: U32) -> U32:
@@ -30,51 +34,58 @@ def scheduler(host: Host) -> Function:
         fn.leave(status)
 
     with fn.forever():
-        with fn.when(worker["live"] == 0):
-            with fn.when(worker["current"] == worker["batch_end"], likely=False):
-                first = worker["counter"].fetch_add(worker["batch"])
-                with fn.when(first >= worker["groups"]):
-                    leave(Status.DONE)
-                worker["current"] = first
-                worker["batch_end"] = (first + worker["batch"]).min(worker["groups"])
-                _find_group(worker, first)
-            _start_group(fn, worker)
+        with fn.when(worker["running"] == 0):
+            for at_barrier in fn.either(worker["waiting"] != 0):
+                if at_barrier:
+                    _release_barrier(fn, worker)
+                    continue
+                worker["finished"] = worker["started"]
+                with fn.when(worker["current"] == worker["batch_end"], likely=False):
+                    first = worker["counter"].fetch_add(worker["batch"])
+                    with fn.when(first >= worker["groups"]):
+                        leave(Status.DONE)
+                    worker["current"] = first
+                    worker["batch_end"] = (first + worker["batch"]).min(worker["groups"])
+                    _find_group(worker, first)
+                _start_group(fn, worker)
+            worker["wave"] = worker["waves"]
+            worker["barriers"] += 1
         with fn.when(worker["fuel"] <= 0, likely=False):
             leave(Status.PAUSED)
-        with fn.when(worker["waiting"] == worker["live"]):
-            _release_barrier(fn, worker)
-        wave = _wave(worker, worker["cursor"])
+        wave = Record(worker["wave"], state.WAVE)
         with fn.when(wave["status"] == Status.READY, likely=True):
             with fn.when(wave["float_mode"] != float_mode.get(), likely=False):
                 host.set_float_mode(fn, wave["float_mode"])
             wave["fuel"] = TURN
             status = fn.call(wave["next"].load(Pointer), wave.base, wave["next"], convention=HANDLER_CONVENTION)
             float_mode.set(wave["float_mode"])
-            spent = TURN - wave["fuel"]
-            worker["fuel"] -= spent.to(U64) + 16
-            wave["clock"] += spent.to(U64)
+            spent = (TURN + _COST_OF_A_TURN - wave["fuel"]).to(U64)
+            worker["fuel"] -= spent
+            wave["clock"] += spent
             with fn.when(status > Status.ENDED, likely=False):
                 leave(status)
             wave["status"] = status
-            worker["waiting"] += (status == Status.BARRIER).to(U32)
-            live = worker["live"] - (status == Status.ENDED).to(U32)
-            worker["live"] = live
-            worker["finished"] += (live == 0).to(U64)
-        following = worker["cursor"] + 1
-        worker["cursor"] = (following < worker["wave_count"]).select(following, 0)
+            with fn.when(status != Status.READY, likely=True):
+                worker["running"] -= 1
+                worker["waiting"] += status & Status.BARRIER
+        worker["wave"] = wave["neighbour"]
     return fn
 
 
-def _wave(worker: Record, index: U32) -> Record:
-    return Record(worker["waves"] + index.to(U64) * worker["wave_stride"], state.WAVE)
+@contextmanager
+def _each_wave(fn: Function, worker: Record) -> Iterator[Record]:
+    first = worker["waves"]
+    place = fn.variable(first)
+    with fn.forever() as loop:
+        yield (wave := Record(place.get(), state.WAVE))
+        place.set(wave["neighbour"])
+        loop.end_with(place.get() != first)
 
 
 def _release_barrier(fn: Function, worker: Record) -> None:
-    worker["waiting"] = worker["cursor"] = 0
-    worker["barriers"] += 1
-    with fn.count(worker["wave_count"]) as index:
-        wave = _wave(worker, index)
-        wave["status"] = (wave["status"] != Status.BARRIER).select(wave["status"], Status.READY)
+    worker["running"], worker["waiting"] = worker["waiting"], 0
+    with _each_wave(fn, worker) as wave:
+        wave["status"] &= Status.ENDED
 
 
 def _triple(worker: Record, name: str) -> list[Pointer]:
@@ -89,9 +100,8 @@ def _find_group(worker: Record, number: U64) -> None:
 
 def _start_group(fn: Function, worker: Record) -> None:
     worker["current"] += 1
-    worker["live"] = worker["wave_count"]
-    worker["cursor"] = 0
-    worker["barriers"] += 1
+    worker["started"] += 1
+    worker["running"] = worker["wave_count"]
     ids, carry = [], fn.constant(U32, 1)
     for size, now, following in zip(*(_triple(worker, name) for name in ("grid", "group", "next_group")), strict=True):
         ids.append(following.load(U32))
@@ -99,20 +109,27 @@ def _start_group(fn: Function, worker: Record) -> None:
         wraps = ids[-1] + carry == size.load(U32)
         following.store((~wraps).select(ids[-1] + carry, 0))
         carry = wraps.to(U32)
-    with fn.count(worker["wave_count"]) as index:
-        wave = _wave(worker, index)
+    model, entry = Record(worker["waves"], state.WAVE), worker["entry"] * 2
+    first_op, visits = (model["blocks"] + entry).load(Pointer), model["visits"] + entry
+    visits.store(visits.load(U64) + worker["wave_count"].to(U64))
+    places = [4 * slot.load(U32).to(U64) for slot in _triple(worker, "id_slots")]
+    mode, has_more_ids = model["first_mode"], worker["id_registers"] > 1
+    float_mode = single_mode(mode)
+    with _each_wave(fn, worker) as wave:
         scalars = wave.place("scalars")
         scalars.store(wave.place("first_scalars").load(U32, 32))
-        for axis, group_id in enumerate(ids):
-            (scalars + 4 * (worker.place("id_slots") + 4 * axis).load(U32)).store(group_id)
+        for place, group_id in zip(places, ids, strict=True):
+            (scalars + place).store(group_id)
         (scalars + 4 * reg.EXEC).store(wave["first_exec"])
         (scalars + 4 * reg.M0).store(fn.constant(U32, 0))
-        (scalars + 4 * state.MODE).store(wave["first_mode"])
-        with fn.count(worker["id_registers"]) as axis_number:
-            first_ids = (wave.place("first_ids") + axis_number * (4 * state.LANES)).load(U32, state.LANES)
-            (wave.place("vectors") + axis_number * state.VECTOR_STRIDE).store(first_ids)
-        wave["float_mode"] = single_mode(wave["first_mode"])
-        wave["next"] = (wave["blocks"] + worker["entry"] * 2).load(Pointer)
-        wave["status"] = Status.READY
-        visits = wave["visits"] + worker["entry"] * 2
-        visits.store(visits.load(U64) + 1)
+        (scalars + 4 * state.MODE).store(mode)
+        _set_ids(wave, 0)
+        with fn.when(has_more_ids):
+            _set_ids(wave, 1)
+            _set_ids(wave, 2)
+        wave["float_mode"], wave["next"], wave["status"] = float_mode, first_op, Status.READY
+
+
+def _set_ids(wave: Record, axis: int) -> None:
+    ids = (wave.place("first_ids") + axis * 4 * state.LANES).load(U32, state.LANES)
+    (wave.place("vectors") + axis * state.VECTOR_STRIDE).store(ids)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from gcnasm.emulator import state
 from gcnasm.emulator.builder import F32, I64, U8, U32, U64, Bool, Function, Int, Pointer, Record
-from gcnasm.emulator.builder.values import integer
+from gcnasm.emulator.builder.values import V, integer
 from gcnasm.emulator.ops import Context, Pattern
 from gcnasm.emulator.state import Access
 
@@ -47,7 +47,7 @@ def load_lanes(pointers: Sequence[Pointer], size: int, *, fixed: bool = False) -
             for half in (0, 2)
         )
         return [_shuffle_quads(a, b, order).view(U32) for order in ((0, 2, 4, 6), (1, 3, 5, 7))]
-    rows = [_join([pointer.load(F32, 4, fixed=fixed) for pointer in pointers[first::4]]) for first in range(4)]
+    rows = [join([pointer.load(F32, 4, fixed=fixed) for pointer in pointers[first::4]]) for first in range(4)]
     return [row.view(U32) for row in _transpose_quads(rows)]
 
 
@@ -96,11 +96,11 @@ def store_pattern(first: Pointer, pattern: Pattern, size: int, data: Sequence[U3
     elif count == 1:
         first.store(data[0].to(integer(8 * size)))
     else:
-        joined = _join([dword.view(F32) for dword in data])
+        joined = join([dword.view(F32) for dword in data])
         first.store(joined.shuffle([n * width + lane for lane in range(width) for n in range(count)]))
 
 
-def _join(parts: list[F32]) -> F32:
+def join(parts: list[V]) -> V:
     while len(parts) > 1:
         parts = [a.shuffle(range(2 * a.lanes), b) for a, b in zip(parts[::2], parts[1::2], strict=True)]
     return parts[0]
@@ -119,7 +119,7 @@ def _transpose_quads(rows: list[F32]) -> list[F32]:
 def slot_of(wave: Record, address: U64, writes: bool) -> tuple[Pointer, I64]:
     """Where the slot of an address begins in host memory, and how many bytes it has."""
     number = address >> 32
-    entry = Record(wave.fixed("slots") + (number < state.SLOTS).select(number, 0) * state.SLOT.itemsize, state.SLOT)
+    entry = Record(wave.fixed("slots") + number.min(state.SLOTS) * state.SLOT.itemsize, state.SLOT)
     return entry.fixed("host"), entry.fixed("writable" if writes else "readable")
 
 

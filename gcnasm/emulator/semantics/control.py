@@ -1,8 +1,7 @@
 """Jumps, barriers, the end of a wave, and the floating-point mode."""
 
-from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from gcnasm.emulator import state
 from gcnasm.emulator.builder import I32, U32, U64, Bool, Pointer
@@ -13,18 +12,23 @@ from gcnasm.emulator.state import Status
 from gcnasm.isa import registers as reg
 
 
-def _nonzero(slot: int, cls: type[U32 | U64]) -> Callable[[Context], Bool]:
-    return lambda context: context.scalar(slot).load(cls) != 0
+class Condition(NamedTuple):
+    slot: int
+    type: type[U32 | U64]
+    if_nonzero: bool
+
+    def holds(self, register: Any) -> Bool:
+        result: Bool = register != 0 if self.if_nonzero else register == 0
+        return result
 
 
-# What each branch tests, and the answer on which it is taken.
 CONDITIONS = {
-    "s_cbranch_scc0": (_nonzero(reg.SCC, U32), False),
-    "s_cbranch_scc1": (_nonzero(reg.SCC, U32), True),
-    "s_cbranch_vccz": (_nonzero(reg.VCC, U64), False),
-    "s_cbranch_vccnz": (_nonzero(reg.VCC, U64), True),
-    "s_cbranch_execz": (_nonzero(reg.EXEC, U64), False),
-    "s_cbranch_execnz": (_nonzero(reg.EXEC, U64), True),
+    "s_cbranch_scc0": Condition(reg.SCC, U32, False),
+    "s_cbranch_scc1": Condition(reg.SCC, U32, True),
+    "s_cbranch_vccz": Condition(reg.VCC, U64, False),
+    "s_cbranch_vccnz": Condition(reg.VCC, U64, True),
+    "s_cbranch_execz": Condition(reg.EXEC, U64, False),
+    "s_cbranch_execnz": Condition(reg.EXEC, U64, True),
 }
 
 
@@ -60,9 +64,9 @@ def jump_to_register(context: Context, target: Pointer, cost: U32) -> None:
 @cache
 def branch(mnemonic: str) -> Handler:
     def body(context: Context, target: U32, following: U32, cost: U32) -> None:
-        test, taken_on = CONDITIONS[mnemonic]
-        for holds in context.fn.either(test(context)):
-            _enter(context, (target if holds == taken_on else following).view(I32).to(U64), cost)
+        condition = CONDITIONS[mnemonic]
+        for taken in context.fn.either(condition.holds(context.scalar(condition.slot).load(condition.type))):
+            _enter(context, (target if taken else following).view(I32).to(U64), cost)
 
     body.__name__ = mnemonic
     return wave_op(NUMBER, NUMBER, NUMBER)(body)

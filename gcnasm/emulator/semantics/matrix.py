@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from functools import cache
+from itertools import product
 from typing import Any, NamedTuple
 
 from gcnasm.emulator.builder import F16, F32, F64, I32, TYPES, U32, U64, Pointer, Value
@@ -14,6 +15,7 @@ _NAME = re.compile(
     r"v_(s?)mfmac?_([fi]\d+)_(\d+)x(\d+)x(\d+)(?:_\d+b)?_?(x?f32|f64|b?f16|i8|fp8|bf8)(?:_(fp8|bf8)|_1k)?"
 )
 
+_AT_ONCE = 8
 # Each input type's width in bits, and its value from bits that begin with it.
 _ELEMENTS: dict[str, tuple[int, Callable[[Any], Value]]] = {
     "f64": (64, F64.from_bits),
@@ -101,27 +103,30 @@ def multiply(shape: Shape) -> Handler:
                 (table + index * LANES * size).store(value)
         fn.emit('call void asm sideeffect "", "r,r,~{memory}"' + f"({tables[0]}, {tables[1]})")  # keeps them in memory
 
-        def fetch(table: Pointer, places: list[int]) -> Any:
+        def fetch(table: Pointer, places: tuple[int, ...]) -> Any:
             first, count = min(places), max(places) - min(places) + 1
-            return (table + first * size).load(cls, count).shuffle([place - first for place in places])
+            return (table + first * size).load(cls, count, fixed=True).shuffle([place - first for place in places])
 
-        for first_lane in range(0, LANES, width):
-            columns: dict[tuple[int, ...], Value] = {}
-            for item in range(shape.m * shape.m * shape.blocks // LANES):
-                outputs = [shape.output(item, lane) for lane in range(first_lane, first_lane + width)]
-                at = item * size // 4 * VECTOR_STRIDE
-                total: Any = _items(c + extra * at + first_lane * 4, "f64" if cls is F64 else "f32", 1, width)[0].view(
-                    cls
-                )
-                for k in range(shape.k):
-                    x = fetch(tables[0], [shape.input(block, row, k) for block, row, _ in outputs])
-                    places = tuple(shape.input(block, column, k) for block, _, column in outputs)
-                    if places not in columns:
-                        columns[places] = fetch(tables[1], list(places))
-                    total = x * columns[places] + total if cls is I32 else x.fma(columns[places], total)
+        def add_products(first_lane: int, items: range) -> None:
+            """Several registers at a time, so that no multiply-add waits for the one before."""
+            lanes, kind = range(first_lane, first_lane + width), "f64" if cls is F64 else "f32"
+            outputs = [[shape.output(item, lane) for lane in lanes] for item in items]
+            places = [item * size // 4 * VECTOR_STRIDE for item in items]
+            totals: list[Any] = [_items(c + extra * at + first_lane * 4, kind, 1, width)[0].view(cls) for at in places]
+            for k in range(shape.k):
+                for index, results in enumerate(outputs):
+                    x = fetch(tables[0], tuple(shape.input(block, row, k) for block, row, _ in results))
+                    y = fetch(tables[1], tuple(shape.input(block, column, k) for block, _, column in results))
+                    totals[index] = x * y + totals[index] if cls is I32 else x.fma(y, totals[index])
+            for at, total in zip(places, totals, strict=True):
                 for dword in range(size // 4):
                     bits = total.view(U64) >> 32 * dword if cls is F64 else total.view(U32)
                     (d + (at + dword * VECTOR_STRIDE + first_lane * 4)).store(bits.to(U32))
+
+        count = shape.m * shape.m * shape.blocks // LANES
+        for first_lane, first in product(range(0, LANES, width), range(0, count, _AT_ONCE)):
+            with fn.scope():
+                add_products(first_lane, range(first, min(first + _AT_ONCE, count)))
 
     name = f"matrix_{shape.m}_{shape.k}_{shape.blocks}_{shape.a}_{shape.b}{'_sparse' * shape.is_sparse}"
     floats = {F32: Floats.SINGLE, F64: Floats.DOUBLE}.get(cls, Floats.NONE)

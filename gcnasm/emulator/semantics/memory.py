@@ -215,16 +215,21 @@ def scalar_buffer_address(words: U64, records: U32, offset: U32, constant: Numbe
     return (words.low(48) & ~3) + start, size.call("usub.sat", start).min(64).to(U32)
 
 
+def _scalar_span(context: Context, address: U64, size: U32, writes: bool) -> Pointer:
+    pointer, inside = addressing.span(context.wave, address, size.to(U64), writes)
+    with context.fn.when(~inside if size.is_constant else ~inside & (size != 0), likely=False):
+        addressing.record_fault(context.wave, context.address, size.like(0), address, size, state.Access(writes))
+        context.fn.leave(state.Status.BAD_ACCESS)
+    return pointer
+
+
 @cache
 def scalar_transfer(dwords: int, writes: bool) -> Handler:
     def body(context: Context, data: Pointer, place: Pointer, room_place: Pointer) -> None:
         fn, address = context.fn, place.load(U64)
         size = (room_place.load(U32) + 3 & ~3).min(4 * dwords)
-        pointer, inside = addressing.span(context.wave, address, size.to(U64), writes)
+        pointer = _scalar_span(context, address, size, writes)
         source, destination = (data, pointer) if writes else (pointer, data)
-        with fn.when(~inside & (size != 0), likely=False):
-            addressing.record_fault(context.wave, context.address, size.like(0), address, size, state.Access(writes))
-            fn.leave(state.Status.BAD_ACCESS)
         for whole in fn.either(size == 4 * dwords, likely=True):
             if whole:
                 destination.store(source.load(U32, dwords))
@@ -236,6 +241,18 @@ def scalar_transfer(dwords: int, writes: bool) -> Handler:
 
     body.__name__ = f"scalar_{'store' if writes else 'load'}_{dwords}"
     return wave_op(SCALAR, SCALAR, SCALAR, transfer=Transfer("scalar", 4 * dwords, writes))(body)
+
+
+@cache
+def scalar_load(dwords: int) -> Handler:
+    """The commonest scalar transfer, which has no offset in a register, in one step."""
+
+    def body(context: Context, data: Pointer, base: Pointer, constant: U32) -> None:
+        address, _ = scalar_address(base.load(U64), constant.like(0), constant)
+        data.store(_scalar_span(context, address, context.fn.constant(U32, 4 * dwords), False).load(U32, dwords))
+
+    body.__name__ = f"s_load_{dwords}"
+    return wave_op(SCALAR, SCALAR, NUMBER, transfer=Transfer("scalar", 4 * dwords, False))(body)
 
 
 @wave_op(SCALAR)

@@ -1,4 +1,5 @@
 """Integer lanes in a form that is cheap to compute: a base for each chunk, plus a constant for each lane of a chunk.
+(A chunk is here as many lanes as there are constants, and may be the whole wave.)
 
 An `Affine` stands in for a builder's value, so the handlers' own bodies compute with it. Sums, and products with a
 constant, keep the form exactly. Other operations keep it on a condition, such as that no lane wraps round; they add
@@ -12,7 +13,7 @@ from collections.abc import Callable, Iterable
 from functools import reduce
 from typing import Any, ClassVar, NoReturn
 
-from gcnasm.emulator.builder import Bool, Function, Int, Value
+from gcnasm.emulator.builder import U32, U64, Bool, Function, Int, Value
 from gcnasm.emulator.builder.values import integer
 from gcnasm.isa.instruction import signed
 
@@ -45,6 +46,7 @@ class Affine:
     of: ClassVar[type[Any]]
     width: ClassVar[int]
     kind: ClassVar[str]
+    _half_of: tuple[Affine, Affine] | None = None  # the other half, and the whole
 
     def __init__(self, fn: Function, base: Any, offsets: Iterable[int], period: int, guards: Guards) -> None:
         self.fn, self.base, self.period, self.guards = fn, base, period, guards
@@ -88,6 +90,26 @@ class Affine:
 
     def assuming(self, condition: Affine) -> Affine:
         return self._made(self.base, self.offsets, condition).given(condition.at(0))
+
+    def rebased(self) -> Affine:
+        """The same, with the first lane's constant moved into the base."""
+        return self._made(self.at(0), self.pattern)
+
+    def dwords(self) -> tuple[Affine, Affine]:
+        """The halves of a 64-bit value."""
+        low, whole = self.to(U32), self.view(U64)
+        if self.is_uniform or max(map(abs, self.offsets)) >> 29:
+            high = (whole >> 32).to(U32)
+        else:
+            high = self._made((whole._from_lowest()[0] >> 32).to(U32), None).given(low._unbroken())
+        high._half_of = low, whole
+        return low, high
+
+    def under(self, high: Affine) -> Affine:
+        """The 64-bit value of which this is the low half."""
+        if high._half_of and high._half_of[0] is self:
+            return high._half_of[1]
+        return self.to(U64) + (high.to(U64) << 32)
 
     def like(self, number: int) -> Affine:
         return type(self)(self.fn, None, [number] * len(self.offsets), 1, {})
@@ -136,7 +158,10 @@ class Affine:
         other = self._operand(other)
         if other.number is None:
             return self._per_chunk(operator.mul, other) if self.number is None else other * self
-        base = self.base if self.base is None or other.number == 1 else self.base * other.number
+        base = self.base
+        if base is not None and other.number != 1:
+            is_shift = other.number > 0 and other.number.bit_count() == 1
+            base = base << other.number.bit_length() - 1 if is_shift else base * other.number
         return self._made(base, (offset * other.number for offset in self.offsets), other)
 
     def __sub__(self, other: Any) -> Affine:
@@ -155,10 +180,12 @@ class Affine:
         other = self._operand(other)
         if other.number is None:
             return self._per_chunk(operator.lshift, other)
-        return self * other._made(None, [1 << other.number] * len(self.offsets))
+        product: Affine = self * other._made(None, [1 << other.number] * len(self.offsets))
+        return product
 
     def __rlshift__(self, other: Any) -> Affine:
-        return self._operand(other).__lshift__(self)
+        shifted: Affine = self._operand(other) << self
+        return shifted
 
     def __rshift__(self, other: Any) -> Affine:
         other = self._operand(other)
@@ -213,6 +240,8 @@ class Affine:
 
     def to(self, cls: Any) -> Affine:
         cls = getattr(cls, "of", cls)
+        if cls is self.of:
+            return self
         if cls.kind == "f":
             raise NotAffine
         if self.number is not None:

@@ -4,22 +4,24 @@ Each piece does its scalar work and its address work in the host's registers, te
 the wave. So when a guard fails, the piece can begin again in the next generation's code, or in the interpreter.
 """
 
-from collections.abc import Mapping, Sequence
-from functools import reduce
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial, reduce
 from operator import and_
 from typing import NamedTuple
 
 from gcnasm.emulator import state
-from gcnasm.emulator.builder import U32, Bool, Function, Pointer, Value
+from gcnasm.emulator.builder import U32, Bool, Function, Loop, Pointer, Value
 from gcnasm.emulator.native import compiler
 from gcnasm.emulator.native.runs import Kept, Run, Scalars, Step, new_context
 from gcnasm.emulator.ops import Context, Op
+from gcnasm.emulator.semantics.control import CONDITIONS
 from gcnasm.emulator.translator.accesses import Accesses, stage
 from gcnasm.emulator.translator.liveness import EXEC, Live, reads_and_writes, registers
 from gcnasm.emulator.translator.pieces import Piece, address_work, runs
 from gcnasm.emulator.translator.sampling import GENERATIONS, Seen
+from gcnasm.emulator.translator.unrolling import is_round_end, unrolled
 
-_WHOLE_WAVE = 6  # a run of so few ops is not worth a loop
+_WHOLE_WAVE = 6  # a run of so few results is not worth a loop
 
 
 class Part(NamedTuple):
@@ -33,6 +35,7 @@ class Part(NamedTuple):
 class Job(NamedTuple):
     """`places` and `marks` are a Sampler's. `constants` has the dwords of the scalar slots that never change."""
 
+    address: int
     ops: Sequence[Op]
     parts: Sequence[Part]
     places: Sequence[int]
@@ -52,7 +55,7 @@ class Job(NamedTuple):
         listed = [(op.handler.name, op.args, op.address) for op in ops]
         layout = self.places[self.indices.start : self.indices.stop], self.marks[self.indices.start]
         known = [self.constants[slot] for slot in slots], self.mode
-        return f"code_{compiler.digest([listed, self.parts, layout, known, self.generation])}"
+        return f"code_{compiler.digest([self.address, listed, self.parts, layout, known, self.generation])}"
 
 
 class _Lane(NamedTuple):
@@ -63,39 +66,55 @@ class _Lane(NamedTuple):
 
 def function(job: Job, name: str, width: int) -> Function:
     context = new_context(name, width)
-    context.fn.attributes = "alignstack(64)"  # or spills are unaligned, and speed varies from process to process
-    entry, first = context.op, job.marks[job.indices.start]
+    fn, entry, first = context.fn, context.op, job.marks[job.indices.start]
+    fn.attributes = "alignstack(64)"  # or spills are unaligned, and speed varies from process to process
 
     def record(place: int) -> Pointer:
         return entry + (place - first) * state.OP.itemsize
 
+    if len(job.indices) == len(job.ops) and (longer := unrolled(job.ops, job.address, job.parts[0].seen)):
+        ops, seen = longer
+        with fn.forever() as attempt:
+            part = Part(Piece(0, len(ops) - 1, len(ops)), seen, job.parts[0].live)
+            _emit_piece(context, job._replace(ops=ops), part, attempt)
+            _emit_wave_op(context, ops[-1], record(job.places[-1]))
     for part in job.parts:
-        with context.fn.scope():
-            context.op = record(job.marks[part.piece.start])
-            _emit_piece(context, job, part)
+        mark = record(job.marks[part.piece.start])
+        with fn.forever() as done:
+            with fn.forever() as attempt:
+                _emit_piece(context, job, part, attempt)
+                done.exit_if(fn.constant(Bool, 1))
+            if job.generation + 1 < len(GENERATIONS):
+                fn.jump((mark + GENERATIONS[job.generation + 1]).load(Pointer), context.wave.base, mark)
         for index in range(part.piece.tail, part.piece.stop):
-            handler, args, address = job.ops[index]
-            context.op, context.address = record(job.places[index]), context.fn.constant(U32, address)
-            operands = [
-                context.fn.constant(U32, arg) if port.place == "number" else context.wave.base + port.encode(arg)
-                for port, arg in zip(handler.inputs, args, strict=True)
-            ]
-            handler.body(context, *operands)
+            _emit_wave_op(context, job.ops[index], record(job.places[index]))
     context.go_on(record(job.places[job.indices[-1]] + 1))
-    return context.fn
+    return fn
 
 
 def _encoded(op: Op) -> list[int]:
     return [port.encode(arg) for port, arg in zip(op.handler.ports, op.args, strict=True)]
 
 
-def _emit_piece(context: Context, job: Job, part: Part) -> None:
+def _emit_wave_op(context: Context, op: Op, record: Pointer) -> None:
+    context.op, context.address = record, context.fn.constant(U32, op.address)
+    operands = [
+        context.fn.constant(U32, arg) if port.place == "number" else context.wave.base + arg
+        for port, arg in zip(op.handler.inputs, _encoded(op), strict=True)
+    ]
+    op.handler.body(context, *operands)
+
+
+def _emit_piece(context: Context, job: Job, part: Part, attempt: Loop) -> None:
+    """It leaves `attempt` if a guard fails."""
     (piece, seen, live), ops, fn, width = part, job.ops, context.fn, context.width
     scalars = Scalars(context, lambda place: job.constants.get((place - state.SCALARS_AT) // 4), job.mode)
     lanes_on = scalars.exec()
     given = {index: scalars.take(ops[index].handler, _encoded(ops[index])) for index in range(piece.start, piece.tail)}
+    rounds = [CONDITIONS[ops[index].handler.name].holds(*given[index]) for index in given if is_round_end(ops[index])]
+    _require(attempt, rounds + [lanes_on == -1] * (seen.all_on and bool(runs(ops, piece))))
 
-    accesses, leading = Accesses(context, seen), address_work(ops, piece)[0]
+    accesses, leading = Accesses(context, seen, partial(_require, attempt)), address_work(ops, piece)[0]
     loops: list[list[_Lane]] = []
     staged = []
     for run in runs(ops, piece):
@@ -104,31 +123,31 @@ def _emit_piece(context: Context, job: Job, part: Part) -> None:
             moves = accesses.replace(index, ops[index], given[index])
             loops[-1] += map(_Lane, moves) if moves else [_Lane(ops[index], given[index], seen.patterns.get(index))]
             accesses.follow(ops[index], given[index], leads_to_address=index in leading)
-        staged.append(list(accesses.staged.values()))
-        accesses.staged.clear()
+        staged.append(accesses.staged)
+        accesses.staged = []
+    if rounds and any(lane.op.handler.can_fault for loop in loops for lane in loop):
+        _require(attempt, [fn.constant(Bool, 0)])  # of faults in two rounds, the wrong one could be named
+        return
 
-    if guards := [*accesses.guards.values(), *[lanes_on == -1] * (seen.all_on and bool(loops))]:
-        with fn.when(~_all(guards), likely=False):
-            fn.jump((context.op + GENERATIONS[job.generation + 1]).load(Pointer), context.wave.base, context.op)
     scalars.store(lambda place: bool(live.on >> (place - state.SCALARS_AT) // 4 & 1))
     if any(reads_and_writes(op)[1] & EXEC for op in ops[piece.start : piece.tail]):
         live = live.joined()
     for steps, reads in zip(_needed(context, loops, live), staged, strict=True):
         stage(context, reads)
-        moves_data = any(step.handler.reads or step.handler.writes for step in steps)
-        context.width = state.LANES if len(steps) <= _WHOLE_WAVE and not moves_data else width
+        is_short = sum(max(len(step.handler.outputs), 1) for step in steps) <= _WHOLE_WAVE
+        context.width = state.LANES if is_short and not any(step.handler.transfer for step in steps) else width
         with fn.scope():
             Run(context, None if seen.all_on else lanes_on).emit(steps)
         context.width = width
 
 
-def _all(guards: Sequence[Bool]) -> Bool:
+def _require(attempt: Loop, guards: Iterable[Bool]) -> None:
+    """A scalar guard is a branch of its own. Those of a vector are joined first."""
     by_size: dict[int, list[Bool]] = {}
     for guard in guards:
         by_size.setdefault(guard.lanes, []).append(guard)
-    joined = [reduce(and_, some) for some in by_size.values()]
-    holds: Bool = reduce(and_, (one.all() if one.lanes else one for one in joined))
-    return holds
+    for holds in by_size.pop(0, []) + [reduce(and_, some).all() for some in by_size.values()]:
+        attempt.exit_unless(holds)
 
 
 def _needed(context: Context, loops: Sequence[Sequence[_Lane]], live: Live) -> list[list[Step]]:

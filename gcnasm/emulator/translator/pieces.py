@@ -89,8 +89,10 @@ def runs(ops: Sequence[Op], piece: Piece) -> list[list[int]]:
 
 def address_work(ops: Sequence[Op], piece: Piece) -> tuple[set[int], int]:
     """The LANE ops of a piece that lead to addresses, and the registers from before the piece that they read."""
-    found, wanted = set(), 0
-    for index in reversed(range(piece.start, piece.tail)):
+    found, wanted, wanted_later = set(), 0, 0
+    for index in [*reversed(range(piece.start, piece.tail))] * 2:  # the piece may be a loop
+        if index == piece.tail - 1:
+            wanted_later = wanted
         op = ops[index]
         reads, writes = reads_and_writes(op)
         leads_there, wanted = writes & wanted, wanted & ~writes
@@ -100,4 +102,4 @@ def address_work(ops: Sequence[Op], piece: Piece) -> tuple[set[int], int]:
         elif leads_there and op.handler.style is Style.LANE:
             found.add(index)
             wanted |= reads
-    return found, wanted
+    return found, wanted | wanted_later

@@ -21,17 +21,13 @@ from gcnasm.isa import registers as reg
 
 # Where, in the record of a piece's mark, the code of each generation is found. The first is the record's handler.
 GENERATIONS = (0, 24, 32, 40)
-_PERIODS = (8, 16, 32)  # lanes
+_PERIODS = (32, 16, 8)  # lanes
 _WIDEST = 1 << 20  # between the lanes of a chunk
-# `ones` and `zeros` have the bits that were ever set, and ever clear, in each lane's distance from its chunk's first.
-_SAMPLE = state.layout(
-    ones=("u4", state.LANES),
-    zeros=("u4", state.LANES),
-    breaks_period=("u4", len(_PERIODS)),
-    rough="u4",
-    full="u8",
-    partial="u8",
-)
+_NEAR = 2048
+_ODDS = 8  # a thing is usual if it happens this many times for each time that it does not
+# A count of how often something held. In a vote, that is whether a vector was the `candidate`.
+_SAMPLE = state.layout(candidate=("u4", state.LANES), usual="u8", others="u8", lead="u8")
+_SAMPLES_A_PROBE = 3
 
 
 class Shape(NamedTuple):
@@ -46,34 +42,55 @@ class Seen(NamedTuple):
 
     all_on: bool
     shapes: dict[int, Shape]
+    wave_shapes: dict[int, Shape]
     patterns: dict[int, Pattern]
     smooth: tuple[int, ...]
 
 
-def _sample(low: U32, high: U32) -> Record:
-    return Record(Pointer.at(low.to(U64) | high.to(U64) << 32), _SAMPLE)
+def _samples(low: U32, high: U32) -> list[Record]:
+    first = Pointer.at(low.to(U64) | high.to(U64) << 32)
+    return [Record(first + index * _SAMPLE.itemsize, _SAMPLE) for index in range(_SAMPLES_A_PROBE)]
 
 
-def _note_distances(sample: Record, values: U32, width: int) -> None:
-    distances = values - values.shuffle([lane - lane % width for lane in range(values.lanes)])
-    for name, bits in (("ones", distances), ("zeros", ~distances)):
-        sample.place(name).store(sample.place(name).load(U32, values.lanes) | bits)
+def _count(sample: Record, holds: Bool) -> None:
+    for usual in holds.fn.either(holds):
+        sample["usual" if usual else "others"] += 1
+
+
+def _vote(sample: Record, values: U32) -> None:
+    """Boyer and Moore's way to find a majority."""
+    fn, candidate = values.fn, sample.place("candidate")
+    with fn.when((sample["lead"] == 0) & (candidate.load(U32, values.lanes) != values).any()):
+        candidate.store(values)
+        sample["others"] += sample["usual"]
+        sample["usual"] = 0
+    agrees = (candidate.load(U32, values.lanes) == values).all()
+    sample["lead"] = agrees.select(sample["lead"] + 1, sample["lead"].call("usub.sat", 1))
+    _count(sample, agrees)
+
+
+def _distances(values: U32, span: int) -> U32:
+    return values - values.shuffle([lane - lane % span for lane in range(values.lanes)])
 
 
 @wave_op(NUMBER, NUMBER)
 def mark(context: Context, low: U32, high: U32) -> None:
-    sample = _sample(low, high)
-    for full in context.fn.either(context.exec() == -1):
-        sample["full" if full else "partial"] += 1
+    _count(_samples(low, high)[0], context.exec() == -1)
 
 
 @wave_op(VECTOR, NUMBER, NUMBER)
 def probe_register(context: Context, register: Pointer, low: U32, high: U32) -> None:
-    sample, values = _sample(low, high), register.load(U32, state.LANES)
-    _note_distances(sample, values, context.width)
-    for index, period in enumerate(_PERIODS):
-        with context.fn.when((values != values.shuffle([lane % period for lane in range(state.LANES)])).any()):
-            (sample.place("breaks_period") + 4 * index).store(low.like(1))
+    (in_chunks, in_wave, repetition), values = _samples(low, high), register.load(U32, state.LANES)
+    _vote(in_chunks, _distances(values, context.width))
+    _vote(in_wave, _distances(values, state.LANES))
+    period = low.like(state.LANES)
+    for lanes in _PERIODS:
+        period = (
+            (values == values.shuffle([lane % lanes for lane in range(state.LANES)]))
+            .all()
+            .select(low.like(lanes), period)
+        )
+    _vote(repetition, period.splat(1))
 
 
 @cache
@@ -81,17 +98,17 @@ def probe_access(transfer: Transfer) -> Handler:
     ports, make = ADDRESSING[transfer.kind]
 
     def body(context: Context, low: U32, high: U32, *operands: Any) -> None:
-        sample, lanes = _sample(low, high), make(*operands)
-        with context.fn.when(context.active.all()):
-            _note_distances(sample, lanes.low, context.width)
+        (in_chunks, smoothness, _), lanes = _samples(low, high), make(*operands)
         smooth: Bool = lanes.addresses() >> 32 < state.SLOTS
-        if transfer.kind == "lds":
+        if transfer.kind == "lds" and transfer.writes:
             smooth = lanes.addresses() + transfer.size <= context.wave.fixed("lds_size").to(U64)
-            smooth |= not transfer.writes and lanes.low + state.LDS_MARGIN // 2 < state.LDS_MARGIN
+        elif transfer.kind == "lds":
+            smooth = lanes.low + state.LDS_MARGIN // 2 < state.LDS_MARGIN + state.LDS_MARGIN // 4
         elif lanes.room is not None and lanes.step is not None:
             smooth &= (lanes.room >= transfer.size) & (lanes.step == 4)
-        with context.fn.when((context.active & ~smooth).any()):
-            sample["rough"] = 1
+        _count(smoothness, (smooth | ~context.active).all())
+        with context.fn.when((context.active & smooth).all()):
+            _vote(in_chunks, _distances(lanes.low, context.width))
 
     name = f"probe_{transfer.kind}_{transfer.size}_{transfer.writes}"
     return Handler(name, Style.LANE, (), (NUMBER, NUMBER, *ports), body, writes=frozenset({"samples"}))
@@ -111,7 +128,7 @@ class Sampler:
         keys += [(piece, slot) for piece in pieces for slot in self._inputs[piece]]
         keys += [index for piece in pieces for index in self._accesses[piece]]
         self._numbers = {key: number for number, key in enumerate(keys)}
-        self._samples = np.zeros(len(keys), _SAMPLE)
+        self._samples = np.zeros((len(keys), _SAMPLES_A_PROBE), _SAMPLE)
         self.places: list[int] = []
         self.marks: dict[int, int] = {}
         probed = self._with_probes(ops, {piece.start: piece for piece in pieces})
@@ -137,17 +154,17 @@ class Sampler:
         return probed
 
     def _place(self, key: object) -> tuple[int, int]:
-        address = self._samples.ctypes.data + self._numbers[key] * _SAMPLE.itemsize
+        address = self._samples[self._numbers[key]].ctypes.data
         return address, address >> 32
 
     def counts(self) -> list[int]:
         """How often the interpreter has run each piece, since `restart`."""
-        marks = self._samples[: len(self.marks)]
-        counts: list[int] = (marks["full"] + marks["partial"]).tolist()
+        marks = self._samples[: len(self.marks), 0]
+        counts: list[int] = (marks["usual"] + marks["others"]).tolist()
         return counts
 
     def restart(self) -> None:
-        self._samples["full"] = self._samples["partial"] = 0
+        self._samples["usual"] = self._samples["others"] = self._samples["lead"] = 0
 
     def install(self, piece: Piece, generation: int, code: int) -> None:
         """The code takes every way into the piece that now leads to the interpreter, up to its own generation's."""
@@ -157,23 +174,31 @@ class Sampler:
                 words[offset // 8] = code
 
     def seen(self, piece: Piece) -> Seen:
-        """EXEC is as it was since `restart`. The rest is true of all that was ever sampled."""
-        counts = self._samples[self._numbers[piece]]
-        shapes = {}
+        """What has been usual since `restart`."""
+        shapes, wave_shapes, patterns, smooth = {}, {}, {}, []
         for slot in self._inputs[piece]:
-            if pattern := self._pattern((piece, slot)):
-                breaks = self._samples[self._numbers[piece, slot]]["breaks_period"]
-                period = min([lanes for lanes, broken in zip(_PERIODS, breaks, strict=True) if not broken] or [64])
+            in_chunks, in_wave, repetition = self._samples[self._numbers[piece, slot]]
+            if pattern := _pattern(in_chunks, state.LANES, self._width):
+                period = int(repetition["candidate"][0]) if _is_usual(repetition) else state.LANES
                 shapes[slot] = Shape(pattern, max(period // self._width, 1))
-        return Seen(
-            bool(counts["full"] > 8 * counts["partial"]),
-            shapes,
-            {index: pattern for index in self._accesses[piece] if (pattern := self._pattern(index))},
-            tuple(index for index in self._accesses[piece] if not self._samples[self._numbers[index]]["rough"]),
-        )
+            # Chunks that lie far apart are likely to be rows, whose length the next launch may change.
+            whole = _pattern(in_wave, state.LANES, state.LANES)
+            if whole and (max(map(abs, whole)) < _NEAR or whole == tuple(whole[1] * n for n in range(state.LANES))):
+                wave_shapes[slot] = Shape(whole, 1)
+        for index in self._accesses[piece]:
+            in_chunks, smoothness, _ = self._samples[self._numbers[index]]
+            if pattern := _pattern(in_chunks, self._width, self._width):
+                patterns[index] = pattern
+            smooth += [index] * _is_usual(smoothness)
+        return Seen(_is_usual(self._samples[self._numbers[piece], 0]), shapes, wave_shapes, patterns, tuple(smooth))
 
-    def _pattern(self, key: object) -> Pattern | None:
-        sample = self._samples[self._numbers[key]]
-        ones, zeros = (np.bitwise_or.reduce(sample[name].reshape(-1, self._width)) for name in ("ones", "zeros"))
-        pattern: list[int] = ones.view(np.int32).tolist()
-        return tuple(pattern) if (ones == ~zeros).all() and max(map(abs, pattern)) < _WIDEST else None
+
+def _is_usual(sample: Any) -> bool:
+    return int(sample["usual"]) > _ODDS * int(sample["others"])
+
+
+def _pattern(vote: Any, lanes: int, span: int) -> Pattern | None:
+    """The winner of a vote on some lanes, if it is one pattern for every `span` of them."""
+    first, *others = vote["candidate"][:lanes].view(np.int32).reshape(-1, span).tolist()
+    is_one = _is_usual(vote) and all(other == first for other in others)
+    return tuple(first) if is_one and first[0] == 0 and max(map(abs, first)) < _WIDEST else None

@@ -2,7 +2,7 @@
 
 A hot block is first sampled, and at a later pause translated. Where its guards then fail often, the pieces that the
 interpreter is left with are translated again, as a next generation that stands behind the first. The second generation
-assumes what has held in all samples so far, the third only what has held of LDS addresses, and the last nothing.
+assumes what was usual where the first failed, the third only what was usual of LDS addresses, and the last nothing.
 """
 
 import threading
@@ -30,6 +30,7 @@ ALLOWANCE = 6_000  # ops
 SAMPLES = 32  # visits
 MISSES = 2_000  # visits to a piece that were left to the interpreter, if they are one in `_MISS_SHARE` or more
 _MISS_SHARE = 64
+_COLDER = 24
 _ACCESS_COST = 8
 _BATCH = 3_000  # ops at one pause, so that a time-out or Ctrl-C is soon noticed
 
@@ -49,6 +50,7 @@ class _Hot:
 class Tiering:
     def __init__(self, program: Program) -> None:
         self._program = program
+        self.slice = 0  # how many ops the last launch ran between pauses
         self._lock = threading.Lock()
         self._addresses = np.zeros(0, np.intp)
         self._costs = np.zeros(0)
@@ -88,9 +90,11 @@ class Tiering:
         return visits[self._addresses // 4]
 
     def _sample(self, expected: NDArray[np.float64]) -> None:
-        if not self._hot and (expected * self._costs).sum() < WARM_KERNEL:
+        work = expected * self._costs
+        if work.sum() < WARM_KERNEL:
             return
-        bar = HOT_BLOCK if self._ops_taken < ALLOWANCE else VERY_HOT_BLOCK
+        typical = (work * expected).sum() / work.sum()  # how often the op that is running at a random moment runs
+        bar = min(max(HOT_BLOCK, typical / _COLDER), VERY_HOT_BLOCK)
         for index in sorted(np.flatnonzero(self._is_cold & (expected >= bar)).tolist(), key=lambda at: -expected[at]):
             if self._ops_taken >= ALLOWANCE and expected[index] < VERY_HOT_BLOCK:
                 break
@@ -148,13 +152,15 @@ class Tiering:
         constants, mode = program.constant_dwords(), None if program.mode_can_change else program.first_mode
         for some in wanted:
             parts = [Part(piece, assumed[piece], live[piece.tail]) for piece in some]
-            yield Job(ops, parts, sampler.places, sampler.marks, constants, mode, generation)
+            yield Job(hot.address, ops, parts, sampler.places, sampler.marks, constants, mode, generation)
 
 
 def _trusted(seen: Seen, generation: int, program: Program, address: int) -> Seen:
     if generation == len(GENERATIONS) - 1:
-        return Seen(False, {}, seen.patterns, ())
+        return Seen(False, {}, {}, seen.patterns, ())
     if generation == len(GENERATIONS) - 2:
         ops = program.blocks[address].ops
-        return seen._replace(smooth=tuple(index for index in seen.smooth if not ops[index].handler.can_fault))
-    return seen
+        return seen._replace(
+            wave_shapes={}, smooth=tuple(index for index in seen.smooth if not ops[index].handler.can_fault)
+        )
+    return seen._replace(wave_shapes={}) if generation else seen
