@@ -123,6 +123,7 @@ WORKER = layout(
     grid=("u4", 3),
     group=("u4", 3),
     next_group=("u4", 3),
+    turn="i4",
     fuel="i8",
     slice="i8",
     counter=POINTER,  # shared by all workers: the first workgroup that none has taken

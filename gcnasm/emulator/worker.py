@@ -21,6 +21,7 @@ _SCHEDULER = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p)
 _DYNAMIC_STACK = 16 << 10  # bytes for each lane, where a kernel cannot tell how deep its calls go
 _MOST_SCRATCH = 128 << 10
 _LDS_GRANULE = 512
+_TURN = 50_000  # ops that a wave may run before the next has a turn, so that one can wait for another in a loop
 _WAVE_STRIDE = (
     (state.WAVE.itemsize + 4 * state.CONSTANT_SLOTS) // 4096 * 4096 + 4096 + 1216
 )  # off the page, for the caches
@@ -150,6 +151,7 @@ class Worker:
             "grid": dispatch.launch.grid,
             "counter": dispatch.counter.ctypes.data,
             "groups": groups,
+            "turn": _TURN,
             "batch": min(max(groups // 512, 1), 256),
         }
         for name, value in fields.items():

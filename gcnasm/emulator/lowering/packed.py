@@ -108,9 +108,13 @@ def lower_matrix(ops: Sequence) -> None:
     if shape is None or (ops.target.name == "gfx950" and (shape.is_sparse or shape.a in BYTE_FLOATS)):
         raise Unsupported("it is not among the instructions that the emulator has")
     size, source, pattern = inst.field("cbsz"), inst.field("abid"), inst.field("blgp")
-    a_slot, b_slot, c_slot, extra = ops.vector(a), ops.vector(b), c.code - reg.V0, 1
+    a_slot, b_slot, c_slot, first_bit = ops.vector(a), ops.vector(b), c.code - reg.V0, 0
+    if d.mask & (a.mask | b.mask) and shape.a == "f32":  # which is read in place
+        a_slot, b_slot = ops.temp(), ops.temp()
+        ops.add(lanes.flip, a_slot, ops.vector(a), 0)
+        ops.add(lanes.flip, b_slot, ops.vector(b), 0)
     if shape.is_sparse:
-        extra = 0 if size else source * shape.per_lane % 32
+        first_bit = 0 if size else source * shape.per_lane % 32
     elif shape.a == "f64" and pattern:
         if "neg" not in inst.form.modifiers:
             raise Unsupported("blgp has no meaning for f64 on this target")
@@ -123,13 +127,14 @@ def lower_matrix(ops: Sequence) -> None:
         a_slot = _rearranged(ops, a_slot, a.dwords, tuple(map(from_block, range(64))))
         b_slot = _rearranged(ops, b_slot, b.dwords, tuple(map(_LANE_GROUPS[pattern], range(64))))
     if c.code < reg.V0:
-        c_slot, extra, constant = ops.temp(2), 0, ops.scalar(c)
+        c_slot, constant = ops.temp(2), ops.scalar(c)
         for dword in range(2):
             ops.add(lanes.fill, c_slot + dword, constant + dword)
     if shape.a == "f64":
         a_slot = _negated(ops, a_slot, 2) if (pattern ^ pattern >> 1) & 1 else a_slot
-        c_slot = _negated(ops, c_slot, c.dwords if extra else 2) if pattern & 4 else c_slot
-    ops.add(matrix.multiply(shape), d.code - reg.V0, a_slot, b_slot, c_slot, extra)
+        c_slot = _negated(ops, c_slot, c.dwords if c.code >= reg.V0 else 2) if pattern & 4 else c_slot
+    step = matrix.multiply(shape, adds_constant=c.code < reg.V0 and not shape.is_sparse)
+    ops.add(step, d.code - reg.V0, a_slot, b_slot, c_slot, first_bit)
 
 
 def _rearranged(ops: Sequence, first: int, dwords: int, order: tuple[int, ...]) -> int:

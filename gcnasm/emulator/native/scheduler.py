@@ -13,7 +13,6 @@ from gcnasm.emulator.ops import HANDLER_CONVENTION
 from gcnasm.emulator.state import Status
 from gcnasm.isa import registers as reg
 
-TURN = 50_000  # ops that a wave may run before the next has a turn, so that one can wait for another in a loop
 _COST_OF_A_TURN = 16  # ops
 
 
@@ -56,10 +55,10 @@ def scheduler(host: Host) -> Function:
         with fn.when(wave["status"] == Status.READY, likely=True):
             with fn.when(wave["float_mode"] != float_mode.get(), likely=False):
                 host.set_float_mode(fn, wave["float_mode"])
-            wave["fuel"] = TURN
+            wave["fuel"] = worker["turn"]
             status = fn.call(wave["next"].load(Pointer), wave.base, wave["next"], convention=HANDLER_CONVENTION)
             float_mode.set(wave["float_mode"])
-            spent = (TURN + _COST_OF_A_TURN - wave["fuel"]).to(U64)
+            spent = (worker["turn"] + _COST_OF_A_TURN - wave["fuel"]).to(U64)
             worker["fuel"] -= spent
             wave["clock"] += spent
             with fn.when(status > Status.ENDED, likely=False):

@@ -89,9 +89,25 @@ def load_pattern(first: Pointer, pattern: Pattern, size: int, *, fixed: bool = F
     return load_lanes([first + distance for distance in pattern], size, fixed=fixed)
 
 
+def strips_of(pattern: Pattern) -> list[list[int]]:
+    """The lanes of a dword access by their addresses, cut at each gap. None if they overlap, or the strips are short."""
+    strips: list[list[int]] = []
+    for lane in sorted(range(len(pattern)), key=pattern.__getitem__):
+        gap = pattern[lane] - pattern[strips[-1][-1]] if strips else 8
+        if gap < 4:
+            return []
+        if gap > 4:
+            strips.append([])
+        strips[-1].append(lane)
+    return strips if 4 * len(strips) <= len(pattern) else []
+
+
 def store_pattern(first: Pointer, pattern: Pattern, size: int, data: Sequence[U32]) -> None:
     width, count = len(pattern), len(data)
-    if pattern != side_by_side(width, size) or count == 3 or count * width > _most_mixed(width):
+    if size == 4 and (strips := strips_of(pattern)):
+        for lanes in strips:
+            (first + pattern[lanes[0]]).store(data[0].shuffle(lanes))
+    elif pattern != side_by_side(width, size) or count == 3 or count * width > _most_mixed(width):
         store_lanes([first + distance for distance in pattern], size, data)
     elif count == 1:
         first.store(data[0].to(integer(8 * size)))

@@ -87,32 +87,36 @@ def _spread(kept: Sequence[Any], indices: U32) -> list[Value]:
 
 
 @cache
-def multiply(shape: Shape) -> Handler:
-    """For a sparse shape, `c` holds the indices, from bit `extra`. Otherwise `extra` is 0 if `c` is one constant."""
+def multiply(shape: Shape, *, adds_constant: bool) -> Handler:
+    """With f32 inputs, `d` must not overlap `a` or `b`. For a sparse shape, `c` holds the indices, from `first_bit`."""
     cls = TYPES[shape.result]
     size = cls.width // 8
 
-    def body(context: Context, d: Pointer, a: Pointer, b: Pointer, c: Pointer, extra: U32) -> None:
-        fn, width = context.fn, context.width
-        a_items = _items(a, shape.a, shape.per_lane >> shape.is_sparse)
-        if shape.is_sparse:
-            a_items, c, extra = _spread(a_items, c.load(U32, LANES) >> extra), d, extra.like(1)
-        tables = [fn.stack(shape.per_lane * LANES * size) for _ in "ab"]
-        for table, items in zip(tables, (a_items, _items(b, shape.b, shape.per_lane)), strict=True):
-            for index, value in enumerate(items):
-                (table + index * LANES * size).store(value)
-        fn.emit('call void asm sideeffect "", "r,r,~{memory}"' + f"({tables[0]}, {tables[1]})")  # keeps them in memory
+    def body(context: Context, d: Pointer, a: Pointer, b: Pointer, c: Pointer, first_bit: U32) -> None:
+        fn, width, tables, stride = context.fn, context.width, [a, b], VECTOR_STRIDE
+        if shape.a != "f32":  # the elements are first widened to the result's type
+            a_items = _items(a, shape.a, shape.per_lane >> shape.is_sparse)
+            if shape.is_sparse:
+                a_items, c = _spread(a_items, c.load(U32, LANES) >> first_bit), d
+            tables, stride = [fn.stack(shape.per_lane * LANES * size) for _ in "ab"], LANES * size
+            for table, items in zip(tables, (a_items, _items(b, shape.b, shape.per_lane)), strict=True):
+                for index, value in enumerate(items):
+                    (table + index * stride).store(value)
+            fn.emit('call void asm sideeffect "", "r,r,~{memory}"' + f"({tables[0]}, {tables[1]})")  # keeps them there
 
         def fetch(table: Pointer, places: tuple[int, ...]) -> Any:
             first, count = min(places), max(places) - min(places) + 1
-            return (table + first * size).load(cls, count, fixed=True).shuffle([place - first for place in places])
+            start = table + (first // LANES * stride + first % LANES * size)
+            return start.load(cls, count, fixed=True).shuffle([place - first for place in places])
 
         def add_products(first_lane: int, items: range) -> None:
             """Several registers at a time, so that no multiply-add waits for the one before."""
             lanes, kind = range(first_lane, first_lane + width), "f64" if cls is F64 else "f32"
             outputs = [[shape.output(item, lane) for lane in lanes] for item in items]
             places = [item * size // 4 * VECTOR_STRIDE for item in items]
-            totals: list[Any] = [_items(c + extra * at + first_lane * 4, kind, 1, width)[0].view(cls) for at in places]
+            totals: list[Any] = [
+                _items(c + (at * (not adds_constant) + first_lane * 4), kind, 1, width)[0].view(cls) for at in places
+            ]
             for k in range(shape.k):
                 for index, results in enumerate(outputs):
                     x = fetch(tables[0], tuple(shape.input(block, row, k) for block, row, _ in results))
@@ -128,6 +132,6 @@ def multiply(shape: Shape) -> Handler:
             with fn.scope():
                 add_products(first_lane, range(first, min(first + _AT_ONCE, count)))
 
-    name = f"matrix_{shape.m}_{shape.k}_{shape.blocks}_{shape.a}_{shape.b}{'_sparse' * shape.is_sparse}"
+    name = f"matrix_{shape.m}_{shape.k}_{shape.blocks}_{shape.a}_{shape.b}{'_sparse' * shape.is_sparse}_{adds_constant}"
     floats = {F32: Floats.SINGLE, F64: Floats.DOUBLE}.get(cls, Floats.NONE)
     return Handler(name, Style.WAVE, (), (VECTOR,) * 4 + (NUMBER,), body, floats, is_large=True)

@@ -147,6 +147,10 @@ class Accesses:
             return first
 
         def store(context: Context, *data: U32) -> None:
+            whole = place.address.pattern
+            if ahead is None and size == 4 and len(whole) == context.width and addressing.strips_of(whole):
+                addressing.store_pattern(first_of(context.first_lane), whole, size, data)  # a transposed tile, say
+                return
             for lane in range(0, context.width, self._width):
                 some = [dword.shuffle(range(lane, lane + self._width)) for dword in data]
                 addressing.store_pattern(first_of(context.first_lane + lane), pattern, size, some)

@@ -15,6 +15,7 @@ from gcnasm.emulator.builder import U32, U64, Bool, Pointer, Record
 from gcnasm.emulator.native.interpreter import interpreter
 from gcnasm.emulator.ops import NUMBER, VECTOR, Context, Handler, Op, Pattern, Style, Transfer, wave_op
 from gcnasm.emulator.program import records_of
+from gcnasm.emulator.semantics.addressing import side_by_side
 from gcnasm.emulator.semantics.memory import ADDRESSING
 from gcnasm.emulator.translator.pieces import Piece, address_work
 from gcnasm.isa import registers as reg
@@ -183,7 +184,9 @@ class Sampler:
                 shapes[slot] = Shape(pattern, max(period // self._width, 1))
             # Chunks that lie far apart are likely to be rows, whose length the next launch may change.
             whole = _pattern(in_wave, state.LANES, state.LANES)
-            if whole and (max(map(abs, whole)) < _NEAR or whole == tuple(whole[1] * n for n in range(state.LANES))):
+            if whole and (
+                max(map(abs, whole[:: self._width])) < _NEAR or whole == side_by_side(state.LANES, whole[1] or 1)
+            ):
                 wave_shapes[slot] = Shape(whole, 1)
         for index in self._accesses[piece]:
             in_chunks, smoothness, _ = self._samples[self._numbers[index]]

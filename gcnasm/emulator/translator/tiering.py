@@ -25,7 +25,7 @@ from gcnasm.emulator.translator.sampling import GENERATIONS, Sampler, Seen
 # and a kernel that has run this long will run again, so the bar is lower for as many ops as take a few seconds.
 WARM_KERNEL = 5_000_000  # ops over all launches, with an access counted as `_ACCESS_COST`
 HOT_BLOCK = 1_000  # visits
-VERY_HOT_BLOCK = 30_000
+VERY_HOT_BLOCK = 50_000
 ALLOWANCE = 6_000  # ops
 SAMPLES = 32  # visits
 MISSES = 2_000  # visits to a piece that were left to the interpreter, if they are one in `_MISS_SHARE` or more

@@ -1,0 +1,42 @@
+"""Runs the same work in the interpreter alone, and with everything translated at the first chance."""
+
+import math
+from contextlib import contextmanager
+
+import pytest
+
+from gcnasm.emulator import execution, worker
+from gcnasm.emulator.translator import sampling, tiering
+
+
+@contextmanager
+def interpreted():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tiering, "WARM_KERNEL", math.inf)
+        yield
+
+
+@contextmanager
+def translated(pause=300, samples=2):
+    """Launches pause every so many ops, which is when blocks move on from one tier to the next.
+
+    It gives a list that grows by the generation of each function that is put in place.
+    """
+    generations, install = [], sampling.Sampler.install
+
+    def noted_install(self, piece, generation, code):
+        generations.append(generation)
+        install(self, piece, generation, code)
+
+    with pytest.MonkeyPatch.context() as patch:
+        for module, names, value in (
+            (tiering, "WARM_KERNEL HOT_BLOCK VERY_HOT_BLOCK", 1),
+            (tiering, "SAMPLES MISSES", samples),
+            (execution, "_FIRST_SLICE _SLICE", pause),
+            (execution, "_SLICE_SECONDS", 0),
+            (worker, "_TURN", pause),
+        ):
+            for name in names.split():
+                patch.setattr(module, name, value)
+        patch.setattr(sampling.Sampler, "install", noted_install)
+        yield generations
