@@ -15,13 +15,10 @@ from gcnasm.assembler import find_toolchain
 from gcnasm.files import ASM
 from gcnasm.isa import TRIPLE, parse_target
 
-# An installed package has its bytecode compiled, and a checkout does unless this variable forbids it.
-AS_INSTALLED = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
 
-
-def source(instructions: int) -> str:
+def source(instructions: int, seed: int = 0) -> str:
     """A clean kernel of loops over loads, LDS and arithmetic, in which few instructions repeat."""
-    rng = random.Random(0)
+    rng = random.Random(seed)
     lines = [".text", ".globl k", ".p2align 8", ".type k,@function", "k:", "s_load_dwordx2 s[4:5], s[0:1], 0"]
     lines += [f"v_mov_b32 v{number}, 0" for number in range(1, 128)] + ["s_mov_b32 s6, 0", "s_waitcnt lgkmcnt(0)"]
     for block in range(instructions // 50):
@@ -41,6 +38,7 @@ def source(instructions: int) -> str:
         ]
     descriptor = [
         "user_sgpr_kernarg_segment_ptr 1",
+        "kernarg_size 8",
         "next_free_vgpr 128",
         "next_free_sgpr 8",
         "group_segment_fixed_size 512",
@@ -51,9 +49,11 @@ def source(instructions: int) -> str:
 
 def seconds(*command: object, rounds: int) -> float:
     times = []
+    # An installed package has its bytecode compiled, and a checkout does unless this variable forbids it.
+    as_installed = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     for _ in range(rounds):
         start = time.perf_counter()
-        subprocess.run(list(map(str, command)), check=True, capture_output=True, env=AS_INSTALLED)
+        subprocess.run(list(map(str, command)), check=True, capture_output=True, env=as_installed)
         times.append(time.perf_counter() - start)
     return min(times)
 

@@ -10,7 +10,7 @@ from gcnasm.diagnostics import LaunchError, UsageError
 from gcnasm.isa import Target, parse_target
 from gcnasm.runtime import Device, Module
 from gcnasm.runtime.hip import HipDevice
-from gcnasm.runtime.hip_calls import Unavailable
+from gcnasm.runtime.hip_calls import Unavailable, may_be_installed
 
 _LOG = logging.getLogger("gcnasm")
 
@@ -39,7 +39,7 @@ def open_device(
         if chosen and gpu.target and not gpu.target.runs(chosen):
             raise LaunchError(f"{gpu} cannot run code for {chosen}")
         return gpu
-    if name == "auto" and not wants_emulator and _why_no_gpu() is None:
+    if name == "auto" and not wants_emulator and _has_gpu():
         gpu = _GpuOrEmulator()
         if chosen is None or (gpu.target and gpu.target.runs(chosen)):
             _LOG.info("using %s", gpu)
@@ -52,12 +52,11 @@ def open_device(
 
 
 @cache
-def _why_no_gpu() -> str | None:
+def _has_gpu() -> bool:
     try:
-        HipDevice()
-    except Unavailable as error:
-        return str(error)
-    return None
+        return may_be_installed() and bool(HipDevice())
+    except Unavailable:
+        return False
 
 
 class _GpuOrEmulator(HipDevice):

@@ -44,6 +44,7 @@ class _Commands(click.Group):
                 return super().invoke(ctx)
             finally:
                 sys.stdout.flush()
+                gc.freeze()  # or the exit goes through them all
         except Error as error:
             fail(error)
         except KeyboardInterrupt as interrupt:

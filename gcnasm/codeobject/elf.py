@@ -1,13 +1,13 @@
 """A small typed layer over pyelftools, for the parts of ELF that AMDGPU code objects use."""
 
-import io
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from typing import NamedTuple
 
-from elftools.elf.elffile import ELFFile
+from elftools.elf.structs import ELFStructs
 
 from gcnasm import limits
 from gcnasm.diagnostics import CodeObjectError, Error
@@ -80,6 +80,15 @@ def reading(name: str) -> Iterator[None]:
         raise CodeObjectError(f"{name} is truncated or corrupt ({str(error)[:200] or type(error).__name__})") from None
 
 
+@cache
+def _structs() -> ELFStructs:
+    """pyelftools' ELFFile brings in all of DWARF, which takes longer to import than a small lint takes to run."""
+    structs = ELFStructs(little_endian=True, elfclass=64)
+    structs.create_basic_structs()
+    structs.create_advanced_structs()
+    return structs
+
+
 class Elf:
     """Call this and its methods inside `reading`."""
 
@@ -88,16 +97,15 @@ class Elf:
             raise CodeObjectError(
                 f"{name} is {'not an ELF code object' if data else 'empty'}; `gcnasm build` makes one"
             )
-        self.file = ELFFile(io.BytesIO(data))
-        header = self.file.header
+        if len(data) > 5 and data[4:6] != b"\2\1":
+            raise CodeObjectError(f"{name} is not a 64-bit little-endian ELF file, so it is not for an AMD GPU")
+        header = _structs().Elf_Ehdr.parse(data[:64])
         self.machine = str(header["e_machine"]).removeprefix("EM_")
         self.is_linked: bool = header["e_type"] != "ET_REL"
         self.flags: int = header["e_flags"]
         self.os_abi, self.abi_version = data[7], data[8]
-        if self.file.elfclass != 64 or not self.file.little_endian:
-            raise CodeObjectError(f"{name} is not a 64-bit little-endian ELF file, so it is not for an AMD GPU")
         raw = [
-            self.file.structs.Elf_Shdr.parse(data[at : at + 64])
+            _structs().Elf_Shdr.parse(data[at : at + 64])
             for at in range(header["e_shoff"], header["e_shoff"] + 64 * header["e_shnum"], 64)
         ]
         stored = [one for one in raw if one["sh_type"] not in ("SHT_NOBITS", "SHT_NULL")]

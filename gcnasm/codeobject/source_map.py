@@ -1,5 +1,6 @@
 """From an address in a code object back to the source."""
 
+import io
 import os
 from bisect import bisect_right
 from functools import cached_property
@@ -35,7 +36,9 @@ class DwarfMap:
         elf = Elf(self._data, "the code object")
         if not elf.is_linked or not any(section.name == ".debug_line" for section in elf.sections):
             return []
-        dwarf = elf.file.get_dwarf_info(relocate_dwarf_sections=False, follow_links=False)
+        from elftools.elf.elffile import ELFFile
+
+        dwarf = ELFFile(io.BytesIO(self._data)).get_dwarf_info(relocate_dwarf_sections=False, follow_links=False)
         rows: list[tuple[int, Origin | None]] = []
         for program in filter(None, map(dwarf.line_program_for_CU, dwarf.iter_CUs())):
             base = 0 if program["version"] >= 5 else 1

@@ -7,6 +7,7 @@ translator compiles many in a row, with their operands known.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from gcnasm.emulator import state
@@ -87,7 +88,7 @@ class Handler:
     def can_fault(self) -> bool:
         return self.transfer is not None and not self.transfer.kind.startswith("lds")
 
-    @property
+    @cached_property
     def ports(self) -> tuple[Port, ...]:
         return self.outputs + self.inputs
 

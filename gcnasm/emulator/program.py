@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gcnasm.codeobject import CodeObject, KernelInfo
+from gcnasm.codeobject.elf import Section
 from gcnasm.diagnostics import LaunchError
 from gcnasm.emulator import state
 from gcnasm.emulator.address_space import fresh_memory
@@ -45,7 +46,8 @@ class Program:
     def __init__(self, code: CodeObject, kernel: KernelInfo) -> None:
         self.code, self.kernel, self.target = code, kernel, code.target
         self.first_mode = sum(kernel.descriptor[name] << bit for name, bit in _MODE_FIELDS.items())
-        self.code_size = max((one.address + one.size for one in code.sections if one.is_code and one.data), default=0)
+        self._sections = [one for one in code.sections if one.is_code and one.data]
+        self.code_size = max((one.address + one.size for one in self._sections), default=0)
         self.table = fresh_memory((self.code_size // 4 + 1) * 8).view(np.uint64)
         self.blocks: dict[int, Block] = {}
         self.refusals: dict[int, str] = {}
@@ -65,12 +67,15 @@ class Program:
         self.reach(self.entry)
 
     def holds_code(self, address: int) -> bool:
-        section = self.code.section_at(address, 4)
-        return address % 4 == 0 and address > 0 and section is not None and section.is_code and bool(section.data)
+        return self._code_at(address) is not None
+
+    def _code_at(self, address: int) -> Section | None:
+        is_possible = address % 4 == 0 and address > 0
+        return next((one for one in self._sections if one.holds(address, 4)), None) if is_possible else None
 
     def instruction(self, address: int) -> Instruction | None:
         if address not in self._instructions:
-            section = self.code.section_at(address, 4) if self.holds_code(address) else None
+            section = self._code_at(address)
             self._instructions[address] = (
                 self._decoder.decode(section.data, address - section.address) if section else None
             )

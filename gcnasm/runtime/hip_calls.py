@@ -1,6 +1,8 @@
 """Calls into hip-python, with each status as an error that names its likely cause."""
 
 import ctypes
+import os
+import sys
 from typing import Any
 
 from gcnasm.diagnostics import Diagnostic, KernelFault, LaunchError
@@ -33,6 +35,17 @@ _FAULTS = {
 
 class Unavailable(LaunchError):
     """There is no HIP library, or no GPU."""
+
+
+def may_be_installed() -> bool:
+    """False if there is no sign of a driver or of HIP, which is quicker to see than hip-python is to import."""
+    has_driver = sys.platform != "linux" or any(map(os.path.exists, ("/dev/kfd", "/dev/dxg")))
+    if has_driver or "hip" in sys.modules or {"ROCM_PATH", "ROCM_HOME", "HIP_PATH"} & os.environ.keys():
+        return True
+    try:
+        return bool(ctypes.CDLL("libamdhip64.so"))
+    except OSError:
+        return False
 
 
 class Hip:

@@ -2,6 +2,7 @@
 
 import re
 import struct
+from functools import cache
 
 from gcnasm.emulator.builder import F16, Float
 from gcnasm.emulator.lowering.sequence import Sequence, Unsupported
@@ -24,6 +25,7 @@ _SIGN_EXTEND, _PRESERVE = 1, 2
 _OUTPUT_FACTORS = [int.from_bytes(struct.pack("<f", factor), "little") for factor in (1, 2, 4, 0.5)]
 
 
+@cache
 def meaning(mnemonic: str, target: Target, *, clamp: bool = False) -> Handler:
     name = mnemonic
     if target.family == "gfx8":  # where the plain add and subtract are those with a carry

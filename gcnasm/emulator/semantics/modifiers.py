@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from gcnasm.emulator.builder import F32, I32, U32, Float
+from gcnasm.emulator.ops import Context
 from gcnasm.emulator.semantics.registry import Mode, Number, Uniform, vector
 
 # Bits of the MODE register.
@@ -15,8 +16,9 @@ def splat(a: Uniform) -> U32:
 
 
 @vector("change_sign")
-def change_sign(a: U32, keep: Number, flip: Number) -> U32:
-    return a & keep ^ flip
+def change_sign(context: Context, a: U32, keep: Number, flip: Number) -> U32:
+    """LLVM must not see a negation here: it would fold it into the arithmetic, which leaves a NaN's sign alone."""
+    return a & keep ^ (flip ^ context.wave.fixed("zeros"))
 
 
 @vector("take_part")
