@@ -1,20 +1,25 @@
-"""The limits that keep bad input from taking all the time or memory there is."""
+"""The limits that keep bad input from taking all the time or memory there is. docs/limits.md is made from this file."""
 
-SOURCE_BYTES = 64 << 20
-INCLUDE_DEPTH = 64
-MACRO_DEPTH = 256
-EXPRESSION_DEPTH = 100
-EXPRESSION_BYTES = 64 << 10
-EXPANDED_LINES = 4_000_000
-EXPANDED_BYTES = 256 << 20
-STATEMENTS = 1_000_000
-LOOP_ITERATIONS = 1_000_000
-ERRORS = 10_000
-SYMBOL_BYTES = 64 << 10
-IMAGE_BYTES = 1 << 30
-ASSEMBLER_SECONDS = 300
-KERNARG_BYTES = 1 << 20
-COMMAND_LINE_ARRAY_BYTES = 2 << 30
-YAML_BYTES = 8 << 20
-YAML_DEPTH = 32
-UNPACKED_BYTES = 1 << 30
+SOURCE_BYTES = 64 << 20  # a source file
+SOURCE_LINES = 2_000_000  # lines in a source file
+INCLUDE_DEPTH = 64  # nested includes
+MACRO_DEPTH = 256  # nested macro calls and loops
+ARGUMENT_BYTES = 64 << 10  # the arguments of a macro call
+EXPRESSION_DEPTH = 100  # nesting in an expression, or in symbols that are defined by later ones
+EXPRESSION_BYTES = 64 << 10  # an expression
+LOOP_ITERATIONS = 1_000_000  # rounds of one `.rept` or `.irp`
+EXPANDED_LINES = 2_000_000  # lines that macros, loops and includes supply, skipped ones included
+STATEMENTS = 1_000_000  # statements after expansion
+EXPANDED_BYTES = 256 << 20  # text after expansion
+SECTION_BYTES = 128 << 20  # a built file, with all that `.fill`, `.space`, `.org` and `.incbin` put there
+YAML_BYTES = 8 << 20  # the metadata of a source
+YAML_DEPTH = 32  # nesting in metadata, which may have no aliases
+ERRORS = 10_000  # errors in one source
+TOOL_SECONDS = 3  # seconds of processor time for clang or lld, and one more for each 200 KB read or 10 MB filled
+ASSEMBLER_SECONDS = 300  # seconds by the clock for the same, if that is more
+SYMBOL_BYTES = 64 << 10  # a name in a code object
+UNPACKED_BYTES = 1 << 30  # a bundle, unpacked
+IMAGE_BYTES = 1 << 30  # a code object, loaded
+KERNARG_BYTES = 1 << 20  # a kernel's arguments
+COMMAND_LINE_ARRAY_BYTES = 2 << 30  # the arrays of one `gcnasm run`, together
+CACHE_BYTES = 512 << 20  # the emulator's cache, past which its least recently used parts are deleted

@@ -5,9 +5,11 @@ import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from gcnasm import limits
 from gcnasm.assembler.listing import Listing, StatementMap
 from gcnasm.assembler.messages import clang_findings, crash_finding, unlocated_findings
-from gcnasm.assembler.toolchain import Toolchain, find_toolchain, finish, start
+from gcnasm.assembler.processes import PastLimit, Process
+from gcnasm.assembler.toolchain import Toolchain, find_toolchain
 from gcnasm.diagnostics import Diagnostic, UsageError, fold
 from gcnasm.files import StrPath
 from gcnasm.frontend import Objection, Program, check, wants_wave64
@@ -42,6 +44,16 @@ def build(
         return Build(_findings(program, objections))
     if not program.complete:  # what clang said of half a program would be noise
         return Build(_findings(program, objections))
+    try:
+        return _build(toolchain, program, objections, debug=debug, link=link, version=version)
+    except PastLimit as error:
+        stopped = Diagnostic("limit", f"the assembler {error}", path=program.source.name)
+        return Build(_findings(program, [*objections, Objection(len(program.statements), stopped)]))
+
+
+def _build(
+    toolchain: Toolchain, program: Program, objections: list[Objection], *, debug: bool, link: bool, version: int
+) -> Build:
     with tempfile.TemporaryDirectory(prefix="gcnasm-") as name:
         folder = Path(name)
         listing = Listing.of(program, marks=link, debug=debug)
@@ -69,16 +81,19 @@ def _assemble(
     flags = ["-x", "assembler", "-target", TRIPLE, f"-mcpu={program.target}", "-fno-color-diagnostics", "-c"]
     flags.append(f"-mcode-object-version={6 if program.target.generic else version}")
     flags += ["-mwavefrontsize64"] * wants_wave64(program) + ["-Wa,-L"] * keep_marks
-    return finish(start([*toolchain.clang, *flags, os.fspath(folder / "code.s"), "-o", os.fspath(folder / "code.o")]))
+    command = [*toolchain.clang, *flags, os.fspath(folder / "code.s"), "-o", os.fspath(folder / "code.o")]
+    return Process(command, folder, limits.SECTION_BYTES, fills=program.reserved_bytes).finish()
 
 
 def _link(toolchain: Toolchain, folder: Path) -> tuple[int, str]:
     command = [*toolchain.lld, "-shared", "--error-limit=0", "--threads=1", os.fspath(folder / "code.o"), "-o"]
-    marked = start([*command, os.fspath(folder / "marked.co"), "--discard-none"])
+    marked = Process([*command, os.fspath(folder / "marked.co"), "--discard-none"], folder, limits.SECTION_BYTES)
     try:
-        result = finish(start([*command, os.fspath(folder / "code.co"), "--discard-locals"]))
+        result = Process(
+            [*command, os.fspath(folder / "code.co"), "--discard-locals"], folder, limits.SECTION_BYTES
+        ).finish()
     finally:
-        second = finish(marked)
+        second = marked.finish()
     return result if result[0] else second
 
 

@@ -2,11 +2,13 @@
 
 import os
 import re
-import subprocess
+import tempfile
+from pathlib import Path
 
 from gcnasm import limits
+from gcnasm.assembler.processes import PastLimit, Process
 from gcnasm.assembler.toolchain import find_toolchain
-from gcnasm.diagnostics import AssemblyError, Diagnostic, UsageError
+from gcnasm.diagnostics import AssemblyError, Diagnostic
 from gcnasm.files import StrPath
 from gcnasm.frontend import Options, Source
 from gcnasm.frontend.macros import Body
@@ -25,11 +27,7 @@ def preprocess(source: Source, target: Target | None, options: Options, clang: S
     ]
     flags += [f"-I{folder}" for folder in (os.path.dirname(source.path or "") or ".", *options.include_dirs)]
     command = [*find_toolchain(target or parse_target("gfx906"), clang).clang, *flags, "-"]
-    try:
-        text = "\n".join(source.rows).encode(errors="surrogateescape")
-        result = subprocess.run(command, input=text, capture_output=True, timeout=limits.ASSEMBLER_SECONDS)
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise UsageError(f"cannot run clang's preprocessor: {error}") from None
+    status, messages, flat = _run(command, source)
     sources = {"<stdin>": source}
 
     def line_of(name: str, number: int) -> Line:
@@ -38,25 +36,37 @@ def preprocess(source: Source, target: Target | None, options: Options, clang: S
         number = min(max(number, 1), len(sources[name].rows))
         return Line(sources[name].rows[number - 1], sources[name], number)
 
-    if result.returncode:
+    if status:
         errors = [
             (line_of(name, int(number)), int(column), message)
-            for name, number, column, message in _ERROR.findall(os.fsdecode(result.stderr))
+            for name, number, column, message in _ERROR.findall(messages)
         ]
         found = [
             Diagnostic("preprocessor", message, line.source.origin(line.number, column - 1))
             for line, column, message in errors
         ]
         raise AssemblyError(
-            found or [Diagnostic("preprocessor", f"clang failed with status {result.returncode}", path=source.name)]
+            found or [Diagnostic("preprocessor", f"clang failed with status {status}", path=source.name)]
         )
-    output = Source.decode(source.name, result.stdout)
+    output = Source.decode(source.name, flat)
     places, name, number = [], "<stdin>", 1
     for row in output.rows:
         places.append((name, number))
         marker = _MARKER.fullmatch(row)
         name, number = (_unescaped(marker[2]), int(marker[1])) if marker else (name, number + 1)
     return [(line.text, line_of(*places[line.number - 1])) for line in output.lines()]
+
+
+def _run(command: list[str], source: Source) -> tuple[int, str, bytes]:
+    with tempfile.TemporaryDirectory(prefix="gcnasm-") as name:
+        given, made = Path(name, "given"), Path(name, "made")
+        given.write_bytes("\n".join(source.rows).encode(errors="surrogateescape"))
+        try:
+            with given.open("rb") as stdin:
+                status, messages = Process([*command, "-o", str(made)], Path(name), limits.SOURCE_BYTES, stdin).finish()
+        except PastLimit as error:
+            raise AssemblyError([Diagnostic("limit", f"the C preprocessor {error}", path=source.name)]) from None
+        return status, messages, b"" if status else made.read_bytes()
 
 
 def _unescaped(text: str) -> str:

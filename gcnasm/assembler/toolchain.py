@@ -1,16 +1,15 @@
-"""Finds clang and lld, and runs them."""
+"""Finds clang and lld."""
 
 import glob
 import os
 import re
 import shutil
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
 
-from gcnasm import limits
 from gcnasm.diagnostics import UsageError
 from gcnasm.files import StrPath
 from gcnasm.isa import Target
@@ -45,25 +44,6 @@ def toolchains() -> Iterator[Toolchain]:
     package = find_spec("ziglang")
     if package and package.origin and (zig := shutil.which("zig", path=os.path.dirname(package.origin))):
         yield Toolchain((zig, "clang"), (zig, "ld.lld"), _ZIG_CLANG_VERSION, "ziglang")
-
-
-def start(command: Sequence[str]) -> "subprocess.Popen[bytes]":
-    try:
-        return subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
-    except OSError as error:
-        raise UsageError(f"cannot run {command[0]}: {error.strerror}") from None
-
-
-def finish(process: "subprocess.Popen[bytes]") -> tuple[int, str]:
-    """The exit status and the messages."""
-    try:
-        _, messages = process.communicate(timeout=limits.ASSEMBLER_SECONDS)
-    except subprocess.TimeoutExpired:
-        return -1, f"error: it ran past the limit of {limits.ASSEMBLER_SECONDS} seconds"
-    finally:
-        process.kill()
-        process.wait()
-    return process.returncode, messages.decode(errors="replace")
 
 
 def _asked_for(name: str) -> Toolchain:

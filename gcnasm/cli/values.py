@@ -23,6 +23,10 @@ _FORMS = (
 def bind(kernel: KernelInfo, texts: Sequence[str]) -> list[tuple[str, Any]]:
     """Each argument's name and value, in the kernel's order. Those without names fill the gaps."""
     given = [(match[1], match[2]) if (match := _NAMED.fullmatch(text)) else ("", text) for text in texts]
+    size = sum(_array_bytes(text) for _, text in given)
+    if size > limits.COMMAND_LINE_ARRAY_BYTES:
+        limit = f"{limits.COMMAND_LINE_ARRAY_BYTES >> 30} GB"
+        raise UsageError(f"the arrays take {size:,} bytes; the limit on the command line is {limit}: use Python")
     values = [(name, parse_value(text, seed)) for seed, (name, text) in enumerate(given)]
     names = [argument.name for argument in declared_arguments(kernel) or ()]
     if not names or not all(names) or len(set(names)) < len(names):  # then a name is only a label, for --save
@@ -50,12 +54,13 @@ def bind(kernel: KernelInfo, texts: Sequence[str]) -> list[tuple[str, Any]]:
 
 def parse_value(text: str, seed: int) -> Any:
     if text.lower().endswith(".npy"):
-        return _load(text)
+        mapped = _mapped(text)
+        return np.array(mapped, mapped.dtype.newbyteorder("="), order="C")
     if text in ("null", "None"):
         return None
     first, *rest = text.split(":")
     if first in _FILLS and len(rest) == 2:
-        return _filled(first, _dtype(rest[0]), rest[1], seed)
+        return _filled(first, _dtype(rest[0]), _shape(rest[1]), seed)
     number = _number(first)
     if number is None or len(rest) > 1:
         raise UsageError(f"unknown option {text}" if text.startswith("-") else f"cannot read {text!r}: {_FORMS}")
@@ -77,16 +82,21 @@ def _dtype(name: str) -> np.dtype[Any]:
     return np.dtype(NUMBER_TYPES[name])
 
 
-def _filled(fill: str, dtype: np.dtype[Any], shape_text: str, seed: int) -> Array:
-    if not re.fullmatch(r"[0-9]{1,19}(x[0-9]{1,19}){0,31}", shape_text):
-        raise UsageError(f"cannot read the shape {shape_text!r}: it looks like 1000 or 3x784")
-    shape = [int(size) for size in shape_text.split("x")]
-    size = math.prod(max(one, 1) for one in shape) * dtype.itemsize
-    if size > limits.COMMAND_LINE_ARRAY_BYTES:
-        limit = f"{limits.COMMAND_LINE_ARRAY_BYTES >> 30} GB"
-        raise UsageError(
-            f"{fill}:{shape_text} takes {size:,} bytes; the limit on the command line is {limit}: use Python"
-        )
+def _shape(text: str) -> list[int]:
+    if not re.fullmatch(r"[0-9]{1,19}(x[0-9]{1,19}){0,31}", text):
+        raise UsageError(f"cannot read the shape {text!r}: it looks like 1000 or 3x784")
+    return [int(size) for size in text.split("x")]
+
+
+def _array_bytes(text: str) -> int:
+    if text.lower().endswith(".npy"):
+        return _mapped(text).nbytes
+    first, *rest = text.split(":")
+    is_fill = first in _FILLS and len(rest) == 2
+    return _dtype(rest[0]).itemsize * math.prod(max(one, 1) for one in _shape(rest[1])) if is_fill else 0
+
+
+def _filled(fill: str, dtype: np.dtype[Any], shape: list[int], seed: int) -> Array:
     result = np.zeros(shape, dtype)
     flat, rng, step = result.reshape(-1), np.random.default_rng(seed), 1 << 20
     for first in range(0, flat.size if fill != "zeros" else 0, step):
@@ -99,11 +109,11 @@ def _filled(fill: str, dtype: np.dtype[Any], shape_text: str, seed: int) -> Arra
     return result
 
 
-def _load(path: str) -> Array:
+def _mapped(path: str) -> Array:
     try:
-        mapped = np.lib.format.open_memmap(path, "r")  # which checks the size first, and never unpickles
+        mapped: Array = np.lib.format.open_memmap(path, "r")  # which checks the size first, and never unpickles
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
     except Exception as error:
         raise UsageError(f"cannot read {path} as a NumPy array of numbers: {error}") from None
-    return np.array(mapped, mapped.dtype.newbyteorder("="), order="C")
+    return mapped

@@ -10,6 +10,7 @@ from gcnasm.frontend.expressions import try_evaluate
 from gcnasm.frontend.statements import Kind, Program, Statement
 
 Path = tuple[str | int, ...]  # keys and indices, from the top of the metadata
+_TOO_INTRICATE = f"metadata cannot use YAML aliases, or nest past the limit of {limits.YAML_DEPTH} deep"
 _BOOLEANS = dict.fromkeys("y yes true on".split(), True) | dict.fromkeys("n no false off".split(), False)
 
 
@@ -27,11 +28,11 @@ class YamlBlock:
         self.opener, self.lines = opener, lines
         self._places: dict[Path, tuple[int, int, int]] = {}
         text = "\n".join(line.text for line in lines).encode(errors="replace").decode().replace("\t", " ")
-        if len(text) > limits.YAML_BYTES:
-            self._fail("limit", f"the metadata is larger than the limit of {limits.YAML_BYTES >> 20} MB")
         try:
             self.data = self._read(yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
         except yaml.YAMLError as error:
+            if "nesting depth" in str(getattr(error, "problem", "")):
+                self._fail("limit", _TOO_INTRICATE)
             mark = getattr(error, "problem_mark", None)
             origin = lines[min(mark.line, len(lines) - 1)].origin() if mark and lines else opener.origin()
             problem = getattr(error, "problem", None) or "it has a character that YAML does not allow"
@@ -52,7 +53,7 @@ class YamlBlock:
             if kind in ("MappingEnd", "SequenceEnd"):
                 stack.pop()
             elif kind == "Alias" or len(stack) > limits.YAML_DEPTH:
-                self._fail("limit", f"metadata cannot use YAML aliases, or nest more than {limits.YAML_DEPTH} deep")
+                self._fail("limit", _TOO_INTRICATE)
             elif kind == "Scalar" and isinstance(holder, dict) and key is None:
                 key = event
             elif kind in ("Scalar", "MappingStart", "SequenceStart"):

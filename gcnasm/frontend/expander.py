@@ -8,7 +8,6 @@ and the next is read, so that all come out in one pass; only a limit or .abort s
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import chain
 from typing import Any, NoReturn
 
@@ -16,6 +15,7 @@ from gcnasm import limits
 from gcnasm.diagnostics import AssemblyError, Diagnostic, UsageError, did_you_mean, join
 from gcnasm.frontend.conditions import CONDITIONALS, OPENERS, Condition, holds
 from gcnasm.frontend.expressions import NAME, NotConstant, TooComplex, compile_expression
+from gcnasm.frontend.forecast import Frame, forecast
 from gcnasm.frontend.macros import Body, Macro, MacroError, Parameter, bind_arguments, parse_list, parse_parameters
 from gcnasm.frontend.signatures import DECLARATIONS, Signature
 from gcnasm.frontend.source import STRING, Line, Source, stray_character
@@ -34,6 +34,7 @@ _RAW_BLOCKS = (
     ".amdgpu_runtime_metadata",
     ".amd_kernel_code_t",
 )
+_BETWEEN_LOOKS = 200_000  # bytes of expanded text, or a tenth as many lines, from one look at the limits to the next
 _STRAY = {".endm": ".macro", ".endmacro": ".macro", ".endr": ".rept or .irp"}
 
 
@@ -43,14 +44,6 @@ class _Stop(Exception):
 
 class _Fault(Exception):
     """This line cannot be carried out. Its arguments are the rule, message, help, and the text at fault."""
-
-
-@dataclass(slots=True)
-class _Frame:
-    lines: Iterator[tuple[str, Line]]
-    call: Call | None
-    conditions: int
-    is_file: bool
 
 
 class Expander:
@@ -63,16 +56,17 @@ class Expander:
         self._signature: tuple[Signature, Statement] | None = None
         self._target = target
         self._include_dirs = include_dirs
-        self._files: dict[str, list[Line]] = {}
+        self._files: dict[str, Body] = {}
         self._macros: dict[str, Macro] = {}
-        self._frames: list[_Frame] = []
+        self._frames: list[Frame] = []
         self._conditions: list[Condition] = []
         self._skipping = False
         self._alternate = False
         self._macros_on = True
         self._serial = 0
-        self._lines_left = limits.EXPANDED_LINES
-        self._bytes_left = limits.EXPANDED_BYTES
+        self._lines = self._bytes = 0
+        self._next_look = _BETWEEN_LOOKS
+        self._next_look_at_lines = _BETWEEN_LOOKS // 10
         self._handlers: dict[str, Callable[[Statement, str, str], None]] = {
             **dict.fromkeys(CONDITIONALS, self._conditional),
             **dict.fromkeys(_LOOPS, self._loop),
@@ -96,10 +90,12 @@ class Expander:
         }
 
     def run(self, lines: Body) -> None:
-        self._frames.append(_Frame(iter(lines), None, 0, True))
+        self._frames.append(Frame(iter(lines), None, 0, True, body=lines))
         try:
             while self._frames:
                 self._read(self._frames[-1])
+            if self.statements:
+                self._look_at_limits(self.statements[-1])
             if self._signature:
                 self._end_kernel(self._signature[1], ".end_kernel", "")
             for condition in self._conditions:
@@ -109,13 +105,13 @@ class Expander:
         except AssemblyError as error:
             self.findings += error.diagnostics
 
-    def _read(self, frame: _Frame) -> None:
+    def _read(self, frame: Frame) -> None:
         """Reads a frame until it ends, or until a line puts another on top."""
         statements, symbols, handlers, macros = self.statements, self.symbols, self._handlers, self._macros
         for text, line in frame.lines:
-            self._bytes_left -= len(text)
-            if self._bytes_left < 0 or len(statements) > limits.STATEMENTS:
-                self._too_large(Statement(Kind.DIRECTIVE, text[:200], line, frame.call))
+            self._bytes += len(text) + 1
+            if self._bytes > self._next_look:
+                self._look_at_limits(Statement(Kind.DIRECTIVE, text[:200], line, frame.call))
             if ".option." in text or ".kernel." in text:
                 text = symbols.without_old_symbols(text)
             whole, name, sign, rest = _HEAD.match(text).groups()  # type: ignore[union-attr]
@@ -161,18 +157,35 @@ class Expander:
         self.findings.append(here.finding("limit", message, help))
         raise _Stop
 
-    def _too_large(self, here: Statement) -> NoReturn:
-        size = f"{limits.EXPANDED_BYTES >> 20} MB" if self._bytes_left < 0 else f"{limits.STATEMENTS:,} statements"
-        self._limit(here, f"the source expands past the limit of {size}")
+    def _look_at_limits(self, here: Statement) -> None:
+        self._next_look = self._bytes + max(_BETWEEN_LOOKS, self._bytes // 8)
+        self._next_look_at_lines = min(self._lines + max(_BETWEEN_LOOKS // 10, self._lines // 8), limits.EXPANDED_LINES)
+        usage = self._lines, len(self.statements), self._bytes
+        most = limits.EXPANDED_LINES, limits.STATEMENTS, limits.EXPANDED_BYTES
+        names = f"{most[0]:,} lines", f"{most[1]:,} statements", f"{most[2] >> 20} MB"
+        for verb, amounts in (("expands", usage), ("is on course to expand", forecast(self._frames, usage, most))):
+            for amount, limit, name in zip(amounts, most, names, strict=True):
+                if amount > limit:
+                    self._limit(here, f"the source {verb} past the limit of {name}")
 
-    def _push(self, here: Statement, lines: Iterator[tuple[str, Line]], count: int, call: Call) -> None:
-        self._lines_left -= count + 1
-        if self._lines_left < 0:
-            self._limit(here, f"the source expands past the limit of {limits.EXPANDED_LINES:,} lines")
+    def _check_growth(self, here: Statement, macro: Macro, argument: str) -> None:
+        """One line could be made so long that there is no room to look at it."""
+        if len(argument) > 64 and any(
+            len(argument) * text.count("\\") > limits.EXPANDED_BYTES for text, _ in macro.body
+        ):
+            self._limit(here, f"the source expands past the limit of {limits.EXPANDED_BYTES >> 20} MB")
+
+    def _push(
+        self, here: Statement, lines: Iterator[tuple[str, Line]], count: int, call: Call, body: Body | None = None
+    ) -> None:
+        self._lines += count + 1
+        if self._lines > self._next_look_at_lines:
+            self._look_at_limits(here)
         if len(self._frames) > limits.MACRO_DEPTH:
             hint = "a macro that calls itself needs a condition that ends the calls"
             self._limit(here, f"macros and loops are nested more deeply than the limit of {limits.MACRO_DEPTH}", hint)
-        self._frames.append(_Frame(lines, call, len(self._conditions), call.name == ".include"))
+        start = self._lines, len(self.statements), self._bytes
+        self._frames.append(Frame(lines, call, len(self._conditions), call.name == ".include", start, body or ()))
 
     def _evaluate(self, text: str) -> int:
         try:
@@ -247,11 +260,16 @@ class Expander:
             raise MacroError(f"there is no macro {text} to purge")
 
     def _call(self, here: Statement, macro: Macro, text: str) -> None:
+        if len(text) > limits.ARGUMENT_BYTES:
+            self._limit(
+                here, f"the arguments of this call are longer than the limit of {limits.ARGUMENT_BYTES:,} bytes"
+            )
+        self._check_growth(here, macro, text)
         values = bind_arguments(macro, text, self._evaluate if self._alternate else None)
         call = Call(macro.name, here.line, here.call, is_macro=True)
         if self._alternate and not macro.calls:
             self._warn_of_bare_names(macro, values, call)
-        self._push(here, macro.expand(values, self._alternate, self._serial), len(macro.body), call)
+        self._push(here, macro.expand(values, self._alternate, self._serial), len(macro.body), call, macro.body)
         self._serial += 1
 
     def _warn_of_bare_names(self, macro: Macro, values: list[str], call: Call) -> None:
@@ -274,6 +292,7 @@ class Expander:
     def _loop(self, here: Statement, directive: str, text: str) -> None:
         body = self._body(here, _LOOPS, (".endr",))
         rounds: Iterator[Sequence[str]]
+        values: list[str] = []
         if directive in (".rept", ".rep"):
             count = self._evaluate(text)
             if count < 0:
@@ -291,21 +310,32 @@ class Expander:
             self._limit(here, f"this loop runs {count:,} times; the limit is {limits.LOOP_ITERATIONS:,}")
         alternate = self._alternate
         lines = chain.from_iterable(macro.expand(one, alternate, serial) for one in rounds)
-        self._push(here, lines, count * max(len(body), 1), Call(directive, here.line, here.call))
+        self._check_growth(here, macro, max(values, key=len, default=""))
+        self._push(here, lines, count * max(len(body), 1), Call(directive, here.line, here.call), body)
+        self._frames[-1].loop, self._frames[-1].rounds = macro, count
 
     def _raw_block(self, here: Statement, directive: str, text: str) -> None:
         closer = f".end_{directive[1:]}"
-        block = [here]
+        lines: Body = []
+        start = self._bytes
         for raw, line in self._frames[-1].lines:
-            if raw.split()[:1] == [closer]:
-                self.statements += [*block, Statement(Kind.DIRECTIVE, closer, line, here.call)]
+            if closer in raw and raw.split()[0] == closer:
+                self.statements += [here, *(self._raw(here, *one) for one in lines)]
+                self.statements.append(Statement(Kind.DIRECTIVE, closer, line, here.call))
                 return
-            self._bytes_left -= len(raw)
-            raw = self.symbols.without_old_symbols(raw)
-            block.append(Statement(Kind.RAW, raw, line, here.call, self.symbols.values_in(raw)))
-            if not raw.isascii() and re.search(r"[^\w\x00-\x7f]", raw.partition("#")[0]):
-                self._has_stray_character(block[-1])
+            self._bytes += len(raw) + 1
+            if self._bytes - start > limits.YAML_BYTES:
+                self._limit(here, f"the metadata is larger than the limit of {limits.YAML_BYTES >> 20} MB")
+            lines.append((raw, line))
         raise MacroError(f"this {directive} has no {closer}")
+
+    def _raw(self, opener: Statement, text: str, line: Line) -> Statement:
+        if ".option." in text or ".kernel." in text:
+            text = self.symbols.without_old_symbols(text)
+        statement = Statement(Kind.RAW, text, line, opener.call, self.symbols.values_in(text))
+        if not text.isascii() and re.search(r"[^\w\x00-\x7f]", text.partition("#")[0]):
+            self._has_stray_character(statement)
+        return statement
 
     def _has_stray_character(self, here: Statement) -> bool:
         if found := stray_character(here.text):
@@ -387,11 +417,11 @@ class Expander:
         if path not in self._files:
             try:
                 self.included.append(Source.read(path))
-                self._files[path] = self.included[-1].lines()
+                self._files[path] = [(line.text, line) for line in self.included[-1].lines()]
             except UsageError as error:
                 raise _Fault("missing-include", str(error)) from None
         lines = self._files[path]
-        self._push(here, ((line.text, line) for line in lines), len(lines), Call(directive, here.line, here.call))
+        self._push(here, iter(lines), len(lines), Call(directive, here.line, here.call), lines)
 
     def _incbin(self, here: Statement, directive: str, text: str) -> None:
         path, rest = self._find(here, text)

@@ -15,6 +15,7 @@ from gcnasm.frontend.expander import Expander
 from gcnasm.frontend.expressions import NAME, try_evaluate
 from gcnasm.frontend.macros import Body
 from gcnasm.frontend.old_kernels import translate
+from gcnasm.frontend.sizes import check_sizes
 from gcnasm.frontend.source import Line, Source
 from gcnasm.frontend.statements import Kind, Program, generated
 from gcnasm.frontend.yaml_writer import metadata_block
@@ -70,6 +71,7 @@ def expand(source: Source, target: Target | None, options: Options, preprocessed
     program = Program(source, target, expander.statements, expander.findings, expander.symbols.names())
     program.complete = not any(found.severity == "error" for found in program.findings)
     program.sources = [source, *expander.included]
+    check_sizes(program)
     mend(program)
     _add_metadata(program, translate(program) + [metadata for metadata, _ in expander.kernels])
     program.findings = fold(replace(found, target=str(program.target)) for found in program.findings)

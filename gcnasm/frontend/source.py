@@ -46,6 +46,8 @@ class Source:
         """Bytes that are not UTF-8, such as a Latin-1 or GBK comment, are carried along unchanged."""
         if len(data) > limits.SOURCE_BYTES:
             raise UsageError(f"{name} is larger than the limit of {limits.SOURCE_BYTES >> 20} MB for a source file")
+        if max(data.count(b"\n"), data.count(b"\r")) > limits.SOURCE_LINES:
+            raise UsageError(f"{name} is longer than the limit of {limits.SOURCE_LINES:,} lines for a source file")
         mark, encoding = next((pair for pair in _MARKS if data.startswith(pair[0])), (b"", _unmarked_encoding(data)))
         try:
             text = data[len(mark) :].decode(encoding, "surrogateescape" if encoding == "utf-8" else "strict")

@@ -89,6 +89,7 @@ class Program:
     defined: set[str] = field(default_factory=set)
     complete: bool = True
     sources: list[Source] = field(default_factory=list)  # its own, then those that it includes
+    reserved_bytes: int = 0  # by .fill and the like, as far as is known before assembly
 
     def reject(self, finding: Diagnostic) -> None:
         self.findings.append(finding)
