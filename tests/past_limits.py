@@ -56,6 +56,7 @@ CASES = {
     "an argument that doubles": _source(".macro m a\nm \\a\\a\n.endm\nm x\n", "limit of 65,536 bytes"),
     "an argument used often": _source(".macro m a\n" + "\\a " * 100_000 + f"\n.endm\nm {'x' * 60_000}\n", "256 MB"),
     "bytes": _source(f'.rept 900000\n.ascii "{"x" * 5000}"\n.endr\n', "256 MB"),
+    "errors": _source(lambda: "".join(f".if x{n}\n.endif\n" for n in range(20_000)), "10,000 errors"),
     "a long file": _source(lambda: "s_nop 0\n" * 3_000_000, "2,000,000 lines"),
     "a large file": _source(lambda: "//" + "x" * (65 << 20), "64 MB"),
     ".fill": _source(".fill 1 << 33, 4, 0\n", "the limit is 128 MB"),

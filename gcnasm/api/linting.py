@@ -113,7 +113,18 @@ def _check(source: Source, built: Built, settings: Settings, flow: bool) -> Repo
     own = [one for one in explained(built) if one not in report.findings]
     suppressions = Suppressions(program.sources)
     findings = [one for one in own + report.findings if settings.wants(one.rule) and not suppressions.hides(one)]
-    return replace(report, findings=sorted(findings, key=_position))
+    return replace(report, findings=sorted(_with_causes_joined(findings), key=_position))
+
+
+def _with_causes_joined(findings: list[Diagnostic]) -> list[Diagnostic]:
+    """Where an operand is refused because its brackets were left out, one finding says both."""
+    bare = {one.origin: one for one in findings if one.rule == "register-as-constant"}
+    refused = {one.origin for one in findings if one.rule == "unsupported-operand"} & bare.keys()
+    return [
+        replace(one, help=bare[one.origin].help) if one.origin in refused else one
+        for one in findings
+        if one.origin not in refused or one.rule != "register-as-constant"
+    ]
 
 
 def _position(found: Diagnostic) -> tuple[int, ...]:

@@ -4,8 +4,10 @@ import re
 from dataclasses import replace
 
 from gcnasm.assembler.listing import Listing
-from gcnasm.diagnostics import Diagnostic, Severity
+from gcnasm.diagnostics import Diagnostic, Severity, did_you_mean
+from gcnasm.diagnostics.wording import HINTED
 from gcnasm.frontend import Kind, Objection, Program
+from gcnasm.frontend.expressions import NAMES, expression_end
 
 _LOCATED = re.compile(r"^.*?:(\d+):(\d+): (error|warning): (.*)", re.M)
 _UNLOCATED = re.compile(r"^(?:<unknown>:0: |[\w.-]+: |LLVM |fatal )?(?:error|ERROR): (.*)", re.M)
@@ -13,7 +15,7 @@ _SYMBOL = re.compile(r"""symbol:? ['"]?([\w.$]+)|['"]([\w.$]+)['"]|(\.L[\w.$]+)"
 
 
 def clang_findings(messages: str, listing: Listing, program: Program) -> list[Objection]:
-    found = []
+    found: list[Objection] = []
     for number, column, level, message in _LOCATED.findall(messages):
         index = listing.owners[min(int(number), len(listing.owners)) - 1]
         severity: Severity = "error" if level == "error" else "warning"
@@ -22,10 +24,23 @@ def clang_findings(messages: str, listing: Listing, program: Program) -> list[Ob
             start = int(column) - 1
             word = re.match(r"[\w.$]+|.", statement.text[start:])
             origin = statement.origin(start, len(word[0])) if word else statement.origin()
-            found.append(Objection(index, Diagnostic("assembler", message, origin, severity=severity)))
+            finding = Diagnostic("assembler", message, origin, severity=severity)
+            if "absolute expression" in message and (name := _undefined_in(statement.text[start:], program)):
+                close = did_you_mean(name, program.defined) if len(found) < HINTED else None
+                hint = close or f"set it before this line, or pass -D {name}=VALUE"
+                finding = statement.finding("undefined-symbol", f"{name} is not defined", hint, at=name)
+            found.append(Objection(index, finding))
         elif severity == "error":
             found.append(_somewhere(program, "assembler", message))
     return _without_cascades(found, program) + unlocated_findings(messages, "assembler", program)
+
+
+def _undefined_in(text: str, program: Program) -> str | None:
+    """In the expression with which a text begins."""
+    names = NAMES.findall(text[: expression_end(text, 0)])
+    return next(
+        (name for name in names if name not in program.defined and name != "." and f"{name}(" not in text), None
+    )
 
 
 def _without_cascades(found: list[Objection], program: Program) -> list[Objection]:

@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 
 from gcnasm import limits
 from gcnasm.diagnostics import AssemblyError, Diagnostic, UsageError, did_you_mean, join
+from gcnasm.diagnostics.wording import HINTED
 from gcnasm.frontend.conditions import CONDITIONALS, OPENERS, Condition, holds
 from gcnasm.frontend.expressions import NAME, NotConstant, TooComplex, compile_expression
 from gcnasm.frontend.forecast import Frame, forecast
@@ -198,7 +199,8 @@ class Expander:
         if self.symbols.depends_on_layout(name):
             message = f"this depends on the address `{name}`, and sizes are not known until the code is encoded"
             raise _Fault("size-dependent", message, "conditions and counts can use constants only", name)
-        hint = did_you_mean(name, self.symbols) or f"set it before this line, or pass -D {name}=VALUE"
+        close = did_you_mean(name, self.symbols) if len(self.findings) < HINTED else None
+        hint = close or f"set it before this line, or pass -D {name}=VALUE"
         raise _Fault("undefined-symbol", f"{name} has no value here", hint, name)
 
     def _assign(self, here: Statement, name: str, text: str) -> None:

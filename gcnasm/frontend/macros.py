@@ -27,7 +27,7 @@ _PLACEHOLDER = re.compile(r"\\(?:(@|\+|\(\))|([\w.$]*)(&?))|([\w.$]+)(&?)|([{}])
 
 
 class MacroError(Exception):
-    """A fault in a definition or a call. Its arguments are the message and, maybe, the help."""
+    """A fault in a definition or a call. Its arguments are the message and, maybe, the help and the text at fault."""
 
 
 class Parameter(NamedTuple):

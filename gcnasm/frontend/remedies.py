@@ -30,6 +30,13 @@ def modifier_remedy(name: str) -> str | None:
     return remedies.get(name)
 
 
+def missing_remedy(mnemonic: str) -> str | None:
+    """For an instruction that no target has, and that people expect."""
+    remedies: dict[str, str] = _data()["missing"]
+    matches = ((re.fullmatch(pattern, mnemonic), text) for pattern, text in remedies.items())
+    return next((match.expand(text) for match, text in matches if match), None)
+
+
 def instruction_remedy(statement: Statement, args: Sequence[Arg], target: Target) -> Remedy | None:
     mnemonic, suffix = split_suffix(statement.head)
     operands = [arg for arg in args if arg.kind != "modifier"]

@@ -18,6 +18,7 @@ _C_NAMES = {
     "i8": "char", "u8": "uchar", "i16": "short", "u16": "ushort", "i32": "int", "u32": "uint", "i64": "long",
     "u64": "ulong", "f16": "half", "f32": "float", "f64": "double", "void": "void",
 }  # fmt: skip
+_SHORT_NAMES = {name: short for short, c_name in _C_NAMES.items() for name in (short, c_name)}
 _ITEM = re.compile(r"(?:[^,(\[]|\([^)]*\)|\[[^\]]*\])+")
 _TYPED = re.compile(r"(const\s+)?(\w+)\s*(\*?)\s*\b(\w+)\s*(?:\[(.*)\])?", re.A)
 _REGISTERS = re.compile(r"(\w+)\s*(?::([^:]+)(?::([^:]+))?)?", re.A)
@@ -47,6 +48,7 @@ class Signature:
         self._dims = self._option("dims", max(len(sizes), 1), 3)
         self._ids = len(sizes) or self._dims
         self._dispatch = self._option("dispatch", 0, 1, 0)
+        self._flush = self._option("flush", 0, 1, 0)
         self._next = {"s": 2 * self._dispatch + 2 + self._dims, "v": self._ids, "a": 0, "lds": 0, "arg": 0}
         self._arguments: list[dict[str, Any]] = []
         self._symbols: set[str] = set()
@@ -86,7 +88,7 @@ class Signature:
                 continue
             file, match = directive[1], _REGISTERS.fullmatch(item)
             if not match:
-                raise MacroError(f"cannot read {item!r}", "write NAME, NAME:COUNT or NAME:COUNT:ALIGNMENT")
+                raise MacroError(f"cannot read {item!r}", "write NAME, NAME:COUNT or NAME:COUNT:ALIGNMENT", item)
             limit = {"s": self._target.sgprs, "v": self._target.vgprs, "a": self._target.agprs}[file]
             count = self._number(match[2] or "1", "a count of registers", 0, 256)
             natural = (4 if count > 2 else 2 if count == 2 else 1) if file == "s" else 1 + (count > 1)
@@ -104,10 +106,13 @@ class Signature:
 
     def _typed(self, is_argument: bool, item: str) -> str:
         match = _TYPED.fullmatch(item)
-        if not match or match[2] not in _C_NAMES or (match[2] == "void" and not match[3]):
+        if not match or match[2] not in _SHORT_NAMES or (match[2] == "void" and not match[3]):
             example = "f32* x, const u8* bytes, u32 n" if is_argument else "f32 tile[16*17]"
-            raise MacroError(f"cannot read {item!r}", f"write them as in `{example}`; the types are {join(_C_NAMES)}")
+            raise MacroError(
+                f"cannot read {item!r}", f"write them as in `{example}`; the types are {join(_C_NAMES)}", item
+            )
         const, kind, star, name, length = match.groups()
+        kind = _SHORT_NAMES[kind]
         element = 8 if star else int(kind[1:]) // 8
         count = 1 if length is None else self._number(length or "0", "an array's length", is_argument, 1 << 24)
         if not is_argument:
@@ -151,7 +156,7 @@ class Signature:
             "system_vgpr_workitem_id": self._ids - 1,
             "next_free_vgpr": vgprs,
             "next_free_sgpr": used["s"],
-            "float_denorm_mode_32": 3 * (1 - self._option("flush", 0, 1, 0)),
+            "float_denorm_mode_32": 3 * (1 - self._flush),
             **({"accum_offset": below_agprs} if target.unified_vgprs else {}),
             **({} if target.is_gcn else {"wavefront_size32": 1}),
         }

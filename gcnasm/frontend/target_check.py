@@ -1,21 +1,23 @@
 """The target check: every instruction against the target's table, with the remedy for those it lacks."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from gcnasm import limits
 from gcnasm.diagnostics import Diagnostic, Fix, did_you_mean, join
+from gcnasm.diagnostics.wording import HINTED
 from gcnasm.frontend.expressions import NAMES
 from gcnasm.frontend.matching import Mismatch, describe_slot, mismatch
 from gcnasm.frontend.operands import Arg, arguments
-from gcnasm.frontend.remedies import instruction_remedy, modifier_remedy
+from gcnasm.frontend.remedies import instruction_remedy, missing_remedy, modifier_remedy
 from gcnasm.frontend.statements import Kind, Program, Statement
 from gcnasm.isa import Target, all_targets, describe_targets, split_suffix, table_of, targets_with
 
 _ANY_VGPR = re.compile(r" v(?:1?[0-9]?[0-9]|2[0-4][0-9])\b")  # which one it is makes no difference to the check
 _NOT_SYMBOLS = re.compile(r"[(@]|^(p0|p10|p20|attr\d+\.\w|no(glc|slc|dlc|gds|lds|tfe|clamp)|[0-9]+[bf])$")
+_COMMUTES = re.compile(r"v_(add|mul|mac|fmac|min|max|and|or|xor|xnor)_[biuf]\d")
 
 
 class Objection(NamedTuple):
@@ -50,10 +52,10 @@ def check(program: Program) -> list[Objection]:
         place = (statement.line.source, statement.line.number, miss and miss.rule)
         if place not in explained:
             if undefined and not (miss and miss.rule == "unsupported-instruction"):
-                found = _explain_undefined(statement, undefined, program)
+                found = _explain_undefined(statement, undefined, program.defined if len(explained) < HINTED else ())
             else:
                 assert miss
-                found = _explain(statement, args, miss, target)
+                found = _explain(statement, args, miss, target, searches=len(explained) < HINTED)
             explained[place] = replace(found, target=str(target))
         objections.append(Objection(index, explained[place]))
         if len(explained) >= limits.ERRORS:
@@ -85,18 +87,20 @@ def _undefined(args: Sequence[Arg], program: Program) -> str | None:
     return None
 
 
-def _explain_undefined(statement: Statement, name: str, program: Program) -> Diagnostic:
+def _explain_undefined(statement: Statement, name: str, known: Iterable[str]) -> Diagnostic:
     is_register = re.fullmatch(r"[vsa]\d+|vcc|exec|m0", name.lower())
-    hint = f"register names are in lower case: {name.lower()}" if is_register else did_you_mean(name, program.defined)
+    hint = f"register names are in lower case: {name.lower()}" if is_register else did_you_mean(name, known)
     hint = hint or f"define it, or pass -D {name}=VALUE"
     return statement.finding("undefined-symbol", f"{name} is not defined", hint, at=name)
 
 
-def _explain(statement: Statement, args: Sequence[Arg], miss: Mismatch, target: Target) -> Diagnostic:
+def _explain(
+    statement: Statement, args: Sequence[Arg], miss: Mismatch, target: Target, *, searches: bool
+) -> Diagnostic:
     name = statement.head
     mnemonic = split_suffix(name)[0]
     if not targets_with(mnemonic):
-        hint = did_you_mean(mnemonic, table_of(target).mnemonics)
+        hint = missing_remedy(mnemonic) or (did_you_mean(mnemonic, table_of(target).mnemonics) if searches else None)
         return statement.finding("unknown-instruction", f"{name[:80]} is not an instruction or a macro", hint)
     origin = statement.origin()
     if miss.argument is not None:
@@ -117,8 +121,21 @@ def _explain(statement: Statement, args: Sequence[Arg], miss: Mismatch, target: 
             hint = (modifier_remedy(word) if having else None) or _modifiers(mnemonic, target)
         else:
             message += f" on {target.name}" + (f"; this form is on {describe_targets(having)}" if having else "")
-            hint = hint or (remedy.help if remedy and having else _forms(mnemonic, target))
+            hint = (
+                _swapped(statement, args, miss, target)
+                or hint
+                or (remedy.help if remedy and having else _forms(mnemonic, target))
+            )
     return Diagnostic(miss.rule, message, origin, hint, fix=fix)
+
+
+def _swapped(statement: Statement, args: Sequence[Arg], miss: Mismatch, target: Target) -> str | None:
+    """Only a first source can be a literal, and in many instructions the order is free."""
+    if miss.argument != 2 or len(args) != 3 or not _COMMUTES.match(statement.head):
+        return None
+    swapped = [args[0], args[2], args[1]]
+    text = f"{statement.head} {', '.join(arg.text for arg in swapped)}"
+    return None if mismatch(statement.head, swapped, target) else f"put it first: {text}"
 
 
 def _lacks(name: str, args: Sequence[Arg], target: Target) -> bool:

@@ -15,6 +15,7 @@ from pathlib import Path
 import llvmlite
 import llvmlite.binding as llvm
 
+from gcnasm import limits
 from gcnasm.diagnostics import UsageError
 from gcnasm.emulator.builder import Function
 from gcnasm.emulator.native.host import Host, host
@@ -131,6 +132,8 @@ def load_cached(path: Path) -> bytes | None:
     except OSError:
         return None
     if hashlib.sha256(path.name.encode() + data[32:]).digest() == data[:32]:
+        with suppress(OSError):
+            os.utime(path)  # it has been used
         return data[32:]
     with suppress(OSError):
         path.unlink()
@@ -141,3 +144,21 @@ def save_cached(path: Path, data: bytes) -> None:
     with suppress(OSError, UsageError):
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         write_atomically(path, hashlib.sha256(path.name.encode() + data).digest() + data)
+        _prune(path.parents[2])
+
+
+@cache
+def _prune(root: Path) -> None:
+    """Once in a process. Only files of the cache's own kind are touched, as the folder may hold others."""
+    files = []
+    for path in root.glob("*-*/*/*.code"):
+        with suppress(OSError):
+            files.append((path.stat(), path))
+    kept = 0
+    for status, path in sorted(files, key=lambda file: -file[0].st_mtime):
+        kept += status.st_size
+        if kept > limits.CACHE_BYTES:
+            with suppress(OSError):
+                path.unlink()
+                path.parent.rmdir()
+                path.parents[1].rmdir()

@@ -49,7 +49,7 @@ class Affine:
     _half_of: tuple[Affine, Affine] | None = None  # the other half, and the whole
 
     def __init__(self, fn: Function, base: Any, offsets: Iterable[int], period: int, guards: Guards) -> None:
-        self.fn, self.base, self.period, self.guards = fn, base, period, guards
+        self._fn, self.base, self.period, self.guards = fn, base, period, guards
         self.offsets = tuple(signed(offset % (1 << self.width), self.width) for offset in offsets)
 
     @staticmethod
@@ -61,6 +61,7 @@ class Affine:
         return _class_for(type(base))(base.fn, base, offsets, period, {})
 
     def __getattr__(self, name: str) -> NoReturn:
+        """Among them `fn`, with which a handler would make values of the builder's own."""
         raise NotAffine
 
     @property
@@ -81,12 +82,12 @@ class Affine:
     def at(self, lane: int) -> Any:
         """One lane of each chunk, as a builder's value."""
         if self.base is None:
-            return self.fn.constant(self.of, self.offsets[lane])
+            return self._fn.constant(self.of, self.offsets[lane])
         return self.base + self.offsets[lane] if self.offsets[lane] else self.base
 
     def given(self, *conditions: Bool | None) -> Affine:
         more = {condition.ref: condition for condition in conditions if condition is not None}
-        return type(self)(self.fn, self.base, self.offsets, self.period, self.guards | more)
+        return type(self)(self._fn, self.base, self.offsets, self.period, self.guards | more)
 
     def assuming(self, condition: Affine) -> Affine:
         return self._made(self.base, self.offsets, condition).given(condition.at(0))
@@ -112,7 +113,7 @@ class Affine:
         return self.to(U64) + (high.to(U64) << 32)
 
     def like(self, number: int) -> Affine:
-        return type(self)(self.fn, None, [number] * len(self.offsets), 1, {})
+        return type(self)(self._fn, None, [number] * len(self.offsets), 1, {})
 
     def _operand(self, other: Any) -> Affine:
         if isinstance(other, Value):
@@ -123,7 +124,7 @@ class Affine:
         cls = _class_for(of or (self.of if base is None else type(base)))
         guards = reduce(operator.or_, (source.guards for source in sources), self.guards)
         period = max([self.period, *(source.period for source in sources)])
-        return cls(self.fn, base, [0] * len(self.offsets) if offsets is None else offsets, period, guards)
+        return cls(self._fn, base, [0] * len(self.offsets) if offsets is None else offsets, period, guards)
 
     def _per_chunk(self, compute: Callable[..., Any], *others: Affine) -> Affine:
         if not all(one.is_uniform for one in (self, *others)):
