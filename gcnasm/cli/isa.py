@@ -2,10 +2,11 @@
 
 import sys
 from collections import defaultdict
+from collections.abc import Iterable
 
 import click
 
-from gcnasm.cli.options import target_option
+from gcnasm.cli.options import completer, target_option
 from gcnasm.cli.output import FAILED, say, show_table
 from gcnasm.diagnostics import did_you_mean
 from gcnasm.isa import Form, Slot, Target, all_targets, describe_targets, split_suffix, table_of, targets_with
@@ -15,7 +16,7 @@ _MOST_LISTED = 400
 
 
 @click.command("isa")
-@click.argument("mnemonic")
+@click.argument("mnemonic", shell_complete=completer(lambda: _mnemonics(all_targets().values())))
 @target_option("Show this target alone.")
 def command(mnemonic: str, target: Target | None) -> None:
     """Show an instruction's forms and the targets that have them, or list the mnemonics that contain a text.
@@ -42,8 +43,12 @@ def command(mnemonic: str, target: Target | None) -> None:
     show_table(header, [(*row, describe_targets(names) or str(target)) for row, names in rows.items()])
 
 
+def _mnemonics(targets: Iterable[Target]) -> set[str]:
+    return {name for one in targets for name in table_of(one).mnemonics}
+
+
 def _search(text: str, targets: list[Target]) -> None:
-    known = {name for one in targets for name in table_of(one).mnemonics}
+    known = _mnemonics(targets)
     found = sorted(name for name in known if text in name)
     if not found:
         say(f"no instruction is called {text}: {did_you_mean(text, known) or 'try a part of its name'}", err=True)

@@ -12,9 +12,9 @@ import click
 from gcnasm.api.inputs import STDIN, open_input
 from gcnasm.api.linting import files_in, lint_file
 from gcnasm.api.settings import Settings
-from gcnasm.cli.options import SOURCE_TARGET, clang_option, source_options, target_option
+from gcnasm.cli.options import SOURCE_TARGET, clang_option, completer, source_options, target_option
 from gcnasm.cli.output import FAILED, MISUSED, say, show_error, show_findings, track, write
-from gcnasm.diagnostics import Error, Report, UsageError, plural
+from gcnasm.diagnostics import Error, Report, UsageError, one_line, plural
 from gcnasm.files import write_atomically
 from gcnasm.frontend import Defines, Source
 from gcnasm.isa import Target
@@ -32,8 +32,20 @@ class _Outcome(NamedTuple):
 @target_option(f"{SOURCE_TARGET} May repeat.", multiple=True)
 @source_options
 @click.option("--format", "style", type=click.Choice(["text", "json", "sarif"]), default="text", show_default=True)
-@click.option("--select", multiple=True, metavar="RULE,...", help="Report only these rules.")
-@click.option("--ignore", multiple=True, metavar="RULE,...", help="Do not report these rules.")
+@click.option(
+    "--select",
+    multiple=True,
+    metavar="RULE,...",
+    shell_complete=completer(descriptions),
+    help="Report only these rules.",
+)
+@click.option(
+    "--ignore",
+    multiple=True,
+    metavar="RULE,...",
+    shell_complete=completer(descriptions),
+    help="Do not report these rules.",
+)
 @click.option("--fix", is_flag=True, help="Put in missing waits and nops, and make safe respellings.")
 @click.option("--diff", is_flag=True, help="Show what --fix would do, and change nothing.")
 @click.option("--strict", is_flag=True, help="Also fail if anything could not be checked.")
@@ -130,5 +142,7 @@ def _show(report: Report, style: str, files: int, *, beside_diff: bool) -> None:
     else:
         show_findings(report.findings, err=beside_diff)
         for gap in report.unchecked:
-            say(f"unchecked: {gap.file}{f' ({gap.target})' * bool(gap.target)}: {gap.reason}", err=beside_diff)
+            say(
+                one_line(f"unchecked: {gap.file}{f' ({gap.target})' * bool(gap.target)}: {gap.reason}"), err=beside_diff
+            )
         say(f"{plural(len(report.findings), 'finding')} in {plural(files, 'file')}", err=True)

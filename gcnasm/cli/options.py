@@ -1,6 +1,6 @@
 """Options that several commands share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 import click
@@ -16,10 +16,9 @@ class _TargetType(click.ParamType):  # type: ignore[type-arg]
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Target:
         return parse_target(value)
 
-    def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> list[Any]:
-        from click.shell_completion import CompletionItem
 
-        return [CompletionItem(name) for name in all_targets() if name.startswith(incomplete)]
+def completer(names: Callable[[], Iterable[str]]) -> Callable[[click.Context, click.Parameter, str], list[str]]:
+    return lambda ctx, param, start: sorted(name for name in names() if name.startswith(start))
 
 
 def _defines(ctx: click.Context, param: click.Parameter, given: Sequence[str]) -> dict[str, str | None]:
@@ -28,7 +27,12 @@ def _defines(ctx: click.Context, param: click.Parameter, given: Sequence[str]) -
 
 def target_option(help: str, *, multiple: bool = False) -> Callable[[F], F]:
     return click.option(
-        "--target", "targets" if multiple else "target", type=_TargetType(), multiple=multiple, help=help
+        "--target",
+        "targets" if multiple else "target",
+        type=_TargetType(),
+        multiple=multiple,
+        shell_complete=completer(all_targets),
+        help=help,
     )
 
 
@@ -44,6 +48,11 @@ clang_option = click.option(
     "--clang", type=click.Path(), metavar="PATH", help="The clang to use; GCNASM_CLANG does the same."
 )
 device_option = click.option(
-    "--device", default="auto", show_default=True, metavar="auto|emu|hip[:N]", help="Where to run."
+    "--device",
+    default="auto",
+    show_default=True,
+    metavar="auto|emu|hip[:N]",
+    shell_complete=completer(lambda: ("auto", "emu", "hip")),
+    help="Where to run.",
 )
 SOURCE_TARGET = "Such as gfx906 or gfx906:xnack-. Not needed if the file names its own."

@@ -7,7 +7,7 @@ from typing import NoReturn, TypeVar
 
 import click
 
-from gcnasm.diagnostics import CodeObjectError, Diagnostic, Error, UsageError, printable, render
+from gcnasm.diagnostics import CodeObjectError, Diagnostic, Error, UsageError, one_line, printable, render
 from gcnasm.diagnostics.errors import DiagnosedError
 
 FAILED, MISUSED = 1, 2
@@ -44,12 +44,12 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, title
     for name in header:
         table.add_column(name, overflow="fold")
     for row in rows:
-        table.add_row(*(Text(printable(str(cell))) for cell in row))
+        table.add_row(*(Text(one_line(str(cell))) for cell in row))
     colour = uses_colour(err=False)
     console = Console(force_terminal=colour, no_color=not colour, width=None if sys.stdout.isatty() else 10_000)
     with console.capture() as captured:
         if title:
-            console.print(Text(printable(title), "bold"))
+            console.print(Text(one_line(title), "bold"))
         console.print(table)
     write("\n".join(line.rstrip() for line in captured.get().splitlines()))
 
@@ -69,7 +69,7 @@ def show_error(error: Error) -> int:
     if isinstance(error, DiagnosedError):
         show_findings(error.diagnostics)
     else:
-        say(f"error: {error}", err=True)
+        say(f"error: {one_line(str(error))}", err=True)
     return MISUSED if isinstance(error, UsageError | CodeObjectError) else FAILED
 
 

@@ -3,12 +3,13 @@
 import click
 
 from gcnasm.api.settings import Settings
+from gcnasm.cli.options import completer
 from gcnasm.cli.output import say, show_table
 from gcnasm.rules import descriptions
 
 
 @click.command("rules")
-@click.argument("name", required=False)
+@click.argument("name", required=False, shell_complete=completer(descriptions))
 def command(name: str | None) -> None:
     """List the lint rules, or explain one.
 

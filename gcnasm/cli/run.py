@@ -14,7 +14,7 @@ from gcnasm.cli.output import say
 from gcnasm.cli.sources import open_codes
 from gcnasm.cli.values import bind
 from gcnasm.cli.watching import launch_progress, show_profile
-from gcnasm.diagnostics import LaunchError, UsageError, join
+from gcnasm.diagnostics import LaunchError, UsageError, join, one_line
 from gcnasm.files import write_atomically
 from gcnasm.frontend import Defines
 from gcnasm.isa import Target
@@ -129,11 +129,11 @@ def command(
     )
     caveat = " of emulator time, which says nothing of a GPU's" * (kernel.device.name == "emu")
     say(
-        f"{kernel.info.name} ({kernel.info.descriptor.target}) ran on {kernel.device}: {timing}{caveat}",
+        f"{one_line(kernel.info.name)} ({kernel.info.descriptor.target}) ran on {kernel.device}: {timing}{caveat}",
         err=repeat == 1,
     )
     for label, array in arrays.items():
-        say(f"{label} = {np.array2string(array, threshold=64, prefix=f'{label} = ', max_line_width=120)}")
+        say(f"{one_line(label)} = {np.array2string(array, threshold=64, prefix=f'{label} = ', max_line_width=120)}")
     if result.profile:
         show_profile(result.profile)
 

@@ -9,7 +9,7 @@ from gcnasm.diagnostics.errors import (
     UsageError,
 )
 from gcnasm.diagnostics.model import Diagnostic, Fix, Note, Origin, Report, Severity, Unchecked, fold
-from gcnasm.diagnostics.render import printable, render
+from gcnasm.diagnostics.render import one_line, printable, render
 from gcnasm.diagnostics.wording import did_you_mean, join, plural
 
 __all__ = [
@@ -29,6 +29,7 @@ __all__ = [
     "did_you_mean",
     "fold",
     "join",
+    "one_line",
     "plural",
     "printable",
     "render",

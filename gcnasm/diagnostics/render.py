@@ -15,15 +15,20 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
+def one_line(text: str) -> str:
+    """A name with a line end in it could pass for a message of gcnasm's own."""
+    return printable(text).replace("\n", "\\n")
+
+
 def render(found: Diagnostic, *, colour: bool = False) -> str:
     def paint(style: str, text: str) -> str:
-        return f"\x1b[{_COLOURS[style]}m{printable(text)}\x1b[0m" if colour else printable(text)
+        return f"\x1b[{_COLOURS[style]}m{one_line(text)}\x1b[0m" if colour else one_line(text)
 
     margin = " " * max(2, len(str(found.line or "")))
     times = f" ({found.count:,} times)" if found.count > 1 else ""
     lines = [paint(found.severity, f"{found.severity}[{found.rule}]") + paint("message", f": {found.message}{times}")]
     if place := _place(found):
-        lines.append(paint("frame", f"{margin}--> ") + printable(place))
+        lines.append(paint("frame", f"{margin}--> ") + one_line(place))
     if found.origin and found.origin.text:
         quote, carets = _quote(found.origin)
         lines += [
@@ -31,7 +36,7 @@ def render(found: Diagnostic, *, colour: bool = False) -> str:
             paint("frame", f"{found.line:>{len(margin)}} | ") + quote,
             paint("frame", f"{margin} | ") + paint(found.severity, carets),
         ]
-    remarks = [("note", _note(note)) for note in found.notes]
+    remarks = [("note", one_line(_note(note))) for note in found.notes]
     if len(remarks) > _NOTES_SHOWN:
         remarks[_NOTES_SHOWN - 4 : -3] = [("note", f"and {len(remarks) - _NOTES_SHOWN + 1} more")]
     if found.help:
