@@ -22,4 +22,4 @@ UNPACKED_BYTES = 1 << 30  # a bundle, unpacked
 IMAGE_BYTES = 1 << 30  # a code object, loaded
 KERNARG_BYTES = 1 << 20  # a kernel's arguments
 COMMAND_LINE_ARRAY_BYTES = 2 << 30  # the arrays of one `gcnasm run`, together
-CACHE_BYTES = 512 << 20  # the emulator's cache, past which its least recently used parts are deleted
+CACHE_BYTES = 512 << 20  # the emulator's cache; nothing is refused, and what was used least recently is deleted

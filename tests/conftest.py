@@ -6,6 +6,7 @@ import pytest
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     """One emulator cache for the whole run, shared by parallel workers, and apart from the user's."""
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or every command that a test runs compiles the package anew
     base = tmp_path_factory.getbasetemp()
     os.environ.setdefault(
         "GCNASM_CACHE_DIR", str((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache")

@@ -34,7 +34,7 @@ def _run_console(example):
             stderr=subprocess.STDOUT,
             text=True,
         )
-        assert result.returncode == expected.startswith("error"), result.stdout
+        assert result.returncode == ("error[" in expected), result.stdout
         pattern = ".*".join(re.escape(part.strip()) for part in expected.split("..."))
         assert re.search(pattern, result.stdout, re.S), result.stdout
 
@@ -61,6 +61,11 @@ def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
         headings = re.findall(r"^#+ (.*)", (page.parent / target if target else page).read_text(), re.M)
         assert not anchor or anchor in [re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings]
+
+
+def test_quoted_code_is_as_it_stands_in_its_file():
+    quotes = re.findall(r"From\s`(\S+)`:\n\n```\w+\n(.*?)```", (docs.DOCS / "architecture.md").read_text(), re.S)
+    assert len(quotes) == 4 and all(text in (ROOT / name).read_text() for name, text in quotes)
 
 
 def test_the_readme_lists_every_page_and_the_manual_every_command():

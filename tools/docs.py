@@ -3,8 +3,10 @@
 python -m tools.docs
 """
 
+import re
 from pathlib import Path
 
+from gcnasm import limits
 from gcnasm.rules import rules
 from gcnasm.rules.others import OTHER_RULES
 from tools.emulator_coverage import DIFFERENCES, refusals
@@ -12,6 +14,14 @@ from tools.random_kernels import TARGETS
 
 DOCS = Path(__file__).parents[1] / "docs"
 _NOTICE = "<!-- Written by `python -m tools.docs`. -->"
+_LIMITS_BEFORE = """\
+Input past one of these is refused, with a message that names the limit. The largest real sources known have 3.6 MB and
+42,000 instructions. [Benchmarks](benchmarks.md#limits) shows how soon a refusal comes, and how cost grows below them.
+[Python](python.md#launching) has the limits of a launch."""
+_LIMITS_AFTER = """\
+An expansion is also refused once it is on course to pass a limit: when a loop or a repeated macro call has taken a
+hundredth of the limit, and its remaining rounds would take more than the rest if they were alike. Processor time is
+limited on Linux only. A kernel may run for as long as it likes, unless it is given a time-out."""
 
 
 def rules_page() -> str:
@@ -40,7 +50,18 @@ def coverage_page() -> str:
     return "\n".join([*lines, *(f"| {what} | {how} |" for what, how in DIFFERENCES.items()), ""])
 
 
-PAGES = {"rules.md": rules_page, "coverage.md": coverage_page}
+def limits_page() -> str:
+    def amount(name: str) -> str:
+        value = getattr(limits, name)
+        units = ((unit, bits) for unit, bits in (("GB", 30), ("MB", 20), ("KB", 10)) if value >> bits)
+        return next(f"{value >> bits} {unit}" for unit, bits in units) if name.endswith("BYTES") else f"{value:,}"
+
+    rows = re.findall(r"^(\w+) = \(?\s*[^#]*# (.*)", Path(limits.__file__).read_text(), re.M)
+    table = ["| what | limit |", "|---|--:|", *(f"| {what} | {amount(name)} |" for name, what in rows)]
+    return "\n".join([_NOTICE, "# Limits", "", _LIMITS_BEFORE, "", *table, "", _LIMITS_AFTER, ""])
+
+
+PAGES = {"rules.md": rules_page, "limits.md": limits_page, "coverage.md": coverage_page}
 
 if __name__ == "__main__":
     for name, page in PAGES.items():

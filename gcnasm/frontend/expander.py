@@ -16,7 +16,7 @@ from gcnasm.diagnostics import AssemblyError, Diagnostic, UsageError, did_you_me
 from gcnasm.diagnostics.wording import HINTED
 from gcnasm.frontend.conditions import CONDITIONALS, OPENERS, Condition, holds
 from gcnasm.frontend.expressions import NAME, NotConstant, TooComplex, compile_expression
-from gcnasm.frontend.forecast import Frame, forecast
+from gcnasm.frontend.forecast import Frame, excess
 from gcnasm.frontend.macros import Body, Macro, MacroError, Parameter, bind_arguments, parse_list, parse_parameters
 from gcnasm.frontend.signatures import DECLARATIONS, Signature
 from gcnasm.frontend.source import STRING, Line, Source, stray_character
@@ -161,13 +161,8 @@ class Expander:
     def _look_at_limits(self, here: Statement) -> None:
         self._next_look = self._bytes + max(_BETWEEN_LOOKS, self._bytes // 8)
         self._next_look_at_lines = min(self._lines + max(_BETWEEN_LOOKS // 10, self._lines // 8), limits.EXPANDED_LINES)
-        usage = self._lines, len(self.statements), self._bytes
-        most = limits.EXPANDED_LINES, limits.STATEMENTS, limits.EXPANDED_BYTES
-        names = f"{most[0]:,} lines", f"{most[1]:,} statements", f"{most[2] >> 20} MB"
-        for verb, amounts in (("expands", usage), ("is on course to expand", forecast(self._frames, usage, most))):
-            for amount, limit, name in zip(amounts, most, names, strict=True):
-                if amount > limit:
-                    self._limit(here, f"the source {verb} past the limit of {name}")
+        if message := excess(self._frames, (self._lines, len(self.statements), self._bytes)):
+            self._limit(here, message)
 
     def _check_growth(self, here: Statement, macro: Macro, argument: str) -> None:
         """One line could be made so long that there is no room to look at it."""

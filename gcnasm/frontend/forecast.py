@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import dropwhile, islice, pairwise, takewhile
 
+from gcnasm import limits
 from gcnasm.frontend.conditions import CONDITIONALS
 from gcnasm.frontend.macros import Macro
 from gcnasm.frontend.source import Line
@@ -40,13 +41,24 @@ def _repeats(body: Sequence[tuple[str, Line]], line: Line) -> int:
     return sum(other.text.strip() == line.text.strip() for _, other in straight)
 
 
-def forecast(frames: Sequence[Frame], usage: Usage, limits: Usage) -> list[float]:
+def excess(frames: Sequence[Frame], usage: Usage) -> str | None:
+    """A message, if the expansion has passed a limit or is going to."""
+    most = limits.EXPANDED_LINES, limits.STATEMENTS, limits.EXPANDED_BYTES
+    names = f"{most[0]:,} lines", f"{most[1]:,} statements", f"{most[2] >> 20} MB"
+    for verb, amounts in (("expands", usage), ("is on course to expand", _forecast(frames, usage, most))):
+        for amount, limit, name in zip(amounts, most, names, strict=True):
+            if amount > limit:
+                return f"the source {verb} past the limit of {name}"
+    return None
+
+
+def _forecast(frames: Sequence[Frame], usage: Usage, most: Usage) -> list[float]:
     repeats = [0] + [
         _repeats(outer.body, inner.call.line) if inner.call and not inner.loop else 0
         for outer, inner in pairwise(frames)
     ]
     totals = []
-    for kind, (used, limit) in enumerate(zip(usage, limits, strict=True)):
+    for kind, (used, limit) in enumerate(zip(usage, most, strict=True)):
         to_come = 0.0
         for frame, again in zip(reversed(frames), reversed(repeats), strict=False):
             if (so_far := used - frame.start[kind]) > _TELLING * limit:

@@ -4,7 +4,7 @@ import pytest
 import gcnasm
 from gcnasm import ops
 from gcnasm.ops import reference
-from tests.ops.helpers import TARGETS, Strict, assert_close, normal
+from tests.ops.helpers import TARGETS, TARGETS_AND_TYPES, Strict, assert_close, normal
 
 
 def check_both_passes(rng, x, device, tolerance=2e-5):
@@ -19,8 +19,7 @@ def check_both_passes(rng, x, device, tolerance=2e-5):
     assert [one.dtype for one in (y, gradients[0], *saved, *gradients[1:])] == [x.dtype] * 2 + [np.float32] * 4
 
 
-@pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+@pytest.mark.parametrize(("target", "dtype"), TARGETS_AND_TYPES)
 def test_random_shapes(target, dtype):
     rng = np.random.default_rng(TARGETS.index(target))
     for _ in range(4):

@@ -6,7 +6,7 @@ from gcnasm import ops
 from gcnasm.ops import reference
 from gcnasm.ops.rows import Matrix, plan_walk
 from gcnasm.runtime import Limits
-from tests.ops.helpers import TARGETS, Strict, assert_close, normal
+from tests.ops.helpers import TARGETS, TARGETS_AND_TYPES, Strict, assert_close, normal
 
 LENGTHS = [1, 2, 3, 11, 16, 30, 97, 256, 521, 1000, 2050, 4099, 8196, 20_011, 33_000]
 
@@ -26,8 +26,7 @@ def check_backward(rng, x, weight, device, *, is_saved):
     assert_close(results, reference.layernorm_backward(dy, x, 1 if weight is None else weight), 1e-4)
 
 
-@pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+@pytest.mark.parametrize(("target", "dtype"), TARGETS_AND_TYPES)
 def test_random_shapes(target, dtype):
     rng = np.random.default_rng(TARGETS.index(target))
     for inner in LENGTHS[TARGETS.index(target) % 3 :: 3]:

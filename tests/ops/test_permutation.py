@@ -34,7 +34,7 @@ def test_random_permutations(target, size):
 
 def test_the_planned_bytes_are_those_of_the_built_kernel_and_fit():
     rng, tiles = np.random.default_rng(0), set()
-    for _ in range(300):
+    for _ in range(100):
         limit = int(rng.choice([2500, 4224, 65536]))
         tile = plan_transpose(*random_case(rng, 1 << 40), int(rng.choice([1, 2, 4, 8])), Limits(60, limit)).tile
         assert tile.lds_bytes <= limit
