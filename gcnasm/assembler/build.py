@@ -2,7 +2,9 @@
 
 import os
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from gcnasm import limits
@@ -35,29 +37,37 @@ def build(
     checked: bool = True,
 ) -> Build:
     """Every fault comes out in one pass: clang runs even after the target check has failed."""
-    objections = check(program) if checked else []
+    objections = cache(lambda: check(program) if checked else [])
     try:
         toolchain = find_toolchain(program.target, clang)
     except UsageError:
-        if program.complete and not objections:
+        if program.complete and not objections():
             raise
-        return Build(_findings(program, objections))
+        return Build(_findings(program, objections()))
     if not program.complete:  # what clang said of half a program would be noise
-        return Build(_findings(program, objections))
+        return Build(_findings(program, objections()))
     try:
         return _build(toolchain, program, objections, debug=debug, link=link, version=version)
     except PastLimit as error:
         stopped = Diagnostic("limit", f"the assembler {error}", path=program.source.name)
-        return Build(_findings(program, [*objections, Objection(len(program.statements), stopped)]))
+        return Build(_findings(program, [*objections(), Objection(len(program.statements), stopped)]))
 
 
 def _build(
-    toolchain: Toolchain, program: Program, objections: list[Objection], *, debug: bool, link: bool, version: int
+    toolchain: Toolchain,
+    program: Program,
+    find_objections: Callable[[], list[Objection]],
+    *,
+    debug: bool,
+    link: bool,
+    version: int,
 ) -> Build:
     with tempfile.TemporaryDirectory(prefix="gcnasm-") as name:
         folder = Path(name)
         listing = Listing.of(program, marks=link, debug=debug)
-        status, messages = _assemble(toolchain, program, listing, folder, version, keep_marks=link)
+        with _start_clang(toolchain, program, listing, folder, version, keep_marks=link) as clang:
+            objections = find_objections()  # while clang runs
+            status, messages = clang.finish()
         theirs = clang_findings(messages, listing, program)
         if status and not any(one.finding.severity == "error" for one in theirs):
             return Build(_findings(program, objections or [crash_finding("clang", status, messages, program)]))
@@ -74,27 +84,25 @@ def _build(
         return Build(findings, (folder / "code.co").read_bytes(), source_map)
 
 
-def _assemble(
+def _start_clang(
     toolchain: Toolchain, program: Program, listing: Listing, folder: Path, version: int, *, keep_marks: bool
-) -> tuple[int, str]:
+) -> Process:
     (folder / "code.s").write_bytes(listing.encode())
     flags = ["-x", "assembler", "-target", TRIPLE, f"-mcpu={program.target}", "-fno-color-diagnostics", "-c"]
     flags.append(f"-mcode-object-version={6 if program.target.generic else version}")
     flags += ["-mwavefrontsize64"] * wants_wave64(program) + ["-Wa,-L"] * keep_marks
     command = [*toolchain.clang, *flags, os.fspath(folder / "code.s"), "-o", os.fspath(folder / "code.o")]
-    return Process(command, folder, limits.SECTION_BYTES, fills=program.reserved_bytes).finish()
+    return Process(command, folder, limits.SECTION_BYTES, fills=program.reserved_bytes)
 
 
 def _link(toolchain: Toolchain, folder: Path) -> tuple[int, str]:
     command = [*toolchain.lld, "-shared", "--error-limit=0", "--threads=1", os.fspath(folder / "code.o"), "-o"]
-    marked = Process([*command, os.fspath(folder / "marked.co"), "--discard-none"], folder, limits.SECTION_BYTES)
-    try:
-        result = Process(
-            [*command, os.fspath(folder / "code.co"), "--discard-locals"], folder, limits.SECTION_BYTES
-        ).finish()
-    finally:
-        second = marked.finish()
-    return result if result[0] else second
+    with (
+        Process([*command, os.fspath(folder / "marked.co"), "--discard-none"], folder, limits.SECTION_BYTES) as marked,
+        Process([*command, os.fspath(folder / "code.co"), "--discard-locals"], folder, limits.SECTION_BYTES) as plain,
+    ):
+        first, second = plain.finish(), marked.finish()
+    return first if first[0] else second
 
 
 def _settle(ours: list[Objection], theirs: list[Objection], *, failed: bool) -> list[Objection]:

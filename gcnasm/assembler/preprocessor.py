@@ -62,8 +62,11 @@ def _run(command: list[str], source: Source) -> tuple[int, str, bytes]:
         given, made = Path(name, "given"), Path(name, "made")
         given.write_bytes("\n".join(source.rows).encode(errors="surrogateescape"))
         try:
-            with given.open("rb") as stdin:
-                status, messages = Process([*command, "-o", str(made)], Path(name), limits.SOURCE_BYTES, stdin).finish()
+            with (
+                given.open("rb") as stdin,
+                Process([*command, "-o", str(made)], Path(name), limits.SOURCE_BYTES, stdin) as clang,
+            ):
+                status, messages = clang.finish()
         except PastLimit as error:
             raise AssemblyError([Diagnostic("limit", f"the C preprocessor {error}", path=source.name)]) from None
         return status, messages, b"" if status else made.read_bytes()

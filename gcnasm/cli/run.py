@@ -38,7 +38,7 @@ def _wave(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple
 @click.command("run", context_settings={"ignore_unknown_options": True})
 @click.argument("file", type=click.Path(readable=False))
 @click.argument("args", nargs=-1, type=click.UNPROCESSED)
-@click.option("--kernel", "name", help="Which kernel, if there are several.")
+@click.option("--kernel", "name", help="Which kernel, if there are several: its name, or a part that no other has.")
 @click.option("--grid", default="1", callback=_sizes, metavar="X[,Y,Z]", help="How many workgroups.  [default: 1]")
 @click.option(
     "--block", callback=_sizes, metavar="X[,Y,Z]", help="A workgroup's size.  [default: the kernel's required size]"
@@ -142,7 +142,8 @@ def _choose(module: Module, name: str | None) -> Kernel:
     if name is None and len(list(module)) != 1:
         remedy = ": choose one with --kernel" * bool(list(module))
         raise LaunchError(f"cannot tell which kernel of {module.name} to run; {module.listing()}{remedy}")
-    return module[next(iter(module)) if name is None else name]
+    having = [one for one in module if name is None or name in one]  # a part will do, since C++ names are long
+    return module[having[0] if name is None or len(having) == 1 else name]
 
 
 def _output(text: str, arrays: dict[str, Any]) -> tuple[Any, str]:

@@ -152,7 +152,7 @@ class Expander:
     def _record(self, here: Statement, rule: str, message: str, help: str | None = None, at: str = "") -> None:
         self.findings.append(here.finding(rule, message, help, at=at))
         if len(self.findings) >= limits.ERRORS:
-            self._limit(here, f"there are more than {limits.ERRORS:,} errors")
+            self._limit(here, f"there are more than the limit of {limits.ERRORS:,} errors")
 
     def _limit(self, here: Statement, message: str, help: str | None = None) -> NoReturn:
         self.findings.append(here.finding("limit", message, help))

@@ -59,7 +59,8 @@ def check(program: Program) -> list[Objection]:
             explained[place] = replace(found, target=str(target))
         objections.append(Objection(index, explained[place]))
         if len(explained) >= limits.ERRORS:
-            break
+            message = f"there are more than the limit of {limits.ERRORS:,} errors, so the rest is not checked"
+            return [*objections, Objection(index, statement.finding("limit", message))]
     return objections
 
 

@@ -78,3 +78,11 @@ def test_verify_with_no_clang_on_the_path():
 def test_lint_loads_neither_numpy_nor_llvmlite():
     script = f"import gcnasm, sys; gcnasm.lint({str(SAXPY)!r}, target='gfx906'); print({{'numpy', 'llvmlite'}} & {{*sys.modules}})"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "set()\n"
+
+
+def test_run_takes_a_part_of_a_kernels_name(tmp_path):
+    path = write(
+        tmp_path, "".join(f".kernel _Z4{name}Pf, block=64\ns_endpgm\n.end_kernel\n" for name in ("fill", "fold"))
+    )
+    found = [gcnasm_command("run", path, "--target", "gfx906", "--kernel", part) for part in ("fold", "Pf")]
+    assert "_Z4foldPf (gfx906) ran" in found[0].stderr and "has no kernel 'Pf'" in found[1].stderr
