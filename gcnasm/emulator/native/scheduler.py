@@ -27,8 +27,11 @@ def scheduler(host: Host) -> Function:
     saved = host.save_float_control(fn)
     float_mode = fn.variable(fn.constant(U32, -1))
     worker["fuel"] = worker["slice"]
+    current = fn.variable(worker["wave"])
 
     def leave(status: Status | U32) -> None:
+        worker["wave"] = current.get()
+        worker["clock"] += worker["slice"] - worker["fuel"]
         host.restore_float_control(fn, saved)
         fn.leave(status)
 
@@ -47,27 +50,25 @@ def scheduler(host: Host) -> Function:
                     worker["batch_end"] = (first + worker["batch"]).min(worker["groups"])
                     _find_group(worker, first)
                 _start_group(fn, worker)
-            worker["wave"] = worker["waves"]
+            current.set(worker["waves"])
             worker["barriers"] += 1
         with fn.when(worker["fuel"] <= 0, likely=False):
             leave(Status.PAUSED)
-        wave = Record(worker["wave"], state.WAVE)
+        wave = Record(current.get(), state.WAVE)
         with fn.when(wave["status"] == Status.READY, likely=True):
             with fn.when(wave["float_mode"] != float_mode.get(), likely=False):
                 host.set_float_mode(fn, wave["float_mode"])
             wave["fuel"] = worker["turn"]
             status = fn.call(wave["next"].load(Pointer), wave.base, wave["next"], convention=HANDLER_CONVENTION)
             float_mode.set(wave["float_mode"])
-            spent = (worker["turn"] + _COST_OF_A_TURN - wave["fuel"]).to(U64)
-            worker["fuel"] -= spent
-            wave["clock"] += spent
+            worker["fuel"] -= (worker["turn"] + _COST_OF_A_TURN - wave["fuel"]).to(U64)
             with fn.when(status > Status.ENDED, likely=False):
                 leave(status)
             wave["status"] = status
             with fn.when(status != Status.READY, likely=True):
                 worker["running"] -= 1
                 worker["waiting"] += status & Status.BARRIER
-        worker["wave"] = wave["neighbour"]
+        current.set(wave["neighbour"])
     return fn
 
 

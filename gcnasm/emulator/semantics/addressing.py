@@ -85,12 +85,26 @@ def load_pattern(first: Pointer, pattern: Pattern, size: int, *, fixed: bool = F
     dwords = (max(pattern) - least + size) // 4
     if size >= 4 and dwords <= _most_mixed(width) and not any(distance % 4 for distance in pattern):
         window = (first + least).load(U32, dwords, fixed=fixed)
+        if count == 4 and pattern == side_by_side(width, size):
+            return _dealt(window)
         return [window.shuffle([(distance - least) // 4 + n for distance in pattern]) for n in range(count)]
     return load_lanes([first + distance for distance in pattern], size, fixed=fixed)
 
 
+def _dealt(quads: U32) -> list[U32]:
+    """Each fourth dword, four times over: in two rounds of steps that mix two vectors, which is fewer than LLVM finds."""
+    width = quads.lanes // 4
+    half = width // 2
+    halves = [quads.shuffle(range(at, at + 2 * width)) for at in (0, 2 * width)]
+    pairs = [
+        [one.shuffle([4 * lane + n + at for at in (0, 1) for lane in range(half)]) for one in halves] for n in (0, 2)
+    ]
+    orders = [[*range(at, at + half), *range(width + at, width + at + half)] for at in (0, half)]
+    return [a.shuffle(order, b) for a, b in pairs for order in orders]
+
+
 def strips_of(pattern: Pattern) -> list[list[int]]:
-    """The lanes of a dword access by their addresses, cut at each gap. None if they overlap, or the strips are short."""
+    """The lanes of a dword access by their addresses, cut at each gap. None are given if they overlap, or the strips are short."""
     strips: list[list[int]] = []
     for lane in sorted(range(len(pattern)), key=pattern.__getitem__):
         gap = pattern[lane] - pattern[strips[-1][-1]] if strips else 8

@@ -15,7 +15,7 @@ _NAME = re.compile(
     r"v_(s?)mfmac?_([fi]\d+)_(\d+)x(\d+)x(\d+)(?:_\d+b)?_?(x?f32|f64|b?f16|i8|fp8|bf8)(?:_(fp8|bf8)|_1k)?"
 )
 
-_AT_ONCE = 8
+_ROWS = 4  # registers of the result that are made together
 # Each input type's width in bits, and its value from bits that begin with it.
 _ELEMENTS: dict[str, tuple[int, Callable[[Any], Value]]] = {
     "f64": (64, F64.from_bits),
@@ -109,28 +109,30 @@ def multiply(shape: Shape, *, adds_constant: bool) -> Handler:
             start = table + (first // LANES * stride + first % LANES * size)
             return start.load(cls, count, fixed=True).shuffle([place - first for place in places])
 
-        def add_products(first_lane: int, items: range) -> None:
-            """Several registers at a time, so that no multiply-add waits for the one before."""
-            lanes, kind = range(first_lane, first_lane + width), "f64" if cls is F64 else "f32"
-            outputs = [[shape.output(item, lane) for lane in lanes] for item in items]
-            places = [item * size // 4 * VECTOR_STRIDE for item in items]
+        def add_products(parts: Sequence[tuple[int, int]]) -> None:
+            """Some chunks of some registers at a time: they share loads, and no multiply-add waits for the last."""
+            kind = "f64" if cls is F64 else "f32"
+            outputs = [[shape.output(item, first + lane) for lane in range(width)] for item, first in parts]
+            places = [(item * size // 4 * VECTOR_STRIDE, 4 * first) for item, first in parts]
             totals: list[Any] = [
-                _items(c + (at * (not adds_constant) + first_lane * 4), kind, 1, width)[0].view(cls) for at in places
+                _items(c + (register * (not adds_constant) + chunk), kind, 1, width)[0].view(cls)
+                for register, chunk in places
             ]
             for k in range(shape.k):
-                for index, results in enumerate(outputs):
-                    x = fetch(tables[0], tuple(shape.input(block, row, k) for block, row, _ in results))
-                    y = fetch(tables[1], tuple(shape.input(block, column, k) for block, _, column in results))
+                for index, lanes in enumerate(outputs):
+                    x = fetch(tables[0], tuple(shape.input(block, row, k) for block, row, _ in lanes))
+                    y = fetch(tables[1], tuple(shape.input(block, column, k) for block, _, column in lanes))
                     totals[index] = x * y + totals[index] if cls is I32 else x.fma(y, totals[index])
-            for at, total in zip(places, totals, strict=True):
+            for (register, chunk), total in zip(places, totals, strict=True):
                 for dword in range(size // 4):
                     bits = total.view(U64) >> 32 * dword if cls is F64 else total.view(U32)
-                    (d + (at + dword * VECTOR_STRIDE + first_lane * 4)).store(bits.to(U32))
+                    (d + (register + dword * VECTOR_STRIDE + chunk)).store(bits.to(U32))
 
-        count = shape.m * shape.m * shape.blocks // LANES
-        for first_lane, first in product(range(0, LANES, width), range(0, count, _AT_ONCE)):
+        # As many sums as a chunk has lanes, which is half of the host's registers.
+        results, chunks = range(shape.m * shape.m * shape.blocks // LANES), range(0, LANES, width)
+        for item, chunk in product(results[::_ROWS], range(0, len(chunks), width // _ROWS)):
             with fn.scope():
-                add_products(first_lane, range(first, min(first + _AT_ONCE, count)))
+                add_products(list(product(results[item:][:_ROWS], chunks[chunk:][: width // _ROWS])))
 
     name = f"matrix_{shape.m}_{shape.k}_{shape.blocks}_{shape.a}_{shape.b}{'_sparse' * shape.is_sparse}_{adds_constant}"
     floats = {F32: Floats.SINGLE, F64: Floats.DOUBLE}.get(cls, Floats.NONE)

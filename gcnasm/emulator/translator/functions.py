@@ -21,6 +21,7 @@ from gcnasm.emulator.translator.pieces import Piece, address_work, runs
 from gcnasm.emulator.translator.sampling import GENERATIONS, Seen
 from gcnasm.emulator.translator.unrolling import is_round_end, unrolled
 
+_SPILLS = 32  # ops; a shorter function has no need of a frame
 _WHOLE_WAVE = 6  # a run of so few results is not worth a loop
 
 
@@ -67,12 +68,14 @@ class _Lane(NamedTuple):
 def function(job: Job, name: str, width: int) -> Function:
     context = new_context(name, width)
     fn, entry, first = context.fn, context.op, job.marks[job.indices.start]
-    fn.attributes = "alignstack(64)"  # or spills are unaligned, and speed varies from process to process
+    longer = unrolled(job.ops, job.address, job.parts[0].seen) if len(job.indices) == len(job.ops) else None
+    if longer or len(job.indices) > _SPILLS:
+        fn.attributes = "alignstack(64)"  # or spills are unaligned, and speed varies from process to process
 
     def record(place: int) -> Pointer:
         return entry + (place - first) * state.OP.itemsize
 
-    if len(job.indices) == len(job.ops) and (longer := unrolled(job.ops, job.address, job.parts[0].seen)):
+    if longer:
         ops, seen = longer
         with fn.forever() as attempt:
             part = Part(Piece(0, len(ops) - 1, len(ops)), seen, job.parts[0].live)

@@ -90,6 +90,8 @@ class Tiering:
         return visits[self._addresses // 4]
 
     def _sample(self, expected: NDArray[np.float64]) -> None:
+        if not (self._is_cold & (expected >= HOT_BLOCK)).any():
+            return
         work = expected * self._costs
         if work.sum() < WARM_KERNEL:
             return
