@@ -48,6 +48,10 @@ CASES = {
     "recursion that doubles": _source(
         ".macro m n\n.if \\n\nm (\\n-1)\nm (\\n-1)\n.endif\n.endm\nm 40\n", "past the limit of"
     ),
+    "recursion by a counter": _source(
+        "d = 0\n.macro m a\nd = d + 1\n.if d < 50\nm 1\nm 2\n.endif\nd = d - 1\n.endm\nm\n", "past the limit of"
+    ),
+    "plain statements": _source(lambda: "s_nop 0\n" * 1_100_000, "1,000,000 statements"),
     "includes that double": (
         lambda: {f"{n or 'k'}.s": f'.include "{n + 1}.s"\n' * 2 for n in range(40)} | {"40.s": "s_nop 0\n"},
         BUILD,

@@ -130,8 +130,9 @@ class Execution:
             self._program.reach(target)
         elif status is Status.PAUSED:
             if not self._watcher:
-                started = int(worker.state["finished"]) + 1
+                started, paused = int(worker.state["finished"]) + 1, time.perf_counter()
                 self._tiering.consider(worker.visits, math.prod(self._launch.grid) / started)
+                self._deadline += time.perf_counter() - paused  # the kernel is not charged for its translation
         else:
             self._failures.append((group, describe_stop(status, worker, self._space)))
             self._deadline = min(self._deadline, time.perf_counter() + 1)

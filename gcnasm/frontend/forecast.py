@@ -1,7 +1,7 @@
 """How large an expansion is on course to be, so that a runaway one is refused long before it reaches a limit.
 
-A loop's remaining rounds are taken to be like those so far. A macro call is taken to be like an earlier one that is
-written the same, in the same body, with no condition between them. Only parts that have already taken a hundredth
+A loop's remaining rounds are taken to be like those so far. A macro call is taken to be like an earlier call of the
+same macro in the same body, with no condition between them. Only parts that have already taken a hundredth
 of a limit are multiplied in this way, so that a small first round says nothing about a large loop.
 """
 
@@ -34,11 +34,12 @@ class Frame:
     rounds: int = 1
 
 
-def _repeats(body: Sequence[tuple[str, Line]], line: Line) -> int:
-    """How often a line is sure to come again."""
-    later = islice(dropwhile(lambda pair: pair[1] is not line, body), 1, None)
+def _repeats(body: Sequence[tuple[str, Line]], call: Call) -> int:
+    """How often a macro is sure to be called again, or a file to be included."""
+    later = islice(dropwhile(lambda pair: pair[1] is not call.line, body), 1, None)
     straight = takewhile(lambda pair: pair[0].split(None, 1)[0].lower() not in _TURNS, later)
-    return sum(other.text.strip() == line.text.strip() for _, other in straight)
+    words = 1 if call.is_macro else 2
+    return sum(other.text.split()[:words] == call.line.text.split()[:words] for _, other in straight)
 
 
 def excess(frames: Sequence[Frame], usage: Usage) -> str | None:
@@ -54,8 +55,7 @@ def excess(frames: Sequence[Frame], usage: Usage) -> str | None:
 
 def _forecast(frames: Sequence[Frame], usage: Usage, most: Usage) -> list[float]:
     repeats = [0] + [
-        _repeats(outer.body, inner.call.line) if inner.call and not inner.loop else 0
-        for outer, inner in pairwise(frames)
+        _repeats(outer.body, inner.call) if inner.call and not inner.loop else 0 for outer, inner in pairwise(frames)
     ]
     totals = []
     for kind, (used, limit) in enumerate(zip(usage, most, strict=True)):

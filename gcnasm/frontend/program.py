@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
-from gcnasm.diagnostics import AssemblyError, UsageError, fold
+from gcnasm import limits
+from gcnasm.diagnostics import AssemblyError, Diagnostic, UsageError, fold
 from gcnasm.files import StrPath
 from gcnasm.frontend.declarations import raw_blocks
 from gcnasm.frontend.dialects import foreign_dialect, mend, parse_declared_target
@@ -62,6 +63,9 @@ class Options:
 def expand(source: Source, target: Target | None, options: Options, preprocessed: Body | None = None) -> Program:
     """Faults in the source are in the program's findings. Raises NoTarget if there is no target to be had."""
     own = source.lines() if preprocessed is None else [line._replace(text=text) for text, line in preprocessed]
+    if len(own) > limits.STATEMENTS:
+        message = f"the source is longer than the limit of {limits.STATEMENTS:,} statements"
+        raise AssemblyError([Diagnostic("limit", message, source.origin(own[limits.STATEMENTS].number))])
     if foreign := foreign_dialect(own):
         raise AssemblyError([foreign])
     lines = [(line.text, line) for line in options.prelude()] + (preprocessed or [(line.text, line) for line in own])

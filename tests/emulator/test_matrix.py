@@ -74,3 +74,20 @@ def test_a_matrix_product_matches_numpy(target, name):
     ]
     load_kernel("\n".join(body), ["int*"], target=target)(1, 64, (rows,))
     np.testing.assert_array_equal(rows[:, 12:], stored(as_output(a @ b.transpose(0, 2, 1) + c, result), result, 32))
+
+
+def test_a_result_may_take_the_place_of_its_inputs():
+    a, b = np.random.default_rng(0).integers(0, 9, (2, 1, 16, 4))
+    rows = np.hstack([stored(as_input(one), "f32", 2) for one in (a, b)])
+    body = """
+        s_load_dwordx2 s[4:5], s[0:1], 0
+        v_lshlrev_b32 v1, 4, v0
+        s_waitcnt 0
+        global_load_dwordx4 v[4:7], v1, s[4:5]
+        s_waitcnt 0
+        v_mfma_f32_16x16x4f32 v[4:7], v4, v6, 2.0
+        global_store_dwordx4 v1, v[4:7], s[4:5]
+        s_endpgm
+    """
+    load_kernel(body, ["int*"], target="gfx90a")(1, 64, (rows,))
+    np.testing.assert_array_equal(rows, stored(as_output(a @ b.transpose(0, 2, 1) + 2, "f32"), "f32", 4))

@@ -205,6 +205,14 @@ def test_a_short_run_is_not_translated_and_a_long_one_is(monkeypatch):
         assert (y == 3).all() and bool(installed) == is_translated
 
 
+def test_an_endless_loop_is_stopped_after_its_translation():
+    with translated() as generations, pytest.raises(gcnasm.KernelFault, match=r"timed out.*\n.*k\.s:7"):
+        load_kernel("s_mov_b32 s4, 1\nagain: v_add_u32 v0, 1, v0\ns_cmp_eq_u32 s4, 1\ns_cbranch_scc1 again\ns_endpgm")(
+            1, 64, (), timeout=0.3
+        )
+    assert generations
+
+
 def test_memory_does_not_grow_with_the_grid(monkeypatch):
     mapped, allocate = [], worker.fresh_memory
     monkeypatch.setattr(worker, "fresh_memory", lambda size: mapped.append(size) or allocate(size))

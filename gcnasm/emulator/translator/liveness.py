@@ -5,11 +5,10 @@ registers that are live in the lanes that are on, and those live in the others. 
 first alone, and a change of EXEC joins the two. Sets are integers, with bits numbered as in isa/registers.py.
 """
 
-from functools import lru_cache
 from typing import NamedTuple
 
 from gcnasm.emulator import state
-from gcnasm.emulator.ops import Handler, Op, Port, Style
+from gcnasm.emulator.ops import Op, Port, Style
 from gcnasm.emulator.program import Program
 from gcnasm.emulator.semantics import control, lanes
 from gcnasm.isa import registers as reg
@@ -36,16 +35,11 @@ def registers(port: Port, arg: int) -> int:
     return 0 if port.place == "number" or arg >= state.SCALAR_SLOTS else reg.span(arg, port.dwords)
 
 
-@lru_cache(1 << 16)
-def _reads_and_writes(handler: Handler, args: tuple[int, ...]) -> tuple[int, int]:
-    sets = [0, 0]
-    for index, (port, arg) in enumerate(zip(handler.ports, args, strict=True)):
-        sets[index < len(handler.outputs)] |= registers(port, arg)
-    return sets[0], sets[1]
-
-
 def reads_and_writes(op: Op) -> tuple[int, int]:
-    return _reads_and_writes(op.handler, op.args)
+    sets, outputs = [0, 0], len(op.handler.outputs)
+    for index, (port, arg) in enumerate(zip(op.handler.ports, op.args, strict=True)):
+        sets[index < outputs] |= registers(port, arg)
+    return sets[0], sets[1]
 
 
 class Liveness:

@@ -30,7 +30,7 @@ ALLOWANCE = 6_000  # ops
 SAMPLES = 32  # visits
 MISSES = 2_000  # visits to a piece that were left to the interpreter, if they are one in `_MISS_SHARE` or more
 _MISS_SHARE = 64
-_COLDER = 24
+_COLDER = 24  # a block that runs this many times less often than the typical one must be very hot
 _ACCESS_COST = 8
 _BATCH = 3_000  # ops at one pause, so that a time-out or Ctrl-C is soon noticed
 
