@@ -10,8 +10,9 @@ from click.testing import CliRunner
 import gcnasm
 from gcnasm.cli import main
 from gcnasm.codeobject.bundle import Entry, bundle
+from tests.emulator.tiers import translated
 from tests.past_limits import CASES
-from tests.support import assemble_text, kernel_source, program, write
+from tests.support import assemble_text, kernel_source, load_kernel, program, write
 from tools import fuzz
 
 
@@ -50,6 +51,18 @@ def test_a_few_random_inputs(kind, count):
 def test_a_signature_with_no_end_and_a_bad_option(tmp_path):
     report = gcnasm.lint(write(tmp_path, ".kernel k, flush=MISSING\ns_endpgm\n"), target="gfx906")
     assert [(found.rule, found.line) for found in report.findings] == [("undefined-symbol", 1)]
+
+
+def test_a_swap_with_a_scalar_register_is_a_fault():
+    with pytest.raises(gcnasm.KernelFault, match="v_swap_b32 v18, s46.*only a VGPR"):
+        load_kernel(".long 0x7e24a22e\ns_endpgm")(1, 64, ())
+
+
+def test_a_hot_formatted_load_is_translated():
+    body = "s_mov_b32 s8, 99\nagain: buffer_load_format_x v1, v0, s[4:7], 0 offen\ns_sub_u32 s8, s8, 1\ns_cbranch_scc0 again"
+    with translated(pause=100) as generations:
+        load_kernel(f"s_mov_b64 s[4:5], 0\ns_mov_b64 s[6:7], 0\n{body}\ns_endpgm")(1, 64, ())
+    assert generations
 
 
 @pytest.fixture

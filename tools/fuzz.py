@@ -26,6 +26,8 @@ import numpy as np
 import gcnasm
 from gcnasm.cli import main as command_line
 from gcnasm.codeobject.files import pack
+from gcnasm.emulator.lowering import Unsupported, lower
+from gcnasm.emulator.program import Program
 from gcnasm.files import ASM
 from gcnasm.isa import decoder_for, format_instruction, parse_target
 from gcnasm.isa.flow import transfers_control
@@ -116,9 +118,13 @@ def _of_words(data: bytes, target: str, start: str = "", end: str = "") -> gcnas
 def instruction(rng: random.Random, folder: Path) -> None:
     target = rng.choice(TARGETS)
     data, decoder = _words(rng, target, 2000, valid=False), decoder_for(parse_target(target))
+    empty = _of_words(b"", target)
+    setting = Program(empty, empty.kernels["k"])
     for at in range(0, len(data), 4):
         if inst := decoder.decode(data, at):
             format_instruction(inst, parse_target(target))
+            with suppress(Unsupported):
+                lower(setting, inst, at)
     _of_words(_words(rng, target, 60, valid=rng.random() < 0.7), target).save(path := folder / "k.co")
     _run("lint", path)
     _run("disasm", path, "--live")

@@ -152,6 +152,8 @@ def _produce(ops: Sequence, step: Handler, sources: list[int], written: list[Ope
     registers = [one for one in written if one.code >= reg.V0]
     masks = [one.code for one in written if one.code < reg.V0]
     ports = [port for port in step.outputs if port.place == "vector"]
+    if len(masks) > len(step.outputs) - len(ports):
+        raise Unsupported("it names a scalar where only a VGPR can be written")
     low, bits, rest = _placement(inst, ports[0]) if ports else (0, 32, 0)
     is_indexed = ops.address in ops.setting.indexed
     is_direct = bits == 32 and enabled is None and not is_indexed
