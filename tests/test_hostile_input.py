@@ -54,7 +54,7 @@ def test_a_signature_with_no_end_and_a_bad_option(tmp_path):
 
 
 def test_a_swap_with_a_scalar_register_is_a_fault():
-    with pytest.raises(gcnasm.KernelFault, match="v_swap_b32 v18, s46.*only a VGPR"):
+    with pytest.raises(gcnasm.KernelFault, match=r"v_swap_b32 v18, s46.*only a VGPR"):
         load_kernel(".long 0x7e24a22e\ns_endpgm")(1, 64, ())
 
 

@@ -62,10 +62,11 @@ class Options:
 
 def expand(source: Source, target: Target | None, options: Options, preprocessed: Body | None = None) -> Program:
     """Faults in the source are in the program's findings. Raises NoTarget if there is no target to be had."""
-    own = source.lines() if preprocessed is None else [line._replace(text=text) for text, line in preprocessed]
-    if len(own) > limits.STATEMENTS:
+    is_long = len(source.rows) > limits.STATEMENTS
+    if is_long and sum(row.lstrip()[:1] not in "/;#*" for row in source.rows) > limits.STATEMENTS:
         message = f"the source is longer than the limit of {limits.STATEMENTS:,} statements"
-        raise AssemblyError([Diagnostic("limit", message, source.origin(own[limits.STATEMENTS].number))])
+        raise AssemblyError([Diagnostic("limit", message, source.origin(limits.STATEMENTS))])
+    own = source.lines() if preprocessed is None else [line._replace(text=text) for text, line in preprocessed]
     if foreign := foreign_dialect(own):
         raise AssemblyError([foreign])
     lines = [(line.text, line) for line in options.prelude()] + (preprocessed or [(line.text, line) for line in own])
