@@ -4,10 +4,10 @@ import re
 from dataclasses import replace
 
 from gcnasm.assembler.listing import Listing
-from gcnasm.diagnostics import Diagnostic, Severity, did_you_mean
-from gcnasm.diagnostics.wording import HINTED
+from gcnasm.diagnostics import Diagnostic, Severity
 from gcnasm.frontend import Kind, Objection, Program
 from gcnasm.frontend.expressions import NAMES, expression_end
+from gcnasm.frontend.symbols import unset_hint
 
 _LOCATED = re.compile(r"^.*?:(\d+):(\d+): (error|warning): (.*)", re.M)
 _UNLOCATED = re.compile(r"^(?:<unknown>:0: |[\w.-]+: |LLVM |fatal )?(?:error|ERROR): (.*)", re.M)
@@ -26,8 +26,7 @@ def clang_findings(messages: str, listing: Listing, program: Program) -> list[Ob
             origin = statement.origin(start, len(word[0])) if word else statement.origin()
             finding = Diagnostic("assembler", message, origin, severity=severity)
             if "absolute expression" in message and (name := _undefined_in(statement.text[start:], program)):
-                close = did_you_mean(name, program.defined) if len(found) < HINTED else None
-                hint = close or f"set it before this line, or pass -D {name}=VALUE"
+                hint = unset_hint(name, program.defined, len(found))
                 finding = statement.finding("undefined-symbol", f"{name} is not defined", hint, at=name)
             found.append(Objection(index, finding))
         elif severity == "error":

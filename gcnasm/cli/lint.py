@@ -20,6 +20,8 @@ from gcnasm.frontend import Defines, Source
 from gcnasm.isa import Target
 from gcnasm.rules import descriptions
 
+_rules_option = partial(click.option, multiple=True, metavar="RULE,...", shell_complete=completer(descriptions))
+
 
 class _Outcome(NamedTuple):
     report: Report
@@ -32,20 +34,8 @@ class _Outcome(NamedTuple):
 @target_option(f"{SOURCE_TARGET} May repeat.", multiple=True)
 @source_options
 @click.option("--format", "style", type=click.Choice(["text", "json", "sarif"]), default="text", show_default=True)
-@click.option(
-    "--select",
-    multiple=True,
-    metavar="RULE,...",
-    shell_complete=completer(descriptions),
-    help="Report only these rules.",
-)
-@click.option(
-    "--ignore",
-    multiple=True,
-    metavar="RULE,...",
-    shell_complete=completer(descriptions),
-    help="Do not report these rules.",
-)
+@_rules_option("--select", help="Report only these rules.")
+@_rules_option("--ignore", help="Do not report these rules.")
 @click.option("--fix", is_flag=True, help="Put in missing waits and nops, and make safe respellings.")
 @click.option("--diff", is_flag=True, help="Show what --fix would do, and change nothing.")
 @click.option("--strict", is_flag=True, help="Also fail if anything could not be checked.")

@@ -132,7 +132,8 @@ class Execution:
             if not self._watcher:
                 started, paused = int(worker.state["finished"]) + 1, time.perf_counter()
                 self._tiering.consider(worker.visits, math.prod(self._launch.grid) / started)
-                self._deadline += time.perf_counter() - paused  # the kernel is not charged for its translation
+                spent = time.perf_counter() - paused  # apart, so that no thread can cut into the update below
+                self._deadline += spent  # the kernel is not charged for its translation
         else:
             self._failures.append((group, describe_stop(status, worker, self._space)))
             self._deadline = min(self._deadline, time.perf_counter() + 1)

@@ -126,16 +126,15 @@ class Context:
     def scalar(self, slot: int) -> Pointer:
         return self.wave.base + state.scalar_offset(slot)
 
+    def worker(self) -> Record:
+        return Record(self.wave.fixed("worker"), state.WORKER)
+
     def exec(self) -> U64:
         return self.scalar(reg.EXEC).load(U64)
 
     def unless(self, rare: Bool, usual: Sequence[V], otherwise: Callable[[], Sequence[V]]) -> list[V]:
         """The usual values, or on a rare condition of the whole wave, others that are computed only then."""
-        results = [self.fn.variable(value) for value in usual]
-        with self.fn.when(rare, likely=False):
-            for result, value in zip(results, otherwise(), strict=True):
-                result.set(value)
-        return [result.get() for result in results]
+        return self.fn.choose(rare, otherwise, lambda: usual, likely=False)
 
     def stop(self, status: state.Status, *, again: bool = False) -> None:
         """Gives control back. The wave goes on at the next op, or with `again` at this one."""

@@ -12,8 +12,7 @@ from itertools import chain
 from typing import Any, NoReturn
 
 from gcnasm import limits
-from gcnasm.diagnostics import AssemblyError, Diagnostic, UsageError, did_you_mean, join
-from gcnasm.diagnostics.wording import HINTED
+from gcnasm.diagnostics import AssemblyError, Diagnostic, UsageError, join
 from gcnasm.frontend.conditions import CONDITIONALS, OPENERS, Condition, holds
 from gcnasm.frontend.expressions import NAME, NotConstant, TooComplex, compile_expression
 from gcnasm.frontend.forecast import Frame, excess
@@ -21,7 +20,7 @@ from gcnasm.frontend.macros import Body, Macro, MacroError, Parameter, bind_argu
 from gcnasm.frontend.signatures import DECLARATIONS, Signature
 from gcnasm.frontend.source import STRING, Line, Source, stray_character
 from gcnasm.frontend.statements import Call, Kind, Statement, generated
-from gcnasm.frontend.symbols import Symbols
+from gcnasm.frontend.symbols import Symbols, unset_hint
 from gcnasm.isa import Target
 
 _HEAD = re.compile(rf"[ \t\f]*(([\w.$@?]+|{STRING}|)[ \t]*(:|=(?!=))?[ \t]*(.*))", re.A | re.S)
@@ -166,9 +165,7 @@ class Expander:
 
     def _check_growth(self, here: Statement, macro: Macro, argument: str) -> None:
         """One line could be made so long that there is no room to look at it."""
-        if len(argument) > 64 and any(
-            len(argument) * text.count("\\") > limits.EXPANDED_BYTES for text, _ in macro.body
-        ):
+        if len(argument) > 64 and len(argument) * macro.most_placeholders > limits.EXPANDED_BYTES:
             self._limit(here, f"the source expands past the limit of {limits.EXPANDED_BYTES >> 20} MB")
 
     def _push(
@@ -194,8 +191,7 @@ class Expander:
         if self.symbols.depends_on_layout(name):
             message = f"this depends on the address `{name}`, and sizes are not known until the code is encoded"
             raise _Fault("size-dependent", message, "conditions and counts can use constants only", name)
-        close = did_you_mean(name, self.symbols) if len(self.findings) < HINTED else None
-        hint = close or f"set it before this line, or pass -D {name}=VALUE"
+        hint = unset_hint(name, self.symbols, len(self.findings))
         raise _Fault("undefined-symbol", f"{name} has no value here", hint, name)
 
     def _assign(self, here: Statement, name: str, text: str) -> None:

@@ -39,7 +39,8 @@ def _repeats(body: Sequence[tuple[str, Line]], call: Call) -> int:
     later = islice(dropwhile(lambda pair: pair[1] is not call.line, body), 1, None)
     straight = takewhile(lambda pair: pair[0].split(None, 1)[0].lower() not in _TURNS, later)
     words = 1 if call.is_macro else 2
-    return sum(other.text.split()[:words] == call.line.text.split()[:words] for _, other in straight)
+    start = call.line.text.split()[:words]
+    return sum(other.text.split()[:words] == start for _, other in straight)
 
 
 def excess(frames: Sequence[Frame], usage: Usage) -> str | None:

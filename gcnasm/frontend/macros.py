@@ -7,6 +7,7 @@ each, so a macro that writes any parameter with a backslash is read as clang 14 
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from gcnasm.diagnostics import did_you_mean, plural
@@ -52,6 +53,11 @@ class Macro:
         fill = (*values, "\\@" if serial is None else serial, self.calls)
         self.calls += 1
         return ((text.format(*fill) if varies else text, line) for text, varies, line in self._templates[alternate])
+
+    @cached_property
+    def most_placeholders(self) -> int:
+        """In any one line."""
+        return max((text.count("\\") for text, _ in self.body), default=0)
 
     def bare_names(self) -> Iterator[tuple[str, str, Line]]:
         """The parameters that .altmacro leaves alone here and clang 22 would replace, each with its line."""

@@ -2,9 +2,10 @@
 
 import re
 from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from gcnasm import limits
+from gcnasm.diagnostics.wording import HINTED, did_you_mean
 from gcnasm.frontend.expressions import NAMES, NotConstant, TooComplex, compile_expression
 from gcnasm.frontend.operands import arguments
 from gcnasm.frontend.statements import Kind, Statement
@@ -21,6 +22,11 @@ REGISTER_COUNTERS = {
 }
 _OLD_VERSION_SYMBOLS = tuple(f".option.machine_version_{part}" for part in ("major", "minor", "stepping"))
 _OLD_SYMBOL = re.compile(r"(?<![\w.$])(\.kernel\.[vsa]gpr_count|\.option\.machine_version_\w+)(?![\w.$])")
+
+
+def unset_hint(name: str, known: Iterable[str], earlier_errors: int) -> str:
+    close = did_you_mean(name, known) if earlier_errors < HINTED else None
+    return close or f"set it before this line, or pass -D {name}=VALUE"
 
 
 class Symbols(dict[str, int]):

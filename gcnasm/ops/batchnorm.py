@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 
 from gcnasm.diagnostics import LaunchError
 from gcnasm.ops.inputs import FLOATS, array_like, array_of, check_updatable, number_of, source_of, vector_of
-from gcnasm.ops.library import choose_device, kernel, launch, resident
-from gcnasm.ops.rows import WAVE, Matrix, Walk, plan_walk
+from gcnasm.ops.library import WAVE, choose_device, kernel, launch, resident
+from gcnasm.ops.rows import Matrix, Walk, plan_walk
 from gcnasm.runtime import Device, DeviceArray
 from gcnasm.runtime.arrays import Array
 

@@ -17,6 +17,7 @@ from gcnasm.runtime.arrays import Array
 from gcnasm.runtime.device import DEFAULT_TARGET
 from gcnasm.runtime.launch import MOST_WORK_ITEMS, Size3
 
+WAVE = 64
 Defines = tuple[tuple[str, int], ...]
 _LOCK = threading.Lock()
 

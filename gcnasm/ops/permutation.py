@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike
 
 from gcnasm.diagnostics import LaunchError
 from gcnasm.ops.inputs import as_array, source_of
-from gcnasm.ops.library import ceil_div, choose_device, kernel, launch
+from gcnasm.ops.library import WAVE, ceil_div, choose_device, kernel, launch
 from gcnasm.runtime import Device, Limits
 from gcnasm.runtime.arrays import Array
 from gcnasm.runtime.launch import whole_number
 
-_WAVE, _WIDEST = 64, 16
+_WIDEST = 16
 _SIZES = (1, 2, 4, 8, 16)
 _BANKS_BYTES = 128
 _MOST_PIECES, _MOST_BYTES = 16, 128  # in a lane's registers
@@ -69,17 +69,17 @@ class Tile(NamedTuple):
         ]
 
     def suits_a_wave(self) -> bool:
-        share = self.a * self.b * self.element // _WAVE
+        share = self.a * self.b * self.element // WAVE
         return share <= _MOST_BYTES and all(
-            piece <= row <= _WAVE * piece and piece <= share <= _MOST_PIECES * piece for row, piece in self._sides
+            piece <= row <= WAVE * piece and piece <= share <= _MOST_PIECES * piece for row, piece in self._sides
         )
 
     def cost(self) -> float:
         """A rough count of instructions, LDS cycles and memory lines."""
         size = self.a * self.b * self.element
-        moves = sum(4 * size / (_WAVE * piece) + size / min(row, _LINE) for row, piece in self._sides)
+        moves = sum(4 * size / (WAVE * piece) + size / min(row, _LINE) for row, piece in self._sides)
         writes = self.in_piece // math.gcd(self.in_piece, self.group_pitch)
-        return _START_COST + moves + self.turns * size / _WAVE * (1 / self.element + writes**2 / self.in_piece)
+        return _START_COST + moves + self.turns * size / WAVE * (1 / self.element + writes**2 / self.in_piece)
 
 
 class Plan(NamedTuple):
@@ -162,5 +162,5 @@ def transpose(x: ArrayLike, axes: Sequence[int] | None, *, device: Device | None
     strides = b.source, a.result if tile.turns else b.result
     edges = tiles_a, tiles_b, a.size - (tiles_a - 1) * tile.a, b.size - (tiles_b - 1) * tile.b
     arguments = (len(others), *arrays, table, *strides, *steps, *edges)
-    launch(kernel(device, "transpose", **tile.defines), plan.grid, _WAVE, arguments)
+    launch(kernel(device, "transpose", **tile.defines), plan.grid, WAVE, arguments)
     return result

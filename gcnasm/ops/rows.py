@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from gcnasm.ops.library import ceil_div, kernel, launch, power_of_two_above
+from gcnasm.ops.library import WAVE, ceil_div, kernel, launch, power_of_two_above
 from gcnasm.runtime import Device, Limits
 
-WAVE = 64
 _LINE = 64  # bytes: neighbouring lanes should share a cache line
 _REACH = 1 << 29  # of the rows of one step, in bytes
 _GROUPS_PER_UNIT = 8

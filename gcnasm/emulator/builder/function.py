@@ -1,6 +1,6 @@
 """A function under construction, as IR text: llvmlite's own builder is many times slower."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Generic
 
@@ -139,6 +139,19 @@ class Function:
                 yield label == yes
             self.emit(f"br label {after}")
         self._label(after)
+
+    def choose(
+        self, condition: Bool, yes: Callable[[], Sequence[V]], no: Callable[[], Sequence[V]], likely: bool | None = None
+    ) -> list[V]:
+        """The values of one side of a branch. Only that side is computed."""
+        results: list[Variable[V]] = []
+        for taken in self.either(condition, likely):
+            if taken:
+                results = [self.variable(value) for value in yes()]
+            else:
+                for result, value in zip(results, no(), strict=True):
+                    result.set(value)
+        return [result.get() for result in results]
 
     @contextmanager
     def forever(self) -> Iterator["Loop"]:

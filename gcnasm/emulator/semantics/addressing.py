@@ -184,7 +184,6 @@ def record_fault(wave: Record, instruction: U32, lane: Int, address: U64, size: 
 def transfer(context: Context, lanes: Lanes, size: int, data: Sequence[U32] | None = None) -> list[U32]:
     """Stores `data`, or without it loads. Bytes for which a lane has no room are not written, and read as zero."""
     fn, wave, width, writes = context.fn, context.wave, context.width, data is not None
-    zero = fn.constant(U32, 0, width)
     low = lanes.low.splat(width)
     pattern = context.pattern if context.pattern and min(context.pattern) == 0 else side_by_side(width, size)
     first, extent = low.lane(0), max(pattern) + size
@@ -196,18 +195,17 @@ def transfer(context: Context, lanes: Lanes, size: int, data: Sequence[U32] | No
     if lanes.room is not None and lanes.step is not None:
         adjacent &= (lanes.room >= size) & ((lanes.step == 4) | (size <= 4))
     pointer, inside = span(wave, start, extent, writes)
-    results = [] if writes else [fn.variable(zero) for _ in range(dwords_in(size))]
-    loaded: list[U32] = []
-    for quick in fn.either(adjacent.all() & inside & (first < -extent), likely=True):
-        if quick and data is not None:
-            store_pattern(pointer, pattern, size, data)
-        elif quick:
-            loaded = load_pattern(pointer, pattern, size)
-        else:
-            loaded = _transfer_out_of_line(context, lanes._replace(low=low), size, data)
-        for result, dword in zip(results, loaded, strict=True):
-            result.set(dword)
-    return [result.get() for result in results]
+
+    def in_pattern() -> list[U32]:
+        if data is None:
+            return load_pattern(pointer, pattern, size)
+        store_pattern(pointer, pattern, size, data)
+        return []
+
+    is_quick = adjacent.all() & inside & (first < -extent)
+    return fn.choose(
+        is_quick, in_pattern, lambda: _transfer_out_of_line(context, lanes._replace(low=low), size, data), likely=True
+    )
 
 
 def _transfer_out_of_line(context: Context, lanes: Lanes, size: int, data: Sequence[U32] | None) -> list[U32]:

@@ -4,7 +4,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from gcnasm.emulator import state
-from gcnasm.emulator.builder import I32, U32, U64, Bool, Pointer, Record
+from gcnasm.emulator.builder import I32, U32, U64, Bool, Pointer
 from gcnasm.emulator.native.host import host
 from gcnasm.emulator.native.scheduler import single_mode
 from gcnasm.emulator.ops import NUMBER, SCALAR, Context, Floats, Handler, Op, wave_op
@@ -101,7 +101,7 @@ def refuse(context: Context) -> None:
 @wave_op(SCALAR)
 def read_clock(context: Context, result: Pointer) -> None:
     """It counts ops, so it rises but measures no time."""
-    worker = Record(context.wave["worker"], state.WORKER)
+    worker = context.worker()
     worker["clock"] += 1
     spent = worker["slice"] - worker["fuel"] + (worker["turn"] - context.wave["fuel"]).to(U64)
     result.store(worker["clock"] + spent)

@@ -85,29 +85,17 @@ def lds_load(size: int) -> Handler:
         fn, width = context.fn, context.width
         clamped = (address.splat(width) + state.LDS_MARGIN).min(2 * state.LDS_MARGIN)
         start = context.wave.fixed("lds") + -state.LDS_MARGIN + offset
-        results = [fn.variable(clamped.like(0)) for _ in range(dwords_in(size))]
 
-        def read(patterns: Sequence[Pattern]) -> None:
+        def read(patterns: Sequence[Pattern]) -> list[U32]:
             if not patterns:
-                pieces = addressing.load_lanes([start + clamped.lane(lane) for lane in range(width)], size)
-                for result, piece in zip(results, pieces, strict=True):
-                    result.set(piece)
-                return
+                return addressing.load_lanes([start + clamped.lane(lane) for lane in range(width)], size)
             is_so = (clamped - fn.constants(U32, patterns[0]) == clamped.lane(0)) | ~context.active
-            for in_pattern in fn.either(is_so.all()):
-                if not in_pattern:
-                    read(patterns[1:])
-                    continue
-                for result, piece in zip(
-                    results, load_pattern(start + clamped.lane(0), patterns[0], size), strict=True
-                ):
-                    result.set(piece)
+            first = start + clamped.lane(0)
+            return fn.choose(is_so.all(), lambda: load_pattern(first, patterns[0], size), lambda: read(patterns[1:]))
 
         if not offset.is_constant:  # the interpreter tries the two commonest
-            read([(0,) * width, side_by_side(width, size)])
-        else:
-            read([context.pattern] if context.pattern and _is_near(context.pattern) else [])
-        return [result.get() for result in results]
+            return read([(0,) * width, side_by_side(width, size)])
+        return read([context.pattern] if context.pattern and _is_near(context.pattern) else [])
 
     outputs, transfer = (VECTOR,) * dwords_in(size), Transfer("lds", size, False)
     return Handler(f"load_lds_{size}", Style.LANE, outputs, ADDRESSING["lds"][0], body, reads=_LDS, transfer=transfer)

@@ -134,7 +134,8 @@ class Accesses:
                 Op(self._lds_dword(locate, offset + 4 * dword, pattern, period), (result,), op.address)
                 for dword, result in enumerate(op.args[:count])
             ]
-        ahead, lines = None, _lines(pattern, size, place.address.offsets)
+        abut = _abut(pattern, size, place.address.offsets)
+        ahead, lines = None, _lines(pattern, size, abut=abut)
         if transfer.kind != "lds" and (key := (place.bases.ref, place.address.offsets)) not in self._fetched:
             self._fetched.add(key)
             ahead = self._stride(op, place)
@@ -143,7 +144,7 @@ class Accesses:
             first = locate(first_lane) + offset
             if ahead is not None:
                 for distance in lines:  # rows that lie apart could crowd each other out of the nearest cache
-                    (first + ahead + distance).prefetch(near=_abut(pattern, size, place.address.offsets))
+                    (first + ahead + distance).prefetch(near=abut)
             return first
 
         def store(context: Context, *data: U32) -> None:
@@ -204,13 +205,13 @@ def _abut(pattern: Pattern, size: int, offsets: Sequence[int]) -> bool:
     return len(offsets) > len(pattern) and offsets[len(pattern)] - offsets[0] == max(pattern) + size
 
 
-def _lines(pattern: Pattern, size: int, offsets: Sequence[int]) -> list[int]:
+def _lines(pattern: Pattern, size: int, *, abut: bool) -> list[int]:
     """A byte in each cache line that a chunk is likely to touch."""
     found: list[int] = []
     for distance in sorted(pattern):
         if not found or distance >= found[-1] + _LINE:
             found.append(distance)
-    return found if _abut(pattern, size, offsets) else [*found, max(pattern) + size - 1]
+    return found if abut else [*found, max(pattern) + size - 1]
 
 
 def stage(context: Context, reads: Sequence[Staged]) -> None:

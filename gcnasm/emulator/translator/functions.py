@@ -115,12 +115,13 @@ def _emit_piece(context: Context, job: Job, part: Part, attempt: Loop) -> None:
     lanes_on = scalars.exec()
     given = {index: scalars.take(ops[index].handler, _encoded(ops[index])) for index in range(piece.start, piece.tail)}
     rounds = [CONDITIONS[ops[index].handler.name].holds(*given[index]) for index in given if is_round_end(ops[index])]
-    _require(attempt, rounds + [lanes_on == -1] * (seen.all_on and bool(runs(ops, piece))))
+    lane_runs = runs(ops, piece)
+    _require(attempt, rounds + [lanes_on == -1] * (seen.all_on and bool(lane_runs)))
 
     accesses, leading = Accesses(context, seen, partial(_require, attempt)), address_work(ops, piece)[0]
     loops: list[list[_Lane]] = []
     staged = []
-    for run in runs(ops, piece):
+    for run in lane_runs:
         loops.append([])
         for index in run:
             moves = accesses.replace(index, ops[index], given[index])

@@ -89,17 +89,20 @@ def runs(ops: Sequence[Op], piece: Piece) -> list[list[int]]:
 
 def address_work(ops: Sequence[Op], piece: Piece) -> tuple[set[int], int]:
     """The LANE ops of a piece that lead to addresses, and the registers from before the piece that they read."""
-    found, wanted, wanted_later = set(), 0, 0
-    for index in [*reversed(range(piece.start, piece.tail))] * 2:  # the piece may be a loop
-        if index == piece.tail - 1:
-            wanted_later = wanted
-        op = ops[index]
-        reads, writes = reads_and_writes(op)
-        leads_there, wanted = writes & wanted, wanted & ~writes
-        if op.handler.transfer:
-            for port, arg in op.address_operands():
-                wanted |= registers(port, arg)
-        elif leads_there and op.handler.style is Style.LANE:
-            found.add(index)
-            wanted |= reads
-    return found, wanted | wanted_later
+    found: set[int] = set()
+
+    def walk_back(wanted: int) -> int:
+        for index in reversed(range(piece.start, piece.tail)):
+            op = ops[index]
+            reads, writes = reads_and_writes(op)
+            leads_there, wanted = writes & wanted, wanted & ~writes
+            if op.handler.transfer:
+                for port, arg in op.address_operands():
+                    wanted |= registers(port, arg)
+            elif leads_there and op.handler.style is Style.LANE:
+                found.add(index)
+                wanted |= reads
+        return wanted
+
+    inputs = walk_back(0)
+    return found, inputs | walk_back(inputs)  # the piece may be a loop, in which one round feeds the next

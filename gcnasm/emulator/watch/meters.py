@@ -5,7 +5,7 @@ from functools import cache
 from gcnasm.emulator import state
 from gcnasm.emulator.builder import U32, U64, Pointer, Record
 from gcnasm.emulator.ops import NUMBER, VECTOR, Context, Handler, wave_op
-from gcnasm.emulator.watch.shadow import TALLY, watch_of, worker_of
+from gcnasm.emulator.watch.shadow import TALLY, watch_of
 
 BANKS = 32  # of a dword each
 
@@ -57,6 +57,6 @@ def count_conflicts(context: Context, addresses: Pointer, offset: U32, dwords: U
 @wave_op()
 def stop_if_traced(context: Context) -> None:
     watch = watch_of(context)
-    is_group = worker_of(context)["current"] - 1 == watch["traced_group"]
+    is_group = context.worker()["current"] - 1 == watch["traced_group"]
     with context.fn.when(is_group & (context.wave["index"] == watch["traced_wave"]), likely=False):
         context.stop(state.Status.TRACED)

@@ -21,7 +21,6 @@ from gcnasm.emulator.watch.shadow import (
     shadow_of,
     stamp_of,
     watch_of,
-    worker_of,
 )
 
 READ, WRITE, UPDATE, POLL = "read", "write", "update", "poll"  # an update is atomic; a poll is a load past the caches
@@ -32,7 +31,7 @@ _BYTE_BITS = 15
 
 @wave_op()
 def meet_at_barrier(context: Context) -> None:
-    watch, number, stamp = watch_of(context), worker_of(context)["barriers"], stamp_of(context)
+    watch, number, stamp = watch_of(context), context.worker()["barriers"], stamp_of(context)
     with context.fn.when(watch["barrier_number"] != number):
         watch["barrier_number"], watch["barrier_stamp"] = number, stamp
     with context.fn.when(watch["barrier_stamp"] >> 6 != stamp >> 6):
@@ -40,7 +39,7 @@ def meet_at_barrier(context: Context) -> None:
 
 
 def _forget_old_lds(context: Context, watch: Record) -> None:
-    fn, worker = context.fn, worker_of(context)
+    fn, worker = context.fn, context.worker()
     with fn.when(watch["lds_barriers"] != worker["barriers"], likely=False):
         watch["lds_barriers"] = worker["barriers"]
         with fn.count(watch["lds_bytes"], 32) as start:
@@ -158,7 +157,7 @@ def _global_dword(context: Context, cell: Record, mine: U64, action: str, unchan
 
 def _global_lane(context: Context, lane: U32, address: U64, moved: U32, size: int, action: str, data: Pointer) -> None:
     fn, shadow = context.fn, shadow_of(context)
-    bit, group = address.like(1) << lane.to(U64), worker_of(context)["current"] % (1 << 30)
+    bit, group = address.like(1) << lane.to(U64), context.worker()["current"] % (1 << 30)
     memory, inside = addressing.span(context.wave, address, moved.to(U64), action in (WRITE, UPDATE))
     cells = (watch_of(context).fixed("cells") + 8 * (address >> 32).min(state.SLOTS - 1)).load(Pointer)
     with fn.when(inside & (cells != 0) & (moved != 0)):
@@ -204,7 +203,7 @@ def global_access(size: int, action: str) -> Handler:
                     moved = (room >= size).select(room.like(size), room & ~3)
                     _global_lane(context, lane, low.to(U64) | high.to(U64) << 32, moved, size, action, data)
         if action in (UPDATE, POLL):
-            _raise_flag(context, worker_of(context)["current"] % (1 << 30), (listens * 2 + (action == UPDATE)).to(U8))
+            _raise_flag(context, context.worker()["current"] % (1 << 30), (listens * 2 + (action == UPDATE)).to(U8))
 
     body.__name__ = f"check_global_{action}_{size}"
     return wave_op(VECTOR, VECTOR, VECTOR, NUMBER)(body)

@@ -9,7 +9,7 @@ from enum import IntFlag
 from gcnasm.emulator import state
 from gcnasm.emulator.builder import U32, U64, Bool, Pointer, Record
 from gcnasm.emulator.ops import NUMBER, Context, wave_op
-from gcnasm.emulator.watch.shadow import WORDS, Fault, Queue, item, report, shadow_of, worker_of
+from gcnasm.emulator.watch.shadow import WORDS, Fault, Queue, item, report, shadow_of
 from gcnasm.isa import registers as reg
 
 
@@ -78,7 +78,7 @@ def _set_undefined(shadow: Record, register: U32, lanes: U64, origin: U64) -> No
 @wave_op(NUMBER, NUMBER)
 def start_wave(context: Context, low: U32, high: U32) -> None:
     """The plan's registers are those that nothing has set at the kernel's entry."""
-    fn, shadow, group = context.fn, shadow_of(context), worker_of(context)["current"]
+    fn, shadow, group = context.fn, shadow_of(context), context.worker()["current"]
     with fn.when(shadow["group"] != group):
         shadow["group"] = group
         shadow.place("tainted").store(_plan_at(low, high).place("registers").load(U64, WORDS))

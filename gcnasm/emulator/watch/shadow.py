@@ -4,7 +4,6 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from gcnasm.analysis import in_flight
-from gcnasm.emulator import state
 from gcnasm.emulator.builder import U32, U64, Pointer, Record
 from gcnasm.emulator.ops import Context
 from gcnasm.emulator.state import POINTER, layout
@@ -86,10 +85,6 @@ def watch_of(context: Context) -> Record:
     return Record(context.wave.fixed("watch"), WATCH)
 
 
-def worker_of(context: Context) -> Record:
-    return Record(context.wave.fixed("worker"), state.WORKER)
-
-
 def shadow_of(context: Context) -> Record:
     return Record(watch_of(context).fixed("shadows") + context.wave.fixed("index") * SHADOW.itemsize, SHADOW)
 
@@ -108,7 +103,7 @@ def report(context: Context, fault: Fault, lanes: U64, other: U64 | U32 | int = 
     index = context.address.to(U64) // 4 * len(Fault) + int(fault)
     finding = Record(watch_of(context).fixed("findings") + index * FINDING.itemsize, FINDING)
     with context.fn.when(finding["count"] == 0):
-        finding["group"], finding["wave"] = worker_of(context)["current"] - 1, context.wave["index"]
+        finding["group"], finding["wave"] = context.worker()["current"] - 1, context.wave["index"]
         finding["lane"], finding["other"], finding["detail"] = lanes.trailing_zeros(), other, detail
     finding["count"] += lanes.count_ones()
     watch_of(context)["reports"] += 1
