@@ -27,7 +27,7 @@ def read_bytes(path: StrPath) -> bytes:
         raise UsageError(f"cannot read {os.fspath(path)!r}: {error}") from None
 
 
-def write_atomically(path: StrPath, data: bytes) -> None:
+def write_atomically(path: StrPath, data: bytes | memoryview) -> None:
     """Replaces the file whole or not at all, through any symbolic link, and keeps its permissions."""
     try:
         if os.path.exists(path) and not os.path.isfile(path):

@@ -19,7 +19,11 @@ class LaunchError(Error):
 
 
 class CodeObjectError(LaunchError):
-    """A file is missing, or is not a code object that can be read."""
+    """A file is not a code object that can be read."""
+
+
+class UnreadableBinary(UsageError, CodeObjectError):
+    """A binary's file is missing, or cannot be opened. That refuses a load too, so it is both kinds of error."""
 
 
 class DiagnosedError(Error):
