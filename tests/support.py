@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -55,6 +56,16 @@ def clang_object(path, target, *flags, clang="clang-22"):
     result = subprocess.run([*command, path, "-o", output], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     return output.read_bytes()
+
+
+def link_objects(folder, sources, flag="-shared"):
+    """Assembles each of some `kernel_source`s under its own name, and joins them with lld, as libraries are made."""
+    objects = []
+    for name, text in sources.items():
+        source = write(folder, re.sub(r"\bk\b", name, text), f"{name}.s")
+        objects.append(write(folder, clang_object(source, "gfx906", "-c"), f"{name}.o"))
+    subprocess.run([program("ld.lld-22"), flag, *objects, "-o", folder / "linked.co"], check=True)
+    return folder / "linked.co"
 
 
 def section(data, name=".text"):

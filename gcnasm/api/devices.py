@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from functools import cache
 
-from gcnasm.codeobject import CodeObject
+from gcnasm.codeobject import Binary, CodeObject
 from gcnasm.diagnostics import LaunchError, UsageError
 from gcnasm.isa import Target, parse_target
 from gcnasm.runtime import Device, Module
@@ -62,8 +62,15 @@ def _has_gpu() -> bool:
 class _GpuOrEmulator(HipDevice):
     """The first GPU, except for code that it cannot run. `module.device` says which has it."""
 
-    def load_all(self, codes: Sequence[CodeObject]) -> Module:
-        if any(self.target and self.target.runs(one.target) and one.is_linked and one.metadata for one in codes):
-            return super().load_all(codes)
-        _LOG.warning("%s cannot run %s, so the emulator will", self, codes[0].name)
+    def load_all(self, codes: Binary | Sequence[CodeObject]) -> Module:
+        assert self.target
+        if isinstance(codes, Binary):
+            name = codes.name
+            runnable = codes.runnable_on([self.target])
+        else:
+            name = codes[0].name
+            runnable = [code for code in codes if self.target.runs(code.target)]
+        if any(code.is_linked and code.has_metadata for code in runnable):
+            return super().load_all(runnable)
+        _LOG.warning("%s cannot run %s, so the emulator will", self, name)
         return open_device("emu").load_all(codes)

@@ -26,7 +26,13 @@ _KEYWORDS = frozenset(
 )
 
 
-def describe(code: CodeObject) -> dict[str, Any]:
+def kernels_of(code: CodeObject, name_part: str = "") -> list[KernelInfo]:
+    """The kernels whose names contain some text."""
+    return [kernel for name, kernel in code.kernels.items() if name_part in name]
+
+
+def describe(code: CodeObject, name_part: str = "") -> dict[str, Any]:
+    """What `gcnasm inspect` prints, for the kernels whose names contain `name_part`."""
     target = code.target
     rocm = _ROCM[code.version] + "; ROCm 7 dropped gfx8" * (target.family == "gfx8" and code.version > 2)
     return {
@@ -36,8 +42,10 @@ def describe(code: CodeObject) -> dict[str, Any]:
         "features": {mode: {None: "any", True: "on", False: "off"}[getattr(target, mode)] for mode in target.modes},
         "version": code.version,
         "linked": code.is_linked,
-        "rocm": rocm if code.is_linked and code.metadata else "none: HIP loads only linked objects that have metadata",
-        "kernels": [_describe_kernel(kernel) for kernel in code.kernels.values()],
+        "rocm": rocm
+        if code.is_linked and code.has_metadata
+        else "none: HIP loads only linked objects that have metadata",
+        "kernels": [_describe_kernel(kernel) for kernel in kernels_of(code, name_part)],
     }
 
 

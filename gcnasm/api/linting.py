@@ -69,9 +69,9 @@ def lint_file(path: str, settings: Settings, *, is_found: bool = False) -> Repor
     try:
         opened = open_input(path)
         if not isinstance(opened, Source):
-            asked = [code for code in opened if any(target.runs(code.target) for target in settings.targets)]
+            codes = opened.runnable_on(settings.targets) or opened.all()
             return merged(
-                rules.check(rules.Subject(one.name, one.target, one, None), settings.wants) for one in asked or opened
+                rules.check(rules.Subject(code.name, code.target, code, None), settings.wants) for code in codes
             )
         return merged(one.report for one in check_source(opened, settings))
     except Error as error:

@@ -7,7 +7,7 @@ import click
 
 from gcnasm.cli.options import target_option
 from gcnasm.cli.output import say
-from gcnasm.codeobject.files import fitting, read_all
+from gcnasm.codeobject import Binary
 from gcnasm.diagnostics import UsageError
 from gcnasm.isa import Target
 
@@ -25,12 +25,14 @@ def command(file: str, output: str, target: Target | None) -> None:
     Example:
       gcnasm extract librocrand.so -o kernels
     """
-    codes, counts = read_all(file), Counter[str]()
+    binary = Binary.open(file)
+    codes = binary.fitting(target) if target else binary.all()
+    counts = Counter[str]()
     try:
         Path(output).mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise UsageError(f"cannot make the folder {output}: {error.strerror}") from None
-    for code in fitting(codes, target) if target else codes:
+    for code in codes:
         name = str(code.target).replace(":", "_")  # from gcnasm's own table: no text of the file gets into a path
         counts[name] += 1
         path = Path(output, f"{Path(file).stem}-{name}{f'-{counts[name]}' * (counts[name] > 1)}.co")

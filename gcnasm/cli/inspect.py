@@ -1,23 +1,28 @@
 """gcnasm inspect"""
 
 import json
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 import click
 
-from gcnasm.api.inspection import c_structs, describe
+from gcnasm.api.inspection import c_structs, describe, kernels_of
 from gcnasm.cli.options import target_option
-from gcnasm.cli.output import say, show_table, write
+from gcnasm.cli.output import uses_colour, write
 from gcnasm.cli.sources import open_codes
+from gcnasm.diagnostics import UsageError, one_line
 from gcnasm.isa import Target
 
 
 @click.command("inspect")
 @click.argument("file", type=click.Path(readable=False))
 @target_option("Of several code objects, show this target's; for a source, build for it.")
+@click.option("--kernel", "name_part", default="", metavar="NAME", help="Show only kernels whose names contain this.")
 @click.option("--format", "style", type=click.Choice(["text", "json"]), default="text", show_default=True)
 @click.option("--c-struct", is_flag=True, help="Print the host's struct for each kernel's arguments.")
-def command(file: str, target: Target | None, style: str, c_struct: bool) -> None:
+def command(file: str, target: Target | None, name_part: str, style: str, c_struct: bool) -> None:
     """Describe the code objects in a file: their targets, kernels, resources and arguments.
 
     \b
@@ -25,42 +30,72 @@ def command(file: str, target: Target | None, style: str, c_struct: bool) -> Non
       gcnasm inspect kernel.co
     """
     codes = open_codes(file, target)
+    if name_part:
+        codes = [code for code in codes if kernels_of(code, name_part)]
+        if not codes:
+            raise UsageError(f"no kernel of {file} has {name_part!r} in its name")
     if c_struct:
-        write(c_structs(list({name: kernel for code in codes for name, kernel in code.kernels.items()}.values())))
+        by_name = {kernel.name: kernel for code in codes for kernel in kernels_of(code, name_part)}
+        write(c_structs(list(by_name.values())))
     elif style == "json":
-        write(json.dumps({"code_objects": list(map(describe, codes))}, indent=1))
+        _show_json({"code_objects": [describe(code, name_part) for code in codes]})
     else:
         for code in codes:
-            _show(describe(code))
+            _show(describe(code, name_part))
+
+
+def _show_json(document: dict[str, Any]) -> None:
+    """A library's description is millions of pieces: too many to hold at once, or to write one by one."""
+    pieces = json.JSONEncoder(indent=1).iterencode(document)
+    while batch := "".join(islice(pieces, 10_000)):
+        sys.stdout.write(batch)
+    sys.stdout.write("\n")
 
 
 def _show(code: dict[str, Any]) -> None:
     features = ", ".join(f"{mode} {setting}" for mode, setting in code["features"].items()) or "none"
     version = f"{code['version']}, {'linked' if code['linked'] else 'relocatable'}"
-    show_table(
-        ("", ""),
-        [("target", code["target"]), ("features", features), ("version", version), ("ROCm", code["rocm"])],
-        title=code["name"],
-    )
+    rows = [("target", code["target"]), ("features", features), ("version", version), ("ROCm", code["rocm"])]
+    write("\n".join([_bold(code["name"]), *_columns(rows), ""]))
     for kernel in code["kernels"]:
-        waves, most, limit = kernel["occupancy"].values()
-        required = kernel["required_block"]
-        rows = [
-            (
-                "registers",
-                f"{kernel['vgprs']} VGPRs, {kernel['sgprs']} SGPRs"
-                + f", {kernel['agprs']} AGPRs" * bool(kernel["agprs"]),
-            ),
-            ("memory", f"{kernel['lds_bytes']:,} bytes of LDS, {kernel['scratch_bytes']:,} of scratch a lane"),
-            ("block", " x ".join(map(str, required)) if required else f"up to {kernel['max_block'] or 1024:,}"),
-            ("occupancy", f"{waves} of {most} waves a SIMD" + f", limited by {limit}" * bool(limit)),
-        ]
-        say("")
-        show_table(("", ""), rows, title=kernel["name"])
-        layout = [
-            (one["offset"], one["size"], one["kind"], one["type_name"] or one["type"] or "", one["name"])
-            for one in kernel["arguments"]
-        ]
-        if layout:
-            show_table(("offset", "size", "kind", "type", "name"), layout)
-    say("")
+        write("\n".join([_bold(kernel["name"]), *_columns(_resources(kernel)), *_argument_table(kernel), ""]))
+
+
+def _resources(kernel: dict[str, Any]) -> list[tuple[str, str]]:
+    registers = f"{kernel['vgprs']} VGPRs, {kernel['sgprs']} SGPRs"
+    if kernel["agprs"]:
+        registers += f", {kernel['agprs']} AGPRs"
+    waves, most, limit = kernel["occupancy"].values()
+    occupancy = f"{waves} of {most} waves a SIMD"
+    if limit:
+        occupancy += f", limited by {limit}"
+    required = kernel["required_block"]
+    return [
+        ("registers", registers),
+        ("memory", f"{kernel['lds_bytes']:,} bytes of LDS, {kernel['scratch_bytes']:,} of scratch a lane"),
+        ("block", " x ".join(map(str, required)) if required else f"up to {kernel['max_block'] or 1024:,}"),
+        ("occupancy", occupancy),
+    ]
+
+
+def _argument_table(kernel: dict[str, Any]) -> list[str]:
+    rows = [
+        (entry["offset"], entry["size"], entry["kind"], entry["type_name"] or entry["type"] or "", entry["name"])
+        for entry in kernel["arguments"]
+    ]
+    if not rows:
+        return []
+    header, *lines = _columns([("offset", "size", "kind", "type", "name"), *rows])
+    return [_bold(header), *lines]
+
+
+def _columns(rows: Iterable[Sequence[object]]) -> Iterator[str]:
+    """Rows with their cells lined up. rich's tables would take minutes over a library's thousands of kernels."""
+    texts = [[one_line(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
+    for row in texts:
+        yield "  ".join(map(str.ljust, row, widths)).rstrip()
+
+
+def _bold(text: str) -> str:
+    return click.style(one_line(text), bold=True) if uses_colour(err=False) else one_line(text)

@@ -11,7 +11,7 @@ from gcnasm.api.devices import open_device
 from gcnasm.api.settings import Settings
 from gcnasm.cli.options import SOURCE_TARGET, clang_option, device_option, source_options, target_option
 from gcnasm.cli.output import say
-from gcnasm.cli.sources import open_codes
+from gcnasm.cli.sources import open_loadable
 from gcnasm.cli.values import bind
 from gcnasm.cli.watching import launch_progress, show_profile
 from gcnasm.diagnostics import LaunchError, UsageError, join, one_line
@@ -91,7 +91,7 @@ def command(
     Example:
       gcnasm run asm/saxpy.s --target gfx906 --grid 4 --block 256 iota:f32:1000 y=ones:f32:1000 2.0 1000
     """
-    codes = open_codes(file, target, Settings.of(target, defines, include_dirs, clang=clang))
+    codes = open_loadable(file, target, Settings.of(target, defines, include_dirs, clang=clang))
     trace = trace or trace_wave is not None
     device = "emu" if device == "auto" and (profile or trace) else device
     kernel = _choose(open_device(device, check=check).load_all(codes), name)

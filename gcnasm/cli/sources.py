@@ -8,8 +8,7 @@ from gcnasm.api.inputs import open_input
 from gcnasm.api.linting import check_source, merged
 from gcnasm.api.settings import Settings
 from gcnasm.cli.output import FAILED, show_findings
-from gcnasm.codeobject import CodeObject
-from gcnasm.codeobject.files import fitting
+from gcnasm.codeobject import Binary, CodeObject
 from gcnasm.diagnostics import Report
 from gcnasm.frontend import Source
 from gcnasm.isa import Target
@@ -30,9 +29,15 @@ def build_checked(
     return codes
 
 
-def open_codes(file: str, target: Target | None, settings: Settings | None = None) -> list[CodeObject]:
-    """Those in a binary that fit a target, or all; or what a source builds to."""
+def open_loadable(file: str, target: Target | None, settings: Settings) -> Binary | list[CodeObject]:
+    """What a source builds to, or what fits a target in a binary. With no target, the choice is left to a device."""
     opened = open_input(file)
     if isinstance(opened, Source):
-        return build_checked(opened, (settings or Settings.of(target)).configured(file))
-    return fitting(opened, target) if target else opened
+        return build_checked(opened, settings.configured(file))
+    return opened.fitting(target) if target else opened
+
+
+def open_codes(file: str, target: Target | None) -> list[CodeObject]:
+    """Those in a binary that fit a target, or all; or what a source builds to."""
+    opened = open_loadable(file, target, Settings.of(target))
+    return opened.all() if isinstance(opened, Binary) else opened

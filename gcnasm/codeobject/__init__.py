@@ -2,7 +2,17 @@
 
 from gcnasm.codeobject.code_object import CodeObject, KernelInfo
 from gcnasm.codeobject.descriptor import Descriptor
-from gcnasm.codeobject.files import read, read_all
+from gcnasm.codeobject.files import Binary, read, read_all
 from gcnasm.codeobject.metadata import NUMBER_TYPES, UNDECLARED, Argument
 
-__all__ = ["NUMBER_TYPES", "UNDECLARED", "Argument", "CodeObject", "Descriptor", "KernelInfo", "read", "read_all"]
+__all__ = [
+    "NUMBER_TYPES",
+    "UNDECLARED",
+    "Argument",
+    "Binary",
+    "CodeObject",
+    "Descriptor",
+    "KernelInfo",
+    "read",
+    "read_all",
+]

@@ -2,117 +2,229 @@
 
 import hashlib
 import io
+import re
 import struct
 import zlib
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from gcnasm import limits
-from gcnasm.codeobject.elf import MAGIC, Elf, reading
+from gcnasm.codeobject.contents import Contents
+from gcnasm.codeobject.elf import MAGIC, Elf
 from gcnasm.diagnostics import CodeObjectError
 
 PLAIN, COMPRESSED = b"__CLANG_OFFLOAD_BUNDLE__", b"CCOB"
+_EITHER_MAGIC = re.compile(PLAIN + b"|" + COMPRESSED)
 _HOST = "host-x86_64-unknown-linux-gnu-"
 _ALIGNMENT = 4096
+_COUNT = struct.Struct("<Q")
+_ROW = struct.Struct("<QQQ")  # an entry's offset, its size, and the length of the id that follows
+_LONGEST_ID = 1024
 _ZLIB, _ZSTD = 0, 1
-# The header of each version of a compressed bundle: its version, its method, maybe its own size, and the raw size.
-_HEADERS = {1: struct.Struct("<4xHHI8x"), 2: struct.Struct("<4xHHII8x"), 3: struct.Struct("<4xHHQQ8x")}
+# The header of each version of a compressed bundle: the magic, its version, its method, its own size (not in version
+# 1), the size unpacked, and a hash.
+_HEADERS = {1: struct.Struct("<4sHHI8s"), 2: struct.Struct("<4sHHII8s"), 3: struct.Struct("<4sHHQQ8s")}
 _AMDGPU_MACHINE = b"\xe0\0"
+_STEP = 1 << 16  # bytes unpacked at a time
 
 
 class Entry(NamedTuple):
+    """A code object to be written to a bundle, and the id that says what it is for."""
+
     id: str
     data: bytes
 
 
-def is_container(data: bytes) -> bool:
-    return data.startswith((PLAIN, COMPRESSED)) or (
-        data.startswith(MAGIC) and len(data) > 20 and data[18:20] != _AMDGPU_MACHINE
-    )
+class Place(NamedTuple):
+    """Where an entry lies, as a bundle's table says. The offset counts from the start of the bundle, unpacked."""
+
+    id: str
+    offset: int
+    size: int
 
 
-def unbundle(data: bytes, name: str) -> list[Entry]:
-    """The device entries of a bundle, or of all those in a host program's .hip_fatbin."""
-    with reading(name):
-        if data.startswith(MAGIC):
-            elf = Elf(data, name)
-            data = b"".join(section.data for section in elf.sections if section.name == ".hip_fatbin")
-            if not data:
-                raise CodeObjectError(
-                    f"{name} is an ELF file for {elf.machine}, not for an AMD GPU, and has no .hip_fatbin"
-                )
-        entries: list[Entry] = []
-        start, room = 0, limits.UNPACKED_BYTES
-        while (start := _next_bundle(data, start)) >= 0:
-            rest = memoryview(data)[start:]
-            plain, size = (rest, 0) if data.startswith(PLAIN, start) else _decompress(rest, room, name)
-            for identifier, first, end in _table(plain):
-                room, size = room - (end - first), size if plain is not rest else max(size, end)
-                _check_room(room, name)
-                if end > first and "amdgcn" in identifier:
-                    entries.append(Entry(identifier, bytes(plain[first:end])))
-            start += max(size, len(COMPRESSED))
-        return entries
+@dataclass(frozen=True, eq=False)
+class Bundle:
+    """One bundle, of which only the table has been read. `method` is None unless `body` is compressed."""
+
+    body: Contents
+    entries: list[Place]
+    method: int | None = None
+    unpacked_size: int = 0
+
+    def take(self, entries: Sequence[Place]) -> dict[Place, Contents]:
+        """The bytes of some entries. Of a compressed bundle, only those are kept in memory."""
+        if self.method is None:
+            return {entry: self.body.part(entry.offset, entry.size) for entry in entries}
+        stream = _unpacking(self.body, self.method)
+        taken: dict[Place, Contents] = {}
+        position = 0
+        for run in _overlapping_runs(entries):
+            start = run[0].offset
+            end = max(entry.offset + entry.size for entry in run)
+            position += _skip(stream, start - position)
+            data = Contents.of(stream.read(end - start))
+            position += len(data)
+            taken |= {entry: data.part(entry.offset - start, entry.size) for entry in run}
+        position += _skip(stream, self.unpacked_size + 1 - position)  # a checksum is tested only at the end
+        if position != self.unpacked_size:
+            raise ValueError("it does not unpack to the size that it gives")
+        return taken
 
 
-def _next_bundle(data: bytes, start: int) -> int:
-    while start < len(data) and not data.startswith((PLAIN, COMPRESSED), start):
-        piece = data[start : start + _ALIGNMENT + len(PLAIN)]
-        start += min((at for magic in (PLAIN, COMPRESSED) if (at := piece.find(magic)) >= 0), default=_ALIGNMENT)
-    return start if start < len(data) else -1
+def is_container(contents: Contents) -> bool:
+    """Whether a file is a bundle or a host's ELF file, and so not itself a code object."""
+    is_elf = contents.startswith(MAGIC) and len(contents) > 20
+    return contents.startswith(PLAIN, COMPRESSED) or (is_elf and contents.view()[18:20] != _AMDGPU_MACHINE)
 
 
-def _check_room(room: int, name: str) -> None:
-    if room < 0:
-        raise CodeObjectError(f"{name} unpacks to more than the limit of {limits.UNPACKED_BYTES >> 20:,} MB")
+def bundles_in(contents: Contents, name: str) -> list[Bundle]:
+    """The bundles in a file, or in a host program's .hip_fatbin. Call this inside `reading`."""
+    areas = [contents]
+    if contents.startswith(MAGIC):
+        elf = Elf(contents, name)
+        areas = [section.contents for section in elf.sections if section.name == ".hip_fatbin" and section.data]
+        if not areas:
+            raise CodeObjectError(
+                f"{name} is an ELF file for {elf.machine}, not for an AMD GPU, and has no .hip_fatbin"
+            )
+    bundles = []
+    unpacked_size = 0
+    for rest in areas:
+        while magic := _EITHER_MAGIC.search(rest.view()):
+            rest = rest.part(magic.start())
+            if rest.startswith(PLAIN):
+                entries = _read_table(rest.open(), len(rest))
+                bundles.append(Bundle(rest, entries))
+                size = max((entry.offset + entry.size for entry in entries), default=0)
+            else:
+                size, method, body, own_unpacked_size = _read_compressed_header(rest, name)
+                unpacked_size += own_unpacked_size
+                _check_unpacked_size(unpacked_size, name)
+                entries = _read_table(_unpacking(body, method), own_unpacked_size)
+                bundles.append(Bundle(body, entries, method, own_unpacked_size))
+            rest = rest.part(max(size, len(COMPRESSED)))
+    return bundles
 
 
-def _table(data: memoryview) -> Iterator[tuple[str, int, int]]:
-    if data[: len(PLAIN)] != PLAIN:
+def _check_unpacked_size(size: int, name: str) -> None:
+    if size > limits.COMPRESSED_BUNDLE_BYTES:
+        raise CodeObjectError(
+            f"{name} unpacks to more than the limit of {limits.COMPRESSED_BUNDLE_BYTES >> 20:,} MB, "
+            f"of which {limits.UNPACKED_BYTES >> 20:,} MB can be taken at once"
+        )
+
+
+def _read_table(stream: io.BufferedReader, bundle_size: int) -> list[Place]:
+    if stream.read(len(PLAIN)) != PLAIN:
         raise ValueError("it holds no bundle")
-    at = len(PLAIN) + 8
-    for _ in range(struct.unpack_from("<Q", data, len(PLAIN))[0]):
-        offset, size, length = struct.unpack_from("<QQQ", data, at)
-        if offset + size > len(data) or not 0 < length <= min(1024, len(data) - at - 24):
+    (count,) = _COUNT.unpack(stream.read(_COUNT.size))
+    if count > limits.BUNDLE_ENTRIES:
+        raise ValueError(f"a bundle has {count:,} entries, and the limit is {limits.BUNDLE_ENTRIES:,}")
+    entries = []
+    for _ in range(count):
+        offset, size, length = _ROW.unpack(stream.read(_ROW.size))
+        identifier = stream.read(min(length, _LONGEST_ID))
+        if offset + size > bundle_size or not 0 < len(identifier) == length:
             raise ValueError("an entry lies past its end")
-        yield bytes(data[at + 24 : at + 24 + length]).decode(errors="replace"), offset, offset + size
-        at += 24 + length
+        entries.append(Place(identifier.decode(errors="replace"), offset, size))
+    return entries
 
 
-def _decompress(data: memoryview, room: int, name: str) -> tuple[memoryview, int]:
-    """The plain bundle, and how many bytes it took."""
-    version = int.from_bytes(data[4:6], "little")
+class _CompressedHeader(NamedTuple):
+    size: int  # in the file, with the header
+    method: int
+    body: Contents
+    unpacked_size: int
+
+
+def _read_compressed_header(contents: Contents, name: str) -> _CompressedHeader:
+    version = int.from_bytes(contents.view()[4:6], "little")
     if version not in _HEADERS:
         raise CodeObjectError(f"{name} is a compressed bundle of version {version}, and gcnasm reads 1 to 3")
-    _, method, *sizes = _HEADERS[version].unpack_from(data)
-    size, raw_size = len(data) if version == 1 else sizes[0], sizes[-1]
-    _check_room(room - raw_size, name)
-    packed = data[_HEADERS[version].size : size]
-    if method == _ZLIB:
-        raw = zlib.decompressobj().decompress(packed, raw_size + 1)
-    else:
-        import zstandard
+    header = _HEADERS[version]
+    _, _, method, *sizes, _ = header.unpack_from(contents.view())
+    size = len(contents) if version == 1 else sizes[0]
+    return _CompressedHeader(size, method, contents.part(0, size).part(header.size), sizes[-1])
 
-        raw = zstandard.ZstdDecompressor().stream_reader(io.BytesIO(packed)).read(raw_size + 1)
-    if len(raw) != raw_size:
-        raise ValueError("it does not unpack to the size that it gives")
-    return memoryview(raw), size
+
+def _unpacking(body: Contents, method: int) -> io.BufferedReader:
+    """A stream of the bytes that a compressed body stands for."""
+    if method == _ZLIB:
+        return io.BufferedReader(_ZlibReader(body.open()))
+    import zstandard
+
+    reader: Any = zstandard.ZstdDecompressor().stream_reader(body.view())
+    return io.BufferedReader(reader)
+
+
+class _ZlibReader(io.RawIOBase):
+    """Unpacks a zlib stream as it is read. The standard library has such a reader only for gzip's framing."""
+
+    def __init__(self, packed: io.BufferedReader) -> None:
+        self._packed = packed
+        self._decompressor = zlib.decompressobj()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = b""
+        while not data and not self._decompressor.eof:
+            packed = self._decompressor.unconsumed_tail or self._packed.read(_STEP)
+            data = self._decompressor.decompress(packed, min(len(buffer), _STEP))
+            if not packed:
+                break
+        buffer[: len(data)] = data
+        return len(data)
+
+
+def _skip(stream: io.BufferedReader, size: int) -> int:
+    """Reads past `size` bytes, or to the end, and says how many there were."""
+    skipped = 0
+    while skipped < size and (data := stream.read(min(size - skipped, _STEP))):
+        skipped += len(data)
+    return skipped
+
+
+def _overlapping_runs(entries: Sequence[Place]) -> Iterator[list[Place]]:
+    """The entries by their offsets, with those that share bytes together, since a stream cannot go back."""
+    run: list[Place] = []
+    end = 0
+    for entry in sorted(entries, key=lambda entry: entry.offset):
+        if run and entry.offset >= end:
+            yield run
+            run = []
+        run.append(entry)
+        end = max(end, entry.offset + entry.size)
+    if run:
+        yield run
 
 
 def bundle(entries: Sequence[Entry], *, compress: bool = False) -> bytes:
-    """HIP expects an entry for the host too, which is empty."""
-    every = [Entry(_HOST, b""), *entries]
-    header, body = bytearray(PLAIN + struct.pack("<Q", len(every))), bytearray()
-    first = len(header) + sum(24 + len(entry.id) for entry in every)
-    for entry in every:
-        body += bytes(-(first + len(body)) % _ALIGNMENT)
-        header += struct.pack("<QQQ", first + len(body), len(entry.data), len(entry.id)) + entry.id.encode()
-        body += entry.data
-    plain = bytes(header + body)
+    """A bundle of these entries. HIP expects an entry for the host too, which is empty."""
+    entries = [Entry(_HOST, b""), *entries]
+    table = bytearray(PLAIN + _COUNT.pack(len(entries)))
+    table_size = len(table) + sum(_ROW.size + len(identifier) for identifier, _ in entries)
+    body = bytearray()
+    for identifier, data in entries:
+        body += bytes(-(table_size + len(body)) % _ALIGNMENT)
+        table += _ROW.pack(table_size + len(body), len(data), len(identifier)) + identifier.encode()
+        body += data
+    plain = bytes(table + body)
     if not compress:
         return plain
     import zstandard
 
     packed = zstandard.compress(plain)
     digest = hashlib.md5(plain, usedforsecurity=False).digest()[:8]
-    return struct.pack("<4sHHQQ8s", COMPRESSED, 3, _ZSTD, _HEADERS[3].size + len(packed), len(plain), digest) + packed
+    return compressed_header(len(packed), len(plain), digest) + packed
+
+
+def compressed_header(packed_size: int, unpacked_size: int, digest: bytes) -> bytes:
+    """Version 2 where its 32-bit sizes will do: HIP runtimes of 2024 know no other (clr's hip_code_object.cpp)."""
+    fits = max(_HEADERS[2].size + packed_size, unpacked_size) < (1 << 32)
+    version = 2 if fits else 3
+    header = _HEADERS[version]
+    return header.pack(COMPRESSED, version, _ZSTD, header.size + packed_size, unpacked_size, digest)

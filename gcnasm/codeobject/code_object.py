@@ -1,20 +1,21 @@
 """A code object: its target, its kernels, and the memory that loading it fills."""
 
 import struct
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
-
-import msgpack
 
 from gcnasm import limits
 from gcnasm.codeobject import descriptor as descriptors
 from gcnasm.codeobject import kernel_code
+from gcnasm.codeobject.contents import Contents
 from gcnasm.codeobject.descriptor import Descriptor
-from gcnasm.codeobject.elf import Elf, Section, reading
-from gcnasm.codeobject.linking import link
-from gcnasm.codeobject.metadata import Argument, get, read_arguments
-from gcnasm.codeobject.old_metadata import read_old_metadata
+from gcnasm.codeobject.elf import Elf, Relocation, Section, Symbol, reading
+from gcnasm.codeobject.linking import link, placed
+from gcnasm.codeobject.metadata import Argument, get
+from gcnasm.codeobject.notes import KernelEntry, Notes
+from gcnasm.codeobject.old_metadata import OldKernel, read_old_metadata
 from gcnasm.codeobject.source_map import DwarfMap, SourceMap
 from gcnasm.diagnostics import CodeObjectError, Diagnostic, Note, Severity
 from gcnasm.files import StrPath, write_atomically
@@ -26,20 +27,33 @@ _METADATA_NOTE = (b"AMDGPU", 32)
 _OLD_ISA_NOTE, _OLD_METADATA_NOTE = (b"AMD", 3), (b"AMD", 10)
 _OLD_KERNEL_SYMBOL = 10
 _MODES = {2: False, 3: True}  # the two bits of e_flags for each mode; 0 is unsupported and 1 is either
+_CHECKED_UP_TO = 1 << 20  # bytes; damage to a larger code object is found when the damaged part is used
+
+
+class UnknownProcessor(CodeObjectError):
+    """A code object is for a processor that is not in gcnasm's table."""
 
 
 @dataclass(frozen=True)
 class KernelInfo:
-    """One kernel. `metadata` is its entry in amdhsa.kernels, or empty."""
+    """One kernel. Its metadata is unpacked when first used."""
 
     name: str
     entry: int
     descriptor: Descriptor
     descriptor_address: int
-    arguments: tuple[Argument, ...] = ()
-    metadata: Mapping[str, Any] = field(default_factory=dict, repr=False)
-    symbol: str = ""  # the descriptor's, without .kd
-    is_global: bool = True
+    symbol: str  # the descriptor's, without .kd
+    is_global: bool
+    described_by: KernelEntry | None = field(repr=False, compare=False)
+
+    @property
+    def metadata(self) -> Mapping[str, Any]:
+        """Its entry in amdhsa.kernels, or empty."""
+        return self.described_by.fields if self.described_by else {}
+
+    @property
+    def arguments(self) -> tuple[Argument, ...]:
+        return self.described_by.arguments if self.described_by else ()
 
     @property
     def is_compiled(self) -> bool:
@@ -74,42 +88,85 @@ class KernelInfo:
 
 
 class CodeObject:
-    """An ELF file for an AMD GPU. `gcnasm.assemble` and `gcnasm.read` make these."""
+    """An ELF file for an AMD GPU. `gcnasm.assemble` and `gcnasm.read` make these.
 
-    def __init__(self, data: bytes, name: str = "the code object", source_map: SourceMap | None = None) -> None:
-        self.data = data
+    Its kernels, symbols, relocations and metadata are read when first used, and its sections are not copied.
+    """
+
+    def __init__(
+        self, data: bytes | Contents, name: str = "the code object", source_map: SourceMap | None = None
+    ) -> None:
+        self._contents = data if isinstance(data, Contents) else Contents.of(bytes(data))
         self.name = name
-        self.source_map = source_map or DwarfMap(data)
+        self.source_map = source_map or DwarfMap(self._contents)
         with reading(name):
-            elf = Elf(data, name)
+            self._elf = elf = Elf(self._contents, name)
             if elf.machine != "AMDGPU":
                 raise CodeObjectError(f"{name} is an ELF file for {elf.machine}, not for an AMD GPU")
-            self.version, self.is_linked = elf.abi_version + 2, elf.is_linked
+            self.version = elf.abi_version + 2
+            self.is_linked = elf.is_linked
             if elf.os_abi not in (0, _HSA_ABI):
                 raise CodeObjectError(f"{name} is not for the amdhsa runtime (its ELF OS ABI is {elf.os_abi})")
             if self.version > 6:
                 raise CodeObjectError(f"{name} is a code object of version {self.version}, and gcnasm reads 2 to 6")
-            notes = {note[:2]: note.data for note in elf.notes()}
-            self.target = _target(elf, notes.get(_OLD_ISA_NOTE), name)
-            tables = [section for section in elf.sections if section.type == "SHT_RELA" and section.is_loaded]
-            relocations = [one for table in tables for one in elf.relocations(table)]
-            self.sections, self.symbols, self.relocations = (
-                (elf.sections, elf.symbols(), relocations) if elf.is_linked else link(elf)
-            )
-            packed = notes.get(_METADATA_NOTE)
-            self.metadata: dict[str, Any] = dict(msgpack.unpackb(packed, strict_map_key=False)) if packed else {}
-            self.kernels = (
-                self._find_kernels() if self.version > 2 else self._find_old_kernels(notes.get(_OLD_METADATA_NOTE, b""))
-            )
+            self.target = _target(elf, name)
+            self.sections, self._left_by_linking = (elf.sections, []) if elf.is_linked else link(elf)
+        if len(self._contents) <= _CHECKED_UP_TO and not self._contents.is_mapped:
+            self.check()
+
+    def check(self) -> None:
+        """Reads all that is otherwise left for later, so that any damage raises CodeObjectError now."""
+        _ = self.symbols, self.relocations, self.metadata, [kernel.arguments for kernel in self.kernels.values()]
+
+    @cached_property
+    def data(self) -> bytes:
+        """The whole file. For a part of a larger one, or one that is mapped, this makes a copy."""
+        return bytes(self._contents)
+
+    @cached_property
+    def kernels(self) -> dict[str, KernelInfo]:
+        with reading(self.name):
+            return self._find_kernels() if self.version > 2 else self._find_old_kernels()
+
+    @cached_property
+    def symbols(self) -> list[Symbol]:
+        with reading(self.name):
+            return self._symbols_in(None)
+
+    @cached_property
+    def relocations(self) -> list[Relocation]:
+        """Those that the loader must apply."""
+        if not self.is_linked:
+            return self._left_by_linking
+        tables = [section for section in self.sections if section.type == "SHT_RELA" and section.is_loaded]
+        with reading(self.name):
+            return [relocation for table in tables for relocation in self._elf.relocations(table)]
+
+    @cached_property
+    def metadata(self) -> dict[str, Any]:
+        """Every metadata note, merged. To read one kernel's is quicker: `kernels[name].metadata`."""
+        document = self._notes.document()
+        if self.version == 2 and (old := [kernel.metadata for kernel in self.kernels.values() if kernel.metadata]):
+            document["Kernels"] = old
+        return document
+
+    @property
+    def has_metadata(self) -> bool:
+        return bool(self._notes if self.version > 2 else self.metadata)
+
+    @cached_property
+    def _notes(self) -> Notes:
+        with reading(self.name):
+            return Notes(_notes_of(self._elf, _METADATA_NOTE), self.name)
 
     def __repr__(self) -> str:
         return f"<CodeObject v{self.version} for {self.target}: {', '.join(self.kernels) or 'no kernels'}>"
 
     def __reduce__(self) -> tuple[object, ...]:
-        return CodeObject, (self.data, self.name, self.source_map)
+        return CodeObject, (self._contents, self.name, self.source_map)
 
     def save(self, path: StrPath) -> None:
-        write_atomically(path, self.data)
+        write_atomically(path, self._contents.view())
 
     def section(self, name: str) -> Section | None:
         return next((section for section in self.sections if section.name == name), None)
@@ -147,63 +204,67 @@ class CodeObject:
         origin = self.source_map.origin(address)
         return origin.note(message) if origin else Note(f"{message} ({kernel}{address - entry:+#x})", self.name)
 
+    def _symbols_in(self, section_numbers: Collection[int] | None) -> list[Symbol]:
+        symbols = self._elf.symbols(in_sections=section_numbers)
+        return symbols if self.is_linked else [placed(symbol, self.sections) for symbol in symbols]
+
+    def _bytes_at(self, address: int, size: int) -> bytes:
+        """Empty unless the file has them all, in one section."""
+        section = self.section_at(address, size)
+        return bytes(section.contents.part(address - section.address, size)) if section else b""
+
     def _find_kernels(self) -> dict[str, KernelInfo]:
-        described = {entry[".symbol"]: entry for entry in self.metadata.get("amdhsa.kernels") or ()}
+        described = {entry.names[".symbol"]: entry for entry in self._notes.kernels}
+        data_sections = {at for at, section in enumerate(self.sections) if section.is_loaded and not section.is_code}
         kernels = {}
-        for symbol in sorted(self.symbols, key=lambda symbol: symbol.address):
-            if not symbol.section or not (symbol.name.endswith(".kd") or symbol.name in described):
+        for symbol in sorted(self._symbols_in(data_sections - {0}), key=lambda symbol: symbol.address):
+            entry = described.get(symbol.name)
+            if not (entry or symbol.name.endswith(".kd")):
                 continue
-            section = self.section_at(symbol.address, descriptors.SIZE)
-            if section is None or section.is_code or not section.data:
+            if not (data := self._bytes_at(symbol.address, descriptors.SIZE)):
                 continue
-            descriptor = Descriptor(section.data[symbol.address - section.address :][: descriptors.SIZE], self.target)
-            entry = described.get(symbol.name, {})
-            name = get(entry, ".name", symbol.name.removesuffix(".kd"))
+            descriptor = Descriptor(data, self.target)
+            plain_symbol = symbol.name.removesuffix(".kd")
+            name = get(entry.names, ".name", plain_symbol) if entry else plain_symbol
             start = symbol.address + signed(descriptor["entry_offset"], 64)
             kernels[name] = KernelInfo(
-                name,
-                start,
-                descriptor,
-                symbol.address,
-                read_arguments(entry),
-                entry,
-                symbol.name.removesuffix(".kd"),
-                symbol.binding != 0,
+                name, start, descriptor, symbol.address, plain_symbol, symbol.binding != 0, entry
             )
         return kernels
 
-    def _find_old_kernels(self, yaml: bytes) -> dict[str, KernelInfo]:
-        described, kernels = read_old_metadata(yaml.decode(errors="replace")), {}
+    def _find_old_kernels(self) -> dict[str, KernelInfo]:
+        described: dict[str, OldKernel] = {}
+        for note in _notes_of(self._elf, _OLD_METADATA_NOTE):
+            described |= read_old_metadata(bytes(note).decode(errors="replace"))
+        kernels = {}
         for symbol in self.symbols:
-            section = self.section_at(symbol.address, kernel_code.SIZE)
-            if symbol.type != _OLD_KERNEL_SYMBOL or section is None or not section.data:
+            if symbol.type != _OLD_KERNEL_SYMBOL or not (header := self._bytes_at(symbol.address, kernel_code.SIZE)):
                 continue
-            start = symbol.address - section.address
-            descriptor = Descriptor(
-                kernel_code.to_descriptor(section.data[start : start + kernel_code.SIZE]), self.target
-            )
-            entry: dict[str, Any] = {}
+            descriptor = Descriptor(kernel_code.to_descriptor(header), self.target)
+            entry = None
             if old := described.get(symbol.name):
-                entry = {".name": symbol.name, ".args": old.arguments, ".reqd_workgroup_size": old.block}
-                entry |= {".max_flat_workgroup_size": old.largest_block} if old.largest_block else {}
-                self.metadata.setdefault("Kernels", []).append(entry)
-            address = symbol.address + descriptor["entry_offset"]
-            kernels[symbol.name] = KernelInfo(
-                symbol.name, address, descriptor, symbol.address, read_arguments(entry), entry, symbol.name
-            )
+                fields = {".name": symbol.name, ".args": old.arguments, ".reqd_workgroup_size": old.block}
+                largest = {".max_flat_workgroup_size": old.largest_block} if old.largest_block else {}
+                entry = KernelEntry.of(fields | largest, self.name)
+            start = symbol.address + descriptor["entry_offset"]
+            kernels[symbol.name] = KernelInfo(symbol.name, start, descriptor, symbol.address, symbol.name, True, entry)
         return kernels
 
 
-def _target(elf: Elf, old_note: bytes | None, name: str) -> Target:
+def _notes_of(elf: Elf, kind: tuple[bytes, int]) -> list[Contents]:
+    return [note.contents for note in elf.notes() if (note.owner, note.type) == kind and note.contents]
+
+
+def _target(elf: Elf, name: str) -> Target:
     mach, targets = elf.flags & 0xFF, all_targets()
     target = next((target for target in targets.values() if target.mach == mach), None)
-    if target is None and old_note:
-        major, minor, stepping = struct.unpack_from("<III", old_note, 4)
+    if target is None and (old_notes := _notes_of(elf, _OLD_ISA_NOTE)):
+        major, minor, stepping = struct.unpack_from("<III", old_notes[-1].view(), 4)
         target = targets.get(
             f"gfx{major}{minor}{stepping - stepping % 2 * (major == 9 and stepping < 8):x}"
         )  # odd meant XNACK
     if target is None:
-        raise CodeObjectError(f"{name} is for a processor that gcnasm does not know (machine number {mach:#x})")
+        raise UnknownProcessor(f"{name} is for a processor that gcnasm does not know (machine number {mach:#x})")
     if elf.abi_version < 2:  # one bit for each mode, which says nothing when it is clear
         modes: dict[str, bool | None] = {
             "xnack": bool(elf.flags & 0x100) or None,

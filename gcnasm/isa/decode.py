@@ -35,7 +35,7 @@ class Decoder:
         if "v_mfma_ld_scale_b32" not in self._table.mnemonics:
             self._by_top_bits = [[one for one in some if one.size <= 8] for some in self._by_top_bits]
 
-    def decode(self, code: bytes, offset: int = 0) -> Instruction | None:
+    def decode(self, code: bytes | memoryview, offset: int = 0) -> Instruction | None:
         """The instruction at an offset, or None if the bytes there are not one."""
         pair = int.from_bytes(code[offset : offset + 8], "little")
         found = self._short.get(pair & 0xFFFFFFFF) or self._long.get(pair)
@@ -50,7 +50,7 @@ class Decoder:
                 known[found.bits] = found
         return found if offset + found.size <= len(code) else None
 
-    def size(self, code: bytes, offset: int) -> int:
+    def size(self, code: bytes | memoryview, offset: int) -> int:
         """The size that the encoding gives, for bytes that the assembler made and `decode` does not take."""
         word = int.from_bytes(code[offset : offset + 4], "little")
         return next((one.size for one in self._by_top_bits[word >> 23] if word & one.mask == one.value), 4)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from gcnasm.codeobject import CodeObject, KernelInfo, read_all
+from gcnasm.codeobject import Binary, CodeObject, KernelInfo
 from gcnasm.codeobject.files import fitting
 from gcnasm.diagnostics import LaunchError, did_you_mean, join
 from gcnasm.files import StrPath
@@ -51,20 +51,17 @@ class Device(ABC):
 
     def load(self, code: CodeObject | StrPath) -> "Module":
         """Takes a code object, or the path of one or of a bundle. From a bundle it takes what fits the device."""
-        return self.load_all(self._opened(code))
-
-    def load_all(self, codes: Sequence[CodeObject]) -> "Module":
-        preferred = [one.target for one in codes if one.target.name == DEFAULT_TARGET] + [
-            one.target for one in codes if one.target.is_gcn
-        ]
-        chosen = fitting(codes, self.target or (*preferred, codes[0].target)[0])
-        return Module(self, [(one, self._load(one)) for one in chosen])
-
-    @staticmethod
-    def _opened(code: CodeObject | StrPath) -> list[CodeObject]:
         if not isinstance(code, CodeObject | str | os.PathLike):
             raise LaunchError(f"load takes a CodeObject or a path, and was given a {type(code).__name__}")
-        return [code] if isinstance(code, CodeObject) else read_all(code)
+        return self.load_all([code] if isinstance(code, CodeObject) else Binary.open(code))
+
+    def load_all(self, codes: Binary | Sequence[CodeObject]) -> "Module":
+        """Loads those that fit the device as one module. Of a binary, no others are read."""
+        if isinstance(codes, Binary):
+            chosen = codes.fitting(self.target or _default_target(codes.targets))
+        else:
+            chosen = fitting(codes, self.target or _default_target([code.target for code in codes]))
+        return Module(self, [(code, self._load(code)) for code in chosen])
 
     def empty(self, shape: int | Sequence[int], dtype: DTypeLike = np.float32) -> DeviceArray:
         """A new array on the device, with no particular contents."""
@@ -81,6 +78,11 @@ class Device(ABC):
         result = self.empty(array.shape, array.dtype)
         result[...] = array
         return result
+
+
+def _default_target(offered: Sequence[Target]) -> Target:
+    """What a device with no target of its own takes: the default, or else the first that gcnasm decodes."""
+    return max(offered, key=lambda target: (target.name == DEFAULT_TARGET, target.is_gcn))
 
 
 class Module:

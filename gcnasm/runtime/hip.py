@@ -54,7 +54,7 @@ class HipDevice(Device):
         return self.hip(name, *args)
 
     def _load(self, code: CodeObject) -> Launcher:
-        if not code.is_linked or not code.metadata:
+        if not code.is_linked or not code.has_metadata:
             lack = "is not linked" if not code.is_linked else "has no metadata"
             raise LaunchError(
                 f"HIP cannot load {code.name}, which {lack}: `gcnasm disasm` and `gcnasm build` make one that it can"

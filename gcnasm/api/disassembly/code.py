@@ -93,7 +93,7 @@ class Code:
         padding = set()  # which .p2align puts back
         for entry in (one for one in entries if section.holds(one) and one % 256 == 0):
             for address in range(entry - 4, max(entry - 256, section.address), -4):
-                if not section.data.startswith(_NOP, address - section.address) or address not in self._found:
+                if section.data[address - section.address :][:4] != _NOP or address not in self._found:
                     break
                 padding.add(address)
                 if address in named:
