@@ -1,17 +1,37 @@
 """Inputs that are past one limit each: the files, the command, and words that the refusal must have."""
 
+import re
 import struct
 import zlib
 
 from gcnasm.files import ASM
 
 LINT = ("lint", "k.s", "--target", "gfx906")
+RUNAWAY = "expands past the limit of"
 BUILD = ("build", "k.s", "--target", "gfx906", "-o", "k.co")
 
 
 def _tower(leaf, levels, fan):
     upper = "".join(f".macro m{n + 1}\n" + f"m{n}\n" * fan + ".endm\n" for n in range(levels))
     return f"i = 0\n.macro m0\n{leaf}\n.endm\n{upper}m{levels}\n"
+
+
+def _behind_conditions(text):
+    """Hides each call and loop behind a condition, so that its size cannot be proved and it must run to a limit."""
+    text = re.sub(r"^(m\d.*|\.include.*)", r".if 1\n\1\n.endif", text, flags=re.M)
+    return re.sub(r"^\.rept (\d+)", r".rept \1 + zero", f"zero = 0\n{text}", flags=re.M)
+
+
+def _tree(leaf, levels):
+    """Two macros on each level, so that no body calls the same macro twice."""
+    text = f"i = 0\n.macro m0a\n{leaf}\n.endm\n.macro m0b\n{leaf}\n.endm\n"
+    for n in range(levels):
+        text += "".join(f".macro m{n + 1}{side}\nm{n}a\nm{n}b\n.endm\n" for side in "ab")
+    return f"{text}m{levels}a\n"
+
+
+def _loops(body, count=1000, depth=3):
+    return "i = 0\n" + f".rept {count}\n" * depth + f"{body}\n" + ".endr\n" * depth
 
 
 def _metadata(text):
@@ -40,22 +60,33 @@ CASES = {
     "nesting in data": _source(f".long {'-' * 200_000}1\n", "limit of"),
     "iterations": _source(".rept 1 << 40\n.endr\n", "the limit is 1,000,000"),
     "statements from a loop": _source(".rept 600000\ns_nop 0\ns_nop 1\n.endr\n", "1,000,000 statements"),
-    "nested loops": _source(".rept 1000\n" * 3 + "s_nop 0\n" + ".endr\n" * 3, "past the limit of"),
+    "nested loops": _source(".rept 1000\n" * 3 + "s_nop 0\n" + ".endr\n" * 3, RUNAWAY),
     "nested empty loops": _source(".rept 100\n" * 6 + ".endr\n" * 6, "2,000,000 lines"),
-    "macros that double": _source(_tower("s_nop 0", 40, 2), "past the limit of"),
-    "macros that count": _source(_tower("i = i + 1", 9, 10), "past the limit of", LINT),
+    "macros that double": _source(_tower("s_nop 0", 40, 2), RUNAWAY),
+    "macros that count": _source(_tower("i = i + 1", 9, 10), RUNAWAY, LINT),
     "macros that do nothing": _source(_tower("", 40, 2), "2,000,000 lines"),
-    "recursion that doubles": _source(
-        ".macro m n\n.if \\n\nm (\\n-1)\nm (\\n-1)\n.endif\n.endm\nm 40\n", "past the limit of"
-    ),
+    "recursion that doubles": _source(".macro m n\n.if \\n\nm (\\n-1)\nm (\\n-1)\n.endif\n.endm\nm 40\n", RUNAWAY),
     "recursion by a counter": _source(
-        "d = 0\n.macro m a\nd = d + 1\n.if d < 50\nm 1\nm 2\n.endif\nd = d - 1\n.endm\nm\n", "past the limit of"
+        "d = 0\n.macro m a\nd = d + 1\n.if d < 50\nm 1\nm 2\n.endif\nd = d - 1\n.endm\nm\n", RUNAWAY
     ),
+    "recursion with two different calls": _source(
+        ".macro m n\n.if \\n > 1\nm (\\n - 1)\nm (\\n - 2)\n.else\ns_nop 0\n.endif\n.endm\nN = 40\nm N\n",
+        RUNAWAY,
+    ),
+    "recursion with altmacro": _source(
+        ".altmacro\n.macro m n, k\n.if n\nm %(n-1), %(2*k)\nm %(n-1), %(2*k+1)\n.endif\n.endm\nm 40, 1\n",
+        RUNAWAY,
+    ),
+    "a file that includes itself twice": _source(
+        '.ifndef d\nd = 0\n.endif\nd = d + 1\n.if d < 50\n.include "k.s"\n.include "k.s"\n.endif\nd = d - 1\n',
+        RUNAWAY,
+    ),
+    "stray characters": _source(_behind_conditions(_loops("s_nop\u00a00")), "5,000 errors"),
     "plain statements": _source(lambda: "s_nop 0\n" * 1_100_000, "1,000,000 statements"),
     "includes that double": (
         lambda: {f"{n or 'k'}.s": f'.include "{n + 1}.s"\n' * 2 for n in range(40)} | {"40.s": "s_nop 0\n"},
         BUILD,
-        "past the limit of",
+        RUNAWAY,
     ),
     "an argument that doubles": _source(".macro m a\nm \\a\\a\n.endm\nm x\n", "limit of 65,536 bytes"),
     "an argument used often": _source(".macro m a\n" + "\\a " * 100_000 + f"\n.endm\nm {'x' * 60_000}\n", "256 MB"),
@@ -84,3 +115,24 @@ CASES = {
     "an array": _arrays("zeros:f32:1000000x1000000", "zeros:f32:1"),
     "arrays together": _arrays("rand:f32:500000000", "rand:f32:500000000"),
 }
+
+# Each of these is tried as it is, and again behind conditions.
+_RUNAWAYS = {
+    "a tree of different macros": _tree("s_nop 0", 40),
+    "a tree of empty macros": _tree("", 40),
+    "a tree with unique labels": _tree("l\\@: s_cbranch_scc0 l\\@", 40),
+    "a tree with unique sums": _tree(".set i, (\\@ * 4 + i) & 255", 40),
+    "loops with arithmetic": _loops(".set i, (i * 5 + 3) & 255\nv_mov_b32 v[i], i + 1"),
+    "loops with conditions": _loops(".if i % 3 == 0\ns_nop 0\n.elseif i & 1\ns_nop 1\n.endif\ni = i + 1"),
+    "loops that emit nothing": _loops(".if i\ns_nop 0\n.endif"),
+    "loops of two rounds": _loops("s_nop 0", 2, 40),
+    "loops that warn": _loops('.warning "again"'),
+    "loops over lists": _loops(".irp r, 1, 2, 3\nv_mov_b32 v\\r, \\r\n.endr"),
+    "loops that define macros": _loops(".macro m a\ns_nop \\a\n.endm\nm 1\n.purgem m"),
+    "loops with altmacro calls": ".altmacro\n.macro m r\nv_mov_b32 v0, \\r\n.endm\n" + _loops("m %(i + 1)\ni = i + 1"),
+    "loops with arguments": ".macro m d, s=1\nv_add_f32 v[\\d], v[\\s], v0\n.endm\n" + _loops("m i + 1, s=2"),
+    "loops with long sums": _loops("i = " + " + ".join(["i"] * 20)),
+}
+for _name, _text in _RUNAWAYS.items():
+    CASES[_name] = _source(_text, RUNAWAY)
+    CASES[f"{_name}, behind conditions"] = _source(_behind_conditions(_text), RUNAWAY)

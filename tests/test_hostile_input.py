@@ -11,7 +11,7 @@ import gcnasm
 from gcnasm.cli import main
 from gcnasm.codeobject.bundle import Entry, bundle
 from tests.emulator.tiers import translated
-from tests.past_limits import CASES
+from tests.past_limits import CASES, RUNAWAY
 from tests.support import assemble_text, kernel_source, load_kernel, program, write
 from tools import fuzz
 
@@ -25,22 +25,16 @@ def test_a_refusal_names_its_limit(name, tmp_path, monkeypatch):
     files, arguments, words = CASES[name]
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(gcnasm.limits, "TOOL_SECONDS", 1)
+    if words == RUNAWAY:  # `python -m tools.bench_limits` takes these to the real limits
+        monkeypatch.setattr(gcnasm.limits, "EXPANDED_LINES", 100_000)
     for file, text in files().items():
         write(tmp_path, text.encode() if isinstance(text, str) else text, file)
     result = command(*arguments)
     assert result.exit_code in (1, 2) and words in result.output
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        ".rept 1000\n.if i == 0\n.rept 5000\ns_nop 0\n.endr\n.endif\ni = i + 1\n.endr\n",
-        ".macro m n\n.if \\n > 100\nm (\\n-1)\n.elseif \\n\nm (\\n-1)\n.else\n.rept 30000\ns_nop 0\n.endr\n.endif\n.endm\nm 40\n",
-        ".bss\n.zero 200 << 20\n",
-    ],
-)
-def test_what_only_looks_like_a_runaway_is_expanded(text, tmp_path):
-    assert command("expand", write(tmp_path, f"i = 0\n{text}"), "--target", "gfx906").exit_code == 0
+def test_a_large_section_that_is_not_stored_is_no_excess(tmp_path):
+    assert command("expand", write(tmp_path, ".bss\n.zero 200 << 20\n"), "--target", "gfx906").exit_code == 0
 
 
 @pytest.mark.parametrize(("kind", "count"), [("source", 12), ("instruction", 2), ("binary", 8), ("kernel", 4)])

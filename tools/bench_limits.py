@@ -8,7 +8,6 @@ import resource
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 from tests.past_limits import BUILD, CASES, LINT
@@ -31,11 +30,10 @@ GROWING = {
 
 
 def measure(files: dict[str, str | bytes], command: tuple[object, ...]) -> tuple[float, int, str]:
-    """The seconds, the most memory in MB, and all that was printed."""
+    """The seconds of processor time, with those of clang and lld; the most memory in MB; and all that was printed."""
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as output:
         for name, text in files.items():
             write(Path(folder), text.encode() if isinstance(text, str) else text, name)
-        start = time.perf_counter()
         process = subprocess.Popen(
             ["timeout", "120", sys.executable, "-m", "gcnasm", *map(str, command)],
             cwd=folder,
@@ -45,7 +43,7 @@ def measure(files: dict[str, str | bytes], command: tuple[object, ...]) -> tuple
         )
         usage = os.wait4(process.pid, 0)[2]
         output.seek(0)
-        return time.perf_counter() - start, usage.ru_maxrss >> 10, output.read()
+        return usage.ru_utime + usage.ru_stime, usage.ru_maxrss >> 10, output.read()
 
 
 def main(words: list[str]) -> None:
@@ -59,9 +57,9 @@ def main(words: list[str]) -> None:
             print(f"{command[0]} of ten times the {name}: {growth} ({tenfold[0]:.1f} s, {tenfold[1]} MB)", flush=True)
     for name in filter(is_wanted, CASES):
         files, command, expected = CASES[name]
-        seconds, _, said = measure(files(), command)
+        seconds, megabytes, said = measure(files(), command)
         print(
-            f"{name}: {seconds:.1f} s{'' if expected in said else f', WITHOUT NAMING THE LIMIT: {said[:200]!r}'}",
+            f"{name}: {seconds:.1f} s, {megabytes} MB{'' if expected in said else f', WITHOUT NAMING THE LIMIT: {said[:200]!r}'}",
             flush=True,
         )
 

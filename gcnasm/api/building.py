@@ -8,7 +8,7 @@ from gcnasm.assembler import build, preprocess
 from gcnasm.codeobject import CodeObject
 from gcnasm.diagnostics import AssemblyError, CodeObjectError, Diagnostic
 from gcnasm.files import StrPath
-from gcnasm.frontend import Defines, Options, Program, Source, expand
+from gcnasm.frontend import Defines, Options, Program, Source, expand, named_target
 from gcnasm.isa import Target, parse_target
 
 
@@ -26,7 +26,7 @@ def expand_source(
     """A .S file goes through the C preprocessor first."""
     if not (with_cpp or source.name.endswith(".S")):
         return expand(source, target, options)
-    target = target or expand(source, None, options, preprocess(source, None, options, clang)).target
+    target = target or named_target(source, options, preprocess(source, None, options, clang))
     return expand(source, target, options, preprocess(source, target, options, clang))
 
 

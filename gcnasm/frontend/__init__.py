@@ -1,6 +1,6 @@
 """The macro language and the target check: from source text to flat statements that know their origins."""
 
-from gcnasm.frontend.program import Defines, NoTarget, Options, expand
+from gcnasm.frontend.program import Defines, NoTarget, Options, expand, named_target
 from gcnasm.frontend.source import Source
 from gcnasm.frontend.statements import Kind, Program, Statement
 from gcnasm.frontend.target_check import Objection, check, wants_wave64
@@ -16,5 +16,6 @@ __all__ = [
     "Statement",
     "check",
     "expand",
+    "named_target",
     "wants_wave64",
 ]

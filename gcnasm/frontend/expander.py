@@ -7,25 +7,35 @@ and the next is read, so that all come out in one pass; only a limit or .abort s
 
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
-from itertools import chain
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NoReturn
 
 from gcnasm import limits
 from gcnasm.diagnostics import AssemblyError, Diagnostic, UsageError, join
 from gcnasm.frontend.conditions import CONDITIONALS, OPENERS, Condition, holds
-from gcnasm.frontend.expressions import NAME, NotConstant, TooComplex, compile_expression
-from gcnasm.frontend.forecast import Frame, excess
-from gcnasm.frontend.macros import Body, Macro, MacroError, Parameter, bind_arguments, parse_list, parse_parameters
+from gcnasm.frontend.expressions import NAME, NotConstant, TooComplex
+from gcnasm.frontend.least_size import LeastSizes, Size
+from gcnasm.frontend.line_heads import LOOPS, split_line
+from gcnasm.frontend.macros import (
+    Body,
+    Macro,
+    MacroError,
+    Parameter,
+    TooLong,
+    bind_arguments,
+    parse_list,
+    parse_parameters,
+)
 from gcnasm.frontend.signatures import DECLARATIONS, Signature
 from gcnasm.frontend.source import STRING, Line, Source, stray_character
 from gcnasm.frontend.statements import Call, Kind, Statement, generated
 from gcnasm.frontend.symbols import Symbols, unset_hint
 from gcnasm.isa import Target
 
-_HEAD = re.compile(rf"[ \t\f]*(([\w.$@?]+|{STRING}|)[ \t]*(:|=(?!=))?[ \t]*(.*))", re.A | re.S)
 _NAMED = re.compile(rf"({NAME}|{STRING})\s*(,?)\s*(.*)", re.A)
-_LOOPS = (".rept", ".rep", ".irp", ".irpc")
 _RAW_BLOCKS = (
     ".amdgpu_metadata",
     ".amdgpu_pal_metadata",
@@ -34,7 +44,14 @@ _RAW_BLOCKS = (
     ".amdgpu_runtime_metadata",
     ".amd_kernel_code_t",
 )
-_BETWEEN_LOOKS = 200_000  # bytes of expanded text, or a tenth as many lines, from one look at the limits to the next
+_BETWEEN_LOOKS = 64 << 10  # bytes of expanded text, from one look at the limits to the next
+_KEPT_AT_A_LIMIT = 50_000  # statements, in which later passes look for other faults; more would delay the refusal
+_FIRST_PROOF = 0.01  # of a limit; a smaller expansion is not worth a look at what it has yet to do
+# A named tuple's own constructor and an enum's attributes run Python code, which would double the cost of a line.
+_statement: Callable[[tuple[Kind, str, Line, Call | None, dict[str, int] | None]], Statement] = partial(
+    tuple.__new__, Statement
+)
+_INSTRUCTION, _DIRECTIVE, _LABEL, _ASSIGNMENT = Kind.INSTRUCTION, Kind.DIRECTIVE, Kind.LABEL, Kind.ASSIGNMENT
 _STRAY = {".endm": ".macro", ".endmacro": ".macro", ".endr": ".rept or .irp"}
 
 
@@ -46,7 +63,22 @@ class _Fault(Exception):
     """This line cannot be carried out. Its arguments are the rule, message, help, and the text at fault."""
 
 
+@dataclass(slots=True)
+class _Frame:
+    """An open file, macro call or loop."""
+
+    lines: Iterator[tuple[str, Line]]
+    call: Call | None
+    conditions: int  # how many were open when it began
+    is_file: bool = False
+    macro: Macro | None = None
+    arguments: str = ""
+    rounds: int = 1
+
+
 class Expander:
+    """Expands one source. With no target, it reads only as far as a directive that names one."""
+
     def __init__(self, target: Target | None, include_dirs: Sequence[str]) -> None:
         self.statements: list[Statement] = []
         self.findings: list[Diagnostic] = []
@@ -57,8 +89,10 @@ class Expander:
         self._target = target
         self._include_dirs = include_dirs
         self._files: dict[str, Body] = {}
+        self._paths: dict[tuple[Source, str], tuple[str, str]] = {}
         self._macros: dict[str, Macro] = {}
-        self._frames: list[Frame] = []
+        self._frames: list[_Frame] = []
+        self._open_files = 1
         self._conditions: list[Condition] = []
         self._skipping = False
         self._alternate = False
@@ -66,10 +100,12 @@ class Expander:
         self._serial = 0
         self._lines = self._bytes = 0
         self._next_look = _BETWEEN_LOOKS
-        self._next_look_at_lines = _BETWEEN_LOOKS // 10
+        self._next_look_at_lines = int(_FIRST_PROOF * limits.EXPANDED_LINES)
+        self._next_proof = _FIRST_PROOF
+        self._warned: Counter[Line] = Counter()
         self._handlers: dict[str, Callable[[Statement, str, str], None]] = {
             **dict.fromkeys(CONDITIONALS, self._conditional),
-            **dict.fromkeys(_LOOPS, self._loop),
+            **dict.fromkeys(LOOPS, self._loop),
             **dict.fromkeys(_RAW_BLOCKS, self._raw_block),
             **dict.fromkeys(_STRAY, self._stray),
             **dict.fromkeys((".set", ".equ", ".equiv"), self._set),
@@ -87,10 +123,11 @@ class Expander:
             ".include": self._include,
             ".incbin": self._incbin,
             ".end": self._end,
+            ".amdgcn_target": self._target_directive,
         }
 
     def run(self, lines: Body) -> None:
-        self._frames.append(Frame(iter(lines), None, 0, True, body=lines))
+        self._frames.append(_Frame(iter(lines), None, 0, is_file=True))
         try:
             while self._frames:
                 self._read(self._frames[-1])
@@ -104,85 +141,107 @@ class Expander:
             pass
         except AssemblyError as error:
             self.findings += error.diagnostics
+        warnings = iter(self._warned.values())
+        for index, found in enumerate(self.findings):
+            if found.rule == "warning-directive":
+                self.findings[index] = replace(found, count=next(warnings))
 
-    def _read(self, frame: Frame) -> None:
-        """Reads a frame until it ends, or until a line puts another on top."""
-        statements, symbols, handlers, macros = self.statements, self.symbols, self._handlers, self._macros
+    def _read(self, frame: _Frame) -> None:
+        """Reads a frame until it ends, or until a line puts another on top. A runaway spends its time here."""
+        statements, symbols, frames, call = self.statements, self.symbols, self._frames, frame.call
         for text, line in frame.lines:
             self._bytes += len(text) + 1
             if self._bytes > self._next_look:
-                self._look_at_limits(Statement(Kind.DIRECTIVE, text[:200], line, frame.call))
+                self._look_at_limits(Statement(Kind.DIRECTIVE, text[:200], line, call))
+            if self._skipping and "." not in text:  # then it is no .else or .endif
+                continue
             if ".option." in text or ".kernel." in text:
                 text = symbols.without_old_symbols(text)
-            whole, name, sign, rest = _HEAD.match(text).groups()  # type: ignore[union-attr]
-            if self._skipping and name.lower() not in CONDITIONALS:
+            whole, name, directive, sign, rest = split_line(text)
+            if self._skipping and directive not in CONDITIONALS:
                 continue
-            if not text.isascii() and self._has_stray_character(Statement(Kind.RAW, text, line, frame.call)):
+            if not text.isascii() and self._has_stray_character(Statement(Kind.RAW, text, line, call)):
                 continue
             while sign == ":" and name:
                 symbols.labels.add(name.strip('"'))
-                statements.append(Statement(Kind.LABEL, f"{name}:", line, frame.call))
-                whole, name, sign, rest = _HEAD.match(rest).groups()  # type: ignore[union-attr]
+                statements.append(_statement((_LABEL, f"{name}:", line, call, None)))
+                whole, name, directive, sign, rest = split_line(rest)
             if not whole:
                 continue
-            is_macro = name in macros and self._macros_on
-            if not sign and not is_macro and name[:1] != ".":
+            macro = self._macros.get(name) if self._macros_on else None
+            if not sign and not macro and not directive:
                 values = symbols.values_in(rest) if len(symbols) > 3 else None
-                statements.append(Statement(Kind.INSTRUCTION, whole, line, frame.call, values))
+                statements.append(_statement((_INSTRUCTION, whole, line, call, values)))
                 continue
-            here = Statement(Kind.DIRECTIVE, whole, line, frame.call)
+            here = _statement((_DIRECTIVE, whole, line, call, None))
             try:
                 if sign == "=":
                     self._assign(here, name, rest)
-                elif is_macro:
-                    self._call(here, macros[name], rest)
-                elif (directive := name.lower()) in handlers:
-                    handlers[directive](here, directive, rest)
+                elif macro:
+                    self._call(here, macro, rest)
+                elif directive in self._handlers:
+                    self._handlers[directive](here, directive, rest)
                 else:
-                    statements.append(here._replace(values=symbols.values_in(rest)))
+                    statements.append(_statement((_DIRECTIVE, whole, line, call, symbols.values_in(rest))))
             except MacroError as error:
                 self._record(here, "syntax", *error.args)
             except _Fault as error:
                 self._record(here, *error.args)
-            if not self._frames or self._frames[-1] is not frame:
+            except TooLong as error:
+                self._limit(here, str(error))
+            if not frames or frames[-1] is not frame:
                 return
-        self._frames.pop()
+        if frames.pop().is_file:
+            self._open_files -= 1
 
     def _record(self, here: Statement, rule: str, message: str, help: str | None = None, at: str = "") -> None:
-        self.findings.append(here.finding(rule, message, help, at=at))
+        self._add_error(here, here.finding(rule, message, help, at=at))
+
+    def _add_error(self, here: Statement, finding: Diagnostic) -> None:
+        self.findings.append(finding)
         if len(self.findings) >= limits.ERRORS:
             self._limit(here, f"there are more than the limit of {limits.ERRORS:,} errors")
 
     def _limit(self, here: Statement, message: str, help: str | None = None) -> NoReturn:
         self.findings.append(here.finding("limit", message, help))
+        del self.statements[_KEPT_AT_A_LIMIT:]
         raise _Stop
 
     def _look_at_limits(self, here: Statement) -> None:
-        self._next_look = self._bytes + max(_BETWEEN_LOOKS, self._bytes // 8)
-        self._next_look_at_lines = min(self._lines + max(_BETWEEN_LOOKS // 10, self._lines // 8), limits.EXPANDED_LINES)
-        if message := excess(self._frames, (self._lines, len(self.statements), self._bytes)):
-            self._limit(here, message)
+        """Stops if the expansion has passed a limit, or if an open call or loop is proved to pass one by itself."""
+        self._next_look = self._bytes + _BETWEEN_LOOKS
+        self._next_look_at_lines = min(self._lines + _BETWEEN_LOOKS, limits.EXPANDED_LINES)
+        size = Size(self._lines, len(self.statements), self._bytes)
+        if size.share_of_limits() > self._next_proof and not size.limit_passed() and self._macros_on:
+            self._next_proof = 2 * size.share_of_limits()
+            size = self._least_size_of_frames()
+        if limit := size.limit_passed():
+            self._limit(here, f"the source expands past the limit of {limit}")
 
-    def _check_growth(self, here: Statement, macro: Macro, argument: str) -> None:
-        """One line could be made so long that there is no room to look at it."""
-        if len(argument) > 64 and len(argument) * macro.most_placeholders > limits.EXPANDED_BYTES:
-            self._limit(here, f"the source expands past the limit of {limits.EXPANDED_BYTES >> 20} MB")
+    def _least_size_of_frames(self) -> Size:
+        """The least that the open calls and loops expand to, from the innermost out to the first that is unknown."""
+        sizes = LeastSizes(self._macros, self._handlers)
+        largest = Size()
+        for frame in reversed(self._frames):
+            size = sizes.of(frame.macro, frame.arguments, frame.rounds) if frame.macro else None
+            if size is None or largest.limit_passed():
+                break
+            largest = size
+        return largest
 
-    def _push(
-        self, here: Statement, lines: Iterator[tuple[str, Line]], count: int, call: Call, body: Body | None = None
-    ) -> None:
-        self._lines += count + 1
-        if self._lines > self._next_look_at_lines:
-            self._look_at_limits(here)
+    def _push(self, here: Statement, frame: _Frame, count: int) -> None:
+        """Opens a frame that supplies so many lines at once."""
         if len(self._frames) > limits.MACRO_DEPTH:
             hint = "a macro that calls itself needs a condition that ends the calls"
             self._limit(here, f"macros and loops are nested more deeply than the limit of {limits.MACRO_DEPTH}", hint)
-        start = self._lines, len(self.statements), self._bytes
-        self._frames.append(Frame(lines, call, len(self._conditions), call.name == ".include", start, body or ()))
+        self._frames.append(frame)
+        self._lines += count + 1
+        if self._lines > self._next_look_at_lines:
+            self._look_at_limits(here)
 
     def _evaluate(self, text: str) -> int:
         try:
-            return compile_expression(text)(self.symbols)
+            return self.symbols.evaluate(text)
         except KeyError as error:
             name = error.args[0]
         except NotConstant as error:
@@ -195,10 +254,12 @@ class Expander:
         raise _Fault("undefined-symbol", f"{name} has no value here", hint, name)
 
     def _assign(self, here: Statement, name: str, text: str) -> None:
-        self.statements.append(Statement(Kind.ASSIGNMENT if name != "." else Kind.DIRECTIVE, *here[1:]))
+        if name == ".":
+            self.statements.append(here)
+            return
+        self.statements.append(_statement((_ASSIGNMENT, here.text, here.line, here.call, None)))
         try:
-            if name != ".":
-                self.symbols.assign(name.strip('"'), text)
+            self.symbols.assign(name.strip('"'), text)
         except TooComplex as error:
             self._limit(here, f"this expression has no value: {error}")
 
@@ -211,7 +272,7 @@ class Expander:
     def _conditional(self, here: Statement, directive: str, text: str) -> None:
         conditions = self._conditions
         if directive in OPENERS:
-            conditions.append(Condition(here, active=False, settled=self._skipping))
+            conditions.append(Condition(here, False, self._skipping))
         elif not conditions:
             raise MacroError(f"{directive} has no .if before it")
         elif directive == ".endif":
@@ -232,10 +293,13 @@ class Expander:
         body: Body = []
         depth = 0
         for text, line in self._frames[-1].lines:
-            name = _HEAD.match(text)[2].lower()  # type: ignore[index]
-            depth += (name in openers) - (name in closers)
-            if depth < 0:
-                return body
+            directive = split_line(text).directive
+            if directive in openers:
+                depth += 1
+            elif directive in closers:
+                if depth == 0:
+                    return body
+                depth -= 1
             body.append((text, line))
         raise MacroError(f"this {here.head} has no {closers[0]}")
 
@@ -257,12 +321,12 @@ class Expander:
             self._limit(
                 here, f"the arguments of this call are longer than the limit of {limits.ARGUMENT_BYTES:,} bytes"
             )
-        self._check_growth(here, macro, text)
         values = bind_arguments(macro, text, self._evaluate if self._alternate else None)
-        call = Call(macro.name, here.line, here.call, is_macro=True)
+        call = tuple.__new__(Call, (macro.name, here.line, here.call, True))
         if self._alternate and not macro.calls:
             self._warn_of_bare_names(macro, values, call)
-        self._push(here, macro.expand(values, self._alternate, self._serial), len(macro.body), call, macro.body)
+        lines = macro.expand(values, self._alternate, self._serial)
+        self._push(here, _Frame(lines, call, len(self._conditions), False, macro, text), len(macro.body))
         self._serial += 1
 
     def _warn_of_bare_names(self, macro: Macro, values: list[str], call: Call) -> None:
@@ -276,36 +340,60 @@ class Expander:
                 self.findings.append(Diagnostic("altmacro-bare-name", message, origin, hint, severity="warning"))
 
     def _exit(self, here: Statement, directive: str, text: str) -> None:
-        innermost = max((at for at, frame in enumerate(self._frames) if not frame.is_file), default=None)
-        if innermost is None:
+        innermost = len(self._frames) - 1
+        while innermost >= 0 and self._frames[innermost].is_file:
+            innermost -= 1
+        if innermost < 0:
             raise MacroError(".exitm is outside any macro")
         del self._conditions[self._frames[innermost].conditions :]
+        self._open_files -= len(self._frames) - 1 - innermost
         del self._frames[innermost:]
 
     def _loop(self, here: Statement, directive: str, text: str) -> None:
-        body = self._body(here, _LOOPS, (".endr",))
-        rounds: Iterator[Sequence[str]]
-        values: list[str] = []
+        body = self._body(here, LOOPS, (".endr",))
+        rounds: Iterable[Sequence[str]]
         if directive in (".rept", ".rep"):
             count = self._evaluate(text)
             if count < 0:
                 raise MacroError(f"the count of this {directive} is negative ({count})")
-            macro, rounds, serial = Macro(directive, [], body), (() for _ in range(count)), None
+            macro = Macro(directive, [], body)
+            rounds = (() for _ in range(count))
+            serial = None
+            arguments = ""
         else:
             match = _NAMED.fullmatch(text)
             if not match or not match[2]:
                 raise MacroError(f"{directive} takes a name, a comma and values")
-            values = parse_list(match[3], self._evaluate if self._alternate else None)
+            arguments = match[3]
+            values = parse_list(arguments, self._evaluate if self._alternate else None)
             values = list("".join(values)) if directive == ".irpc" else values
-            macro, rounds, serial = Macro(directive, [Parameter(match[1])], body), zip(values), self._serial
+            macro = Macro(directive, [Parameter(match[1])], body)
+            rounds = zip(values)
+            serial = self._serial
             count = len(values)
         if count > limits.LOOP_ITERATIONS:
             self._limit(here, f"this loop runs {count:,} times; the limit is {limits.LOOP_ITERATIONS:,}")
-        alternate = self._alternate
-        lines = chain.from_iterable(macro.expand(one, alternate, serial) for one in rounds)
-        self._check_growth(here, macro, max(values, key=len, default=""))
-        self._push(here, lines, count * max(len(body), 1), Call(directive, here.line, here.call), body)
-        self._frames[-1].loop, self._frames[-1].rounds = macro, count
+        if not body or not count:
+            self._push(here, _Frame(iter(()), here.call, len(self._conditions)), count)
+            return
+        lines = self._rounds(here, macro, rounds, self._alternate, serial)
+        call = Call(directive, here.line, here.call)
+        self._push(here, _Frame(lines, call, len(self._conditions), False, macro, arguments, count), 0)
+
+    def _rounds(
+        self, here: Statement, macro: Macro, rounds: Iterable[Sequence[str]], alternate: bool, serial: int | None
+    ) -> Iterator[tuple[str, Line]]:
+        """A loop's lines. Each round is counted when it begins, since an .exitm may end the loop early."""
+        body = macro.body
+        is_fixed = not macro.parameters and not any("\\" in text for text, _ in body)
+        for values in rounds:
+            self._lines += len(body)
+            if self._lines > self._next_look_at_lines:
+                self._look_at_limits(here)
+            try:
+                yield from body if is_fixed else macro.expand(values, alternate, serial)
+            except TooLong as error:
+                self._limit(here, str(error))
 
     def _raw_block(self, here: Statement, directive: str, text: str) -> None:
         closer = f".end_{directive[1:]}"
@@ -333,15 +421,21 @@ class Expander:
     def _has_stray_character(self, here: Statement) -> bool:
         if found := stray_character(here.text):
             at, message, hint = found
-            self.findings.append(Diagnostic("stray-character", message, here.origin(at, 1), hint))
+            self._add_error(here, Diagnostic("stray-character", message, here.origin(at, 1), hint))
         return bool(found)
 
     def _old_directive(self, here: Statement, directive: str, text: str) -> None:
         self.symbols.start_old_kernel()
         self.statements.append(here)
 
+    def _target_directive(self, here: Statement, directive: str, text: str) -> None:
+        self.statements.append(here)
+        if self._target is None and "gfx" in text:
+            raise _Stop
+
     def _insert(self, here: Statement, lines: list[str]) -> None:
-        self._push(here, ((text, here.line) for text in lines), len(lines), Call(here.head, here.line, here.call))
+        call = Call(here.head, here.line, here.call)
+        self._push(here, _Frame(((text, here.line) for text in lines), call, len(self._conditions)), len(lines))
 
     def _kernel(self, here: Statement, directive: str, text: str) -> None:
         if self._signature:
@@ -372,7 +466,9 @@ class Expander:
     def _message(self, here: Statement, directive: str, text: str) -> None:
         message = text.strip('"') or f"the source stops with {directive}"
         if directive == ".warning":
-            self.findings.append(here.finding("warning-directive", message, severity="warning"))
+            self._warned[here.line] += 1
+            if self._warned[here.line] == 1:  # `run` gives it the count
+                self.findings.append(here.finding("warning-directive", message, severity="warning"))
         elif directive != ".print":  # which is for a reader of clang's output, and here there is none
             self._record(here, "error-directive", message)
         if directive == ".abort":
@@ -390,6 +486,12 @@ class Expander:
 
     def _find(self, here: Statement, text: str) -> tuple[str, str]:
         """The path of the file that a directive names, and the text after the name."""
+        key = here.line.source, text
+        if key not in self._paths:
+            self._paths[key] = self._search(here, text)
+        return self._paths[key]
+
+    def _search(self, here: Statement, text: str) -> tuple[str, str]:
         match = re.match(rf"({STRING})(.*)", text)
         if not match:
             raise MacroError(f"{here.head} takes a file name in double quotes")
@@ -404,7 +506,7 @@ class Expander:
 
     def _include(self, here: Statement, directive: str, text: str) -> None:
         path, _ = self._find(here, text)
-        if sum(frame.is_file for frame in self._frames) > limits.INCLUDE_DEPTH:
+        if self._open_files > limits.INCLUDE_DEPTH:
             hint = "a file that includes itself needs an .ifndef guard"
             self._limit(here, f"includes are nested more deeply than the limit of {limits.INCLUDE_DEPTH}", hint)
         if path not in self._files:
@@ -414,7 +516,9 @@ class Expander:
             except UsageError as error:
                 raise _Fault("missing-include", str(error)) from None
         lines = self._files[path]
-        self._push(here, iter(lines), len(lines), Call(directive, here.line, here.call), lines)
+        call = Call(directive, here.line, here.call)
+        self._open_files += 1
+        self._push(here, _Frame(iter(lines), call, len(self._conditions), True), len(lines))
 
     def _incbin(self, here: Statement, directive: str, text: str) -> None:
         path, rest = self._find(here, text)

@@ -1,13 +1,15 @@
 """Constant expressions, with the precedence and truth values of GNU as: `1 + 2 & 4` is 1, and `1 < 2` is -1.
 
-Each distinct text is compiled once into a function of the symbol table. Values are signed 64-bit integers.
+Values are signed 64-bit integers. Macros make many texts that differ only in their operands, such as `(7 * 4) + base`
+and `(8 * 4) + base`. So the operands are taken out, and the form that is left is parsed once, into steps of arithmetic.
 """
 
 import operator
 import re
 import struct
 from collections.abc import Callable, Mapping
-from functools import cache, lru_cache, reduce
+from copy import copy
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from gcnasm import limits
@@ -20,6 +22,12 @@ _OPERATOR = r"\|\||&&|<<|>>|<>|[<>=!]=|[-+*/%|&^<>!]"
 TOKEN = re.compile(rf"\s+|{STRING}|{CHARACTER}|{REAL}|[\w.$@?]+|{_OPERATOR}|.", re.A | re.S)
 NAMES = re.compile(rf"(?<![\w.$]){NAME}", re.A)
 
+# A word that is not a function's name, a real number with a signed exponent, or a character.
+_OPERAND = re.compile(rf"((?<![\w.$])(?:[0-9.]++[eE][-+][0-9]++|[\w.$]++)(?![\w.$]|[ \t]*\()|{CHARACTER})", re.A)
+_NAME = re.compile(NAME, re.A)
+_NUMBER = re.compile(rf"(?P<integer>{_INTEGER})|(?P<real>{REAL})|(?P<character>{CHARACTER})", re.A)
+
+# The grammar of a form, in which each operand is written as its index.
 _GRAMMAR = rf"""
     ?start: either
     ?either: both (OR both)*
@@ -31,7 +39,7 @@ _GRAMMAR = rf"""
     ?factor: UNARY factor -> unary
         | "(" either ")"
         | NAME "(" either ("," either)* ")" -> call
-        | (REAL | INTEGER | CHARACTER | NAME) -> atom
+        | INDEX -> operand
     OR.3: "||"
     AND.3: "&&"
     MULTIPLY.3: "*" | "/" | "%" | "<<" | ">>"
@@ -39,13 +47,12 @@ _GRAMMAR = rf"""
     ADD: "+" | "-"
     BIT: "|" | "^" | "&" | "!"
     UNARY: "-" | "+" | "~" | "!"
-    REAL.2: /{REAL}/
-    INTEGER: /{_INTEGER}/
-    CHARACTER: /{CHARACTER}/
+    INDEX: /[0-9]+/
     NAME: /{NAME}/
     %ignore /[ \t]+/
 """
-_SIMPLE = re.compile(rf"\s*({_INTEGER}|{NAME})\s*(?:({_OPERATOR})\s*({_INTEGER}|{NAME})\s*)?", re.A)
+_MALFORMED = "it is not a well-formed expression"
+_LEAST, _GREATEST = -(1 << 63), (1 << 63) - 1
 _ESCAPES = {"t": "\t", "n": "\n", "b": "\b", "f": "\f", "r": "\r"}
 
 Expression = Callable[[Mapping[str, int]], int]
@@ -60,7 +67,7 @@ class TooComplex(NotConstant):
 
 
 def _wrap(value: int) -> int:
-    return value if -(1 << 63) <= value < 1 << 63 else (value + (1 << 63)) % (1 << 64) - (1 << 63)
+    return (value - _LEAST) % (1 << 64) + _LEAST
 
 
 def _divide(a: int, b: int) -> int:
@@ -91,7 +98,13 @@ _BINARY: dict[str, Callable[[int, int], int]] = {
     "&&": lambda a, b: int(bool(a and b)),
     "||": lambda a, b: int(bool(a or b)),
 }
-_UNARY: dict[str, Callable[[int], int]] = {"-": operator.neg, "+": int, "~": operator.invert, "!": lambda a: int(not a)}
+# These take a second value and ignore it, so that all steps are alike.
+_UNARY: dict[str, Callable[[int, int], int]] = {
+    "-": lambda a, _: -a,
+    "+": lambda a, _: a,
+    "~": lambda a, _: ~a,
+    "!": lambda a, _: int(not a),
+}
 _FUNCTIONS: dict[str, Callable[[int, int], int]] = {
     "max": max,
     "or": operator.or_,
@@ -99,94 +112,150 @@ _FUNCTIONS: dict[str, Callable[[int, int], int]] = {
 }
 
 
+class _Step(NamedTuple):
+    """One operation on two operands, given by their indices. The result takes the place of the left one."""
+
+    apply: Callable[[int, int], int]
+    left: int
+    right: int
+
+
 class _Node(NamedTuple):
-    value: Expression
+    """A part of a form. Its steps leave its value in the place of its first operand."""
+
+    first: int
+    steps: list[_Step]
     depth: int
-
-
-def _atom(text: str) -> Expression:
-    if text[0] == "'":
-        number = ord(_ESCAPES.get(text[2], text[2]) if text[1] == "\\" else text[1])
-    elif re.fullmatch(REAL, text):
-        (number,) = struct.unpack("<q", struct.pack("<d", float(text)))
-    elif text[0].isdigit():
-        digits = text.rstrip("uUlL")
-        try:
-            number = int(digits, 8 if digits[0] == "0" and digits.isdigit() else 0)
-        except ValueError:
-            raise NotConstant(f"{text[:40]} is not a number (a leading 0 means octal)") from None
-        if number >> 64:
-            raise NotConstant(f"{text[:40]} does not fit in 64 bits")
-        number = _wrap(number)
-    else:
-        return operator.itemgetter(text)
-    return lambda symbols: number
-
-
-def _chain(first: Expression, steps: list[tuple[Callable[[int, int], int], Expression]]) -> Expression:
-    def value(symbols: Mapping[str, int]) -> int:
-        result = first(symbols)
-        for apply, operand in steps:
-            result = _wrap(apply(result, operand(symbols)))
-        return result
-
-    return value
-
-
-def _nested(value: Expression, parts: list[_Node]) -> _Node:
-    depth = 1 + max(part.depth for part in parts)
-    if depth > limits.EXPRESSION_DEPTH:
-        raise TooComplex(f"it is nested more deeply than the limit of {limits.EXPRESSION_DEPTH}")
-    return _Node(value, depth)
 
 
 class _Compiler:
     """lark calls the method that has the name of the rule it has just matched."""
 
-    def atom(self, parts: list[Any]) -> _Node:
-        return _Node(_atom(str(parts[0])), 0)
+    def operand(self, parts: list[Any]) -> _Node:
+        return _Node(int(parts[0]), [], 0)
 
     def unary(self, parts: list[Any]) -> _Node:
-        apply, operand = _UNARY[parts[0]], parts[1].value
-        return _nested(lambda symbols: _wrap(apply(operand(symbols))), parts[1:])
+        sign, node = parts
+        node.steps.append(_Step(_UNARY[sign], node.first, node.first))
+        return _Node(node.first, node.steps, _depth_above([node]))
 
     def call(self, parts: list[Any]) -> _Node:
-        if parts[0] not in _FUNCTIONS:
-            raise NotConstant(f"{parts[0]}() cannot be worked out before assembly")
-        apply, arguments = _FUNCTIONS[parts[0]], [part.value for part in parts[1:]]
-        return _nested(lambda symbols: reduce(apply, (one(symbols) for one in arguments)), parts[1:])
+        name, *arguments = parts
+        if name not in _FUNCTIONS:
+            raise NotConstant(f"{name}() cannot be worked out before assembly")
+        return _left_to_right(arguments, [_FUNCTIONS[name]] * (len(arguments) - 1))
 
     def either(self, parts: list[Any]) -> _Node:
-        steps = [(_BINARY[sign], part.value) for sign, part in zip(parts[1::2], parts[2::2], strict=True)]
-        return _nested(_chain(parts[0].value, steps), parts[::2])
+        return _left_to_right(parts[::2], [_BINARY[sign] for sign in parts[1::2]])
 
     both = comparison = sum = bits = product = either
 
 
+def _left_to_right(nodes: list[_Node], operations: list[Callable[[int, int], int]]) -> _Node:
+    first, steps, _ = nodes[0]
+    for apply, node in zip(operations, nodes[1:], strict=True):
+        steps += node.steps
+        steps.append(_Step(apply, first, node.first))
+    return _Node(first, steps, _depth_above(nodes))
+
+
+def _depth_above(nodes: list[_Node]) -> int:
+    depth = 1 + max(node.depth for node in nodes)
+    if depth > limits.EXPRESSION_DEPTH:
+        raise TooComplex(f"it is nested more deeply than the limit of {limits.EXPRESSION_DEPTH}")
+    return depth
+
+
 @cache
-def _parser() -> Callable[[str], _Node]:
-    from lark import Lark, UnexpectedInput
+def _parser() -> Any:
+    from lark import Lark
 
-    parser = Lark(_GRAMMAR, parser="lalr", transformer=_Compiler(), g_regex_flags=re.A)
-
-    def parse(text: str) -> Any:
-        try:
-            return parser.parse(text)
-        except UnexpectedInput:
-            raise NotConstant("it is not a well-formed expression" if text.strip() else "it is empty") from None
-
-    return parse
+    return Lark(_GRAMMAR, parser="lalr", transformer=_Compiler(), g_regex_flags=re.A)
 
 
-@lru_cache(1 << 16)
+@lru_cache(1 << 12)
+def _steps(form: tuple[str, ...]) -> list[_Step] | NotConstant:
+    """`form` is the text before, between and after the operands. A fault is returned, so that it is cached too."""
+    signs = [text.strip() for text in form]
+    if signs == [""]:
+        return NotConstant("it is empty")
+    if signs == ["", ""]:  # most sources need only this form and the next, and need not wait for lark's import
+        return []
+    if len(signs) == 3 and signs[1] in _BINARY and not signs[0] and not signs[2]:
+        return [_Step(_BINARY[signs[1]], 0, 1)]
+    from lark import UnexpectedInput
+
+    numbered = "".join(f"{text} {index} " for index, text in enumerate(form[:-1])) + form[-1]
+    try:
+        node: _Node = _parser().parse(numbered)
+    except UnexpectedInput:
+        return NotConstant(_MALFORMED)
+    except NotConstant as fault:
+        return fault.with_traceback(None)
+    return node.steps
+
+
+@lru_cache(1 << 12)
+def _operand(text: str) -> int | str:
+    """A number's value, or a symbol's name."""
+    if text.isdigit() and text[0] != "0" and len(text) < 19:  # by far the commonest
+        return int(text)
+    number = _NUMBER.fullmatch(text)
+    if number is None:
+        if not _NAME.fullmatch(text):
+            raise NotConstant(_MALFORMED)
+        return text
+    if number["character"]:
+        return ord(_ESCAPES.get(text[2], text[2]) if text[1] == "\\" else text[1])
+    if number["real"]:
+        return int.from_bytes(struct.pack("<d", float(text)), "little", signed=True)
+    digits = text.rstrip("uUlL")
+    try:
+        value = int(digits, 8 if digits[0] == "0" and digits.isdigit() else 0)
+    except ValueError:
+        raise NotConstant(f"{text[:40]} is not a number (a leading 0 means octal)") from None
+    if value >> 64:
+        raise NotConstant(f"{text[:40]} does not fit in 64 bits")
+    return _wrap(value)
+
+
+def _run(steps: list[_Step], values: list[Any]) -> int:
+    for apply, left, right in steps:
+        result = apply(values[left], values[right])
+        values[left] = result if _LEAST <= result <= _GREATEST else _wrap(result)
+    value: int = values[0]
+    return value
+
+
+@lru_cache(1 << 12)
 def compile_expression(text: str) -> Expression:
     """The function raises KeyError for a symbol that has no value, and NotConstant for anything else."""
-    if simple := _SIMPLE.fullmatch(text):
-        first = _atom(simple[1])
-        return _chain(first, [(_BINARY[simple[2]], _atom(simple[3]))]) if simple[2] else first
-    if len(text) > limits.EXPRESSION_BYTES:
+    if len(text) > limits.EXPRESSION_BYTES and len(text.strip()) > limits.EXPRESSION_BYTES:
         raise TooComplex(f"it is longer than the limit of {limits.EXPRESSION_BYTES:,} bytes")
-    return _parser()(text).value
+    pieces = _OPERAND.split(text)
+    steps = _steps(tuple(pieces[::2]))
+    if isinstance(steps, NotConstant):
+        raise copy(steps)
+    operands = list(map(_operand, pieces[1::2]))
+    for operand in operands:
+        if type(operand) is str:
+            return _of_symbols(steps, operands)
+    constant = _run(steps, operands)
+    return lambda symbols: constant
+
+
+def _of_symbols(steps: list[_Step], operands: list[int | str]) -> Expression:
+    if not steps:
+        return operator.itemgetter(operands[0])
+    names = [(index, name) for index, name in enumerate(operands) if type(name) is str]
+
+    def evaluate(symbols: Mapping[str, int]) -> int:
+        values = operands.copy()
+        for index, name in names:
+            values[index] = symbols[name]
+        return _run(steps, values)
+
+    return evaluate
 
 
 def try_evaluate(text: str, symbols: Mapping[str, int] | None) -> int | None:

@@ -5,11 +5,14 @@ each, so a macro that writes any parameter with a backslash is read as clang 14 
 """
 
 import re
+import string
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import lru_cache
+from operator import mul
 from typing import NamedTuple
 
+from gcnasm import limits
 from gcnasm.diagnostics import did_you_mean, plural
 from gcnasm.frontend.expressions import NAME, TOKEN, expression_end
 from gcnasm.frontend.source import Line
@@ -22,7 +25,9 @@ _PARAMETER = re.compile(rf"\s*({NAME})\s*(?::\s*(\w*))?\s*(=)?\s*", re.A)
 _KEYWORD = re.compile(rf"({NAME})\s*=(?!=)\s*", re.A)
 _SPACE = re.compile(r"\s*")
 _SEPARATOR = re.compile(r"\s*,?\s*")
-_PLAIN = re.compile(r"[\w.$\[\]:+*-]*(?:\s*,\s*[\w.$\[\]:+*-]*)*", re.A)
+_ANGLED = re.compile(r"<((?:[^>!]|!.)*)>")
+_PLAIN = (string.ascii_letters + string.digits + "_.$[]:+-*/%|&^").encode()  # none of these ends an argument
+_FEW_USES = 16  # of parameters; so few cannot fill the memory before the expander counts what they made
 _ANGLED = re.compile(r"<((?:[^>!]|!.)*)>")
 _PLACEHOLDER = re.compile(r"\\(?:(@|\+|\(\))|([\w.$]*)(&?))|([\w.$]+)(&?)|([{}])", re.A)
 
@@ -38,57 +43,83 @@ class Parameter(NamedTuple):
     vararg: bool = False
 
 
-@dataclass
+class TooLong(Exception):
+    """The arguments of one call would alone take the source past the limit on expanded text."""
+
+
+class _Template(NamedTuple):
+    """A macro's body, ready for `str.format`."""
+
+    lines: list[tuple[str, bool, Line]]  # each with whether anything is put into it
+    varies: bool
+    uses: list[int]  # how often each parameter is used
+    total_uses: int
+
+
+@dataclass(eq=False)
 class Macro:
+    """A macro, or the body of a loop. `calls` is the value of `\\+`."""
+
     name: str
     parameters: list[Parameter]
     body: Body
     calls: int = 0
-    _templates: dict[bool, list[tuple[str, bool, Line]]] = field(default_factory=dict)
+    _templates: dict[bool, _Template] = field(default_factory=dict)
 
     def expand(self, values: Sequence[str], alternate: bool, serial: int | None) -> Iterator[tuple[str, Line]]:
         r"""The body with these arguments. `serial` is the value of `\@`, which a .rept leaves alone."""
         if alternate not in self._templates:
-            self._templates[alternate] = self._compile(alternate)
-        fill = (*values, "\\@" if serial is None else serial, self.calls)
+            self._templates[alternate] = _compile(tuple(self.parameters), tuple(self.body), alternate)
+        lines, varies, uses, total_uses = self._templates[alternate]
         self.calls += 1
-        return ((text.format(*fill) if varies else text, line) for text, varies, line in self._templates[alternate])
-
-    @cached_property
-    def most_placeholders(self) -> int:
-        """In any one line."""
-        return max((text.count("\\") for text, _ in self.body), default=0)
+        if not varies:
+            return iter(self.body)
+        if total_uses > _FEW_USES and sum(map(mul, uses, map(len, values))) > limits.EXPANDED_BYTES:
+            raise TooLong(f"the source expands past the limit of {limits.EXPANDED_BYTES >> 20} MB")
+        fill = (*values, "\\@" if serial is None else serial, self.calls - 1)
+        return ((text.format(*fill) if has_slots else text, line) for text, has_slots, line in lines)
 
     def bare_names(self) -> Iterator[tuple[str, str, Line]]:
         """The parameters that .altmacro leaves alone here and clang 22 would replace, each with its line."""
         names = {parameter.name for parameter in self.parameters}
-        for text, line in self.body if self._uses_backslashes() else ():
+        for text, line in self.body if _uses_backslashes(self.parameters, self.body) else ():
             for match in _PLACEHOLDER.finditer(re.sub(r'"[^"]*"', '""', text)):
                 if match[4] in names:
                     yield match[4], text, line
 
-    def _uses_backslashes(self) -> bool:
-        names = {parameter.name for parameter in self.parameters}
-        return any(match[2] in names for text, _ in self.body for match in _PLACEHOLDER.finditer(text))
 
-    def _compile(self, alternate: bool) -> list[tuple[str, bool, Line]]:
-        slots = {parameter.name: f"{{{index}}}" for index, parameter in enumerate(self.parameters)}
-        specials = {"@": f"{{{len(slots)}}}", "+": f"{{{len(slots) + 1}}}", "()": ""}
-        bare = slots if alternate and not self._uses_backslashes() else {}
+def _uses_backslashes(parameters: Sequence[Parameter], body: Sequence[tuple[str, Line]]) -> bool:
+    names = {parameter.name for parameter in parameters}
+    return any(match[2] in names for text, _ in body for match in _PLACEHOLDER.finditer(text))
 
-        def template(match: re.Match[str]) -> str:
-            special, escaped, joiner, word, _, brace = match.groups()
-            if special:
-                return specials[special]
-            if escaped in slots:
-                return slots[escaped] + ("" if alternate else joiner)
-            return brace * 2 if brace else bare.get(word, match[0])
 
-        templates = []
-        for text, line in self.body:
-            made = _PLACEHOLDER.sub(template, text) if bare or "\\" in text else text
-            templates.append((made, made != text, line))
-        return templates
+@lru_cache(64)
+def _compile(parameters: tuple[Parameter, ...], body: tuple[tuple[str, Line], ...], alternate: bool) -> _Template:
+    """It is cached for a loop within a loop, which is defined anew in each of the outer one's rounds."""
+    indices = {parameter.name: index for index, parameter in enumerate(parameters)}
+    specials = {"@": f"{{{len(indices)}}}", "+": f"{{{len(indices) + 1}}}", "()": ""}
+    bare = indices if alternate and not _uses_backslashes(parameters, body) else {}
+    uses = [0] * len(indices)
+
+    def slot(name: str) -> str:
+        uses[indices[name]] += 1
+        return f"{{{indices[name]}}}"
+
+    def template(match: re.Match[str]) -> str:
+        special, escaped, joiner, word, _, brace = match.groups()
+        if special:
+            return specials[special]
+        if escaped in indices:
+            return slot(escaped) + ("" if alternate else joiner)
+        if word in bare:
+            return slot(word)
+        return brace * 2 if brace else match[0]
+
+    lines = []
+    for text, line in body:
+        made = _PLACEHOLDER.sub(template, text) if bare or "\\" in text else text
+        lines.append((made, made != text, line))
+    return _Template(lines, any(has_slots for _, has_slots, _ in lines), uses, sum(uses))
 
 
 def parse_parameters(text: str) -> list[Parameter]:
@@ -113,6 +144,9 @@ def parse_parameters(text: str) -> list[Parameter]:
 
 def parse_list(text: str, evaluate: Callable[[str], int] | None) -> list[str]:
     """The values of an .irp. `evaluate` is given under .altmacro, for `%expression`."""
+    plain = _plain_arguments(text)
+    if plain and all(plain) and "%" not in text:
+        return plain
     values, at = [], 0
     while True:
         value, at = _value(text, at, evaluate)
@@ -128,17 +162,53 @@ def parse_list(text: str, evaluate: Callable[[str], int] | None) -> list[str]:
 def bind_arguments(macro: Macro, text: str, evaluate: Callable[[str], int] | None) -> list[str]:
     """The value of each parameter in a call."""
     parameters = macro.parameters
-    if parameters and not parameters[-1].vararg and text.count(",") < len(parameters) and _PLAIN.fullmatch(text):
-        values = [value.strip() for value in text.split(",")]
-        values += [""] * (len(parameters) - len(values))
+    if not parameters and not text:
+        return []
+    plain = _plain_arguments(text)
+    if plain is None or len(plain) > len(parameters) or parameters[-1].vararg:
+        values = _bind_slowly(macro, text, evaluate) if evaluate else list(_bind_text(macro, text))
     else:
-        values = _bind_slowly(macro, text, evaluate)
+        values = plain
+        if evaluate and "%" in text:
+            for index, value in enumerate(values):
+                if value[:1] == "%":
+                    values[index] = str(evaluate(value[1:]))
+    if len(values) == len(parameters) and all(values):
+        return values
+    values += [""] * (len(parameters) - len(values))
     for index, parameter in enumerate(parameters):
         if not values[index]:
             if parameter.required:
                 raise MacroError(f"macro {macro.name} needs a value for its parameter {parameter.name}")
             values[index] = parameter.default
     return values
+
+
+def _plain_arguments(text: str) -> list[str] | None:
+    """The arguments of a call in which each comma ends one, and nothing else does. It is None for any other call."""
+    text = text.replace(", ", ",")
+    is_plain = text.isascii() and _only_commas_part(text.encode().translate(None, _PLAIN))
+    return text.split(",") if is_plain else None
+
+
+@lru_cache(1 << 12)
+def _only_commas_part(punctuation: bytes) -> bool:
+    """Whether there are only matching parentheses, with spaces inside them and commas outside."""
+    depth = 0
+    for character in punctuation.decode():
+        if character == "(":
+            depth += 1
+        elif character == ")" and depth > 0:
+            depth -= 1
+        elif character != (" " if depth else ","):
+            return False
+    return depth == 0
+
+
+@lru_cache(1 << 8)
+def _bind_text(macro: Macro, text: str) -> tuple[str, ...]:
+    """Without .altmacro, the arguments depend on the text alone."""
+    return tuple(_bind_slowly(macro, text, None))
 
 
 def _bind_slowly(macro: Macro, text: str, evaluate: Callable[[str], int] | None) -> list[str]:
@@ -174,6 +244,7 @@ def _value(text: str, at: int, evaluate: Callable[[str], int] | None) -> tuple[s
     return _argument(text, at)
 
 
+@lru_cache(1 << 12)
 def _argument(text: str, at: int) -> tuple[str, int]:
     """Reads up to a comma, or to a space that has no operator beside it. Quotes are dropped."""
     parts: list[str] = []

@@ -7,8 +7,7 @@ from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
-from gcnasm import limits
-from gcnasm.diagnostics import AssemblyError, Diagnostic, UsageError, fold
+from gcnasm.diagnostics import AssemblyError, UsageError, fold
 from gcnasm.files import StrPath
 from gcnasm.frontend.declarations import raw_blocks
 from gcnasm.frontend.dialects import foreign_dialect, mend, parse_declared_target
@@ -62,14 +61,7 @@ class Options:
 
 def expand(source: Source, target: Target | None, options: Options, preprocessed: Body | None = None) -> Program:
     """Faults in the source are in the program's findings. Raises NoTarget if there is no target to be had."""
-    is_long = len(source.rows) > limits.STATEMENTS
-    if is_long and sum(row.lstrip()[:1] not in "/;#*" for row in source.rows) > limits.STATEMENTS:
-        message = f"the source is longer than the limit of {limits.STATEMENTS:,} statements"
-        raise AssemblyError([Diagnostic("limit", message, source.origin(limits.STATEMENTS))])
-    own = source.lines() if preprocessed is None else [line._replace(text=text) for text, line in preprocessed]
-    if foreign := foreign_dialect(own):
-        raise AssemblyError([foreign])
-    lines = [(line.text, line) for line in options.prelude()] + (preprocessed or [(line.text, line) for line in own])
+    lines = _lines(source, options, preprocessed)
     target = target or _named_target(source, lines, options)
     expander = Expander(target, options.include_dirs)
     expander.run(lines)
@@ -81,6 +73,19 @@ def expand(source: Source, target: Target | None, options: Options, preprocessed
     _add_metadata(program, translate(program) + [metadata for metadata, _ in expander.kernels])
     program.findings = fold(replace(found, target=str(program.target)) for found in program.findings)
     return program
+
+
+def named_target(source: Source, options: Options, preprocessed: Body | None = None) -> Target:
+    """The target that a source names. Raises NoTarget if it names none."""
+    return _named_target(source, _lines(source, options, preprocessed), options)
+
+
+def _lines(source: Source, options: Options, preprocessed: Body | None) -> Body:
+    """What the expander reads: the definitions of -D, then the source."""
+    own = source.lines() if preprocessed is None else [line._replace(text=text) for text, line in preprocessed]
+    if foreign := foreign_dialect(own):
+        raise AssemblyError([foreign])
+    return [(line.text, line) for line in options.prelude()] + (preprocessed or [(line.text, line) for line in own])
 
 
 def _add_metadata(program: Program, kernels: list[dict[str, Any]]) -> None:

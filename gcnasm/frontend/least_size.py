@@ -1,0 +1,198 @@
+"""A lower bound on what a macro call or a loop expands to, read from its body without running it.
+
+It lets the expander refuse a runaway at once, and it is a proof, so it never refuses a source that fits the limits.
+Only lines that are sure to be read are counted: those outside conditions, and before any .exitm. A loop counts only if
+its number of rounds is a constant. There is no bound at all if a line within reach could end the source, change what
+a name means, or turn into such a line when arguments are put in.
+"""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from typing import NamedTuple
+
+from gcnasm import limits
+from gcnasm.frontend.conditions import CONDITIONALS, OPENERS
+from gcnasm.frontend.expressions import NAMES, try_evaluate
+from gcnasm.frontend.line_heads import LOOPS, Head, split_line
+from gcnasm.frontend.macros import Macro
+
+_ASSIGNMENTS = (".set", ".equ", ".equiv")
+_HARMLESS = (".error", ".err", ".warning", ".print", ".altmacro", ".noaltmacro")
+_COUNTER = re.compile(r"\\[@+]")
+_MAY_BECOME_SIGN = re.compile(r"\\[\\\w.$@+()& \t]*(:|=(?!=))")  # `name \a: ...` is a label if a is empty
+_DEEPEST = 200  # calls and loops that are followed, which Python's own stack must hold
+
+
+class Size(NamedTuple):
+    """An amount of expansion, in the three measures that have limits."""
+
+    lines: int = 0
+    statements: int = 0
+    bytes: int = 0
+
+    def plus(self, other: "Size", times: int = 1) -> "Size":
+        return Size(*(mine + theirs * times for mine, theirs in zip(self, other, strict=True)))
+
+    def share_of_limits(self) -> float:
+        return max(
+            self.lines / limits.EXPANDED_LINES, self.statements / limits.STATEMENTS, self.bytes / limits.EXPANDED_BYTES
+        )
+
+    def limit_passed(self) -> str | None:
+        if self.lines > limits.EXPANDED_LINES:
+            return f"{limits.EXPANDED_LINES:,} lines"
+        if self.statements > limits.STATEMENTS:
+            return f"{limits.STATEMENTS:,} statements"
+        if self.bytes > limits.EXPANDED_BYTES:
+            return f"{limits.EXPANDED_BYTES >> 20} MB"
+        return None
+
+
+class _Round(NamedTuple):
+    """One pass through a body."""
+
+    size: Size  # which leaves out the body's own lines
+    lines: int  # the body's own
+    may_exit: bool
+
+    def repeated(self, rounds: int) -> Size:
+        """Only the first round is sure to run if the body has an .exitm."""
+        return Size(lines=1).plus(self.size.plus(Size(lines=self.lines)), min(rounds, 1) if self.may_exit else rounds)
+
+
+class _Unknown(Exception):
+    """What this line does cannot be told without running it."""
+
+
+class LeastSizes:
+    """Bounds for one set of macros. `handled` holds the directives that the expander carries out itself."""
+
+    def __init__(self, macros: Mapping[str, Macro], handled: Collection[str]) -> None:
+        self._macros = macros
+        self._handled = handled
+        self._rounds: dict[int, _Round] = {}  # by the macro's id
+        self._depth = 0
+
+    def of(self, macro: Macro, arguments: str, rounds: int) -> Size | None:
+        """The bound for a call or a loop. None means that there is none, and this object must not be asked again."""
+        try:
+            return self._call(macro, arguments).repeated(rounds)
+        except _Unknown:
+            return None
+
+    def _call(self, macro: Macro, arguments: str) -> _Round:
+        _check_arguments(arguments)
+        if id(macro) not in self._rounds:
+            for parameter in macro.parameters:
+                _check_arguments(parameter.default)
+            self._rounds[id(macro)] = _Round(Size(), 0, False)  # what a macro's call of itself counts for
+            names = frozenset(parameter.name for parameter in macro.parameters)
+            self._rounds[id(macro)] = self._walk((text for text, _ in macro.body), names, is_nested=False)
+        return self._rounds[id(macro)]
+
+    def _walk(self, texts: Iterator[str], parameters: frozenset[str], *, is_nested: bool) -> _Round:
+        """Goes through a body. That of a loop that is nested in another body ends at its .endr."""
+        self._depth += 1
+        if self._depth > _DEEPEST:
+            raise _Unknown
+        size = Size()
+        lines = 0
+        conditions = 0
+        may_exit = False
+        for written in texts:
+            text = _with_backslashes(written, parameters)
+            head = self._head(text)
+            directive = "" if head.sign or head.name in self._macros else head.directive
+            if directive == ".endr" and is_nested:
+                is_nested = False
+                break
+            lines += 1
+            is_sure = not conditions and not may_exit
+            made = Size()
+            if directive in CONDITIONALS:
+                conditions = _conditions_after(directive, conditions)
+            elif directive == ".exitm":
+                may_exit = True
+            elif directive in LOOPS:
+                inner = self._walk(texts, parameters | _loop_parameter(head), is_nested=True)
+                lines += inner.lines + 1
+                made = inner.repeated(_constant_rounds(head))
+            else:
+                made = self._simple_line(head, directive)
+            if is_sure:
+                size = size.plus(made).plus(Size(bytes=0 if "\\" in text else len(text) + 1))
+        if conditions or is_nested:
+            raise _Unknown
+        self._depth -= 1
+        return _Round(size, lines, may_exit)
+
+    def _head(self, text: str) -> Head:
+        """How a line begins after its labels, if no argument can change that."""
+        head = split_line(text)
+        numbered = split_line(_COUNTER.sub("0", text))
+        if numbered.sign:  # a counter may be a part of a label, or of a symbol that is assigned
+            head = numbered
+        if head.sign and (not head.name or head.directive in self._handled):
+            raise _Unknown
+        if head.sign == ":" and head.rest:
+            head = split_line(head.rest)
+            if head.sign == ":" or head.directive in self._handled:
+                raise _Unknown
+        if head.whole.startswith(f"{head.name}\\") or _MAY_BECOME_SIGN.match(head.rest):
+            raise _Unknown
+        if head.directive in self._handled and head.name in self._macros:
+            raise _Unknown
+        return head
+
+    def _simple_line(self, head: Head, directive: str) -> Size:
+        """What comes of a line that neither opens nor closes anything."""
+        if not head.sign and head.name in self._macros:
+            return self._call(self._macros[head.name], head.rest).repeated(1)
+        if directive in _HARMLESS:
+            return Size()
+        if directive in self._handled and directive not in _ASSIGNMENTS:
+            raise _Unknown
+        return Size(statements=1 if head.name else 0)
+
+
+def _check_arguments(text: str) -> None:
+    """An argument with one of these signs could make a label or an assignment of the word before it."""
+    if ":" in text or "=" in text:
+        raise _Unknown
+
+
+def _with_backslashes(text: str, parameters: frozenset[str]) -> str:
+    """Marks the bare names of parameters too, since .altmacro replaces them."""
+
+    def marked(name: re.Match[str]) -> str:
+        return f"\\{name[0]}" if name[0] in parameters else name[0]
+
+    return NAMES.sub(marked, text) if parameters else text
+
+
+def _conditions_after(directive: str, conditions: int) -> int:
+    if directive in OPENERS:
+        return conditions + 1
+    if not conditions:  # it belongs to a condition that was opened outside this body
+        raise _Unknown
+    return conditions - 1 if directive == ".endif" else conditions
+
+
+def _loop_parameter(head: Head) -> set[str]:
+    if head.directive in (".rept", ".rep"):
+        return set()
+    name, _, values = head.rest.partition(",")
+    _check_arguments(values)
+    if not NAMES.fullmatch(name.strip()):
+        raise _Unknown
+    return {name.strip()}
+
+
+def _constant_rounds(head: Head) -> int:
+    """How many rounds a loop has at the least."""
+    if head.directive in (".rept", ".rep"):
+        return max(try_evaluate(head.rest, None) or 0, 0)
+    values = head.rest.partition(",")[2]
+    if not re.fullmatch(r"\s*\w+(\s*,\s*\w+)*", values, re.A):
+        return 0
+    return len(re.findall(r"\w" if head.directive == ".irpc" else r"\w+", values))
