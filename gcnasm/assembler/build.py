@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from gcnasm import limits
+from gcnasm.assembler.flipping import flip_bits
 from gcnasm.assembler.listing import Listing, StatementMap
 from gcnasm.assembler.messages import clang_findings, crash_finding, unlocated_findings
 from gcnasm.assembler.processes import PastLimit, Process
@@ -15,6 +16,7 @@ from gcnasm.assembler.toolchain import Toolchain, find_toolchain
 from gcnasm.diagnostics import Diagnostic, UsageError, fold
 from gcnasm.files import StrPath
 from gcnasm.frontend import Objection, Program, check, wants_wave64
+from gcnasm.frontend.flipped_bits import flips_of
 from gcnasm.isa import TRIPLE
 
 
@@ -65,12 +67,15 @@ def _build(
     with tempfile.TemporaryDirectory(prefix="gcnasm-") as name:
         folder = Path(name)
         listing = Listing.of(program, marks=link, debug=debug)
-        with _start_clang(toolchain, program, listing, folder, version, keep_marks=link) as clang:
+        flips = flips_of(program)
+        with _start_clang(toolchain, program, listing, folder, version, keep_marks=link or bool(flips)) as clang:
             objections = find_objections()  # while clang runs
             status, messages = clang.finish()
         theirs = clang_findings(messages, listing, program)
         if status and not any(one.finding.severity == "error" for one in theirs):
             return Build(_findings(program, objections or [crash_finding("clang", status, messages, program)]))
+        if status == 0 and flips:
+            theirs += flip_bits(folder / "code.o", flips, program)
         if status == 0 and link:
             status, messages = _link(toolchain, folder)
             failures = unlocated_findings(messages, "linker", program)

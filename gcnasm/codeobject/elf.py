@@ -36,6 +36,7 @@ class Section:
     link: int
     info: int
     contents: Contents = field(repr=False)
+    file_offset: int = 0
 
     @property
     def data(self) -> memoryview:
@@ -193,6 +194,7 @@ def _read_sections(contents: Contents, header: Any) -> list[Section]:
             link=row["sh_link"],
             info=row["sh_info"],
             contents=part,
+            file_offset=row["sh_offset"],
         )
         for row, part in zip(rows, parts, strict=True)
     ]

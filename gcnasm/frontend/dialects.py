@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from gcnasm.diagnostics import Diagnostic, UsageError
 from gcnasm.frontend.expressions import try_evaluate
+from gcnasm.frontend.flipped_bits import label_flips
 from gcnasm.frontend.operands import arguments
 from gcnasm.frontend.source import Line
 from gcnasm.frontend.statements import Kind, Program, Statement
@@ -47,6 +48,7 @@ def parse_declared_target(text: str) -> Target:
 
 def mend(program: Program) -> None:
     """Settles the modes that the target leaves open, and rewrites statements in place."""
+    label_flips(program)
     statements, declarations = program.statements, []
     for at, one in enumerate(statements):
         if one.kind is Kind.INSTRUCTION:
