@@ -25,6 +25,8 @@ _EXPORT_TARGETS = {8: "mrtz", 9: "null"} | {
 }
 # These have fewer than three sources, and yet four op_sel bits.
 _FOUR_SELECTS = ("v_interp_p2_f16", "v_cvt_sr_fp8", "v_cvt_sr_bf8", "v_cvt_scalef32_pk_fp4")
+# LLVM types the sources of these as integers, and yet takes `-x` for them and not `sext(x)`.
+_FLOAT_MODIFIERS = ("v_cndmask_b32",)
 _FLOAT_PACKING = {"f16": "<e", "2f16": "<e", "f32": "<f", "i32": "<f"}
 
 
@@ -38,19 +40,26 @@ def format_instruction(inst: Instruction, target: Target, *, symbol: str | None 
         else _operand(inst, operand, target)
         for operand in inst.operands
     ]
-    words = (inst.form.name, ", ".join(filter(None, operands)), *_MODIFIERS.get(inst.encoding.name, _none)(inst))
+    modifiers = (
+        _image(inst, target) if inst.encoding.name == "MIMG" else _MODIFIERS.get(inst.encoding.name, _none)(inst)
+    )
+    words = (inst.form.name, ", ".join(filter(None, operands)), *modifiers)
     return " ".join(filter(None, words))
 
 
 def _operand(inst: Instruction, operand: Operand, target: Target) -> str:
     if operand.code == reg.IMMEDIATE:
         return _immediate(inst, operand, target)
-    text = _plain(_image_data(inst, operand) if inst.encoding.name == "MIMG" else operand, target)
+    if inst.encoding.name == "MIMG":
+        operand = _image_data(inst, operand, target)
+    elif inst.mnemonic.startswith("ds_gws"):
+        operand = operand._replace(dwords=1)  # LLVM makes it a pair only to have it aligned
+    text = _plain(operand, target)
     index = SOURCE_INDEX.get(operand.slot.field)
     if index is None:
         return text
     negated, absolute = inst.source_modifiers(index)
-    is_integer = operand.slot.type[0] == "i" and inst.encoding.name == "VOP3"
+    is_integer = operand.slot.type[0] == "i" and inst.encoding.name == "VOP3" and inst.mnemonic not in _FLOAT_MODIFIERS
     if inst.field(f"src{index}_sext") or (negated and is_integer):
         return f"sext({text})"
     if absolute:
@@ -106,11 +115,20 @@ def _immediate(inst: Instruction, operand: Operand, target: Target) -> str:
     return hex(value) if always_hex or value > 64 else str(value)
 
 
-def _image_data(inst: Instruction, operand: Operand) -> Operand:
+def _image_data(inst: Instruction, operand: Operand, target: Target) -> Operand:
+    """The data of an image instruction, whose width depends on its modifiers."""
     if operand.slot.field != "data":
         return operand
-    channels = 4 if "gather4" in inst.mnemonic else max(1, inst.field("dmask").bit_count())
-    return operand._replace(dwords=(channels + inst.field("d16") >> inst.field("d16")) + inst.field("tfe"))
+    dwords = 4 if "gather4" in inst.mnemonic else max(1, inst.field("dmask").bit_count())
+    if inst.field("d16") and not target.unpacked_d16:
+        dwords = (dwords + 1) // 2
+    return operand._replace(dwords=dwords + _image_tfe(inst))
+
+
+def _image_tfe(inst: Instruction) -> int:
+    """Where the data may be in AGPRs, the bit that was tfe says whether it is."""
+    data = inst.operand("data")
+    return 0 if data and "a" in data.slot.takes else inst.field("tfe")
 
 
 def _export(inst: Instruction) -> str:
@@ -167,12 +185,17 @@ def _lds(inst: Instruction) -> Iterator[str]:
         yield f"offset:{format_swizzle(inst.offset)}" if inst.offset else ""
     else:
         yield from _numbers(inst, "offset", "offset0", "offset1")
-    yield from _flags(inst, "gds")
+    yield "gds" if inst.modifier("gds") else ""
 
 
-def _image(inst: Instruction) -> Iterator[str]:
+def _image(inst: Instruction, target: Target) -> Iterator[str]:
     yield f"dmask:{inst.field('dmask'):#x}" if inst.field("dmask") else ""
-    yield from _flags(inst, "unorm", "glc", "slc", "a16", "tfe", "lwe", "da", "d16")
+    yield from _flags(inst, "unorm", "glc", "slc")
+    if inst.field("a16"):
+        yield "r128" if target.family == "gfx8" else "a16"
+    if _image_tfe(inst):
+        yield "tfe"
+    yield from _flags(inst, "lwe", "da", "d16")
 
 
 def _source_count(inst: Instruction) -> int:
@@ -188,6 +211,9 @@ def _vop3(inst: Instruction) -> Iterator[str]:
     if "bitop3" in inst.form.modifiers:
         table = inst.field("neg") | inst.field("abs") << 3 | inst.field("omod") << 6
         yield f"bitop3:{table if table <= 10 else hex(table)}" if table else ""
+    if inst.mnemonic.startswith("v_permlane"):  # these keep two flags in op_sel's field
+        yield "bound_ctrl:1" if inst.field("op_sel") & 2 else ""
+        yield "fi:1" if inst.field("op_sel") & 1 else ""
     yield "high" * inst.modifier("high")
     select, sources = inst.modifier("op_sel"), _source_count(inst)
     if inst.mnemonic.startswith(_FOUR_SELECTS):
@@ -198,8 +224,12 @@ def _vop3(inst: Instruction) -> Iterator[str]:
 
 def _packed(inst: Instruction) -> Iterator[str]:
     modifiers = inst.form.modifiers
-    sources = 3 if inst.encoding.name == "MAI_SCALE" else _source_count(inst)
-    yield _bits("op_sel", inst.modifier("op_sel"), sources)
+    sources = _source_count(inst)
+    select = inst.modifier("op_sel")
+    if inst.encoding.name == "MAI_SCALE":  # it is written with three selects, and has only two scales
+        sources = 3
+        select &= 0b11
+    yield _bits("op_sel", select, sources)
     if "op_sel_hi" in modifiers:
         default = 0 if "_mix" in inst.mnemonic else 7
         yield _bits("op_sel_hi", inst.field("op_sel_hi") | inst.field("op_sel_hi2") << 2, sources, default)
@@ -232,7 +262,6 @@ def _dpp(inst: Instruction) -> Iterator[str]:
 _MODIFIERS: dict[str, Callable[[Instruction], Iterator[str]]] = {
     "SMEM": _scalar_memory,
     "DS": _lds,
-    "MIMG": _image,
     "VOP3": _vop3,
     **dict.fromkeys(("VOP3P", "MAI_SCALE"), _packed),
     **dict.fromkeys(("FLAT", "GLOBAL", "SCRATCH", "MUBUF", "MTBUF"), _memory),

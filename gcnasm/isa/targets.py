@@ -34,6 +34,7 @@ class Target:
     aligned_vgprs: bool
     architected_scratch: bool
     packed_ids: bool
+    unpacked_d16: bool
     constant_bus: int
     offsets: dict[str, list[int]] = field(compare=False)
     generic: list[str] = field(compare=False)

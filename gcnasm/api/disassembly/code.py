@@ -3,21 +3,23 @@
 from collections.abc import Iterator, Mapping
 
 from gcnasm.api.disassembly.names import Names
-from gcnasm.assembler import build
+from gcnasm.api.disassembly.spelling import spell, words_of
 from gcnasm.codeobject import CodeObject, KernelInfo
-from gcnasm.codeobject.elf import Elf, Section
+from gcnasm.codeobject.elf import Section
 from gcnasm.codeobject.kernel_code import SIZE as OLD_HEADER
-from gcnasm.frontend import Options, Source, expand
-from gcnasm.isa import Instruction, Operand, Target, decoder_for, format_instruction
+from gcnasm.isa import Instruction, Operand, decoder_for, format_instruction
 from gcnasm.isa import registers as reg
 from gcnasm.isa.instruction import signed
 
 _NOP = bytes.fromhex("000080bf")
-_SLOT = 32  # bytes for each instruction on trial
+_ZERO = bytes(4)
+_KERNEL_ALIGNMENT = 256
 _GETPC_REACH = 24  # instructions
 
 
 class Code:
+    """The code sections, decoded from start to end."""
+
     def __init__(self, code: CodeObject, sections: list[Section], names: Names) -> None:
         self._code, self._names = code, names
         self._headers = {kernel.descriptor_address for kernel in code.kernels.values() if code.version == 2}
@@ -30,17 +32,20 @@ class Code:
             if inst
             for address, name in self._named(address, inst)
         }
-        self._texts = {inst: format_instruction(inst, code.target) for inst in set(self._found.values()) if inst}
-        self._inexact = _inexact(self._texts, code.target)
+        self._entries = {kernel.entry for kernel in code.kernels.values()}
+        self._texts = spell({inst for inst in self._found.values() if inst}, code.target)
 
     def _sweep(self, section: Section) -> None:
-        decoder, starts, at = decoder_for(self._code.target), self._names.addresses(), 0
-        while at + 4 <= len(section.data):
+        decoder = decoder_for(self._code.target)
+        starts = self._names.addresses()
+        data = section.data
+        at = 0
+        while at + 4 <= len(data):
             address = section.address + at
             if address in self._headers:
                 at += OLD_HEADER
                 continue
-            inst = decoder.decode(section.data, at)
+            inst = decoder.decode(data, at)
             self._found[address] = inst = inst if inst and not (inst.size > 4 and address + 4 in starts) else None
             at += inst.size if inst else 4
 
@@ -81,57 +86,52 @@ class Code:
 
     def registers_of(self, kernel: KernelInfo) -> int:
         """Those used from its entry to the next kernel's."""
-        others = {one.entry for one in self._code.kernels.values()} - {kernel.entry}
-        used, address = 0, kernel.entry
-        while address in self._found and address not in others:
-            inst = self._found[address]
-            used, address = used | (inst.reads | inst.writes if inst else 0), address + (inst.size if inst else 4)
+        used = 0
+        address = kernel.entry
+        while address in self._found and (address == kernel.entry or address not in self._entries):
+            if inst := self._found[address]:
+                used |= inst.reads | inst.writes
+            address += inst.size if inst else 4
         return used
 
     def pieces(self, section: Section, remarks: Mapping[int, str]) -> Iterator[tuple[int, list[str]]]:
-        named, entries = self._names.addresses(), {kernel.entry for kernel in self._code.kernels.values()}
-        padding = set()  # which .p2align puts back
-        for entry in (one for one in entries if section.holds(one) and one % 256 == 0):
-            for address in range(entry - 4, max(entry - 256, section.address), -4):
-                if section.data[address - section.address :][:4] != _NOP or address not in self._found:
+        """Each address in a section at which something starts, and its lines."""
+        named = self._names.addresses()
+        padding = self._padding(section, named)
+        data = section.data
+        zeros_end = 0
+        for address, inst in self._found.items():
+            if address < zeros_end or not section.holds(address):
+                continue
+            rest = data[address - section.address :]
+            if address in padding:
+                yield address, []
+            elif bytes(rest[:4]) == _ZERO:  # padding too: as an instruction it would read two SGPRs, which none may
+                zeros_end = address + 4
+                while zeros_end not in named and bytes(data[zeros_end - section.address :][:4]) == _ZERO:
+                    zeros_end += 4
+                yield address, [f"  .zero {zeros_end - address}"]
+            else:
+                text = self._text(address, inst) if inst else words_of(rest[:4])
+                yield address, [f"  {text:<72} // {remarks[address]}" if address in remarks else f"  {text}"]
+        if tail := data[len(data) & ~3 :]:
+            yield section.address + len(data) - len(tail), [f"  .byte {', '.join(map(hex, tail))}"]
+
+    def _text(self, address: int, inst: Instruction) -> str:
+        if address in self._symbols:
+            return format_instruction(inst, self._code.target, symbol=self._symbols[address])
+        return self._texts[inst]
+
+    def _padding(self, section: Section, named: set[int]) -> set[int]:
+        """The addresses of the nops before each kernel, which its .p2align puts back."""
+        padding = set()
+        for entry in self._entries:
+            if not section.holds(entry) or entry % _KERNEL_ALIGNMENT:
+                continue
+            for address in range(entry - 4, max(entry - _KERNEL_ALIGNMENT, section.address), -4):
+                if bytes(section.data[address - section.address :][:4]) != _NOP or address not in self._found:
                     break
                 padding.add(address)
                 if address in named:
                     break
-        for address, inst in self._found.items():
-            if not section.holds(address):
-                continue
-            data = section.data[address - section.address : address - section.address + (inst.size if inst else 4)]
-            if inst and address in self._symbols:
-                text = format_instruction(inst, self._code.target, symbol=self._symbols[address])
-            elif inst and inst not in self._inexact:
-                text = self._texts[inst]
-            else:
-                words = (f"{int.from_bytes(data[at : at + 4], 'little'):#010x}" for at in range(0, len(data), 4))
-                text = f".long {', '.join(words)}" + (f" // {self._texts[inst]}" if inst else "")
-            yield (
-                address,
-                []
-                if address in padding
-                else [f"  {text:<72} // {remarks[address]}" if address in remarks else f"  {text}"],
-            )
-        if tail := section.data[len(section.data) & ~3 :]:
-            yield section.address + len(section.data) - len(tail), [f"  .byte {', '.join(map(hex, tail))}"]
-
-
-def _inexact(texts: Mapping[Instruction, str], target: Target) -> set[Instruction]:
-    """Those whose text does not give their bytes back, as when a bit with no meaning is set. clang is asked."""
-    on_trial, refused = list(texts), set[Instruction]()
-    while on_trial:
-        source = Source("<disassembly>", "".join(f"{texts[inst]}\n.balign {_SLOT}\n" for inst in on_trial))
-        result = build(expand(source, target, Options()), link=False, checked=False)
-        if result.data:
-            data = next(one.data for one in Elf(result.data, source.name).sections if one.name == ".text")
-            given = (
-                (inst, int.from_bytes(data[_SLOT * at : _SLOT * at + inst.size], "little"))
-                for at, inst in enumerate(on_trial)
-            )
-            return refused | {inst for inst, bits in given if bits != inst.bits}
-        refused |= {on_trial[(found.line - 1) // 2] for found in result.findings if found.line} or set(on_trial)
-        on_trial = [inst for inst in on_trial if inst not in refused]
-    return refused
+        return padding

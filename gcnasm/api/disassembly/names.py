@@ -22,10 +22,11 @@ class Names:
         self._taken: dict[str, int] = {}
         self._kernels: dict[str, str] = {}
         descriptors = {kernel.descriptor_address for kernel in code.kernels.values()}
+        by_name = {(symbol.name, symbol.address): symbol for symbol in reversed(code.symbols)}
         for kernel in code.kernels.values():
-            old = Symbol(kernel.symbol, kernel.entry, 0, _FUNCTION, int(kernel.is_global), 3, 1)
-            found = next((one for one in code.symbols if (one.name, one.address) == (kernel.symbol, kernel.entry)), old)
-            self._kernels[kernel.name] = self._add(found)
+            stand_in = Symbol(kernel.symbol, kernel.entry, 0, _FUNCTION, int(kernel.is_global), 3, 1)
+            self._kernels[kernel.name] = self._add(by_name.get((kernel.symbol, kernel.entry), stand_in))
+        self._kernel_labels = set(self._kernels.values())
         for symbol in code.symbols:
             is_known = self._taken.get(symbol.name) == symbol.address or symbol.address in descriptors
             if (
@@ -75,7 +76,7 @@ class Names:
         lines = [f".size {name}, . - {name}" for name in self._ends.pop(address, ())]
         for name, symbol in self._symbols.get(address, ()):
             is_function = symbol.type == _FUNCTION
-            lines += ["", f".p2align {8 if name in self._kernels.values() else 2}"] * (is_function and address % 4 == 0)
+            lines += ["", f".p2align {8 if name in self._kernel_labels else 2}"] * (is_function and address % 4 == 0)
             lines += [
                 f"{words[key]} {name}"
                 for words, key in ((_BINDINGS, symbol.binding), (_VISIBILITIES, symbol.visibility))
