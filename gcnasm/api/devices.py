@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, cached_property
 
 from gcnasm.codeobject import Binary, CodeObject
 from gcnasm.diagnostics import LaunchError, UsageError
@@ -40,7 +40,7 @@ def open_device(
             raise LaunchError(f"{gpu} cannot run code for {chosen}")
         return gpu
     if name == "auto" and not wants_emulator and _has_gpu():
-        gpu = _GpuOrEmulator()
+        gpu = GpuOrEmulator()
         if chosen is None or (gpu.target and gpu.target.runs(chosen)):
             _LOG.info("using %s", gpu)
             return gpu
@@ -59,8 +59,12 @@ def _has_gpu() -> bool:
         return False
 
 
-class _GpuOrEmulator(HipDevice):
+class GpuOrEmulator(HipDevice):
     """The first GPU, except for code that it cannot run. `module.device` says which has it."""
+
+    @cached_property
+    def emulator(self) -> Device:
+        return open_device("emu")
 
     def load_all(self, codes: Binary | Sequence[CodeObject]) -> Module:
         assert self.target
@@ -73,4 +77,4 @@ class _GpuOrEmulator(HipDevice):
         if any(code.is_linked and code.has_metadata for code in runnable):
             return super().load_all(runnable)
         _LOG.warning("%s cannot run %s, so the emulator will", self, name)
-        return open_device("emu").load_all(codes)
+        return self.emulator.load_all(codes)

@@ -8,7 +8,7 @@ from gcnasm.api.devices import open_device
 from gcnasm.cli.options import device_option, target_option
 from gcnasm.cli.output import FAILED, say, show_error, show_table
 from gcnasm.isa import Target
-from gcnasm.ops.library import target_of
+from gcnasm.ops.library import choose_device, target_of
 from gcnasm.ops.verification import verify
 
 
@@ -24,7 +24,7 @@ def command(targets: list[Target], device: str) -> None:
     """
     passed = True
     for target in targets or [None]:  # type: ignore[list-item]
-        opened = open_device(device, target=target)
+        opened = choose_device(open_device(device, target=target))
         outcomes = list(verify(opened))
         rows = [
             (one.source, one.case, f"{one.error:.1e}", f"{one.tolerance:.0e}", "ok" if one.passed else "FAILED")

@@ -1,5 +1,6 @@
 """The shipped kernels, built and loaded once for each device, and launched within its limits."""
 
+import logging
 import threading
 from collections.abc import Sequence
 from functools import cache, lru_cache
@@ -7,7 +8,7 @@ from itertools import product
 from typing import Any
 
 from gcnasm.api.building import assemble
-from gcnasm.api.devices import open_device
+from gcnasm.api.devices import GpuOrEmulator, open_device
 from gcnasm.codeobject import CodeObject
 from gcnasm.diagnostics import LaunchError
 from gcnasm.files import ASM
@@ -20,6 +21,7 @@ from gcnasm.runtime.launch import MOST_WORK_ITEMS, Size3
 WAVE = 64
 Defines = tuple[tuple[str, int], ...]
 _LOCK = threading.Lock()
+_NOT_FOR_RDNA = "the shipped kernels are for gfx8, gfx9 and CDNA"
 
 
 @cache
@@ -28,9 +30,25 @@ def _default_device() -> Device:
 
 
 def choose_device(device: Device | str | None) -> Device:
+    """Where the shipped kernels are to run. Beside a GPU that they are not written for, "auto" takes the emulator."""
     if device is not None and not isinstance(device, Device | str):
         raise LaunchError(f"device must come from gcnasm.open_device(), and this is a {type(device).__name__}")
-    return _default_device() if device is None else open_device(device) if isinstance(device, str) else device
+    if not isinstance(device, Device):
+        device = _default_device() if device is None else open_device(device)
+    if target_of(device).is_gcn:
+        return device
+    if isinstance(device, GpuOrEmulator):
+        _warn_of_fallback(str(device))
+        return device.emulator
+    raise LaunchError(
+        f"{_NOT_FOR_RDNA}, and {device} is RDNA: choose the device auto or emu, to run them on the emulator"
+    )
+
+
+@cache
+def _warn_of_fallback(gpu: str) -> None:
+    """It is cached so that it is said once."""
+    logging.getLogger("gcnasm").warning("%s, and %s is RDNA, so the emulator will run them", _NOT_FOR_RDNA, gpu)
 
 
 def target_of(device: Device) -> Target:
@@ -40,7 +58,7 @@ def target_of(device: Device) -> Target:
 @lru_cache(256)
 def build(source: str, target: Target, defines: Defines = ()) -> CodeObject:
     if not target.is_gcn:
-        raise LaunchError(f"the shipped kernels are for gfx8, gfx9 and CDNA, and the device is {target.name}")
+        raise LaunchError(f"{_NOT_FOR_RDNA}, and the device is {target.name}")
     return assemble(ASM / f"{source}.s", target=target, defines=dict(defines))
 
 

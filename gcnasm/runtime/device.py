@@ -16,6 +16,7 @@ from gcnasm.files import StrPath
 from gcnasm.isa import Target
 from gcnasm.runtime.arguments import pack
 from gcnasm.runtime.arrays import Allocation, DeviceArray, check_dtype
+from gcnasm.runtime.foreign import Borrowed
 from gcnasm.runtime.launch import Launch, LaunchResult, Limits, check_launch, size3, whole_number
 
 Launcher = Callable[[KernelInfo, Launch], LaunchResult]
@@ -156,7 +157,9 @@ class Kernel:
         check_launch(self.info, target, device.limits(target), launch)
         for _, name, array in launch.pointers:
             if isinstance(array, DeviceArray) and not device.holds(array):
+                place = array.allocation.place if isinstance(array.allocation, Borrowed) else None
                 raise LaunchError(
-                    f"{name} is on another device than {device}: copy it to the host, or make it with this one"
+                    f"{name} is on another device{f', {place},' if place else ''} than {device}: "
+                    "copy it to the host, or make it with this one"
                 )
         return self._launcher(self.info, launch)

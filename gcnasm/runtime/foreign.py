@@ -1,41 +1,26 @@
 """Arrays of other libraries, such as PyTorch and CuPy, as kernel arguments with no copy."""
 
-import ctypes
 import math
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gcnasm.diagnostics import LaunchError
-from gcnasm.runtime.arrays import DeviceArray
-
-ON_A_GPU = object()  # the owner of every array that another library keeps on a GPU
-_HOST_DEVICES = (1, 3, 11)  # DLPack's CPU, and pinned host memory
-
-
-class _Tensor(ctypes.Structure):
-    """DLTensor."""
-
-    _fields_ = (
-        ("data", ctypes.c_void_p),
-        ("device", ctypes.c_int32 * 2),
-        ("ndim", ctypes.c_int32),
-        ("code", ctypes.c_uint8),
-        ("bits", ctypes.c_uint8),
-        ("lanes", ctypes.c_uint16),
-        ("shape", ctypes.POINTER(ctypes.c_int64)),
-        ("strides", ctypes.POINTER(ctypes.c_int64)),
-        ("byte_offset", ctypes.c_uint64),
-    )
+from gcnasm.runtime import dlpack
+from gcnasm.runtime.arrays import Array, DeviceArray
+from gcnasm.runtime.dlpack import HOST_MEMORY, Place, Shared
 
 
 @dataclass(frozen=True)
-class _Borrowed:
+class Borrowed:
+    """Another library's memory on a GPU. `place` is None if the library does not say which."""
+
     address: int
-    lender: object
-    owner: object = ON_A_GPU
+    place: Place | None
+    owner: object
 
     def read(self, offset: int, into: NDArray[np.uint8]) -> None:
         raise LaunchError("this array belongs to another library: read it with that")
@@ -49,41 +34,57 @@ def adopt(value: Any, label: str) -> Any:
     if isinstance(value, np.ndarray | np.generic | DeviceArray):
         return value
     try:
-        if hasattr(value, "__dlpack_device__") and value.__dlpack_device__()[0] in _HOST_DEVICES:
-            return np.from_dlpack(value)
-        if (described := getattr(value, "__cuda_array_interface__", None)) is not None:
-            dtype = np.dtype(described["typestr"])
-            return _borrow(
-                described["data"][0], tuple(described["shape"]), described.get("strides"), dtype, value, label
-            )
-        if hasattr(value, "__dlpack__"):
-            capsule = value.__dlpack__()
-            get = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
-                ("PyCapsule_GetPointer", ctypes.pythonapi)
-            )
-            tensor = _Tensor.from_address(get(capsule, b"dltensor"))
-            size = tensor.bits * tensor.lanes // 8
-            dtype = np.dtype(f"f{size}" if tensor.code == 2 and tensor.lanes == 1 else f"V{size}")
-            strides = [step * size for step in tensor.strides[: tensor.ndim]] if tensor.strides else None
-            return _borrow(
-                (tensor.data or 0) + tensor.byte_offset,
-                tuple(tensor.shape[: tensor.ndim]),
-                strides,
-                dtype,
-                capsule,
-                label,
-            )
+        shared = _share(value)
+        if shared is None:
+            return value
+        _check_contiguous(shared, label)
+        if shared.place and shared.place.kind in HOST_MEMORY:
+            return _host_array(shared, _is_read_only(value) if shared.is_read_only is None else shared.is_read_only)
     except (BufferError, RuntimeError, TypeError, ValueError, KeyError) as error:
         raise LaunchError(f"{label} is a {type(value).__name__} that will not share its memory: {error}") from None
-    return value
+    return DeviceArray(Borrowed(shared.address, shared.place, shared.lender), shared.shape, shared.dtype)
 
 
-def _borrow(
-    address: int, shape: tuple[int, ...], strides: Any, dtype: np.dtype[Any], lender: object, label: str
-) -> DeviceArray:
-    for axis, step in enumerate(strides or ()):
-        if shape[axis] > 1 and all(shape) and step != dtype.itemsize * math.prod(shape[axis + 1 :]):
+def _share(value: Any) -> Shared | None:
+    place = Place(*map(int, value.__dlpack_device__())) if hasattr(value, "__dlpack_device__") else None
+    is_on_host = place is not None and place.kind in HOST_MEMORY
+    if not is_on_host and (described := getattr(value, "__cuda_array_interface__", None)) is not None:
+        address, is_read_only = described["data"]
+        shape, dtype = tuple(described["shape"]), np.dtype(described["typestr"])
+        return Shared(address, shape, described.get("strides"), dtype, place, is_read_only, value)
+    if not hasattr(value, "__dlpack__"):
+        return None
+    shared = dlpack.share(value)
+    return shared._replace(place=place or shared.place)
+
+
+def _check_contiguous(shared: Shared, label: str) -> None:
+    shape = shared.shape
+    for axis, step in enumerate(shared.strides or ()):
+        if shape[axis] > 1 and all(shape) and step != shared.dtype.itemsize * math.prod(shape[axis + 1 :]):
             raise LaunchError(
-                f"{label} is not contiguous (shape {shape}, strides {tuple(strides)}): pass a contiguous copy"
+                f"{label} is not contiguous (shape {shape}, strides {shared.strides}): pass a contiguous copy"
             )
-    return DeviceArray(_Borrowed(address, lender), shape, dtype)
+
+
+def _is_read_only(value: Any) -> bool:
+    """An unversioned capsule has no flag for this, but an immutable array says so through the older protocols."""
+    address = getattr(value, "__array_interface__", {}).get("data")
+    if isinstance(address, tuple):
+        return bool(address[1])
+    try:
+        return memoryview(value).readonly
+    except TypeError:
+        return False
+
+
+def _host_array(shared: Shared, is_read_only: bool) -> Array:
+    if not math.prod(shared.shape):  # its address may be null, which NumPy does not take
+        return np.empty(shared.shape, shared.dtype)
+    interface = {
+        "version": 3,
+        "shape": shared.shape,
+        "typestr": shared.dtype.str,
+        "data": (shared.address, is_read_only),
+    }
+    return np.asarray(SimpleNamespace(__array_interface__=interface, lender=shared.lender))

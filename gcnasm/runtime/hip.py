@@ -3,7 +3,7 @@
 import time
 import weakref
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,10 @@ from gcnasm.diagnostics import Diagnostic, KernelFault, LaunchError, UsageError,
 from gcnasm.isa import Target, parse_target
 from gcnasm.runtime.arrays import DeviceArray, bytes_of
 from gcnasm.runtime.device import Device, Launcher
-from gcnasm.runtime.foreign import ON_A_GPU
+from gcnasm.runtime.dlpack import DeviceType, Place
+from gcnasm.runtime.foreign import Borrowed
 from gcnasm.runtime.hip_calls import Hip, Unavailable, by_value
+from gcnasm.runtime.hip_image import can_take_new_metadata, image_for_hip, needs_new_metadata
 from gcnasm.runtime.launch import Launch, LaunchResult, Limits, PointerArgument
 
 _KEPT_ALIGNMENT = 256  # a copy lies as the host array does, modulo this
@@ -47,11 +49,27 @@ class HipDevice(Device):
         return self._limits
 
     def holds(self, array: DeviceArray) -> bool:
-        return array.allocation.owner in (self, ON_A_GPU)
+        memory = array.allocation
+        if not isinstance(memory, Borrowed):
+            return memory.owner is self
+        if memory.place:
+            return memory.place == Place(DeviceType.ROCM, self.index)
+        # __cuda_array_interface__ serves NVIDIA's and AMD's GPUs alike, and names no device.
+        return not array.size or self.hip.can_reach(self.index, array.address)
+
+    @contextmanager
+    def selected(self) -> Iterator[None]:
+        """Makes this the thread's HIP device for a while. Other libraries, such as PyTorch, rely on their own choice."""
+        before = self.hip("GetDevice")
+        self.hip("SetDevice", self.index)
+        try:
+            yield
+        finally:
+            self.hip.attempt("SetDevice", before)
 
     def call(self, name: str, *args: Any) -> Any:
-        self.hip("SetDevice", self.index)  # which holds for this thread only, and others may change
-        return self.hip(name, *args)
+        with self.selected():
+            return self.hip(name, *args)
 
     def _load(self, code: CodeObject) -> Launcher:
         if not code.is_linked or not code.has_metadata:
@@ -91,20 +109,27 @@ class _Buffer:
 class _Module:
     def __init__(self, device: HipDevice, code: CodeObject) -> None:
         self._device, self._code = device, code
-        self._handle = device.call("ModuleLoadData", code.data)
+        self._image = image_for_hip(code)  # kept, since HIP refers to it and makes no copy
+        self._handle = device.call("ModuleLoadData", self._image)
         weakref.finalize(self, device.hip.attempt, "ModuleUnload", self._handle)
 
     def launch(self, kernel: KernelInfo, launch: Launch) -> LaunchResult:
         device, hip = self._device, self._device.hip
+        if not can_take_new_metadata(self._code) and needs_new_metadata(kernel):
+            raise LaunchError(
+                f"HIP would not pass on the arguments of {kernel.name}, which are undeclared or __local, in a code "
+                f"object of version {self._code.version}: `gcnasm disasm` and `gcnasm build` make one that works"
+            )
         function = device.call("ModuleGetFunction", self._handle, kernel.name.encode())
-        with ExitStack() as cleanup:
+        with device.selected(), ExitStack() as cleanup:
             copies = list(self._copy_in(launch, cleanup))
             events = []
             for _ in ("start", "end"):
                 events.append(hip("EventCreate"))
                 cleanup.callback(hip.attempt, "EventDestroy", events[-1])
             # The runtime copies each declared argument from these bytes, and fills in the hidden ones itself.
-            size = max((one.offset + one.size for one in kernel.arguments if not one.is_hidden), default=0)
+            ends = [argument.offset + argument.size for argument in kernel.arguments if not argument.is_hidden]
+            size = max(ends, default=0) if kernel.arguments else kernel.kernarg_size
             hip("EventRecord", events[0], None)
             extra = (by_value(bytes(launch.kernarg[:size])),) if size else None
             hip("ModuleLaunchKernel", function, *launch.grid, *launch.block, launch.dynamic_lds, None, None, extra)

@@ -94,6 +94,20 @@ class Hip:
             self("GetDeviceProperties", properties, index)
             return properties
 
+    def can_reach(self, index: int, address: int) -> bool:
+        """Whether an address is in this GPU's memory, or in pinned or managed memory, which every GPU can use."""
+        try:
+            status, attributes = self.attempt("PointerGetAttributes", address)
+        except TypeError:  # as in `properties`
+            attributes = self.module.hipPointerAttribute_t()
+            status, _ = self.attempt("PointerGetAttributes", attributes, address)
+        if status != "Success":
+            return False
+        kinds = self.module.hipMemoryType
+        if attributes.type == kinds.hipMemoryTypeDevice:
+            return bool(attributes.device == index)
+        return attributes.type in (kinds.hipMemoryTypeHost, kinds.hipMemoryTypeManaged)
+
 
 def by_value(data: bytes) -> ctypes.Structure:
     """hip-python passes a structure's contents, and only the address of bytes or of a ctypes array."""

@@ -50,7 +50,8 @@ class Launch:
 
     @property
     def dimensions(self) -> int:
-        return max((axis + 1 for axis in range(3) if self.grid[axis] * self.block[axis] > 1), default=1)
+        """What the kernel is told. HIP makes every launch three-dimensional (`ihipLaunchKernelCommand` in clr)."""
+        return 3
 
 
 @dataclass(frozen=True)

@@ -2,14 +2,21 @@
 
 import ctypes
 import gc
+import io
 import struct
 import sys
+import tempfile
+from pathlib import Path
 
+import msgpack
 import numpy as np
 import pytest
+from elftools.elf.elffile import ELFFile
 
 import gcnasm
-from tests.support import assemble_text, kernel_source, load_kernel
+from tests.runtime.producers import Interfaced, OldTensor, Tensor
+from tests.support import assemble_text, clang_object, kernel_source, load_kernel, write
+from tools.opencl import compile_kernel
 
 LIBRARY = ctypes.CDLL("libamdhip64.so")
 TYPES = ["uchar*", "char", "short", "float", "long", "pair", "uchar*", "uchar"]
@@ -21,6 +28,144 @@ def variable(name):
 
 def kernarg():
     return bytes((ctypes.c_ubyte * variable("kernarg_size").value).in_dll(LIBRARY, "kernarg"))
+
+
+def loaded_image():
+    size = ctypes.c_size_t.in_dll(LIBRARY, "image_size").value
+    return ctypes.string_at(ctypes.c_void_p.in_dll(LIBRARY, "image"), size)
+
+
+def received():
+    """The kernarg bytes that a kernel would get from ROCm's runtime, which goes by the metadata that it was given.
+
+    It copies only declared arguments. It takes each __local one to need as many bytes as the pointer has.
+    """
+    (segment,) = ELFFile(io.BytesIO(loaded_image())).iter_segments("PT_NOTE")
+    (note,) = segment.iter_notes()
+    (kernel,) = msgpack.unpackb(note["n_descdata"])["amdhsa.kernels"]
+    result, lds = bytearray(kernel[".kernarg_segment_size"]), kernel[".group_segment_fixed_size"]
+    for argument in kernel.get(".args", ()):
+        place = slice(argument[".offset"], argument[".offset"] + argument[".size"])
+        if argument.get(".address_space") == "local":
+            result[place] = lds.to_bytes(argument[".size"], "little")
+            lds += argument[".size"]
+        elif not argument[".value_kind"].startswith("hidden_"):
+            assert place.stop <= len(kernarg())
+            result[place] = kernarg()[place]
+    return result
+
+
+def loaded_segments(data):
+    """All but the headers, with which the first begins."""
+    elf = ELFFile(io.BytesIO(data))
+    headers_end = elf["e_phoff"] + elf["e_phnum"] * elf["e_phentsize"]
+    return [
+        (dict(segment.header), data[max(segment["p_offset"], headers_end) : segment["p_offset"] + segment["p_filesz"]])
+        for segment in elf.iter_segments("PT_LOAD")
+    ]
+
+
+def undeclared_arguments():
+    source = kernel_source("s_endpgm").replace("kernarg_size 0", "kernarg_size 24")
+    source = source.replace("kernarg_segment_size: 0", "kernarg_segment_size: 24")
+    for text in (source, source.replace(".args: []", "")):
+        code, data = assemble_text(text), np.zeros(4, np.uint8)
+        kernel = gcnasm.open_device("hip").load(code)["k"]
+        kernel(1, 64, (data, np.int16(3), np.float64(0.5)))
+        assert (data[0], received()[8:]) == (1, struct.pack("<h6xd", 3, 0.5))
+        assert loaded_segments(loaded_image()) == loaded_segments(code.data)
+
+
+def local_arguments():
+    source = """__kernel void k(__global int *out, __local int *first, __local int *second) {
+        __local int fixed[4];
+        fixed[out[1]] = 1; first[out[2]] = 2; second[out[3]] = 3;
+        out[0] = fixed[out[4]] + first[out[5]] + second[out[6]];
+    }"""
+    kernel = gcnasm.open_device("hip").load(compile_kernel(source, "gfx906"))["k"]
+    kernel(1, 64, (np.zeros(8, np.int32), 256, 64))
+    assert struct.unpack_from("<II", received(), 8) == (16, 16 + 256)
+    assert (ctypes.c_uint * 7).in_dll(LIBRARY, "launch_shape")[6] == 256 + 64
+
+
+def a_plain_code_object_is_not_changed():
+    code = assemble_text(kernel_source("s_endpgm", ["int*"]))
+    module = gcnasm.open_device("hip").load(code)
+    assert loaded_image() == code.data and list(module) == ["k"]
+
+
+def undeclared_arguments_of_version_2():
+    text = """
+        .hsa_code_object_version 2,1
+        .hsa_code_object_isa 9,0,6,"AMD","AMDGPU"
+        .p2align 8
+        .globl k
+        .amdgpu_hsa_kernel k
+        k:
+        .amd_kernel_code_t
+          kernarg_segment_byte_size = 8
+        .end_amd_kernel_code_t
+        s_endpgm
+        .amd_amdgpu_hsa_metadata
+        { Version: [ 1, 0 ], Kernels: [ { Name: k, SymbolName: 'k@kd' } ] }
+        .end_amd_amdgpu_hsa_metadata
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        data = clang_object(write(Path(folder), text), "gfx906:xnack-", "-mcode-object-version=2", clang="clang-14")
+    with pytest.raises(gcnasm.LaunchError, match=r"would not pass on the arguments.*gcnasm disasm"):
+        gcnasm.open_device("hip").load(gcnasm.CodeObject(data))["k"](1, 64, (np.zeros(4, np.uint8),))
+
+
+def cpu_tensors():
+    kernel, data = load_kernel("s_endpgm", ["uchar*"], device=gcnasm.open_device("hip")), np.zeros(4, np.uint8)
+    kernel(1, 64, (OldTensor(data),))
+    kernel(1, 64, (Tensor(data),))
+    data.flags.writeable = False
+    kernel(1, 64, (Tensor(data),))
+    assert data[0] == 2
+
+
+def arrays_on_other_devices():
+    variable("gpus").value = 2
+    first, second = gcnasm.open_device("hip:0"), gcnasm.open_device("hip:1")
+    kernel, host = load_kernel("s_endpgm", ["uchar*"], device=second), np.zeros(4, np.uint8)
+    here, there = second.to_device(host), first.to_device(host)
+    refused = [
+        (Tensor(host, device=(2, 1)), "CUDA GPU 1"),
+        (Tensor(host, device=(10, 0)), "AMD GPU 0"),
+        (Tensor(host, device=(8, 1)), "type 8"),
+        (Interfaced(there.address), "another device"),
+        (Interfaced(host.ctypes.data), "another device"),
+    ]
+    for value, words in refused:
+        with pytest.raises(gcnasm.LaunchError, match=words):
+            kernel(1, 64, (value,))
+    kernel(1, 64, (Tensor(host, device=(10, 1)),))
+    kernel(1, 64, (Interfaced(here.address),))
+    assert (host[0], here.to_host()[0], there.to_host()[0]) == (1, 1, 0)
+
+
+def the_thread_keeps_its_device():
+    variable("gpus").value = 3
+    variable("current_gpu").value = 2
+    device = gcnasm.open_device("hip:1")
+    kernel, array = load_kernel("s_endpgm", ["uchar*"], device=device), device.to_device(np.zeros(4, np.uint8))
+    kernel(1, 64, (array,))
+    assert (array.to_host()[0], variable("launch_gpu").value, variable("current_gpu").value) == (1, 1, 2)
+    variable("calls_until_failure").value = 3
+    with pytest.raises(gcnasm.LaunchError, match="memory is full"):
+        kernel(1, 64, (array,))
+    assert variable("current_gpu").value == 2
+
+
+def operations_beside_an_rdna_gpu():
+    from gcnasm import ops
+
+    x = np.arange(6, dtype=np.float32).reshape(2, 3)
+    for device in (None, "auto", gcnasm.open_device()):
+        assert ops.transpose(x, (1, 0), device=device).tolist() == x.T.tolist()
+    with pytest.raises(gcnasm.LaunchError, match="is RDNA: choose the device auto or emu"):
+        ops.transpose(x, (1, 0), device="hip")
 
 
 def arguments():

@@ -1,11 +1,18 @@
-// A stand-in for libamdhip64, with one made-up gfx906. It checks its arguments as ROCm's runtime does, counts what is
-// allocated, and keeps the last kernarg bytes. Its only "kernel" adds 1 to the first byte that the first argument points to.
+// A stand-in for libamdhip64, with made-up GPUs: one gfx906, unless STAND_IN_GPU names another processor. It checks its
+// arguments as ROCm's runtime does, counts what is allocated, and keeps the last code object and kernarg bytes.
+// Its only "kernel" adds 1 to the first byte that the first argument points to.
+#include <elf.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { SUCCESS, INVALID_VALUE, OUT_OF_MEMORY, NO_DEVICE = 100, INVALID_IMAGE = 200 };
 int gpus = 1, live, calls_until_failure = -1, failure = OUT_OF_MEMORY;
+int current_gpu, launch_gpu;
+const char *image;
+size_t image_size;
+static struct { char *start; size_t size; int gpu; } buffers[1024];
+static int buffer_count;
 unsigned launch_shape[7];
 unsigned char kernarg[4096];
 size_t kernarg_size;
@@ -15,7 +22,8 @@ static int make(void **handle, size_t size) { MAY_FAIL; live++; *handle = aligne
 static int release(void *handle) { live--; free(handle); return SUCCESS; }
 
 int hipGetDeviceCount(int *count) { *count = gpus; return gpus ? SUCCESS : NO_DEVICE; }
-int hipSetDevice(int index) { return index < gpus ? SUCCESS : INVALID_VALUE; }
+int hipGetDevice(int *index) { *index = current_gpu; return SUCCESS; }
+int hipSetDevice(int index) { if (index >= gpus) return INVALID_VALUE; current_gpu = index; return SUCCESS; }
 int hipGetDevicePropertiesR0600(char *properties, int index) {
   // The offsets of hipDeviceProp_tR0600's fields.
   strcpy(properties, "Stand-in");
@@ -23,13 +31,43 @@ int hipGetDevicePropertiesR0600(char *properties, int index) {
   *(int *)(properties + 320) = 1024;                                         // maxThreadsPerBlock
   memcpy(properties + 336, (int[]){2147483647, 65536, 65536}, 12);           // maxGridSize
   *(int *)(properties + 388) = 56;                                           // multiProcessorCount
-  strcpy(properties + 1160, "gfx906:sramecc+:xnack-");                       // gcnArchName
+  strcpy(properties + 1160, getenv("STAND_IN_GPU") ?: "gfx906:sramecc+:xnack-");  // gcnArchName
   return SUCCESS;
 }
-int hipMalloc(void **pointer, size_t size) { return make(pointer, size); }
+int hipMalloc(void **pointer, size_t size) {
+  int status = make(pointer, size);
+  if (status == SUCCESS && buffer_count < 1024) {
+    buffers[buffer_count].start = *pointer;
+    buffers[buffer_count].size = size;
+    buffers[buffer_count++].gpu = current_gpu;
+  }
+  return status;
+}
+int hipPointerGetAttributes(int *attributes, char *pointer) {
+  // hipPointerAttribute_t begins with the memory's type (0 is unregistered, and 2 a device's) and the device.
+  memset(attributes, 0, 32);
+  attributes[1] = -2;
+  for (int i = 0; i < buffer_count; i++)
+    if (pointer >= buffers[i].start && pointer < buffers[i].start + buffers[i].size) {
+      attributes[0] = 2;
+      attributes[1] = buffers[i].gpu;
+    }
+  return SUCCESS;
+}
 int hipFree(void *pointer) { return release(pointer); }
 int hipMemcpy(void *to, const void *from, size_t size, int way) { MAY_FAIL; memcpy(to, from, size); return SUCCESS; }
-int hipModuleLoadData(void **module, const char *image) { return memcmp(image, "\177ELF", 4) ? INVALID_IMAGE : make(module, 1); }
+int hipModuleLoadData(void **module, const char *data) {
+  if (memcmp(data, ELFMAG, SELFMAG)) return INVALID_IMAGE;
+  // HIP is not told the size. It takes the file to end with its last section, or with the section headers.
+  const Elf64_Ehdr *header = (const Elf64_Ehdr *)data;
+  const Elf64_Shdr *sections = (const Elf64_Shdr *)(data + header->e_shoff);
+  image = data;
+  image_size = header->e_shoff + header->e_shnum * sizeof *sections;
+  for (int i = 0; i < header->e_shnum; i++)
+    if (sections[i].sh_type != SHT_NOBITS && sections[i].sh_offset + sections[i].sh_size > image_size)
+      image_size = sections[i].sh_offset + sections[i].sh_size;
+  return make(module, 1);
+}
 int hipModuleUnload(void *module) { return release(module); }
 int hipModuleGetFunction(void **function, void *module, const char *name) { MAY_FAIL; *function = module; return SUCCESS; }
 int hipEventCreate(void **event) { return make(event, 1); }
@@ -42,6 +80,7 @@ int hipModuleLaunchKernel(void *function, unsigned gx, unsigned gy, unsigned gz,
                           unsigned lds, void *stream, void **parameters, void **extra) {
   MAY_FAIL;
   if (parameters || !extra || extra[0] != (void *)1 || extra[2] != (void *)2 || extra[4] != (void *)3) return INVALID_VALUE;
+  launch_gpu = current_gpu;
   memcpy(launch_shape, (unsigned[]){gx, gy, gz, bx, by, bz, lds}, sizeof launch_shape);
   memcpy(kernarg, extra[1], kernarg_size = *(size_t *)extra[3]);
   ++**(unsigned char **)kernarg;

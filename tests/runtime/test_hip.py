@@ -6,12 +6,31 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-import numpy as np
 import pytest
 
-from tests.support import ROOT, gcnasm_command, load_kernel, program
+from tests.support import ROOT, gcnasm_command, program
 
 needs_hip_python = pytest.mark.skipif(not find_spec("hip") and not os.environ.get("CI"), reason="needs hip-python")
+
+
+SCENARIOS = [
+    "arguments",
+    "undeclared_arguments",
+    "local_arguments",
+    "a_plain_code_object_is_not_changed",
+    "arrays_on_the_gpu",
+    "arrays_on_other_devices",
+    "cpu_tensors",
+    "the_thread_keeps_its_device",
+    "nothing_leaks",
+    "no_gpu",
+]
+
+
+def run_scenario(name, **environment):
+    command = [sys.executable, "-m", "tests.runtime.hip_scenarios", name]
+    result = subprocess.run(command, cwd=ROOT, env=os.environ | environment, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr[-1500:]
 
 
 @pytest.fixture(scope="module")
@@ -23,13 +42,26 @@ def library_folder(tmp_path_factory):
 
 
 @needs_hip_python
-@pytest.mark.parametrize("scenario", ["arguments", "arrays_on_the_gpu", "nothing_leaks", "no_gpu"])
+@pytest.mark.parametrize("scenario", SCENARIOS)
 def test_scenario(library_folder, scenario):
-    command = [sys.executable, "-m", "tests.runtime.hip_scenarios", scenario]
-    result = subprocess.run(
-        command, cwd=ROOT, env=os.environ | {"LD_LIBRARY_PATH": library_folder}, capture_output=True, text=True
-    )
-    assert result.returncode == 0, result.stderr[-1500:]
+    run_scenario(scenario, LD_LIBRARY_PATH=library_folder)
+
+
+@needs_hip_python
+def test_an_old_code_object_that_would_lose_its_arguments_is_refused(library_folder):
+    program("clang-14")
+    run_scenario("undeclared_arguments_of_version_2", LD_LIBRARY_PATH=library_folder)
+
+
+@needs_hip_python
+def test_the_shipped_kernels_beside_an_rdna_gpu(library_folder):
+    environment = {"LD_LIBRARY_PATH": library_folder, "STAND_IN_GPU": "gfx1100"}
+    run_scenario("operations_beside_an_rdna_gpu", **environment)
+    on_gpu = gcnasm_command("verify", "--device", "hip", **environment)
+    assert (on_gpu.returncode, on_gpu.stdout) == (1, "") and "(gfx1100) is RDNA" in on_gpu.stderr
+    by_default = gcnasm_command("verify", **environment)
+    assert by_default.returncode == 0 and "on the CPU emulator" in by_default.stdout
+    assert "so the emulator will run them" in by_default.stderr
 
 
 @needs_hip_python
@@ -37,13 +69,3 @@ def test_a_library_that_cannot_be_loaded_is_named(tmp_path):
     (tmp_path / "libamdhip64.so").write_text("not a library")
     result = gcnasm_command("verify", "--device", "hip", LD_LIBRARY_PATH=str(tmp_path))
     assert (result.returncode, "libamdhip64.so, cannot be loaded" in result.stderr) == (1, True)
-
-
-def test_a_cpu_tensor_works_on_the_emulator():
-    data = np.zeros(1, np.int32)
-    tensor = type(
-        "Tensor", (), {"__dlpack_device__": lambda _: (1, 0), "__dlpack__": lambda _, **how: data.__dlpack__(**how)}
-    )()
-    body = "s_load_dwordx2 s[0:1], s[0:1], 0\nv_mov_b32 v1, 7\ns_waitcnt 0\nglobal_store_dword v0, v1, s[0:1]\ns_endpgm"
-    load_kernel(body, ["int*"])(1, 1, (tensor,))
-    assert data[0] == 7

@@ -120,6 +120,16 @@ def test_hidden_arguments_and_dynamic_lds():
     assert out.tolist() == [5, 3, 10, 10]
 
 
+def test_every_launch_has_three_dimensions_as_in_hip():
+    source = """__kernel void k(__global int *out) {
+        out[0] = ((__constant unsigned short *)__builtin_amdgcn_implicitarg_ptr())[32];
+        out[1] = ((__constant unsigned short *)__builtin_amdgcn_dispatch_ptr())[1];
+    }"""
+    out = np.zeros(2, np.int32)
+    gcnasm.open_device("emu").load(compile_kernel(source, "gfx906"))["k"](2, 64, (out,))
+    assert out.tolist() == [3, 3]
+
+
 def test_device_arrays_and_their_slices():
     device = gcnasm.open_device("emu")
     array = device.to_device(np.arange(12, dtype=np.int32).reshape(3, 4))
