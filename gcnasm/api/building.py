@@ -1,5 +1,6 @@
 """Source to code object."""
 
+import logging
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -56,6 +57,14 @@ def explained(built: Built) -> list[Diagnostic]:
     return [one for one in built.findings if not (faults and "HSA metadata" in one.message)] + faults
 
 
+def emptiness(code: CodeObject) -> str | None:
+    """A warning, if a build made nothing. It is not a finding, since a file of macros alone is right to be empty."""
+    for section in code.sections:
+        if section.is_loaded and section.size and (section.type == "SHT_PROGBITS" or section.name.startswith(".bss")):
+            return None
+    return f"{code.name} gives no code and no data for {code.target}, so the code object is empty"
+
+
 def assemble(
     path: StrPath,
     *,
@@ -73,4 +82,6 @@ def assemble(
     built = build_source(Source.read(path), chosen, Options.of(defines, include_dirs), clang=clang, debug=debug)
     if built.code is None:
         raise AssemblyError(explained(built))
+    if warning := emptiness(built.code):
+        logging.getLogger("gcnasm").warning("%s", warning)
     return built.code

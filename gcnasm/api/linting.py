@@ -11,7 +11,8 @@ from gcnasm.api.building import Built, build_source, explained
 from gcnasm.api.inputs import open_input
 from gcnasm.api.settings import Settings, Targets
 from gcnasm.api.suppression import Suppressions
-from gcnasm.diagnostics import Diagnostic, Error, Report, Unchecked, UsageError, fold
+from gcnasm.assembler import ToolchainError
+from gcnasm.diagnostics import Diagnostic, Error, Report, Unchecked, fold
 from gcnasm.files import StrPath
 from gcnasm.frontend import Defines, NoTarget, Source
 from gcnasm.isa import Target
@@ -75,7 +76,7 @@ def lint_file(path: str, settings: Settings, *, is_found: bool = False) -> Repor
             )
         return merged(one.report for one in check_source(opened, settings))
     except Error as error:
-        if not is_found or (isinstance(error, UsageError) and "clang" in str(error)):
+        if not is_found or isinstance(error, ToolchainError):
             raise
         return Report([], [Unchecked(path, None, str(error))])
 

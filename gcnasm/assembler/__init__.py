@@ -3,6 +3,15 @@
 from gcnasm.assembler.build import Build, build
 from gcnasm.assembler.listing import StatementMap
 from gcnasm.assembler.preprocessor import preprocess
-from gcnasm.assembler.toolchain import Toolchain, find_toolchain, toolchains
+from gcnasm.assembler.toolchain import Toolchain, ToolchainError, find_toolchain, toolchains
 
-__all__ = ["Build", "StatementMap", "Toolchain", "build", "find_toolchain", "preprocess", "toolchains"]
+__all__ = [
+    "Build",
+    "StatementMap",
+    "Toolchain",
+    "ToolchainError",
+    "build",
+    "find_toolchain",
+    "preprocess",
+    "toolchains",
+]

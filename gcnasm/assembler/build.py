@@ -4,16 +4,16 @@ import os
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from gcnasm import limits
 from gcnasm.assembler.flipping import flip_bits
 from gcnasm.assembler.listing import Listing, StatementMap
-from gcnasm.assembler.messages import clang_findings, crash_finding, unlocated_findings
+from gcnasm.assembler.messages import clang_findings, crash_finding, first_error, unlocated_findings
 from gcnasm.assembler.processes import PastLimit, Process
-from gcnasm.assembler.toolchain import Toolchain, find_toolchain
-from gcnasm.diagnostics import Diagnostic, UsageError, fold
+from gcnasm.assembler.toolchain import Toolchain, ToolchainError, find_toolchain, newer_than, too_old
+from gcnasm.diagnostics import Diagnostic, fold
 from gcnasm.files import StrPath
 from gcnasm.frontend import Objection, Program, check, wants_wave64
 from gcnasm.frontend.flipped_bits import flips_of
@@ -22,11 +22,12 @@ from gcnasm.isa import TRIPLE
 
 @dataclass
 class Build:
-    """`data` is None if there is an error among the findings."""
+    """`data` is None if there is an error among the findings. `complaint` is clang's first error, if it failed."""
 
     findings: list[Diagnostic]
     data: bytes | None = None
     source_map: StatementMap | None = None
+    complaint: str = ""
 
 
 def build(
@@ -42,17 +43,36 @@ def build(
     objections = cache(lambda: check(program) if checked else [])
     try:
         toolchain = find_toolchain(program.target, clang)
-    except UsageError:
+    except ToolchainError:
         if program.complete and not objections():
             raise
         return Build(_findings(program, objections()))
     if not program.complete:  # what clang said of half a program would be noise
         return Build(_findings(program, objections()))
+    build_with = partial(_build, program=program, find_objections=objections, debug=debug, link=link, version=version)
     try:
-        return _build(toolchain, program, objections, debug=debug, link=link, version=version)
+        result = build_with(toolchain)
+        return _with_age_considered(result, toolchain, program, build_with) if result.complaint else result
     except PastLimit as error:
         stopped = Diagnostic("limit", f"the assembler {error}", path=program.source.name)
         return Build(_findings(program, [*objections(), Objection(len(program.statements), stopped)]))
+
+
+def _with_age_considered(
+    failed: Build, toolchain: Toolchain, program: Program, build_with: Callable[[Toolchain], Build]
+) -> Build:
+    """An old clang blames the source for any version, target, directive or instruction that it does not know.
+
+    So a newer one, if there is one, says what is truly wrong with the source.
+    """
+    newer = newer_than(toolchain)
+    second = build_with(newer) if newer else None
+    is_supported = toolchain.version >= program.target.clang
+    if is_supported and (second is None or second.data is None):
+        return second or failed
+    finding = too_old(toolchain, program.target, program.source.name, failed.complaint)
+    others = second.findings if second else program.findings
+    return Build([*others, replace(finding, target=str(program.target))])
 
 
 def _build(
@@ -72,8 +92,10 @@ def _build(
             objections = find_objections()  # while clang runs
             status, messages = clang.finish()
         theirs = clang_findings(messages, listing, program)
+        complaint = first_error(messages) if status else ""
         if status and not any(one.finding.severity == "error" for one in theirs):
-            return Build(_findings(program, objections or [crash_finding("clang", status, messages, program)]))
+            crash = crash_finding("clang", status, messages, program)
+            return Build(_findings(program, objections or [crash]), complaint=complaint)
         if status == 0 and flips:
             theirs += flip_bits(folder / "code.o", flips, program)
         if status == 0 and link:
@@ -82,7 +104,7 @@ def _build(
             theirs += failures or ([crash_finding("lld", status, messages, program)] if status else [])
         findings = _findings(program, _settle(objections, theirs, failed=status != 0))
         if status or any(found.severity == "error" for found in findings):
-            return Build(findings)
+            return Build(findings, complaint=complaint)
         if not link:
             return Build(findings, (folder / "code.o").read_bytes())
         source_map = StatementMap(program.statements, program.target, (folder / "marked.co").read_bytes())

@@ -58,7 +58,7 @@ def unlocated_findings(messages: str, rule: str, program: Program) -> list[Objec
     """Errors that come with no line, as all of lld's do. They go to the first use of the symbol that they name."""
     found = []
     for message in _UNLOCATED.findall(messages):
-        names = [name for groups in _SYMBOL.findall(message) for name in groups if name]
+        names = [name for groups in _SYMBOL.findall(message) for name in groups if NAMES.fullmatch(name)]
         use = _first_use(names[0], program) if names else None
         if use is None and (label := _first_address_use(program) if "local symbol" in message else None):
             use, names = label[0], [label[1]]
@@ -73,6 +73,12 @@ def unlocated_findings(messages: str, rule: str, program: Program) -> list[Objec
             finding = replace(finding, message=message.removesuffix("; recompile with -fPIC"), help=hint)
         found.append(Objection(use, finding))
     return found
+
+
+def first_error(messages: str) -> str:
+    """Without its place, which is in a file that the user never sees."""
+    error = re.search(r"error: (.*)", messages)
+    return (error[1] if error else messages.strip().partition("\n")[0] or "nothing")[:200]
 
 
 def crash_finding(tool: str, status: int, messages: str, program: Program) -> Objection:

@@ -6,8 +6,9 @@ import tempfile
 from pathlib import Path
 
 from gcnasm import limits
+from gcnasm.assembler.messages import first_error
 from gcnasm.assembler.processes import PastLimit, Process
-from gcnasm.assembler.toolchain import find_toolchain
+from gcnasm.assembler.toolchain import find_toolchain, too_old
 from gcnasm.diagnostics import AssemblyError, Diagnostic
 from gcnasm.files import StrPath
 from gcnasm.frontend import Options, Source
@@ -26,8 +27,9 @@ def preprocess(source: Source, target: Target | None, options: Options, clang: S
         f"-D{name}={value}" for name, value in options.defines if name[0] != "."
     ]
     flags += [f"-I{folder}" for folder in (os.path.dirname(source.path or "") or ".", *options.include_dirs)]
-    command = [*find_toolchain(target or parse_target("gfx906"), clang).clang, *flags, "-"]
-    status, messages, flat = _run(command, source)
+    needed_for = target or parse_target("gfx906")
+    toolchain = find_toolchain(needed_for, clang)
+    status, messages, flat = _run([*toolchain.clang, *flags, "-"], source)
     sources = {"<stdin>": source}
 
     def line_of(name: str, number: int) -> Line:
@@ -45,6 +47,8 @@ def preprocess(source: Source, target: Target | None, options: Options, clang: S
             Diagnostic("preprocessor", message, line.source.origin(line.number, column - 1))
             for line, column, message in errors
         ]
+        if not found and toolchain.version < needed_for.clang:
+            found = [too_old(toolchain, needed_for, source.name, first_error(messages))]
         raise AssemblyError(
             found or [Diagnostic("preprocessor", f"clang failed with status {status}", path=source.name)]
         )

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO, Self
 
 from gcnasm import limits
-from gcnasm.diagnostics import UsageError
+from gcnasm.assembler.toolchain import ToolchainError
 
 _READ_A_SECOND, _FILLED_A_SECOND = 200_000, 10_000_000  # bytes; clang is several times as fast
 _KILLED = -9  # as the system ends a process that is past its processor time
@@ -36,7 +36,7 @@ class Process:
                 command, stdin=stdin or subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
             )
         except OSError as error:
-            raise UsageError(f"cannot run {command[0]}: {error.strerror}") from None
+            raise ToolchainError(f"cannot run {command[0]}: {error.strerror}") from None
         with suppress(ImportError, OSError, ValueError):  # Linux alone has it
             from resource import RLIMIT_CPU, prlimit
 

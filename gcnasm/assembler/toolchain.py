@@ -10,15 +10,22 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
 
-from gcnasm.diagnostics import UsageError
+from gcnasm.diagnostics import Diagnostic, UsageError
 from gcnasm.files import StrPath
 from gcnasm.isa import Target
 
 _ZIG_CLANG_VERSION = 22  # of the pinned ziglang
+_INSTALL = "`pip install ziglang` brings a newer one"
+
+
+class ToolchainError(UsageError):
+    """clang or lld cannot be found or run. It is no fault of the source in hand, and the next would meet it too."""
 
 
 @dataclass(frozen=True)
 class Toolchain:
+    """A clang and its lld. `version` is 0 if the program is not a clang that can assemble for AMD GPUs."""
+
     clang: tuple[str, ...]
     lld: tuple[str, ...]
     version: int
@@ -33,7 +40,28 @@ def find_toolchain(target: Target, clang: StrPath | None = None) -> Toolchain:
     for toolchain in toolchains():
         if toolchain.version >= target.clang:
             return toolchain
-    raise UsageError(f"found no clang {target.clang} or later, with lld: `pip install ziglang` brings both")
+    raise ToolchainError(f"found no clang {target.clang} or later, with lld: `pip install ziglang` brings both")
+
+
+def newer_than(toolchain: Toolchain) -> Toolchain | None:
+    """The newest on this machine, if that is newer than this one and this one is older than ziglang's."""
+    if toolchain.version >= _ZIG_CLANG_VERSION:
+        return None
+    newest = max(toolchains(), key=lambda other: other.version, default=toolchain)
+    return newest if newest.version > toolchain.version else None
+
+
+def too_old(toolchain: Toolchain, target: Target, path: str, detail: str) -> Diagnostic:
+    """The finding for a clang that fails through its own age. `detail` is what it said."""
+    if not toolchain.version:
+        cause = "is not a clang that can assemble for AMD GPUs"
+    elif toolchain.version < target.clang:
+        cause = f"is too old: it is clang {toolchain.version}, and {target.name} needs clang {target.clang} or later"
+    else:
+        cause = f"is too old for this source: it is clang {toolchain.version}"
+    newer = newer_than(toolchain)
+    remedy = f"use --clang {newer.clang[0]}, which is clang {newer.version}" if newer else _INSTALL
+    return Diagnostic("assembler", f"{toolchain.clang[0]} {cause} (it says: {detail})", help=remedy, path=path)
 
 
 def toolchains() -> Iterator[Toolchain]:
@@ -49,14 +77,14 @@ def toolchains() -> Iterator[Toolchain]:
 def _asked_for(name: str) -> Toolchain:
     path = shutil.which(name)
     if path is None:
-        raise UsageError(f"cannot run {name}, which --clang or GCNASM_CLANG names: there is no such program")
+        raise ToolchainError(f"cannot run {name}, which --clang or GCNASM_CLANG names: there is no such program")
     if os.path.basename(path) in ("zig", "zig.exe"):
         return Toolchain((path, "clang"), (path, "ld.lld"), _ZIG_CLANG_VERSION, "chosen")
     version = _version(path)
     beside = _lld_beside(path, version)
     lld = (beside,) if beside else next((other.lld for other in toolchains()), None)
     if lld is None:
-        raise UsageError(f"found no ld.lld to go with {path}: `pip install ziglang` brings one")
+        raise ToolchainError(f"found no ld.lld to go with {path}: `pip install ziglang` brings one")
     return Toolchain((path,), lld, version, "chosen")
 
 

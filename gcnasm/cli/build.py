@@ -2,11 +2,14 @@
 
 import click
 
+from gcnasm.api.building import emptiness
 from gcnasm.api.inputs import open_source
 from gcnasm.api.settings import Settings
 from gcnasm.cli.options import SOURCE_TARGET, clang_option, source_options, target_option
+from gcnasm.cli.output import say
 from gcnasm.cli.sources import build_checked
 from gcnasm.codeobject.files import pack
+from gcnasm.diagnostics import one_line
 from gcnasm.files import write_atomically
 from gcnasm.frontend import Defines
 from gcnasm.isa import Target
@@ -40,4 +43,6 @@ def command(
     """
     settings = Settings.of(targets, defines, include_dirs, clang=clang).configured(src)
     codes = build_checked(open_source(src), settings, debug=debug, strict=strict, flow=not no_lint)
+    for warning in filter(None, map(emptiness, codes)):
+        say(f"warning: {one_line(warning)}", err=True)
     write_atomically(output, pack(codes) if len(codes) > 1 else codes[0].data)

@@ -15,7 +15,7 @@ from gcnasm.api.settings import Settings
 from gcnasm.cli.options import SOURCE_TARGET, clang_option, completer, source_options, target_option
 from gcnasm.cli.output import FAILED, MISUSED, say, show_error, show_findings, track, write
 from gcnasm.diagnostics import Error, Report, UsageError, one_line, plural
-from gcnasm.files import write_atomically
+from gcnasm.files import edit, is_read_only
 from gcnasm.frontend import Defines, Source
 from gcnasm.isa import Target
 from gcnasm.rules import descriptions
@@ -27,6 +27,7 @@ class _Outcome(NamedTuple):
     report: Report
     change: tuple[Source, Source] | None = None
     error: Error | None = None
+    left_read_only: str | None = None  # the name of a file that --fix would have changed
 
 
 @click.command("lint")
@@ -66,7 +67,7 @@ def command(
     settings = Settings.of(targets, defines, include_dirs, select, ignore, clang)
     jobs = list(dict.fromkeys((name, name != path) for path in paths for name in files_in(path, settings)))
     report, status = Report(), 0
-    for outcome in track(_run(jobs, settings, mend=fix or diff), len(jobs), "Checking"):
+    for outcome in track(_run(jobs, settings, mend=fix or diff, saves=not diff), len(jobs), "Checking"):
         report.extend(outcome.report)
         if outcome.error:
             status = max(status, show_error(outcome.error))
@@ -74,15 +75,16 @@ def command(
             _show_diff(*outcome.change)
             status = max(status, FAILED)
         elif outcome.change:
-            write_atomically(outcome.change[1].name, outcome.change[1].encode(outcome.change[1].text))
-            say(f"fixed {outcome.change[1].name}", err=True)
+            status = max(status, _save(*outcome.change))
+        elif outcome.left_read_only:
+            say(one_line(f"not fixed: {outcome.left_read_only} is read-only"), err=True)
     if not (status == MISUSED and len(jobs) == 1):
         _show(report, style, len(jobs), beside_diff=diff)
     sys.exit(max(status, FAILED * bool(report.findings or (strict and report.unchecked))))
 
 
-def _run(jobs: list[tuple[str, bool]], settings: Settings, *, mend: bool) -> Iterator[_Outcome]:
-    work = partial(_one, settings=settings, mend=mend)
+def _run(jobs: list[tuple[str, bool]], settings: Settings, *, mend: bool, saves: bool) -> Iterator[_Outcome]:
+    work = partial(_one, settings=settings, mend=mend, saves=saves)
     if len(jobs) < 3 or (STDIN, False) in jobs:
         yield from map(work, jobs)
         return
@@ -94,7 +96,7 @@ def _run(jobs: list[tuple[str, bool]], settings: Settings, *, mend: bool) -> Ite
         yield from pool.imap(work, jobs)
 
 
-def _one(job: tuple[str, bool], settings: Settings, mend: bool) -> _Outcome:
+def _one(job: tuple[str, bool], settings: Settings, mend: bool, saves: bool) -> _Outcome:
     path, is_found = job
     try:
         if not mend:
@@ -104,13 +106,27 @@ def _one(job: tuple[str, bool], settings: Settings, mend: bool) -> _Outcome:
         try:
             if isinstance(source := open_input(path), Source):
                 mended, report = fix(source, settings.configured(path))
-                return _Outcome(report, (source, mended) if mended.text != source.text else None)
+                if mended.text == source.text:
+                    return _Outcome(report)
+                if saves and is_read_only(path):
+                    return _Outcome(lint_file(path, settings), left_read_only=path)
+                return _Outcome(report, (source, mended))
         except Error:
             if not is_found:
                 raise
-        return _one(job, settings, mend=False)
+        return _one(job, settings, mend=False, saves=False)
     except Error as error:
         return _Outcome(Report(), error=error)
+
+
+def _save(old: Source, new: Source) -> int:
+    """Returns the exit status that goes with it, so that one file's failure does not stop the others."""
+    try:
+        edit(new.name, old.encode(old.text), new.encode(new.text))
+    except UsageError as error:
+        return show_error(error)
+    say(one_line(f"fixed {new.name}"), err=True)
+    return 0
 
 
 def _show_diff(old: Source, new: Source) -> None:

@@ -20,11 +20,16 @@ from gcnasm.frontend import Defines
 from gcnasm.isa import Target
 from gcnasm.runtime import Kernel, Module
 
+_SIZE = r"-?(?>0[xX][0-9a-fA-F]{1,30}|[0-9]{1,30})"
+
 
 def _sizes(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple[int, ...] | None:
-    if text is not None and not re.fullmatch(r"-?[0-9]{1,30}([,x]-?[0-9]{1,30}){0,2}", text):
-        raise click.BadParameter("it takes one to three whole numbers, as in 256 or 16,16")
-    return None if text is None else tuple(map(int, re.split("[,x]", text)))
+    """Commas or the letter x part the sizes, except that 0x begins a hexadecimal one."""
+    if text is None:
+        return None
+    if not re.fullmatch(f"{_SIZE}([,x]{_SIZE}){{0,2}}", text):
+        raise click.BadParameter("it takes one to three whole numbers, as in 256, 0x100 or 16,16")
+    return tuple(int(size, 16 if "x" in size.lower() else 10) for size in re.findall(_SIZE, text))
 
 
 def _wave(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple[int, int] | None:

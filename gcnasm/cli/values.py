@@ -1,6 +1,7 @@
 """Kernel arguments as they are written on the command line."""
 
 import math
+import os
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -22,13 +23,13 @@ _FORMS = (
 
 def bind(kernel: KernelInfo, texts: Sequence[str]) -> list[tuple[str, Any]]:
     """Each argument's name and value, in the kernel's order. Those without names fill the gaps."""
-    given = [(match[1], match[2]) if (match := _NAMED.fullmatch(text)) else ("", text) for text in texts]
+    names = [argument.name for argument in declared_arguments(kernel) or ()]
+    given = [_name_and_value(text, names) for text in texts]
     size = sum(_array_bytes(text) for _, text in given)
     if size > limits.COMMAND_LINE_ARRAY_BYTES:
         limit = f"{limits.COMMAND_LINE_ARRAY_BYTES >> 30} GB"
         raise UsageError(f"the arrays take {size:,} bytes; the limit on the command line is {limit}: use Python")
     values = [(name, parse_value(text, seed)) for seed, (name, text) in enumerate(given)]
-    names = [argument.name for argument in declared_arguments(kernel) or ()]
     if not names or not all(names) or len(set(names)) < len(names):  # then a name is only a label, for --save
         own = names + [""] * len(values)
         return [(name or own[index] or str(index + 1), value) for index, (name, value) in enumerate(values)]
@@ -50,6 +51,19 @@ def bind(kernel: KernelInfo, texts: Sequence[str]) -> list[tuple[str, Any]]:
         )
     named |= zip(free, unnamed, strict=True)
     return [(name, named[name]) for name in names]
+
+
+def _name_and_value(text: str, names: Sequence[str]) -> tuple[str, str]:
+    """The name is empty if there is none. A file may have an equals sign in its own name, as lr=0.1.npy has."""
+    match = _NAMED.fullmatch(text)
+    if not match:
+        return "", text
+    name, value = match.groups()
+    is_file = text.lower().endswith(".npy") and os.path.isfile(text)
+    may_be_name = name in names or not names or not all(names)
+    if is_file and not (may_be_name and os.path.isfile(value)):
+        return "", text
+    return name, value
 
 
 def parse_value(text: str, seed: int) -> Any:

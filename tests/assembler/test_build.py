@@ -4,7 +4,7 @@ import pytest
 
 import gcnasm
 from gcnasm.assembler import toolchains
-from tests.support import clang_object, kernel_source, section, write
+from tests.support import clang_object, kernel_source, program, section, write
 from tools.opencl import KERNELS, to_assembly
 
 
@@ -50,6 +50,42 @@ def test_one_fault_in_a_descriptor_is_one_finding(tmp_path):
 def test_a_clang_that_is_missing(tmp_path):
     with pytest.raises(gcnasm.UsageError, match="no such program"):
         gcnasm.assemble(write(tmp_path, "s_nop 0"), target="gfx906", clang=tmp_path / "gone")
+
+
+@pytest.mark.parametrize(
+    ("name", "target"), [("k.s", "gfx906"), ("k.s", "gfx942"), ("k.s", "gfx9-generic"), ("k.S", "gfx942")]
+)
+def test_a_clang_that_lacks_the_version_or_target_is_called_too_old(tmp_path, name, target):
+    path = write(tmp_path, "s_mov_b32 s0, 5\ns_endpgm", name)
+    with pytest.raises(gcnasm.AssemblyError) as caught:
+        gcnasm.assemble(path, target=target, clang=program("clang-14"))
+    (found,) = caught.value.diagnostics
+    assert "is too old: it is clang 14" in found.message and found.line is None and "use --clang" in found.help
+
+
+@pytest.fixture
+def clang_18(tmp_path):
+    """It says that it is version 18, and is clang 14 at code object version 4, which lacks later directives."""
+    script = f"""\
+        #!/bin/sh
+        [ "$1" = --version ] && exec echo clang version 18.1.0
+        exec {program("clang-14")} $(echo "$@" | sed s/-mcode-object-version=5/-mcode-object-version=4/)
+    """
+    path = write(tmp_path, script, "old/clang")
+    path.chmod(0o755)
+    return path
+
+
+def test_a_clang_that_lacks_a_directive_is_called_too_old(tmp_path, clang_18):
+    path = write(tmp_path, kernel_source("s_endpgm", descriptor=".amdhsa_uses_dynamic_stack 0"))
+    (found,) = gcnasm.lint(path, target="gfx906", clang=clang_18).findings
+    assert "is too old for this source: it is clang 18" in found.message
+
+
+def test_an_old_clang_is_not_blamed_for_a_fault_of_the_source(tmp_path, clang_18):
+    (found,) = gcnasm.lint(write(tmp_path, "s_nop 0\n.bogus"), target="gfx906", clang=clang_18).findings
+    assert (found.message, found.line) == ("unknown directive", 2)
+    assert gcnasm.assemble(write(tmp_path, "s_endpgm"), target="gfx906", clang=clang_18).data
 
 
 @pytest.mark.parametrize("kept", ["in memory", "pickled", "as DWARF"])

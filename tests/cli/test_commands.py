@@ -86,3 +86,28 @@ def test_run_takes_a_part_of_a_kernels_name(tmp_path):
     )
     found = [gcnasm_command("run", path, "--target", "gfx906", "--kernel", part) for part in ("fold", "Pf")]
     assert "_Z4foldPf (gfx906) ran" in found[0].stderr and "has no kernel 'Pf'" in found[1].stderr
+
+
+def test_a_file_with_an_equals_sign_and_a_hexadecimal_grid(tmp_path):
+    np.save(tmp_path / "lr=0.1.npy", np.full(1024, 3, np.float32))
+    np.save(tmp_path / "0.1.npy", np.zeros(1024, np.float32))
+    for x in ("lr=0.1.npy", "x=lr=0.1.npy"):
+        arguments = [x, "y=ones:f32:1024", 2, 1024, "--save", "y=out=1.npy"]
+        shape = ["--grid", "0x4", "--block", "0x100x1"]
+        result = gcnasm_command("run", SAXPY, "--target", "gfx906", *shape, *arguments, cwd=tmp_path)
+        assert result.returncode == 0, result.stderr
+        assert np.load(tmp_path / "out=1.npy").tolist() == [7] * 1024
+
+
+@pytest.mark.parametrize(
+    ("text", "is_empty"),
+    [
+        ("", True),
+        ("// later\n.ifdef X\ns_endpgm\n.endif\nk:\n", True),
+        (".rodata\n.long 1\n", False),
+        ("s_nop 0", False),
+    ],
+)
+def test_an_empty_source_builds_with_a_warning(tmp_path, text, is_empty):
+    result = gcnasm_command("build", write(tmp_path, text), "--target", "gfx906", "--strict", "-o", tmp_path / "k.co")
+    assert (result.returncode, "no code and no data" in result.stderr) == (0, is_empty)

@@ -81,3 +81,32 @@ def test_strict_and_what_stops_a_build(tmp_path):
         status("build", waits, "-o", "k.co", *flags) for flags in ([], ["--strict"], ["--strict", "--no-lint"])
     ] == [0, 1, 0]
     assert status("build", CASES / "lint/lds_over_limit.bad.s", "-o", "k.co", "--no-lint") == 1
+
+
+def test_a_file_s_name_does_not_decide_how_a_folder_is_linted(tmp_path):
+    for name in ("clang_out.s", "gcc_out.s"):
+        write(tmp_path, "s_endpgm", name)
+    report = gcnasm.lint(tmp_path)
+    assert (len(report.unchecked), report.findings) == (2, [])
+    with pytest.raises(gcnasm.UsageError, match="no such program"):
+        gcnasm.lint(tmp_path, target="gfx906", clang=tmp_path / "gone")
+
+
+def test_fix_keeps_links_and_modes(tmp_path):
+    path = write(tmp_path, MISSING + "\n")
+    path.chmod(0o640)
+    (tmp_path / "hard.s").hardlink_to(path)
+    (tmp_path / "soft.s").symlink_to(path)
+    assert gcnasm_command("lint", "--fix", "--target", "gfx906", tmp_path).returncode == 0
+    assert sorted(found.name for found in tmp_path.iterdir()) == ["hard.s", "k.s", "soft.s"]
+    assert (tmp_path / "hard.s").samefile(path) and (tmp_path / "soft.s").is_symlink()
+    assert (path.read_text().count("s_waitcnt"), path.stat().st_mode & 0o777) == (1, 0o640)
+
+
+def test_fix_leaves_a_read_only_file_and_goes_on(tmp_path):
+    locked, other = write(tmp_path, MISSING, "a.s"), write(tmp_path, MISSING, "b.s")
+    locked.chmod(0o444)
+    result = gcnasm_command("lint", "--fix", "--target", "gfx906", tmp_path)
+    assert (result.returncode, result.stdout.count("error[missing-wait]")) == (1, 1)
+    assert "a.s is read-only" in result.stderr
+    assert locked.read_text() == MISSING and "s_waitcnt" in other.read_text()
