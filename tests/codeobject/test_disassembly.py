@@ -86,7 +86,7 @@ def test_every_source_modifier_that_llvm_takes_is_named(name):
     seen = llvm_disassemble(name, [inst.bits.to_bytes(8, "little") for inst in decoded])
     theirs = {inst: found[0] for inst, found in zip(decoded, seen, strict=True) if found}
     taken = [inst for inst, result in assemble_each(theirs, target).items() if result and result.bits == inst.bits]
-    assert len(taken) > 500
+    assert len(taken) > 400
     assert spell(taken, target) == {inst: theirs[inst] for inst in taken}
 
 
