@@ -69,7 +69,8 @@ def disassemble(code: CodeObject, *, live: bool = False) -> str:
 def _live_counts(code: CodeObject) -> dict[int, str]:
     live: dict[int, int] = {}
     for kernel in code.kernels.values():
-        for address, mask in live_registers(Graph(code, kernel.entry)).items():
+        ids = 1 if code.target.packed_ids else kernel.descriptor["system_vgpr_workitem_id"] + 1
+        for address, mask in live_registers(Graph(code, kernel.entry), reg.span(reg.V0, ids)).items():
             live[address] = live.get(address, 0) | mask
     return {
         address: f"live: {(mask & (reg.VGPRS | reg.AGPRS)).bit_count()} VGPRs, {(mask & reg.SGPRS).bit_count()} SGPRs"
