@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from gcnasm.emulator.lowering import Unsupported, lower
+from gcnasm.emulator.survey import Survey
 from gcnasm.isa import Form, Instruction, Target, decoder_for, parse_target
 from gcnasm.isa.encodings import encodings
 from gcnasm.isa.tables import table_of
@@ -24,10 +25,7 @@ DIFFERENCES = {
 @dataclass
 class _Setting:
     target: Target
-    first_mode: int = 0
-    mode_can_change: bool = False
-    m0_limits_lds: bool = False
-    indexed: set[int] = field(default_factory=set)
+    survey: Survey = field(default_factory=Survey)
 
     def constant(self, bits: int) -> int:
         return 0

@@ -174,15 +174,19 @@ class CodeObject:
     def section_at(self, address: int, size: int = 1) -> Section | None:
         return next((section for section in self.sections if section.holds(address, size)), None)
 
-    def image(self) -> bytearray:
-        """The loaded sections, each at its address, before relocation."""
-        loaded = [section for section in self.sections if section.is_loaded]
-        size = max((section.address + section.size for section in loaded), default=0)
+    def image_size(self) -> int:
+        """How many bytes of device memory it takes."""
+        size = max((section.address + section.size for section in self.sections if section.is_loaded), default=0)
         if size > limits.IMAGE_BYTES:
             raise CodeObjectError(f"{self.name} loads {size:,} bytes; the limit is {limits.IMAGE_BYTES >> 20:,} MB")
-        image = bytearray(size)
-        for section in loaded:
-            image[section.address : section.address + len(section.data)] = section.data
+        return size
+
+    def image(self) -> bytearray:
+        """The loaded sections, each at its address, before relocation."""
+        image = bytearray(self.image_size())
+        for section in self.sections:
+            if section.is_loaded:
+                image[section.address : section.address + len(section.data)] = section.data
         return image
 
     def finding(

@@ -39,13 +39,12 @@ def placed(symbol: Symbol, sections: list[Section]) -> Symbol:
 
 def link(elf: Elf) -> tuple[list[Section], list[Relocation]]:
     """The sections, and the relocations that are left for the loader."""
-    sections = []
+    sections = list(elf.sections)
     end = _FIRST_ADDRESS
-    for section in elf.sections:
+    for number, section in sorted(enumerate(sections), key=lambda pair: pair[1].is_writable):  # as lld has them
         if section.is_loaded:
-            section = replace(section, address=end + -end % max(section.alignment, 1))
-            end = section.address + section.size
-        sections.append(section)
+            sections[number] = replace(section, address=end + -end % max(section.alignment, 1))
+            end = sections[number].address + section.size
 
     got_start = end + -end % 8
     got: dict[Symbol, int] = {}

@@ -1,15 +1,15 @@
 """Device addresses. A kernel never sees a host address, so it can reach only what is mapped here."""
 
 import mmap
-import threading
 from collections import deque
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gcnasm.diagnostics import LaunchError
-from gcnasm.emulator import state
+from gcnasm.emulator import locks, state
 
 Bytes = NDArray[np.uint8]
 _FIRST_SLOT = 0x100
@@ -18,9 +18,22 @@ _GAP = 2  # empty slots after each buffer, so that a lost carry or sign lands in
 
 def fresh_memory(size: int) -> Bytes:
     """Zeros, aligned to a page, that cost nothing until they are touched."""
+    return np.frombuffer(_anonymous(size), np.uint8)[:size]
+
+
+def sparse_memory(size: int) -> Bytes:
+    """The same, for memory of which only a few scattered pages will be touched, so that huge pages would be wasted."""
+    memory = _anonymous(size)
+    if hasattr(mmap, "MADV_NOHUGEPAGE"):
+        with suppress(OSError):  # the kernel has no huge pages
+            memory.madvise(mmap.MADV_NOHUGEPAGE)
+    return np.frombuffer(memory, np.uint8)[:size]
+
+
+def _anonymous(size: int) -> mmap.mmap:
     try:
         private = {"flags": mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS} if hasattr(mmap, "MAP_PRIVATE") else {}
-        return np.frombuffer(mmap.mmap(-1, max(size, 1), **private), np.uint8)[:size]
+        return mmap.mmap(-1, max(size, 1), **private)
     except (OSError, OverflowError, ValueError):
         raise LaunchError(f"this computer has no room for {size:,} more bytes") from None
 
@@ -29,7 +42,7 @@ class Region(NamedTuple):
     name: str
     address: int
     data: Bytes
-    writable: bool
+    writable: range  # of offsets
 
     def distance(self, address: int) -> int:
         return max(self.address - address, address - self.address - self.data.size, 0)
@@ -42,12 +55,14 @@ class AddressSpace:
         self._released: deque[int] = deque()  # finalizers add to it at any moment, so it takes no lock
         self._taken = bytearray(state.SLOTS)
         self._next = _FIRST_SLOT
-        self._lock = threading.Lock()
 
-    def map(self, name: str, data: Bytes, *, writable: bool = True) -> int:
-        """Addresses are not used again until all have been, so that a stale pointer faults."""
+    def map(self, name: str, data: Bytes, *, writable: range, is_shared: bool = True) -> int:
+        """Addresses are not used again until all have been, so that a stale pointer faults.
+
+        `is_shared` says that several workgroups can reach it, so that they could race for it.
+        """
         count = (data.size >> 32) + 1
-        with self._lock:
+        with locks.ADDRESSES:
             self._collect()
             first = self._taken.find(bytes(count + _GAP), self._next)
             first = first if first >= 0 else self._taken.find(bytes(count + _GAP), _FIRST_SLOT)
@@ -56,18 +71,24 @@ class AddressSpace:
             self._next = first + count + _GAP
             self._taken[first : self._next] = b"\1" * (count + _GAP)
             for index in range(count):
-                left = data.size - (index << 32)
-                self.slots[first + index] = (data.ctypes.data + (index << 32), left, left * writable, 0)
+                start = index << 32
+                self.slots[first + index] = (
+                    data.ctypes.data + start,
+                    data.size - start,
+                    max(writable.stop - start, 0),
+                    max(writable.start - start, 0),
+                    is_shared and bool(writable),
+                )
             self._regions[first << 32] = Region(name, first << 32, data, writable)
         return first << 32
 
     def unmap(self, address: int) -> None:
         self._released.append(address)
-        if self._lock.acquire(blocking=False):
+        if locks.ADDRESSES.acquire(blocking=False):
             try:
                 self._collect()
             finally:
-                self._lock.release()
+                locks.ADDRESSES.release()
 
     def _collect(self) -> None:
         while self._released:
@@ -77,13 +98,13 @@ class AddressSpace:
             self._taken[first : first + count + _GAP] = bytes(count + _GAP)
 
     def rename(self, address: int, name: str) -> None:
-        with self._lock:
+        with locks.ADDRESSES:
             self._regions[address] = self._regions[address]._replace(name=name)
 
     def regions(self) -> list[Region]:
-        with self._lock:
+        with locks.ADDRESSES:
             return list(self._regions.values())
 
     def nearest(self, address: int) -> Region:
-        with self._lock:
+        with locks.ADDRESSES:
             return min(self._regions.values(), key=lambda region: region.distance(address))

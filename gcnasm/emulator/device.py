@@ -1,7 +1,6 @@
 """The emulator as a Device."""
 
 import os
-import threading
 import weakref
 
 import numpy as np
@@ -9,8 +8,10 @@ from numpy.typing import NDArray
 
 from gcnasm.codeobject import CodeObject, KernelInfo
 from gcnasm.diagnostics import LaunchError, UsageError
+from gcnasm.emulator import locks
 from gcnasm.emulator.address_space import AddressSpace, Bytes, fresh_memory
 from gcnasm.emulator.execution import Execution
+from gcnasm.emulator.image import Image
 from gcnasm.emulator.program import Program
 from gcnasm.emulator.translator import Tiering
 from gcnasm.emulator.watch.program import WatchedProgram
@@ -18,10 +19,6 @@ from gcnasm.emulator.watch.shadow import Watching
 from gcnasm.isa import Target, parse_target
 from gcnasm.runtime import Device, Launch, LaunchResult, Limits
 from gcnasm.runtime.device import DEFAULT_TARGET, Launcher
-
-# The relocations that a loader applies: the shift of the address, and how many bytes of it are stored.
-_RELOCATIONS = {1: (0, 4), 2: (32, 4), 3: (0, 8), 6: (0, 4), 13: (0, 8)}
-_WEAK = 2
 
 
 class Emulator(Device):
@@ -68,9 +65,9 @@ def _require_gcn(target: Target) -> None:
 
 
 class _Buffer:
-    def __init__(self, owner: Emulator, name: str, data: Bytes, *, writable: bool = True) -> None:
+    def __init__(self, owner: Emulator, name: str, data: Bytes) -> None:
         self.owner, self._data = owner, data
-        self.address = owner.space.map(name, data, writable=writable)
+        self.address = owner.space.map(name, data, writable=range(data.size))
         weakref.finalize(self, owner.space.unmap, self.address).atexit = False
 
     def read(self, offset: int, into: NDArray[np.uint8]) -> None:
@@ -81,33 +78,20 @@ class _Buffer:
 
 
 class _LoadedCode:
-    """A code object in device memory. Its global variables keep their values from one launch to the next."""
+    """A code object on the device, with the programs that have been made of its kernels."""
 
     def __init__(self, device: Emulator, code: CodeObject) -> None:
-        self._device, self._code = device, code
+        self._device = device
+        self._image = Image(code, device.target, device.space)
         self._programs: dict[tuple[str, Watching], tuple[Program, Tiering]] = {}
-        self._lock = threading.Lock()
-        image = code.image()
-        has_variables = any(
-            one.is_writable and one.size and one.name.startswith((".data", ".bss")) for one in code.sections
-        )
-        self._image = _Buffer(device, "the code object", np.frombuffer(image, np.uint8), writable=has_variables)
-        for offset, kind, symbol, addend in code.relocations:
-            if kind not in _RELOCATIONS or offset + _RELOCATIONS[kind][1] > len(image):
-                raise LaunchError(f"{code.name} has a relocation (type {kind} at {offset:#x}) that cannot be applied")
-            is_missing = symbol.name and not symbol.section
-            if is_missing and symbol.binding != _WEAK:
-                raise LaunchError(f"{code.name} refers to {symbol.name}, and nothing defines it")
-            shift, size = _RELOCATIONS[kind]
-            value = 0 if is_missing else self._image.address + symbol.address + addend
-            image[offset : offset + size] = ((value >> shift) % 256**size).to_bytes(size, "little")
 
     def launch(self, kernel: KernelInfo, launch: Launch) -> LaunchResult:
-        watching = Watching(self._device.check, launch.profile, launch.trace is not None)
+        device, image = self._device, self._image
+        watching = Watching(device.check, launch.profile, launch.trace is not None)
         key = kernel.name, watching
-        with self._lock:
+        with locks.CODE:
             if key not in self._programs:
-                program = WatchedProgram(self._code, kernel, watching) if any(watching) else Program(self._code, kernel)
+                program = WatchedProgram(image, kernel, watching) if any(watching) else Program(image, kernel)
                 self._programs[key] = program, Tiering(program)
-        execution = Execution(*self._programs[key], launch, self._device.space, self._image.address)
-        return execution.run(1 if any(watching) else self._device.threads)
+        execution = Execution(*self._programs[key], launch, device.space, device.limits(image.target).compute_units)
+        return execution.run(1 if any(watching) else device.threads)

@@ -22,7 +22,8 @@ def describe_stop(status: Status, worker: Worker, space: AddressSpace) -> Diagno
         address, lane = divmod(int(wave["fault"]), state.LANES)
         text = _text(program, address)
         who = who if text.startswith("s_") else f"lane {lane} of {who}"
-        rule, message = "bad-access", f"{text.split()[0]} in {who} {_access(worker, space)}"
+        access = _access(worker, space, is_flat=text.startswith(("flat_", "scratch_")))
+        rule, message = "bad-access", f"{text.split()[0]} in {who} {access}"
         help = "check the grid, the sizes that were passed, and the mask that keeps the last lanes in range"
     elif status is Status.UNKNOWN_CODE:
         target = int(wave["fault_address"]) + int(wave["code_base"]) & (1 << 64) - 1
@@ -45,13 +46,15 @@ def _text(program: Program, address: int) -> str:
     return format_instruction(inst, program.target) if inst else "an unknown instruction"
 
 
-def _access(worker: Worker, space: AddressSpace) -> str:
+def _access(worker: Worker, space: AddressSpace, *, is_flat: bool) -> str:
     wave = worker.wave
     address, size, access = int(wave["fault_address"]), int(wave["fault_size"]), Access(wave["fault_access"])
     action = f"{'reads' if access is Access.READ else 'writes'} {plural(size, 'byte')}"
     if access is Access.MISALIGNED_ATOMIC:
         return f"makes an atomic access at {address:#x}, which is not aligned to {size} bytes in memory"
     for slot, name, field in ((state.SHARED_SLOT, "LDS", "lds_size"), (state.PRIVATE_SLOT, "scratch", "scratch_size")):
+        if address >> 32 == slot and not is_flat:
+            return f"{action} at {address:#x}, in the {name} aperture, which only flat instructions reach"
         if address >> 32 == slot:
             return (
                 f"{action} at offset {address & 0xFFFFFFFF:,} in {name}, which has {plural(int(wave[field]), 'byte')}"
@@ -67,7 +70,22 @@ def _access(worker: Worker, space: AddressSpace) -> str:
     return f"{action} at offset {start:,} in the nearest buffer, {name}, which is past its end"
 
 
-def describe_standstill(rule: str, reason: str, workers: Sequence[Worker]) -> list[Diagnostic]:
+def residency_advice(capacity: int) -> str:
+    return (
+        f"workgroups can wait for each other only if all are on the device at once, and it holds {capacity:,} of these: "
+        "launch no more than that and let each loop over the work, or use fewer registers, less LDS or smaller blocks"
+    )
+
+
+def describe_deadlock(workers: Sequence[Worker], capacity: int) -> list[Diagnostic]:
+    reason = (
+        f"the grid is too large to be resident, so this would hang on a GPU: the {plural(capacity, 'workgroup')} "
+        "that the device holds can only wait for others that cannot start"
+    )
+    return describe_standstill("deadlock", reason, workers, residency_advice(capacity))
+
+
+def describe_standstill(rule: str, reason: str, workers: Sequence[Worker], help: str | None) -> list[Diagnostic]:
     """Where the unfinished waves stand, the commonest place first."""
     program = workers[0].program
     places: Counter[tuple[int, bool]] = Counter()
@@ -81,11 +99,10 @@ def describe_standstill(rule: str, reason: str, workers: Sequence[Worker]) -> li
                 first.setdefault(place, f"wave {wave['index']} of workgroup {worker.group}")
     finished, total = finished_groups(workers), int(workers[0].state["groups"])
     progress = f"{reason}, with {finished:,} of {plural(total, 'workgroup')} finished"
-    found = []
+    name, entry = program.kernel.name, program.kernel.entry
+    found: list[Diagnostic] = []
     for (address, waits), count in places.most_common(_PLACES_SHOWN):
-        who = first[address, waits] + (f" and {count - 1} more" if count > 1 else "")
+        who = first[address, waits] + (f" and {count - 1:,} more" if count > 1 else "")
         message = f"{progress}; {who} {'waited at this barrier' if waits else 'stood here'}"
-        found.append(program.code.finding(program.kernel.name, program.kernel.entry, address, rule, message))
-    return found or [
-        program.code.finding(program.kernel.name, program.kernel.entry, program.kernel.entry, rule, progress)
-    ]
+        found.append(program.code.finding(name, entry, address, rule, message, None if found else help))
+    return found or [program.code.finding(name, entry, entry, rule, progress, help)]

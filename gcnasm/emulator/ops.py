@@ -13,6 +13,7 @@ from typing import Any, Literal, NamedTuple
 from gcnasm.emulator import state
 from gcnasm.emulator.builder import U32, U64, Bool, Function, Pointer, Record, Value
 from gcnasm.emulator.builder.values import V
+from gcnasm.emulator.float_modes import FloatMode
 from gcnasm.isa import registers as reg
 
 
@@ -22,29 +23,29 @@ class Style(Enum):
     WAVE = 3  # anything else: it is given the wave, and a pointer for each register
 
 
-class Floats(Enum):
-    """Which rounding and denormal modes a handler needs the host to be in."""
-
-    NONE = 0
-    SINGLE = 1
-    DOUBLE = 2
-    HALF = 3
-    FLUSHED = 4  # as SINGLE, but denormals are always flushed
-
-
 Pattern = tuple[int, ...]  # how far each lane's address is from that of the first lane in hand
 _Type = type[Value]
 
 
 class Port(NamedTuple):
-    """An operand: a vector register, a scalar register, a lane mask in two of those, or a number in the record."""
+    """An operand: a vector register, a scalar register, a lane mask in two of those, or a number in the record.
+
+    A WAVE op is given a pointer to its registers, so its ports also say how many there are and what it does to them.
+    """
 
     place: Literal["vector", "scalar", "mask", "number"]
     type: _Type = U32
+    registers: int = 0  # where the type does not tell
+    access: Literal["r", "w", "rw"] = "r"
 
     @property
     def dwords(self) -> int:
+        if self.registers:
+            return self.registers
         return 2 if self.place == "mask" or self.type.width == 64 else 1
+
+    def run_of(self, registers: int) -> "Port":
+        return self._replace(registers=registers)
 
     def encode(self, argument: int) -> int:
         if self.place == "number":
@@ -53,6 +54,11 @@ class Port(NamedTuple):
 
 
 VECTOR, SCALAR, MASK, NUMBER = Port("vector"), Port("scalar"), Port("mask", Bool), Port("number")
+SCALAR_PAIR = Port("scalar", U64)
+# Results of WAVE ops. One that is written in some lanes only is read too, since the others keep their values.
+SCALAR_RESULT = Port("scalar", access="w")
+VECTOR_RESULT = Port("vector", access="w")
+VECTOR_UPDATED = Port("vector", access="rw")
 
 
 class Transfer(NamedTuple):
@@ -76,13 +82,16 @@ class Handler:
     outputs: tuple[Port, ...]
     inputs: tuple[Port, ...]
     body: Callable[..., Any]
-    floats: Floats = Floats.NONE
+    floats: FloatMode | None = None  # the mode that the host must be in, if it computes with floats
     reads: frozenset[str] = frozenset()  # memories: "global", "lds"
     writes: frozenset[str] = frozenset()
     transfer: Transfer | None = None
     is_cheap: bool = False  # it has no inputs, and making its result again costs no more than keeping it
     is_large: bool = False  # translated code goes to the interpreter's copy
     ends_turn: bool = False
+    also_reads: int = 0  # registers that no port names, apart from EXEC, m0 and MODE, which any op may read
+    reads_any_register: bool = False  # it chooses one at run time, or leaves for code that is not known
+    writes_exec: bool = False  # without a port that says so
 
     @property
     def can_fault(self) -> bool:

@@ -1,37 +1,31 @@
 """A kernel as blocks of ops, lowered when a launch or a computed jump first reaches them."""
 
 import ctypes
-import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gcnasm.codeobject import CodeObject, KernelInfo
+from gcnasm.codeobject import KernelInfo
 from gcnasm.codeobject.elf import Section
 from gcnasm.diagnostics import LaunchError
-from gcnasm.emulator import state
-from gcnasm.emulator.address_space import fresh_memory
+from gcnasm.emulator import float_modes, locks, state
+from gcnasm.emulator.address_space import sparse_memory
+from gcnasm.emulator.float_modes import FloatMode
+from gcnasm.emulator.image import Image
 from gcnasm.emulator.lowering import Unsupported, lower
 from gcnasm.emulator.native.interpreter import interpreter
-from gcnasm.emulator.ops import Floats, Handler, Op
+from gcnasm.emulator.ops import Handler, Op
+from gcnasm.emulator.polling import Poll, find_polls
 from gcnasm.emulator.semantics import control
-from gcnasm.isa import Instruction, decoder_for
-from gcnasm.isa import registers as reg
-from gcnasm.isa.flow import is_computed_jump, successors, transfers_control
-from gcnasm.isa.immediates import hardware_field
+from gcnasm.emulator.survey import Code, Survey, walk
+from gcnasm.isa import Instruction, decoder_for, features_of
+from gcnasm.isa.flow import successors, transfers_control
 
 _LONGEST_BLOCK = 4096  # instructions, so that a time-out is noticed in straight code too
-_MODE_FIELDS = {
-    "float_round_mode_32": 0,
-    "float_round_mode_16_64": 2,
-    "float_denorm_mode_32": 4,
-    "float_denorm_mode_16_64": 6,
-    "dx10_clamp": 8,
-    "ieee_mode": 9,
-    "fp16_overflow": 23,
-}
+_GIVE_CODE_ADDRESSES = ("s_getpc_b64", "s_swappc_b64", "s_call_b64")
 
 
 class Block(NamedTuple):
@@ -41,37 +35,44 @@ class Block(NamedTuple):
 
 
 class Program:
-    """It is the `Setting` of lowering, too."""
+    """The blocks of one kernel that have been lowered so far. It is also the `Setting` in which they are lowered.
 
-    def __init__(self, code: CodeObject, kernel: KernelInfo) -> None:
-        self.code, self.kernel, self.target = code, kernel, code.target
-        self.first_mode = sum(kernel.descriptor[name] << bit for name, bit in _MODE_FIELDS.items())
-        self._sections = [one for one in code.sections if one.is_code and one.data]
-        self.code_size = max((one.address + one.size for one in self._sections), default=0)
-        self.table = fresh_memory((self.code_size // 4 + 1) * 8).view(np.uint64)
+    `target` is the processor that runs it, which may be more particular than the one that it was built for. If code
+    that is reached later breaks what the survey assumed, every block is lowered again, and `version` rises.
+    """
+
+    def __init__(self, image: Image, kernel: KernelInfo) -> None:
+        self.image, self.code, self.kernel, self.target = image, image.code, kernel, image.target
+        self.code_size = image.code_size
+        self.table = sparse_memory((self.code_size // 4 + 1) * 8).view(np.uint64)
         self.blocks: dict[int, Block] = {}
+        self.version = 0
         self.refusals: dict[int, str] = {}
         self.constants: dict[int, int] = {}
-        self.indexed: set[int] = set()
-        self.lock = threading.RLock()
+        self.polls: dict[int, Poll] = {}  # by the address of the branch
         self.listeners: list[Callable[[], None]] = []  # told of new constants before any block can use them
-        self._decoder = decoder_for(code.target)
+        self._decoder = decoder_for(self.code.target)
         self._instructions: dict[int, Instruction | None] = {}
+        self._replaced: list[Block] = []  # a wave may still be in one
         # A kernel that preloads arguments begins with 256 bytes for firmware that cannot, which are skipped.
         self.entry = kernel.entry + 256 * bool(kernel.descriptor["user_sgpr_kernarg_preload_length"])
         if not self.holds_code(self.entry):
             raise LaunchError(
                 f"the descriptor of {kernel.name} puts its entry at {self.entry:#x}, where there is no code"
             )
-        self._survey()
-        self.reach(self.entry)
+        if kernel.descriptor["user_sgpr_dispatch_ptr"]:  # the packet leads to the descriptor, and that to the code
+            image.copy_code()
+        with locks.CODE:
+            reached = self._not_yet_lowered(self.entry)
+            self.survey = Survey.at_entry(kernel.descriptor, features_of(self.target), reached)
+            self._add_blocks(self.entry, reached)
 
     def holds_code(self, address: int) -> bool:
         return self._code_at(address) is not None
 
     def _code_at(self, address: int) -> Section | None:
-        is_possible = address % 4 == 0 and address > 0
-        return next((one for one in self._sections if one.holds(address, 4)), None) if is_possible else None
+        sections = self.image.code_sections if address % 4 == 0 and address > 0 else []
+        return next((section for section in sections if section.holds(address, 4)), None)
 
     def instruction(self, address: int) -> Instruction | None:
         if address not in self._instructions:
@@ -92,7 +93,7 @@ class Program:
 
     def constant_dwords(self) -> dict[int, int]:
         """What each scalar slot of the constants holds."""
-        with self.lock:
+        with locks.CODE:
             pairs = self.constants.items()
             return {slot + half: bits >> 32 * half & 0xFFFFFFFF for bits, slot in pairs for half in (0, 1)}
 
@@ -102,61 +103,67 @@ class Program:
 
     def reach(self, start: int) -> None:
         """Lowers all that can be reached from an address without a computed jump."""
-        with self.lock:
-            reached = self._walk([start], lambda address, inst: address not in self.blocks)
-            self.indexed |= self._walk(
-                (address for address, inst in reached.items() if inst and inst.mnemonic == "s_set_gpr_idx_on"),
-                lambda address, inst: inst is not None and inst.mnemonic != "s_set_gpr_idx_off",
-            ).keys()
-            leaders = {start} | set(sorted(reached)[_LONGEST_BLOCK::_LONGEST_BLOCK])
-            for address, inst in reached.items():
-                if inst and transfers_control(inst):
-                    leaders.update(successors(inst, address))
-            new = {
-                one: self._lower_block(one, leaders) for one in sorted(leaders & reached.keys()) if self.holds_code(one)
-            }
-            interpreter().require({op.handler for _, ops in new.values() for op in ops})
-            for listener in self.listeners:
-                listener()
-            for address, (addresses, ops) in new.items():
-                self.blocks[address] = block = Block(addresses, ops, records_of(ops))
-                self.table[address // 4] = block.records.ctypes.data
+        with locks.CODE:
+            reached = self._not_yet_lowered(start)
+            self._adopt(self.survey.including(reached, self._instructions, features_of(self.target)))
+            self._add_blocks(start, reached)
 
-    def _walk(
-        self, starts: Iterable[int], wanted: Callable[[int, Instruction | None], bool]
-    ) -> dict[int, Instruction | None]:
-        found: dict[int, Instruction | None] = {}
-        pending = list(starts)
-        while pending:
-            address = pending.pop()
-            if address not in found and wanted(address, inst := self.instruction(address)):
-                found[address] = inst
-                pending += successors(inst, address) if inst else ()
-        return found
+    def allow_for_mode(self, mode: int) -> None:
+        """After s_setreg has turned on GPR indexing or VSKIP."""
+        with locks.CODE:
+            self._adopt(self.survey.having_seen(mode))
 
-    def _survey(self) -> None:
-        """Finds which rare states the kernel can enter, so that the rest of its code need not test for them."""
-        used = {inst for inst in self._walk([self.entry], lambda address, inst: True).values() if inst}
-        calls = any(map(is_computed_jump, used))
-        for section in self.code.sections if calls else ():  # any word that could be an s_setreg or an s_setvskip
-            words = np.frombuffer(section.data, "<u4", len(section.data) // 4 * section.is_code)
-            for word in np.unique(words[np.isin(words >> 23, (0x172, 0x174)) | (words >> 16 == 0xBF10)]):
-                used.update(filter(None, [self._decoder.decode(word.tobytes() + bytes(4))]))
-        self.mode_can_change = any(
-            inst.mnemonic.startswith("s_setreg") and hardware_field(inst.field("simm16")).register == 1 for inst in used
-        )
-        self.can_skip = any(inst.mnemonic == "s_setvskip" for inst in used)
-        setters = [inst for inst in used if inst.writes >> reg.M0 & 1]
-        self.m0_limits_lds = self.target.family == "gfx8" and (
-            calls or not setters or not all(map(_opens_lds, setters))
-        )
+    def _not_yet_lowered(self, start: int) -> Code:
+        return walk([start], self.instruction, lambda address, inst: address not in self.blocks)
 
-    def _lower_block(self, address: int, leaders: set[int]) -> tuple[list[int], list[Op]]:
-        addresses: list[int] = []
-        ops: list[Op] = []
-        modes = _FloatModes(None if self.mode_can_change else self.first_mode)
-        while True:
+    def _adopt(self, survey: Survey) -> None:
+        """Takes a wider survey, and lowers again the blocks for which that matters."""
+        old, self.survey = self.survey, survey
+        newly_indexed = survey.indexed - old.indexed
+        is_otherwise_same = replace(survey, indexed=old.indexed) == old
+        if is_otherwise_same and not (newly_indexed and self._has_lowered_any(newly_indexed)):
+            return
+        self._replaced += self.blocks.values()
+        self.version += 1
+        self._install({start: block.addresses for start, block in self.blocks.items()})
+
+    def _has_lowered_any(self, addresses: frozenset[int]) -> bool:
+        return any(not addresses.isdisjoint(block.addresses) for block in self.blocks.values())
+
+    def _add_blocks(self, start: int, reached: Code) -> None:
+        self.polls |= {poll.branch: poll for poll in find_polls(reached)}
+        leaders = {start} | set(sorted(reached)[_LONGEST_BLOCK::_LONGEST_BLOCK])
+        for address, inst in reached.items():
+            if inst and (transfers_control(inst) or self.survey.unforeseen_mode_bits(inst)):
+                leaders.update(successors(inst, address))
+            if inst and inst.mnemonic in _GIVE_CODE_ADDRESSES:
+                self.image.copy_code()
+        starts = [address for address in sorted(leaders & reached.keys()) if self.holds_code(address)]
+        self._install({address: self._extent(address, leaders) for address in starts})
+
+    def _extent(self, address: int, leaders: Collection[int]) -> list[int]:
+        """The addresses of the instructions in the block that starts here."""
+        addresses = [address]
+        while (inst := self.instruction(address)) and not transfers_control(inst):
+            address += inst.size
+            if address in leaders or address in self.blocks:
+                break
             addresses.append(address)
+        return addresses
+
+    def _install(self, extents: dict[int, list[int]]) -> None:
+        lowered = {start: self._lower_block(addresses) for start, addresses in extents.items()}
+        interpreter().require({op.handler for ops in lowered.values() for op in ops})
+        for listener in self.listeners:
+            listener()
+        for start, ops in lowered.items():
+            self.blocks[start] = block = Block(extents[start], ops, records_of(ops))
+            self.table[start // 4] = block.records.ctypes.data
+
+    def _lower_block(self, addresses: list[int]) -> list[Op]:
+        ops: list[Op] = []
+        modes = _FloatModes(self.survey.fixed_mode)
+        for address in addresses:
             inst = self.instruction(address)
             try:
                 if inst is None:
@@ -164,8 +171,13 @@ class Program:
                 steps = self._steps(inst, address)
             except Unsupported as error:
                 self.refusals[address] = str(error)
-                return addresses, [*ops, Op(control.refuse, (), address)]
-            if self.can_skip and not inst.mnemonic.startswith("s_"):
+                return [*ops, Op(control.refuse, (), address)]
+            if poll := self.polls.get(address):
+                ops += [
+                    *modes.restore(address),
+                    Op(control.give_way(inst.mnemonic), (poll.reads_global_memory,), address),
+                ]
+            if self.survey.may_skip and not inst.mnemonic.startswith("s_"):
                 ops += modes.restore(address)
                 steps = [*modes.around(steps), *modes.restore(address)]
                 ops += [Op(control.skip_if_vskip, (len(steps),), address), *steps]
@@ -173,14 +185,13 @@ class Program:
                 ops += modes.around(steps)
             if inst.mnemonic.startswith("s_setreg"):
                 modes.forget()
-            following = address + inst.size
-            if not transfers_control(inst):
-                if following not in leaders and following not in self.blocks:
-                    address = following
-                    continue
-                ops.append(Op(control.jump, (following, 0), address))
-            ops[-1:] = [*modes.restore(address), ops[-1]._replace(args=(*ops[-1].args[:-1], len(ops)))]
-            return addresses, ops
+            if unforeseen := self.survey.unforeseen_mode_bits(inst):
+                ops.append(Op(control.stop_if_mode_has, (unforeseen,), address))
+        assert inst
+        if not transfers_control(inst):
+            ops.append(Op(control.jump, (address + inst.size, 0), address))
+        last = ops.pop()
+        return [*ops, *modes.restore(address), last._replace(args=(*last.args[:-1], len(ops) + 1))]
 
     def _steps(self, inst: Instruction, address: int) -> list[Op]:
         return lower(self, inst, address)
@@ -191,13 +202,13 @@ class _FloatModes:
 
     def __init__(self, fixed_mode: int | None) -> None:
         self._fixed = fixed_mode
-        self._current: object = self._setting(Floats.SINGLE)
+        self._current: object = self._setting(float_modes.SINGLE)
 
-    def _setting(self, kind: Floats) -> object:
-        return kind if self._fixed is None else control.float_mode(kind, self._fixed)
+    def _setting(self, kind: FloatMode) -> object:
+        return kind if self._fixed is None else kind.setting(self._fixed)
 
-    def _enter(self, kind: Floats, address: int) -> list[Op]:
-        if kind is Floats.NONE or self._setting(kind) == self._current:
+    def _enter(self, kind: FloatMode | None, address: int) -> list[Op]:
+        if kind is None or self._setting(kind) == self._current:
             return []
         self._current = self._setting(kind)
         return [Op(control.enter_float_mode(kind), (), address)]
@@ -206,15 +217,10 @@ class _FloatModes:
         return [one for op in steps for one in (*self._enter(op.handler.floats, op.address), op)]
 
     def restore(self, address: int) -> list[Op]:
-        return self._enter(Floats.SINGLE, address)
+        return self._enter(float_modes.SINGLE, address)
 
     def forget(self) -> None:
         self._current = None
-
-
-def _opens_lds(inst: Instruction) -> bool:
-    """Whether it sets m0 to a constant that limits no LDS address."""
-    return inst.mnemonic == "s_mov_b32" and (inst.operands[1].constant or 0) % (1 << 32) >= 1 << 16
 
 
 def records_of(ops: list[Op]) -> NDArray[np.void]:

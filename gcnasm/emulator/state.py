@@ -12,14 +12,13 @@ POINTER = np.dtype(np.uint64, metadata={"pointer": True})
 SCALAR_TEMPS = 128
 MODE = 200
 DISCARD = 202
-GPR_INDEXING, VSKIP = 27, 28  # bits of MODE
 SCALAR_SLOTS = 256  # the program's constants follow, two dwords each
 CONSTANT_SLOTS = 1 << 18
 
 # The vector file holds the VGPRs, the AGPRs, and temporaries that live within one instruction.
 VECTOR_TEMPS = 512
 WATCH_TEMPS = 3  # the last ones, which are kept for checks
-VECTOR_SLOTS = VECTOR_TEMPS + 48 + WATCH_TEMPS
+VECTOR_SLOTS = VECTOR_TEMPS + 80 + WATCH_TEMPS  # the most is for an indexed matrix instruction
 VECTOR_STRIDE = 320  # bytes: five cache lines, so that the same lanes of many registers do not share a cache set
 
 # A device address is a slot number and a 32-bit offset. The flat apertures lie above all slots.
@@ -44,6 +43,9 @@ class Status(IntEnum):
     BAD_ACCESS = 6
     REFUSED = 7  # an instruction that cannot run
     TRACED = 8
+    WAITING = 9  # the workgroup has done nothing lately but poll global memory
+    UNFORESEEN_MODE = 10  # s_setreg has turned on something that the kernel was lowered without
+    NEEDS_SHADOW = 11  # a check has met a buffer for the first time
 
 
 class Access(IntEnum):
@@ -61,8 +63,8 @@ def layout(**fields: Any) -> np.dtype[np.void]:
 # One step of a lowered instruction. Its handler ends by jumping to the handler of the next.
 OP = layout(handler=POINTER, address="u4", args=("u4", 13))
 
-# How many bytes from the start of a slot can be read and written.
-SLOT = layout(host=POINTER, readable="i8", writable="i8", spare="i8")
+# The offsets in a slot at which what can be read ends, and at which what can be written ends and begins.
+SLOT = layout(host=POINTER, readable="i8", writable="i8", first_writable="u4", is_shared="u4")
 
 ACCESS_SIZES = (1, 2, 4, 8, 12, 16)
 LAST_PLACES = 256
@@ -103,7 +105,7 @@ WAVE = layout(
     code_size="u8",
     blocks=POINTER,  # for each dword of the code object, the first op of the block that starts there
     visits=POINTER,  # and how often it was entered
-    spare="u8",  # for the alignment of the scalars
+    scratch_address="u8",  # on the device
     gather=(POINTER, len(ACCESS_SIZES)),
     scatter=(POINTER, len(ACCESS_SIZES)),
     neighbour=POINTER,  # the workgroup's waves make a ring
@@ -123,7 +125,9 @@ WORKER = layout(
     grid=("u4", 3),
     group=("u4", 3),
     next_group=("u4", 3),
-    turn="i4",
+    full_turn="i4",  # ops that a wave may run before the next has a turn
+    turn="i4",  # what is left of that, if the present turn was interrupted
+    polls="u4",  # rounds of polling global memory, since a wave last used up a turn
     fuel="i8",
     slice="i8",
     clock="u8",  # the ops of earlier slices

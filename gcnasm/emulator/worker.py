@@ -1,26 +1,22 @@
-"""One thread's share of a launch: the waves, LDS and scratch of the workgroup that it is running."""
+"""Room for one workgroup at a time: its waves, LDS and scratch."""
 
 import ctypes
 import math
-from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from gcnasm.diagnostics import LaunchError
 from gcnasm.emulator import state
-from gcnasm.emulator.address_space import Bytes, fresh_memory
+from gcnasm.emulator.address_space import sparse_memory
+from gcnasm.emulator.dispatch import Dispatch
 from gcnasm.emulator.native.interpreter import interpreter
-from gcnasm.emulator.program import Program
 from gcnasm.emulator.semantics.addressing import transfer_name
 from gcnasm.emulator.state import LANES, Status
+from gcnasm.isa import features_of
 from gcnasm.runtime import Launch
 
 _SCHEDULER = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p)
-_DYNAMIC_STACK = 16 << 10  # bytes for each lane, where a kernel cannot tell how deep its calls go
-_MOST_SCRATCH = 128 << 10
-_LDS_GRANULE = 512
 _TURN = 50_000  # ops that a wave may run before the next has a turn, so that one can wait for another in a loop
 _WAVE_STRIDE = (
     (state.WAVE.itemsize + 4 * state.CONSTANT_SLOTS) // 4096 * 4096 + 4096 + 1216
@@ -29,51 +25,35 @@ _WAVE_STRIDE = (
 _SCRATCH_RESOURCE = 0o7654 | 4 << 12 | 1 << 19 | 3 << 21 | 1 << 23
 
 
-class Dispatch(NamedTuple):
-    """What the workers of one launch share."""
-
-    program: Program
-    launch: Launch
-    pointers: dict[str, int]  # the device addresses that user SGPRs can hold, and that of the code
-    slots: NDArray[np.void]
-    counter: NDArray[np.uint64]
-    map: Callable[[str, Bytes], int]
-
-
-def scratch_bytes(program: Program) -> int:
-    kernel = program.kernel
-    size = kernel.scratch_bytes + _DYNAMIC_STACK * kernel.descriptor["uses_dynamic_stack"]
-    if kernel.scratch_bytes > _MOST_SCRATCH:
-        raise LaunchError(f"{kernel.name} needs {size:,} bytes of scratch a lane, and the limit is {_MOST_SCRATCH:,}")
-    return size + -size % 16
-
-
 class Worker:
     def __init__(self, dispatch: Dispatch) -> None:
         program, launch = dispatch.program, dispatch.launch
         self.program = program
         count = -(-math.prod(launch.block) // LANES)
-        self._memory = fresh_memory(count * _WAVE_STRIDE)
+        self._memory = sparse_memory(count * _WAVE_STRIDE)
         self.waves: Any = np.ndarray(count, state.WAVE, self._memory, strides=(_WAVE_STRIDE,))
         self._state = np.zeros(1, state.WORKER)
         self.state: Any = self._state[0]
-        self.visits = fresh_memory(program.table.nbytes).view(np.uint64)
-        self._lds = fresh_memory(state.LDS_ALLOCATION)
+        self.visits = sparse_memory(program.table.nbytes).view(np.uint64)
+        self._lds = sparse_memory(state.LDS_ALLOCATION)
         self._schedule = _SCHEDULER(interpreter().address("schedule"))
         self._constants_copied = 0
+        self.has_paused = False  # at the end of its last slice, and not for another reason
 
         lds_size = program.kernel.lds_bytes + launch.dynamic_lds
+        lds_size += -lds_size % program.target.lds_granule
+        self.lds = self._lds[state.LDS_MARGIN :][:lds_size]
         shared = {
             "worker": self._state.ctypes.data,
-            "slots": dispatch.slots.ctypes.data,
+            "slots": dispatch.space.slots.ctypes.data,
             "lds": self._lds.ctypes.data + state.LDS_MARGIN,
-            "lds_size": lds_size + -lds_size % _LDS_GRANULE,
-            "scratch_size": scratch_bytes(program),
-            "code_base": dispatch.pointers["code"],
+            "lds_size": lds_size,
+            "scratch_size": dispatch.scratch_bytes,
+            "code_base": program.image.address,
             "code_size": program.code_size,
             "blocks": program.table.ctypes.data,
             "visits": self.visits.ctypes.data,
-            "first_mode": program.first_mode,
+            "first_mode": program.survey.first_mode,
             "fault": state.NO_FAULT,
             "index": np.arange(count),
             "neighbour": [self._memory.ctypes.data + (index + 1) % count * _WAVE_STRIDE for index in range(count)],
@@ -83,16 +63,37 @@ class Worker:
         for name, value in shared.items():
             self.waves[name] = value
         self._set_ids(launch)
-        for index in range(count if shared["scratch_size"] else min(count, 2)):  # the others start as the second does
+        are_alike = not dispatch.scratch_bytes and not program.kernel.descriptor["system_sgpr_workgroup_info"]
+        for index in range(1 if are_alike else count):
             self._set_entry_scalars(dispatch, index)
-        if count > 2 and not shared["scratch_size"]:
-            self.waves["first_scalars"][2:] = self.waves["first_scalars"][1]
+        if are_alike:
+            self.waves["first_scalars"][1:] = self.waves["first_scalars"][0]
         self._set_schedule(dispatch)
 
     def run(self, ops: int) -> Status:
         """Runs until about this many ops are done, or something needs Python. The GIL is released meanwhile."""
         self.state["slice"] = ops
-        return Status(self._schedule(self._state.ctypes.data))
+        status = Status(self._schedule(self._state.ctypes.data))
+        self.has_paused = status is Status.PAUSED
+        return status
+
+    def hand_back_batch(self) -> range:
+        """The workgroups that it has taken and not yet started. From now on it takes one at a time."""
+        rest = range(int(self.state["current"]), int(self.state["batch_end"]))
+        self.state["batch_end"] = self.state["current"]
+        self.state["batch"] = 1
+        return rest
+
+    def take_batch(self, groups: range) -> None:
+        """Between workgroups, gives it those that another has handed back."""
+        self.state["current"] = groups.start
+        self.state["batch_end"] = groups.stop
+        width, height, _ = self.state["grid"].tolist()
+        self.state["next_group"] = (
+            groups.start % width,
+            groups.start // width % height,
+            groups.start // (width * height),
+        )
 
     @property
     def wave(self) -> Any:
@@ -102,6 +103,11 @@ class Worker:
     @property
     def group(self) -> tuple[int, ...]:
         return tuple(map(int, self.state["group"]))
+
+    @property
+    def group_number(self) -> int:
+        """Of the workgroup that it started last, counting in x first."""
+        return int(self.state["current"]) - 1
 
     def copy_constants(self) -> None:
         values = np.array(list(self.program.constants)[self._constants_copied :], np.uint64).view(np.uint8)
@@ -124,15 +130,20 @@ class Worker:
         descriptor, wave = self.program.kernel.descriptor, self.waves[index]
         size, scratch = int(wave["scratch_size"]), 0
         if size:
-            memory = fresh_memory(size * LANES)
-            wave["scratch"], scratch = memory.ctypes.data, dispatch.map("the wave's scratch", memory)
+            memory = sparse_memory(size * LANES)
+            scratch = dispatch.map("the wave's scratch", memory, is_shared=False)
+            wave["scratch"] = memory.ctypes.data
+            wave["scratch_address"] = scratch
+        workgroup_info = (int(index == 0) << 31) | len(self.waves)
+        if features_of(self.program.target).workgroup_info_has_wave_id:
+            workgroup_info |= index << 20
         preloaded = dispatch.launch.kernarg[4 * descriptor["user_sgpr_kernarg_preload_offset"] :]
         values = dispatch.pointers | {
             "private_segment_buffer": scratch | 1 << 63 | size * LANES << 64 | _SCRATCH_RESOURCE << 96,
             "flat_scratch_init": size << 32 if self.program.target.family == "gfx8" else scratch,
             "private_segment_size": size,
             "kernarg_preload": int.from_bytes(preloaded[:128], "little"),
-            "workgroup_info": (index == 0) << 31 | len(self.waves),
+            "workgroup_info": workgroup_info,
         }
         scalars = wave["first_scalars"]
         for name, (first, dwords) in descriptor.entry_sgprs().items():
@@ -151,6 +162,7 @@ class Worker:
             "grid": dispatch.launch.grid,
             "counter": dispatch.counter.ctypes.data,
             "groups": groups,
+            "full_turn": _TURN,
             "turn": _TURN,
             "batch": min(max(groups // 512, 1), 256),
         }

@@ -1,6 +1,7 @@
 """Targets, instruction tables, and the decoder and printer built on them."""
 
 from gcnasm.isa.decode import decoder_for
+from gcnasm.isa.features import Features, features_of
 from gcnasm.isa.instruction import Instruction, Operand
 from gcnasm.isa.printer import format_instruction
 from gcnasm.isa.tables import Form, Slot, split_suffix, table_of, targets_with
@@ -8,6 +9,7 @@ from gcnasm.isa.targets import TRIPLE, Target, all_targets, describe_targets, pa
 
 __all__ = [
     "TRIPLE",
+    "Features",
     "Form",
     "Instruction",
     "Operand",
@@ -16,6 +18,7 @@ __all__ = [
     "all_targets",
     "decoder_for",
     "describe_targets",
+    "features_of",
     "format_instruction",
     "parse_target",
     "split_suffix",

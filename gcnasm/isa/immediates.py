@@ -6,6 +6,7 @@ from typing import NamedTuple
 from gcnasm.isa.targets import Target
 
 HW_REGISTERS = dict(enumerate(("MODE", "STATUS", "TRAPSTS", "HW_ID", "GPR_ALLOC", "LDS_ALLOC", "IB_STS"), 1))
+HW_MODE = 1
 _GFX9_HW_REGISTERS = HW_REGISTERS | dict(enumerate(("SH_MEM_BASES", "TBA_LO", "TBA_HI", "TMA_LO", "TMA_HI"), 15))
 _GPR_INDEX_MODES = ("SRC0", "SRC1", "SRC2", "DST")
 

@@ -44,6 +44,7 @@ def span(first: int, count: int = 1) -> int:
 
 SGPRS = span(0, FLAT_SCRATCH)
 SCALARS = span(0, 128)
+TRAP_REGISTERS = span(108, 16)  # the TTMPs, and on gfx8 TBA and TMA
 VGPRS = span(V0, 256)
 AGPRS = span(A0, 256)
 

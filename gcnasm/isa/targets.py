@@ -23,6 +23,7 @@ class Target:
     compute_units: int
     wave_size: int
     lds_bytes: int
+    lds_granule: int
     sgprs: int
     vgprs: int
     agprs: int

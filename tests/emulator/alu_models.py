@@ -2,7 +2,7 @@
 
 A model takes the sources as numbers of the mnemonic's last type, and gives a number of its first type. Where it also
 writes SCC or a lane mask, it gives a pair. Its parameters may include w (the width), d (the old result), k (the old
-SCC, or the lane's bit of the mask) and lane.
+SCC, or the lane's bit of the mask), lane and target.
 """
 
 import math
@@ -110,7 +110,7 @@ MODELS = {
     r"[sv]_subb(_co)?_u32": lambda a, b, k: (a - b - k, a < b + k),
     r"v_subbrev(_co)?_u32": lambda a, b, k: (b - a - k, b < a + k),
     r"s_min_\w+": lambda a, b: (min(a, b), a < b),
-    r"s_max_\w+": lambda a, b: (max(a, b), a > b),
+    r"s_max_\w+": lambda a, b, target: (max(a, b), a >= b if target == "gfx942" else a > b),
     r"s_lshl_\w+": lambda a, b, w: nonzero(a << b % w, w),
     r"s_[la]shr_\w+": lambda a, b, w: nonzero(a >> b % w, w),
     r"s_bcnt0_\w+": lambda a, w: nonzero(w - a.bit_count(), 32),

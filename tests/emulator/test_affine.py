@@ -10,7 +10,7 @@ import pytest
 from gcnasm.emulator.builder import U32, U64, Bool, Function, Pointer, Value
 from gcnasm.emulator.lowering import lower  # noqa: F401  (it loads every definition)
 from gcnasm.emulator.native import compiler
-from gcnasm.emulator.ops import Floats, Style
+from gcnasm.emulator.ops import Style
 from gcnasm.emulator.semantics.registry import DEFINITIONS, handler
 from gcnasm.emulator.translator.affine import Affine, NotAffine
 
@@ -53,7 +53,7 @@ def test_where_the_guards_hold_the_results_are_right(seed):
     rng, trials = random.Random(seed), []
     for name, (style, body, _) in DEFINITIONS.items():
         step = handler(name)
-        if style is Style.LANE and step.floats is Floats.NONE and "Context" not in body.__annotations__.values():
+        if style is Style.LANE and step.floats is None and "Context" not in body.__annotations__.values():
             for attempt in range(1 if "cmp" in name else 3):
                 with suppress(NotAffine):
                     trials.append(_trial(step, f"{step.name}.{attempt}", rng))

@@ -21,7 +21,7 @@ class Case:
     """Sources are in v4, v8 and v12 onward, the result in v16 onward, and SCC or the lane's mask bit in v20."""
 
     def __init__(self, target, name):
-        self.name, self.model = name, model_of(name)
+        self.target, self.name, self.model = target, name, model_of(name)
         every = forms(target, name)
         self.form = next((one for one in every if one.suffix == "e64"), every[0])
         types = [(kind, int(width)) for kind, width in re.findall(r"_([biuf])(\d+)", name)]
@@ -97,7 +97,7 @@ class Case:
         wanted, answers = inspect.signature(self.model).parameters, []
         for part in range(1 + self.packed):
             known = dict(zip("abc", (values[part] for values, _ in drawn), strict=False))
-            known |= {"d": old[0][part], "k": flag, "w": self.width, "lane": lane}
+            known |= {"d": old[0][part], "k": flag, "w": self.width, "lane": lane, "target": self.target}
             with np.errstate(all="ignore"):
                 answers.append(self.model(**{name: value for name, value in known.items() if name in wanted}))
         return [*row, flag, 0, 0, 0], answers

@@ -86,7 +86,7 @@ def piece(target, name, space):
     return f"{setup}\n{access(target, put, space, 4, 4)}\n{second}{line}\n{access(target, get, space, 4, 4)}"
 
 
-def transfer(match, rng):
+def transfer(match, rng, target):
     """Memory, data and the old result; then memory and the result afterwards."""
     _, action, sign, unit, count, half = match.groups()
     bits = min(({"byte": 8, "short": 16, "dword": 32}.get(unit) or int(unit)) * int(count or 1), 128)
@@ -96,10 +96,11 @@ def transfer(match, rng):
         return (memory, data, 0, old), (memory >> bits << bits | (data >> shift) % (1 << bits), old)
     value = signed(memory, bits) if sign in ("s", "i") else memory % (1 << bits)
     mask = (1 << (16 if half else max(bits, 32))) - 1 << shift
-    return (memory, data, 0, old), (memory, old & ~mask | value << shift & mask)
+    cleared = 0xFFFFFFFF if target in ("gfx90a", "gfx942") else 0  # they have ECC: see CDNA3 manual 9.1.6
+    return (memory, data, 0, old), (memory, old & ~(mask | cleared) | value << shift & mask)
 
 
-def atomic(match, rng):
+def atomic(match, rng, target):
     _, operation, kind, wide = match.groups()
     kind = kind or f"{'i' if operation in ('smin', 'smax') else 'u'}{64 if wide else 32}"
     width, count = int(kind[-2:]), 1 + kind.endswith("16")
@@ -136,7 +137,7 @@ def test_each_access_matches_its_model(target, is_scalar):
     rng = random.Random(0)
     names = [name for name in mnemonics(target) if case_of(name) and name.startswith("s_") == is_scalar]
     cases = [case_of(name) for name in names]
-    samples = [[model(match, rng) for _ in range(64)] for match, model in cases]
+    samples = [[model(match, rng, target) for _ in range(64)] for match, model in cases]
     rows = [[parts(joined(before, 128), 32, DWORDS) for before, _ in some] for some in samples]
     pieces = [piece(target, match[0], match[1]) for match, _ in cases]
     results = run_pieces(target, pieces, rows, one_lane=is_scalar, memory=np.zeros(2048, np.uint32))

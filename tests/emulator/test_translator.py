@@ -214,8 +214,8 @@ def test_an_endless_loop_is_stopped_after_its_translation():
 
 
 def test_memory_does_not_grow_with_the_grid(monkeypatch):
-    mapped, allocate = [], worker.fresh_memory
-    monkeypatch.setattr(worker, "fresh_memory", lambda size: mapped.append(size) or allocate(size))
+    mapped, allocate = [], worker.sparse_memory
+    monkeypatch.setattr(worker, "sparse_memory", lambda size: mapped.append(size) or allocate(size))
     kernel, needs = load_kernel("s_endpgm", device=gcnasm.open_device("emu", threads=2)), []
     with interpreted():
         for groups in (10_000, 3_000_000):

@@ -44,7 +44,7 @@ INPUT_MODIFIERS = 45
 
 # Where LLVM's description of the first operand is not what the hardware does with it.
 CORRECTIONS = (
-    (r".* (s_cmovk?_.*|s_bitset.*|v_cvt_pkaccum_u8_f32)", "w:", "rw:"),
+    (r".* (s_cmovk?_.*|s_bitset.*|v_cvt_pkaccum_u8_f32|v_pk_fmac_f16)", "w:", "rw:"),
     (r".* [sv]_movrels?d_.*", "r:", "w:"),
     (r"VOPC_SDWA .*", "r:vcc", "w:vcc"),
 )

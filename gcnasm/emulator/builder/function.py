@@ -22,6 +22,7 @@ class Function:
         self.arguments: list[Any] = [cls(self, f"%a{index}") for index, cls in enumerate(parameters)]
         self.attributes = ""
         self.declarations: set[str] = set()
+        self.opaque: set[str] = set()  # see Value.is_opaque
         self._entry: list[str] = []
         self._lines: list[str] = []
         self._before_loop: list[str] | None = None
@@ -75,7 +76,11 @@ class Function:
             result = self.pure(
                 type(result), len(scalars), f"insertelement {result}, {scalar}, i32 {index}", result, scalar
             )
-        return result
+        return result.derived_from(*scalars)
+
+    def forget_memory(self) -> None:
+        """Keeps LLVM from knowing that a later load gives what an earlier store wrote. It makes no machine code."""
+        self.emit('call void asm sideeffect "", "~{memory}"()')
 
     def intrinsic(self, cls: type[V], lanes: int, name: str, arguments: Sequence[Value], flag: str = "") -> V:
         types = [value.type_of(value.lanes) for value in arguments] + flag.split()[:1]

@@ -26,7 +26,8 @@ class _Operator:
     def __get__(self, value: V, owner: object = None) -> Callable[[Any], V]:
         def apply(other: Any) -> V:
             a, b = value.unify(other)[:: -1 if self._swap else 1]
-            return value.fn.pure(type(value), a.lanes, f"{self._opcodes[value.kind]} {a}, {b.ref}", a, b)
+            result = value.fn.pure(type(value), a.lanes, f"{self._opcodes[value.kind]} {a}, {b.ref}", a, b)
+            return result.derived_from(a, b) if value.kind == "f" else result
 
         return apply
 
@@ -84,6 +85,17 @@ class Value:
     def is_constant(self) -> bool:
         return not self.ref.startswith("%")
 
+    @property
+    def is_opaque(self) -> bool:
+        """Whether LLVM can know nothing of it: it was loaded, or moved or computed in floats from what was."""
+        return self.ref in self.fn.opaque
+
+    def derived_from(self, *sources: Value) -> Self:
+        """Marks it as opaque if all its sources are."""
+        if all(source.is_opaque for source in sources):
+            self.fn.opaque.add(self.ref)
+        return self
+
     def like(self, number: Any) -> Self:
         """A constant of this type and shape."""
         return self.fn.constant(type(self), number, self.lanes)
@@ -105,11 +117,11 @@ class Value:
         """The same bits as another type of the same width."""
         if cls.llvm == self.llvm:
             return cls(self.fn, self.ref, self.lanes, self.varies)
-        return self.fn.pure(cls, self.lanes, f"bitcast {self} to {cls.type_of(self.lanes)}", self)
+        return self.fn.pure(cls, self.lanes, f"bitcast {self} to {cls.type_of(self.lanes)}", self).derived_from(self)
 
     def regroup(self, cls: type[V], lanes: int) -> V:
         """The same bits, cut into another number of lanes."""
-        return self.fn.pure(cls, lanes, f"bitcast {self} to {cls.type_of(lanes)}", self)
+        return self.fn.pure(cls, lanes, f"bitcast {self} to {cls.type_of(lanes)}", self).derived_from(self)
 
     def to(self, cls: type[V]) -> V:
         """The same number as another type. Integers wrap; a float must fit the integer (see `Float.saturate`)."""
@@ -138,7 +150,8 @@ class Value:
             return self
         second = self if other is None else other
         mask = f"<{len(order)} x i32> <{', '.join(f'i32 {index}' for index in order)}>"
-        return self.fn.pure(type(self), len(order), f"shufflevector {self}, {second}, {mask}", self, second)
+        result = self.fn.pure(type(self), len(order), f"shufflevector {self}, {second}, {mask}", self, second)
+        return result.derived_from(self, second)
 
 
 class Bool(Value):
@@ -290,8 +303,8 @@ class Float(Value):
     def __abs__(self) -> Self:
         return self.call("fabs")
 
-    def fma(self, factor: Any, addend: Any) -> Self:
-        return self.call("fma", factor, addend)
+    def fma(self, factor: Self, addend: Self) -> Self:
+        return self.call("fma", factor, addend).derived_from(self, factor, addend)
 
     def rounded(self) -> Self:
         """The value as a register would hold it."""
@@ -342,13 +355,16 @@ class F16(Float):
     """Computed as an f32 and rounded when it is stored, which is exact for one add, multiply, divide or root."""
 
     llvm, width, mantissa = "float", 16, 10
+    _source_bits: Int | None = None  # widening makes a signalling NaN quiet, so the bits are kept as they came
 
     @classmethod
     def from_bits(cls, bits: Int) -> Self:
-        return bits.to(U16).view(_Half).to(F32).view(cls)
+        half = bits.to(U16).view(_Half).to(F32).view(cls)
+        half._source_bits = bits.to(U16)
+        return half
 
     def bits(self) -> Int:
-        return self.view(F32).to(_Half).view(U16)
+        return self.view(F32).to(_Half).view(U16) if self._source_bits is None else self._source_bits
 
     def rounded(self) -> Self:
         return self.from_bits(self.bits())
@@ -379,7 +395,9 @@ class Pointer(Value):
     def load(self, cls: type[V], lanes: int = 0, *, fixed: bool = False) -> V:
         """`fixed` promises that the bytes can always be read, and do not change while the function runs."""
         text = f"load {cls.type_of(lanes)}, {self}, align 1"
-        return self.fn.pure(cls, lanes, text, self) if fixed else self.fn.effect(cls, lanes, text)
+        loaded = self.fn.pure(cls, lanes, text, self) if fixed else self.fn.effect(cls, lanes, text)
+        self.fn.opaque.add(loaded.ref)
+        return loaded
 
     def store(self, value: Value, *, as_written: bool = False) -> None:
         """`as_written` keeps LLVM from making a masked store of it, which is very slow on some AVX2 processors."""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from functools import cache
 
-from gcnasm.emulator.lowering import control, memory, packed, scalar, vector
+from gcnasm.emulator.lowering import control, matrix, memory, packed, scalar, vector
 from gcnasm.emulator.lowering.sequence import Sequence, Setting, Unsupported
 from gcnasm.emulator.ops import Op
 from gcnasm.isa import Form, Instruction
@@ -34,7 +34,7 @@ _LOWERINGS: tuple[tuple[str, Callable[[Sequence], None]], ...] = (
     (r"SOP.*", scalar.lower),
     (r".* v_(read|readfirst|write)lane_b32", vector.lower_lane_access),
     (r".* v_movrel.*", vector.lower_relative_move),
-    (r".* v_s?mfma.*", packed.lower_matrix),
+    (r".* v_s?mfma(?!_ld).*", matrix.lower),
     (r".* v_..._mix.*", packed.lower_mixed),
     (r"VOP3P v_dot.*", packed.lower_dot),
     (r"(VOP3P|VOP2|VOP3) v_pk_.*", packed.lower_packed),
@@ -46,6 +46,7 @@ def lower(setting: Setting, inst: Instruction, address: int) -> list[Op]:
     """Raises Unsupported."""
     ops = Sequence(setting, inst, address)
     _lowering(inst.form)(ops)
+    scalar.ignore_trap_registers(ops)
     return ops.ops
 
 

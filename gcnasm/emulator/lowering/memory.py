@@ -7,6 +7,7 @@ from gcnasm.emulator import state
 from gcnasm.emulator.lowering.sequence import Sequence, Unsupported
 from gcnasm.emulator.semantics import atomics, control, formats, lanes, memory
 from gcnasm.emulator.semantics.addressing import dwords_in
+from gcnasm.emulator.semantics.buffers import Rule
 from gcnasm.isa import registers as reg
 
 _SIZES = {"byte": 1, "short": 2, "dword": 4, "dwordx2": 8, "dwordx3": 12, "dwordx4": 16}
@@ -41,7 +42,7 @@ def _flat_address(ops: Sequence) -> Address:
     assert lane_part is not None
     if base:
         return Address("based", (base.code, lane_part, inst.offset))
-    return Address("flat", (lane_part, lane_part + 1, inst.offset))
+    return Address("global" if inst.encoding.name == "GLOBAL" else "flat", (lane_part, lane_part + 1, inst.offset))
 
 
 def _buffer_address(ops: Sequence) -> Address:
@@ -51,10 +52,16 @@ def _buffer_address(ops: Sequence) -> Address:
     offset = first + by_index if by_offset else ops.zero()
     scalar_offset = ops.scalar(ops.operand("soffset"))
     base, step, low, room = ops.scalar_temp(), ops.scalar_temp(), ops.temp(), ops.temp()
-    ops.add("buffer_base", base, step, resource, resource + 3, scalar_offset)
-    counts_records = 2 if ops.target.family == "gfx8" else by_index
+    applying = {
+        Rule.INDEXED: by_index,
+        Rule.TYPED: _FORMATTED.fullmatch(inst.mnemonic),
+        Rule.HAS_ELEMENT_SIZE: ops.features.buffer_has_element_size,
+        Rule.SWIZZLE_NEEDS_ADD_TID: ops.features.swizzle_needs_add_tid,
+    }
+    rules = sum(1 << rule for rule, applies in applying.items() if applies)
+    ops.add("buffer_base", base, step, resource, resource + 3, scalar_offset, rules)
     words = (resource + 1, resource + 2, resource + 3)
-    ops.add("buffer_offset", low, room, index, offset, inst.offset, *words, scalar_offset, counts_records)
+    ops.add("buffer_offset", low, room, index, offset, inst.offset, *words, scalar_offset, rules)
     return Address("buffer", (base, low, room, step))
 
 
@@ -62,9 +69,17 @@ def _deliver(ops: Sequence, result: int, loaded: int, size: int, *, signed: bool
     """Extends a byte or a short, into the whole register or the half that `_d16` or `_d16_hi` names."""
     value = ops.part(loaded, 0, 8 * size, signed=True) if signed else loaded
     if half:
-        ops.put_part(result, value, 16 * ("hi" in half), 16)
+        _put_half(ops, result, value, 16 * ("hi" in half))
     else:
         ops.move(result, value)
+
+
+def _put_half(ops: Sequence, result: int, value: int, low: int) -> None:
+    """The first or only half that a d16 load puts in a register."""
+    if ops.features.d16_clears_other_half:
+        ops.add("put_part", result, value, ops.zero(), low, 0xFFFF << low)
+    else:
+        ops.put_part(result, value, low, 16)
 
 
 def _stored(ops: Sequence, first: int, size: int, half: str | None) -> range:
@@ -89,10 +104,11 @@ def lower_vector_memory(ops: Sequence) -> None:
     if match := _ATOMIC.fullmatch(inst.mnemonic):
         name, kind, dwords = _atomic_operation(match)
         place, room = ops.temp(2), ops.temp()
-        ops.add(memory.locate(address.kind), place, room, *address.args)
+        ops.add(memory.locate(address.kind, 4 * dwords), place, room, *address.args)
         assert data is not None
         returned = result if inst.field("glc") and result is not None else ops.temp(2)
-        ops.add(atomics.global_atomic(name, kind), returned, place, room, data, data + dwords * (name == "cmpswap"))
+        compared = data + dwords if name == "cmpswap" else data
+        ops.add(atomics.global_atomic(name, kind), returned, place, room, data, compared, address.kind == "flat")
     elif match := _FORMATTED.fullmatch(inst.mnemonic):
         _lower_formatted(ops, address, match, data)
     elif match := _TRANSFER.fullmatch(inst.mnemonic):
@@ -112,8 +128,11 @@ def lower_vector_memory(ops: Sequence) -> None:
 
 
 def _lane_slots(ops: Sequence, stride: int) -> int:
-    """LDS addresses one after another from m0."""
-    return ops.compute("lane_address", reg.M0, 0x3FFFF if ops.target.lds_bytes > 1 << 16 else 0xFFFF, stride)
+    """LDS addresses one after another from m0. A global or scratch load ignores its low bits: CDNA3 manual 10.3."""
+    bits = 0x3FFFF if ops.target.lds_bytes > 1 << 16 else 0xFFFF
+    if ops.inst.encoding.name in ("GLOBAL", "SCRATCH"):
+        bits &= ~3
+    return ops.compute("lane_address", reg.M0, bits, stride)
 
 
 def _to_lds(ops: Sequence, first: int, size: int) -> None:
@@ -122,10 +141,13 @@ def _to_lds(ops: Sequence, first: int, size: int) -> None:
 
 
 def _atomic_operation(match: re.Match[str]) -> tuple[str, str, int]:
+    name = match[2]
     kind = match[3] or f"{'i' if match[1] == 's' else 'u'}{64 if match[4] else 32}"
-    if match[2] not in atomics.OPERATIONS:
+    if name.startswith("pk_add_"):
+        name, kind = "add", f"2{name.removeprefix('pk_add_')}"
+    if not atomics.exists(name, kind):
         raise Unsupported(_MISSING)
-    return match[2], kind, 1 + kind.endswith("64")
+    return name, kind, 1 + kind.endswith("64")
 
 
 def _lower_formatted(ops: Sequence, address: Address, match: re.Match[str], data: int | None) -> None:
@@ -135,7 +157,7 @@ def _lower_formatted(ops: Sequence, address: Address, match: re.Match[str], data
         description = ops.constant(0o7654 | inst.field("nfmt") << 12 | inst.field("dfmt") << 15)
     base, low, room, step = address.args
     args = (base, low, ops.compute("format_room", room, description), step)
-    is_packed = bool(half) and (ops.target.family != "gfx8" or ops.target.name == "gfx810")
+    is_packed = bool(half) and ops.features.packs_d16_formats
     places = [(n // 2, 16 * (n % 2 or "hi" in half)) if is_packed else (n, 0) for n in range(count)]
     raw = ops.temp(4)
     if match[1] == "store":
@@ -143,16 +165,18 @@ def _lower_formatted(ops: Sequence, address: Address, match: re.Match[str], data
         parts = [ops.part(data + n, low, 16) if half else data + n for n, low in places]
         parts = [ops.compute("format_widen", part, description) if half else part for part in parts]
         ops.add("format_pack", *range(raw, raw + 4), *parts, *[ops.zero()] * (4 - count), description)
-        ops.add(memory.store("buffer", formats.LARGEST), *args, *range(raw, raw + 4))
+        ops.add(memory.store("typed", formats.LARGEST), *args, *range(raw, raw + 4))
         return
-    ops.add(memory.load("buffer", formats.LARGEST), *range(raw, raw + 4), *args)
+    ops.add(memory.load("typed", formats.LARGEST), *range(raw, raw + 4), *args)
     for channel, (dword, low) in enumerate(places):
         value = ops.compute("format_unpack", *range(raw, raw + 4), description, channel)
         value = ops.compute("format_narrow", value, description) if half else value
         if data is None:
             _to_lds(ops, value, 4)
-        elif is_packed:
+        elif is_packed and channel % 2:
             ops.put_part(data + dword, value, low, 16)
+        elif is_packed:
+            _put_half(ops, data + dword, value, low)
         else:
             ops.move(data + dword, value)
 
@@ -169,7 +193,7 @@ def lower_scalar_memory(ops: Sequence) -> None:
     offset = ops.scalar(register) if register else ops.constant(0)
     if inst.mnemonic.startswith("s_scratch"):  # its register counts 64 bytes at a time
         offset = ops.compute("s_mul_i32", offset, ops.constant(64))
-    if inst.mnemonic.startswith("s_load") and not register:
+    if inst.mnemonic.startswith("s_load") and not register and not inst.field("glc"):  # checks want a poll's address
         ops.add(memory.scalar_load(data.dwords), data.code, base, inst.offset)
         return
     address, room = ops.scalar_temp(), ops.scalar_temp()
@@ -228,19 +252,27 @@ def _lds_offsets(ops: Sequence, pair: str | None, size: int) -> list[int]:
 
 
 def _limited(ops: Sequence, address: int, offset: int) -> int:
-    return ops.compute("limit_by_m0", address, offset, reg.M0) if ops.setting.m0_limits_lds else address
+    return ops.compute("limit_by_m0", address, offset, reg.M0) if ops.survey.m0_may_limit_lds else address
+
+
+def _aligned(ops: Sequence, address: int, offset: int, size: int) -> int:
+    if size == 1 or not ops.features.lds_aligns_addresses:
+        return address
+    return ops.compute("align_lds_address", address, offset, 15 if size == 12 else size - 1)
 
 
 def _lower_lds_transfer(ops: Sequence, match: re.Match[str], address: int, result: int | None) -> None:
     size, signed, half = int(match[4]) // 8, match[3] == "i", match[5]
     offsets = _lds_offsets(ops, match[2], size)
+    address = _aligned(ops, address, offsets[0], size)  # two offsets are alike in their low bits
     if result is None:
+        offsets = list(dict.fromkeys(offsets))  # with equal offsets, only data0 is written: Vega manual 10.3.3
         pieces = [list(_stored(ops, ops.vector(ops.operand(f"data{n}")), size, half)) for n in range(len(offsets))]
     else:
         pieces = [
             [result + n * dwords_in(size) + dword for dword in range(dwords_in(size))] for n in range(len(offsets))
         ]
-    if offsets[1:] == [offsets[0] + size] and not ops.setting.m0_limits_lds and result is not None:
+    if offsets[1:] == [offsets[0] + size] and not ops.survey.m0_may_limit_lds and result is not None:
         offsets, pieces, size = offsets[:1], [pieces[0] + pieces[1]], 2 * size
     if len(offsets) == 2 and address in pieces[0] and result is not None:
         address = ops.compute("v_mov_b32", address)
@@ -256,12 +288,13 @@ def _lower_lds_transfer(ops: Sequence, match: re.Match[str], address: int, resul
 
 def _lower_lds_atomic(ops: Sequence, match: re.Match[str], address: int, result: int | None) -> None:
     name, pair, variant, kind = match.groups()
-    name, kind = {"wrxchg": "swap", "write": "swap"}.get(name, name), kind.replace("b", "u")
     if name == "pk_add":
-        name, kind = f"pk_add_{match[4]}", "u32"
-    if name not in atomics.OPERATIONS:
+        name, kind = "add", f"2{kind}"
+    else:
+        name, kind = {"wrxchg": "swap", "write": "swap"}.get(name, name), kind.replace("b", "u")
+    if not atomics.exists(name, kind):
         raise Unsupported(_MISSING)
-    dwords = int(kind[1:]) // 32
+    dwords = 2 if kind.endswith("64") else 1
     offsets, first = _lds_offsets(ops, pair, 4 * dwords), _register(ops, "data0")
     second = _register(ops, "data1")
     if variant == "_src2":  # the data comes from a second place in LDS
@@ -275,6 +308,9 @@ def _lower_lds_atomic(ops: Sequence, match: re.Match[str], address: int, result:
         kind, dwords, offsets, operands = "u32", 1, [offsets[0], offsets[0] + 4], [(first, first), (first + 1, first)]
     old = ops.temp(dwords * len(offsets))
     for index, (offset, data) in enumerate(zip(offsets, operands, strict=False)):
-        ops.add(atomics.lds_atomic(name, kind), old + index * dwords, _limited(ops, address, offset), offset, *data)
+        if offset in offsets[:index]:  # with equal offsets, there is one exchange: Vega manual 10.3.3
+            ops.move(old + dwords, old, dwords)
+        else:
+            ops.add(atomics.lds_atomic(name, kind), old + index * dwords, _limited(ops, address, offset), offset, *data)
     if result is not None:
         ops.move(result, old, dwords * len(offsets))

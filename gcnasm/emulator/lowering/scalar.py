@@ -1,21 +1,23 @@
 """Scalar ALU instructions, and those that read or set the state of the wave."""
 
-from gcnasm.emulator import state
+from gcnasm.emulator import float_modes, state
 from gcnasm.emulator.builder import Bool
 from gcnasm.emulator.lowering.sequence import Sequence, Unsupported
 from gcnasm.emulator.semantics import lanes
 from gcnasm.emulator.semantics.registry import DEFINITIONS, handler
 from gcnasm.isa import registers as reg
-from gcnasm.isa.immediates import HW_REGISTERS, hardware_field
+from gcnasm.isa.flow import transfers_control
+from gcnasm.isa.immediates import HW_MODE, HW_REGISTERS, hardware_field
 
-_MODE, _STATUS, _HW_ID, _MEMORY_BASES = 1, 2, 4, 15
+_STATUS, _HW_ID, _MEMORY_BASES = 2, 4, 15
 
 
 def lower(ops: Sequence) -> None:
     inst = ops.inst
     if inst.mnemonic not in DEFINITIONS:
         raise Unsupported("it is not among the instructions that the emulator has")
-    step = handler(inst.mnemonic)
+    has_other_tie = ops.features.max_sets_scc_on_tie and f"{inst.mnemonic}:tie" in DEFINITIONS
+    step = handler(f"{inst.mnemonic}:tie" if has_other_tie else inst.mnemonic)
     changes_exec = "exec_b64" in inst.mnemonic
     written = [one for one in inst.operands if "w" in one.slot.access]
     operands = [one for one in inst.operands if one.slot.access == "r"] + written
@@ -24,6 +26,13 @@ def lower(ops: Sequence) -> None:
     sources = [sources[0], reg.EXEC] if changes_exec else sources + [reg.SCC] * (len(step.inputs) - len(values))
     results = [state.DISCARD if one.code == 125 else one.code for one in written] + [reg.EXEC] * changes_exec
     ops.add(step, *results, *[reg.SCC] * (step.outputs[-1].type is Bool), *sources)
+
+
+def ignore_trap_registers(ops: Sequence) -> None:
+    """Undoes an instruction's writes to the trap handler's registers, which only that can write: Vega manual 3.10."""
+    if not transfers_control(ops.inst):  # nothing can follow a jump
+        for register in reg.members(ops.inst.writes & reg.TRAP_REGISTERS):
+            ops.add("s_mov_b32", register, ops.constant(0))
 
 
 def lower_relative_move(ops: Sequence) -> None:
@@ -53,7 +62,7 @@ def _hardware_name(register: int) -> str:
 
 def lower_get_register(ops: Sequence) -> None:
     register, offset, width = hardware_field(ops.inst.field("simm16"))
-    if register == _MODE:
+    if register == HW_MODE:
         source = state.MODE
     elif register == _MEMORY_BASES and ops.target.family != "gfx8":
         source = ops.constant(state.SHARED_SLOT & 0xFFFF0000 | state.PRIVATE_SLOT >> 16)
@@ -68,7 +77,7 @@ def lower_get_register(ops: Sequence) -> None:
 
 def lower_set_register(ops: Sequence) -> None:
     register, offset, width = hardware_field(ops.inst.field("simm16"))
-    if register != _MODE:
+    if register != HW_MODE:
         raise Unsupported(f"it does not model {_hardware_name(register)}")
     _set_bits(ops, state.MODE, ops.scalar(ops.inst.operands[1]), offset, width)
 
@@ -81,8 +90,8 @@ def lower_gpr_index(ops: Sequence) -> None:
     if action in ("on", "mode"):
         _set_bits(ops, reg.M0, values[-1], 12, 4)
     if action in ("on", "off"):
-        _set_bits(ops, state.MODE, ops.constant(action == "on"), state.GPR_INDEXING, 1)
+        _set_bits(ops, state.MODE, ops.constant(action == "on"), float_modes.GPR_INDEXING, 1)
 
 
 def lower_set_vskip(ops: Sequence) -> None:
-    _set_bits(ops, state.MODE, ops.compute("s_bitcmp1_b32", *map(ops.scalar, ops.inst.operands)), state.VSKIP, 1)
+    _set_bits(ops, state.MODE, ops.compute("s_bitcmp1_b32", *map(ops.scalar, ops.inst.operands)), float_modes.VSKIP, 1)

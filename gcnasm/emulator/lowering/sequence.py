@@ -3,11 +3,13 @@
 import struct
 from typing import Protocol
 
-from gcnasm.emulator import state
+from gcnasm.emulator import float_modes, state
+from gcnasm.emulator.builder import F16
 from gcnasm.emulator.ops import Handler, Op, Port
-from gcnasm.emulator.semantics import memory
+from gcnasm.emulator.semantics import memory, modifiers
 from gcnasm.emulator.semantics.registry import MODE_PORT, handler
-from gcnasm.isa import Instruction, Operand, Target
+from gcnasm.emulator.survey import Survey
+from gcnasm.isa import Instruction, Operand, Target, features_of
 from gcnasm.isa import registers as reg
 
 _APERTURES = {
@@ -26,11 +28,10 @@ class Unsupported(Exception):
 class Setting(Protocol):
     """What lowering needs to know of the kernel."""
 
-    target: Target
-    first_mode: int
-    mode_can_change: bool
-    m0_limits_lds: bool
-    indexed: set[int]  # the addresses at which GPR indexing may be on
+    target: Target  # the processor that runs it
+
+    @property
+    def survey(self) -> Survey: ...
 
     def constant(self, bits: int) -> int:
         """The scalar slot that holds a 64-bit constant."""
@@ -39,13 +40,18 @@ class Setting(Protocol):
 class Sequence:
     def __init__(self, setting: Setting, inst: Instruction, address: int) -> None:
         self.setting, self.inst, self.address = setting, inst, address
-        self.target = setting.target
+        self.target, self.survey = setting.target, setting.survey
+        self.features = features_of(setting.target)
+        self.is_indexed = self.survey.may_index(address)
         self.ops: list[Op] = []
         self._vector_temps, self._scalar_temps = state.VECTOR_TEMPS, state.SCALAR_TEMPS
 
     def add(self, step: Handler | str, *args: int) -> None:
         """Outputs come first. The MODE register is supplied where the handler asks for it."""
         step = handler(step) if isinstance(step, str) else step
+        has_f16_result = bool(step.outputs) and step.outputs[0].type is F16
+        if has_f16_result and self.survey.mode_may_have(float_modes.FP16_OVERFLOW, 1):
+            step = modifiers.with_fp16_overflow(step)
         given = iter(args)
         whole = tuple(state.MODE if port is MODE_PORT else next(given) for port in step.ports)
         assert next(given, None) is None, f"too many arguments for {step.name}"
@@ -105,6 +111,10 @@ class Sequence:
 
     def zero(self) -> int:
         return self.splat(self.constant(0))
+
+    def all_lanes(self) -> int:
+        """The scalar slot of a full lane mask."""
+        return self.constant(-1)
 
     def move(self, result: int, source: int, dwords: int = 1) -> None:
         for dword in range(dwords):

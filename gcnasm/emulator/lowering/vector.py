@@ -2,14 +2,18 @@
 
 import re
 import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 
+from gcnasm.emulator import float_modes
 from gcnasm.emulator.builder import F16, Float
 from gcnasm.emulator.lowering.sequence import Sequence, Unsupported
 from gcnasm.emulator.ops import Handler, Port
-from gcnasm.emulator.semantics import lanes, modifiers
+from gcnasm.emulator.semantics import lanes
+from gcnasm.emulator.semantics.lanes import Indexing
 from gcnasm.emulator.semantics.registry import DEFINITIONS, MODE_PORT, handler
-from gcnasm.isa import Instruction, Operand, Target
+from gcnasm.isa import Instruction, Operand, Target, features_of
 from gcnasm.isa import registers as reg
 from gcnasm.isa.instruction import SOURCE_INDEX
 
@@ -22,6 +26,8 @@ _SAME = (
 )
 _SELECTS = ((0, 8), (8, 8), (16, 8), (24, 8), (0, 16), (16, 16), (0, 32), (0, 32))  # SDWA: lowest bit, and width
 _SIGN_EXTEND, _PRESERVE = 1, 2
+_LEGACY_16_BIT = re.compile(r"v_\w+_legacy_[fiu]16")
+_MAC_F16 = ("v_mac_f16", "v_madak_f16", "v_madmk_f16")
 _OUTPUT_FACTORS = [int.from_bytes(struct.pack("<f", factor), "little") for factor in (1, 2, 4, 0.5)]
 
 
@@ -32,9 +38,12 @@ def meaning(mnemonic: str, target: Target, *, clamp: bool = False) -> Handler:
         name = re.sub(r"^(v_(?:add|sub)[cb]?(?:rev)?)_u32", r"\1_co_u32", name)
     for pattern, replacement in _SAME:
         name = re.sub(f"^{pattern}$", replacement, name)
-    found = next(
-        (one for one in (f"{name}:clamp" * clamp, f"{name}:{target.family}", name) if one in DEFINITIONS), None
-    )
+    variants = [f"{name}:{target.family}", name]
+    if features_of(target).dot2_flushes_f16:
+        variants.insert(0, f"{name}:flushed")
+    if clamp:
+        variants.insert(0, f"{name}:clamp")
+    found = next((variant for variant in variants if variant in DEFINITIONS), None)
     if found is None or (target.name == "gfx950" and re.search("[fb][pf]8", name)):
         raise Unsupported("it is not among the instructions that the emulator has")
     return handler(found)
@@ -61,15 +70,39 @@ def lower(ops: Sequence) -> None:
     _produce(ops, step, sources, written, enabled)
 
 
+def _indexing_of(inst: Instruction, operand: Operand) -> Indexing:
+    """Which bit of m0 turns GPR indexing on for an operand. See Vega manual 6.6.2."""
+    field = operand.slot.field
+    if field == "vsrc1" and inst.operands[2].slot.field == "literal":  # v_madmk and v_fmamk add it, as a third source
+        return Indexing.SRC2
+    return (Indexing.SRC0, Indexing.SRC1, Indexing.SRC2, Indexing.DST)[SOURCE_INDEX.get(field, 3)]
+
+
 def read_register(ops: Sequence, operand: Operand, port: Port | None = None) -> int:
     """A source as it is, or as GPR indexing redirects it."""
     first = ops.vector(operand, port)
-    if operand.code < reg.V0 or ops.address not in ops.setting.indexed:
+    if operand.code < reg.V0 or not ops.is_indexed:
         return first
     moved = ops.temp(operand.dwords)
     for dword in range(operand.dwords):
-        ops.add(lanes.read_indexed, moved + dword, first + dword, SOURCE_INDEX.get(operand.slot.field, 3) + 1)
+        ops.add(lanes.read_indexed, moved + dword, first + dword, _indexing_of(ops.inst, operand))
     return moved
+
+
+def write_indexed(ops: Sequence, operand: Operand, source: int, mask: int = reg.EXEC) -> None:
+    """Moves the lanes of a mask from temporaries to a destination, as GPR indexing redirects it."""
+    indexing = _indexing_of(ops.inst, operand)
+    for dword in range(operand.dwords):
+        ops.add(lanes.write_indexed, source + dword, operand.code - reg.V0 + dword, indexing, mask)
+
+
+@contextmanager
+def destination(ops: Sequence, operand: Operand) -> Iterator[int]:
+    """The slot in which to make a result: the register, or if that may be indexed, a copy that is then written back."""
+    slot = read_register(ops, operand)
+    yield slot
+    if ops.is_indexed:
+        write_indexed(ops, operand, slot)
 
 
 def _source(ops: Sequence, operand: Operand, port: Port, enabled: int | None) -> int:
@@ -85,11 +118,17 @@ def _source(ops: Sequence, operand: Operand, port: Port, enabled: int | None) ->
         low, bits = _SELECTS[inst.field(f"src{index}_sel")]
         slot = slot if bits == 32 else ops.part(slot, low, bits, signed=bool(inst.field(f"src{index}_sext")))
     width = 16 if "16" in operand.slot.type and "2" not in operand.slot.type else port.type.width
-    if inst.modifier("op_sel") >> index & 1 and width == 16:
+    if _op_sel(inst) >> index & 1 and width == 16:
         slot = ops.part(slot, 16, 16)
-    if operand.slot.type[0] != "i" or inst.mnemonic.startswith("v_cndmask"):
+    is_modifiable_move = ops.features.moves_take_float_modifiers and inst.mnemonic in ("v_mov_b32", "v_mov_b64")
+    if operand.slot.type[0] != "i" or inst.mnemonic.startswith("v_cndmask") or is_modifiable_move:
         slot = with_sign(ops, slot, width, *inst.source_modifiers(index))
     return flushed_input(ops, slot, port)
+
+
+def _op_sel(inst: Instruction) -> int:
+    """The 16-bit `legacy` instructions have it too (see V_MAD_LEGACY_F16 in Vega manual 12.12), though LLVM does not."""
+    return inst.field("op_sel") if _LEGACY_16_BIT.fullmatch(inst.mnemonic) else inst.modifier("op_sel")
 
 
 def with_sign(ops: Sequence, slot: int, width: int, negated: bool, absolute: bool) -> int:
@@ -103,11 +142,11 @@ def with_sign(ops: Sequence, slot: int, width: int, negated: bool, absolute: boo
 
 
 def _may_flush(ops: Sequence, port: Port, allowing_bit: int) -> bool:
-    return port.type is F16 and (ops.setting.mode_can_change or not ops.setting.first_mode >> allowing_bit & 1)
+    return port.type is F16 and ops.survey.mode_may_have(allowing_bit, 0)
 
 
 def flushed_input(ops: Sequence, slot: int, port: Port) -> int:
-    bit = modifiers.ALLOWS_F16_INPUTS
+    bit = float_modes.ALLOWS_F16_INPUTS
     return ops.compute("flush_half", slot, bit) if _may_flush(ops, port, bit) else slot
 
 
@@ -133,17 +172,22 @@ def finish(ops: Sequence, slot: int, port: Port) -> None:
             ops.add(f"scale_f{port.type.width}", slot, slot, _OUTPUT_FACTORS[factor])
         if ops.inst.modifier("clamp"):
             ops.add(f"clamp_f{port.type.width}", slot, slot)
-        if _may_flush(ops, port, modifiers.ALLOWS_F16_RESULTS):
-            ops.add("flush_half", slot, slot, modifiers.ALLOWS_F16_RESULTS)
+        if _may_flush(ops, port, float_modes.ALLOWS_F16_RESULTS):
+            ops.add("flush_half", slot, slot, float_modes.ALLOWS_F16_RESULTS)
 
 
-def _placement(inst: Instruction, port: Port) -> tuple[int, int, int]:
+def _placement(ops: Sequence, port: Port) -> tuple[int, int, int]:
     """The lowest bit and width of the part of the destination that takes the result, and what the rest becomes."""
+    inst = ops.inst
     if "dst_sel" in inst.form.modifiers and port.dwords == 1 and not inst.mnemonic.startswith("v_cvt_pk_f32"):
         return (*_SELECTS[inst.field("dst_sel")], inst.field("dst_unused"))
     if "op_sel" in inst.form.modifiers and port.type.width < 32:
         width = port.type.width
         return width * (inst.field("op_sel") >> width // 8 + 1), width, _PRESERVE
+    if port.type.width == 16 and _op_sel(inst) >> 3:
+        return 16, 16, _PRESERVE
+    if inst.mnemonic in _MAC_F16 and ops.features.mac_f16_keeps_high_half:
+        return 0, 16, _PRESERVE
     return 0, 32, 0
 
 
@@ -154,26 +198,30 @@ def _produce(ops: Sequence, step: Handler, sources: list[int], written: list[Ope
     ports = [port for port in step.outputs if port.place == "vector"]
     if len(masks) > len(step.outputs) - len(ports):
         raise Unsupported("it names a scalar where only a VGPR can be written")
-    low, bits, rest = _placement(inst, ports[0]) if ports else (0, 32, 0)
-    is_indexed = ops.address in ops.setting.indexed
-    is_direct = bits == 32 and enabled is None and not is_indexed
+    low, bits, rest = _placement(ops, ports[0]) if ports else (0, 32, 0)
+    is_direct = bits == 32 and enabled is None and not ops.is_indexed
     finals = [one.code - reg.V0 + dword for one in registers for dword in range(one.dwords)]
     results = finals if is_direct else list(range(first := ops.temp(len(finals)), first + len(finals)))
     ops.add(step, *results[:: ports[0].dwords if ports else 1], *masks, *sources)
-    if ports:
+    if len(ports) == 1:  # the conversions with two results take no modifiers
         finish(ops, results[0], ports[0])
     if bits < 32 and rest == _PRESERVE:
         ops.add("put_part", results[0], results[0], read_register(ops, registers[0]), low, (1 << bits) - 1 << low)
     elif bits < 32:
         part = ops.part(results[0], 0, bits, signed=rest == _SIGN_EXTEND)
         ops.add("put_part", results[0], part, ops.zero(), low, -1 << low)
-    for final, result in zip(finals, results, strict=True) if not is_direct else ():
-        if is_indexed:
-            ops.add(lanes.write_indexed, result, final, 4)
-        elif enabled is not None:
-            ops.add("v_cndmask_b32", final, final, result, enabled)
-        else:
-            ops.move(final, result)
+    if ops.is_indexed:
+        written_lanes = reg.EXEC
+        if enabled is not None:
+            ops.add("s_and_b64", written_lanes := ops.scalar_temp(), ops.scalar_temp(), reg.EXEC, enabled)
+        for index, register in enumerate(registers):
+            write_indexed(ops, register, results[index], written_lanes)
+    elif not is_direct:
+        for final, result in zip(finals, results, strict=True):
+            if enabled is None:
+                ops.move(final, result)
+            else:
+                ops.add("v_cndmask_b32", final, final, result, enabled)
     for mask in masks:
         if enabled is not None:
             ops.add("s_and_b64", mask, ops.scalar_temp(), mask, enabled)
@@ -191,8 +239,11 @@ def lower_lane_access(ops: Sequence) -> None:
             ops.add(lanes.fill, slot := ops.temp(), ops.scalar(operand))
             args.append(slot)
         else:
-            args.append(ops.vector(operand) if port.place == "vector" else ops.scalar(operand))
+            args.append(read_register(ops, operand) if port.place == "vector" else ops.scalar(operand))
     ops.add(step, *args)
+    result = ops.inst.operands[0]
+    if ops.is_indexed and result.code >= reg.V0:
+        write_indexed(ops, result, args[0], ops.all_lanes())
 
 
 def lower_relative_move(ops: Sequence) -> None:
@@ -201,8 +252,8 @@ def lower_relative_move(ops: Sequence) -> None:
     result, value = (ops.vector(operand) for operand in ops.inst.operands)
     if "s" in indexes:
         source, value = value, ops.temp()
-        ops.add(lanes.read_indexed, value, min(source, 255), 0)
+        ops.add(lanes.read_indexed, value, min(source, 255), Indexing.BY_M0)
     if "d" in indexes:
-        ops.add(lanes.write_indexed, value, result, 0)
+        ops.add(lanes.write_indexed, value, result, Indexing.BY_M0, reg.EXEC)
     else:
         ops.move(result, value)

@@ -6,7 +6,6 @@ all, and one whose checksum is wrong is ignored. With no writable folder, everyt
 
 import hashlib
 import os
-import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
@@ -17,6 +16,7 @@ import llvmlite.binding as llvm
 
 from gcnasm import limits
 from gcnasm.diagnostics import UsageError
+from gcnasm.emulator import locks
 from gcnasm.emulator.builder import Function
 from gcnasm.emulator.native.host import Host, host
 from gcnasm.files import write_atomically
@@ -26,20 +26,19 @@ _ATTRIBUTES = (
     'attributes #0 = { nounwind "no-builtins" "denormal-fp-math"="dynamic,dynamic" '
     '"prefer-vector-width"="512" "min-legal-vector-width"="512" }'
 )
-LOCK = threading.RLock()  # LLVM's context is not safe across threads
 
 
 class Library:
     """Machine code in memory. Its addresses hold for as long as this object lives."""
 
     def __init__(self, code: bytes) -> None:
-        with LOCK:
+        with locks.CODE:
             self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine(host()))
             self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
             self._engine.finalize_object()
 
     def address(self, name: str) -> int:
-        with LOCK:
+        with locks.CODE:
             return int(self._engine.get_function_address(name))
 
 
@@ -57,7 +56,7 @@ class Shelf:
         return self._addresses[name]
 
     def provide(self, makers: Mapping[str, Callable[[], Function]]) -> None:
-        with LOCK:
+        with locks.CODE:
             if makers.keys() - self._addresses.keys() - self._unopened.keys():
                 self._read_cache()
             if names := sorted(makers.keys() - self._addresses.keys() - self._unopened.keys()):
@@ -91,7 +90,7 @@ def compile_functions(functions: Sequence[Function], target: Host | None = None)
     text = "\n".join(
         [f'target triple = "{target.triple}"', *(fn.text() for fn in functions), *declarations, _ATTRIBUTES]
     )
-    with LOCK:
+    with locks.CODE:
         machine = _machine(target)
         module = llvm.parse_assembly(text)
         module.data_layout = str(machine.target_data)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from functools import cache, partial
 
-from gcnasm.emulator import state
+from gcnasm.emulator import locks, state
 from gcnasm.emulator.builder import Function
 from gcnasm.emulator.native import compiler
 from gcnasm.emulator.native.host import host
@@ -27,7 +27,7 @@ class Interpreter(compiler.Shelf):
 
 
 def interpreter() -> Interpreter:
-    with compiler.LOCK:
+    with locks.CODE:
         return _interpreter()
 
 

@@ -91,7 +91,8 @@ class Scalars:
     def take(self, handler: Handler, args: Sequence[Place]) -> list[Value | None]:
         """Does a SCALAR op, short of storing its results. Of any op, it gives the inputs that are not from lanes."""
         outputs = list(zip(handler.outputs, args, strict=False))
-        given = [self._read(port, place) for port, place in zip(handler.inputs, args[len(outputs) :], strict=True)]
+        inputs = zip(handler.inputs, args[len(outputs) :], strict=True)
+        given = [self._read(handler, port, place) for port, place in inputs]
         self._lane_masks |= {_key(place) for port, place in outputs if port.place == "mask"}
         if handler.style is Style.SCALAR:
             for (port, place), result in zip(outputs, _results(handler.body(self._context, *given)), strict=True):
@@ -110,7 +111,7 @@ class Scalars:
         for place, value in reversed(stores):
             (self._context.wave.base + place).store(value)
 
-    def _read(self, port: Port, place: Place) -> Value | None:
+    def _read(self, handler: Handler, port: Port, place: Place) -> Value | None:
         fn = self._context.fn
         if port.place == "number":
             return (fn.constant(U32, place) if isinstance(place, int) else place).view(port.type)
@@ -119,7 +120,7 @@ class Scalars:
         if port.place == "vector" or (port.place == "mask" and _key(place) in self._lane_masks):
             return None
         dwords = [self._dword(place + 4 * index if index else place) for index in range(port.dwords)]
-        return _joined(dwords) if port.place == "mask" else _typed(self._context, dwords, port)
+        return _joined(dwords) if port.place == "mask" else _typed(self._context, handler, port, _joined(dwords))
 
     def _dword(self, place: Place) -> Int:
         if _key(place) not in self._dwords:
@@ -153,6 +154,7 @@ class Run:
         context, fn, lanes_on = self._context, self._fn, self._lanes_on
         if not (nodes := [self._plan(step) for step in steps]):
             return
+        fn.forget_memory()  # or a constant that an earlier run stored would not be opaque here
         with fn.hoisting(), fn.count(state.LANES, context.width) as first_lane:
             context.first_lane = first_lane
             context.active = fn.constant(Bool, 1, context.width) if lanes_on is None else self._lanes_of(lanes_on)
@@ -190,9 +192,12 @@ class Run:
             bits = (self._context.wave.base + place).load(U64)  # an earlier run made it
             return lambda: self._lanes_of(bits)
         self._read_as_found |= {_key(one) for one, maker in sources if maker is None}
-        return lambda: _typed(
-            self._context, [maker.results[_key(one)] if maker else self._as_found(one) for one, maker in sources], port
-        )
+
+        def read() -> Value:
+            dwords = [maker.results[_key(one)] if maker else self._as_found(one) for one, maker in sources]
+            return _typed(self._context, node.step.handler, port, _joined(dwords))
+
+        return read
 
     def _make(self, node: _Node) -> None:
         step, context = node.step, self._context
@@ -255,14 +260,22 @@ def _dwords(port: Port, place: Place) -> list[Place]:
 
 
 def _joined(dwords: list[Int]) -> Int:
-    return dwords[0] if len(dwords) == 1 else dwords[0].to(U64) | dwords[1].to(U64) << 32
+    if len(dwords) == 1:
+        return dwords[0]
+    return (dwords[0].to(U64) | dwords[1].to(U64) << 32).derived_from(*dwords)
 
 
-def _typed(context: Context, dwords: list[Int], port: Port) -> Value:
-    if issubclass(port.type, Float):  # LLVM would fold x * 1.0 without flushing, and round constants to nearest
-        opaque = [one ^ context.wave.fixed("zeros") if one.is_constant else one for one in dwords]
-        return port.type.from_bits(_joined(opaque))
-    return dwords[0] != 0 if port.type is Bool else _joined(dwords).to(port.type)
+def _typed(context: Context, handler: Handler, port: Port, bits: Int) -> Value:
+    """An input of an op, from the bits of its register or its pair of registers.
+
+    LLVM folds float arithmetic as if it rounded to nearest and kept denormals, and it finds constants where none was
+    written, as in x - x. So whatever it might see through is hidden from it, by a zero that it must load.
+    """
+    if handler.floats and not bits.is_opaque and port is not MODE_PORT:
+        bits = (bits ^ context.wave.place("zeros").load(type(bits), fixed=True)).derived_from()
+    if issubclass(port.type, Float):
+        return port.type.from_bits(bits)
+    return bits != 0 if port.type is Bool else bits.to(port.type)
 
 
 def _results(returned: Any) -> Sequence[Any]:
@@ -274,4 +287,6 @@ def _bits(port: Port, result: Any) -> tuple[Int, list[Int]]:
     assert result.llvm == port.type.llvm, f"{type(result).__name__} is written as {port.type.__name__}"
     result = result.view(port.type)
     whole = result.bits() if isinstance(result, Float) else result.view(integer(result.width))
-    return whole, [whole.to(U32), (whole >> 32).to(U32)] if port.dwords == 2 else [whole.to(U32)]
+    if port.dwords == 2:
+        return whole, [whole.to(U32).derived_from(whole), (whole >> 32).to(U32).derived_from(whole)]
+    return whole, [whole.to(U32)]

@@ -6,7 +6,7 @@ All its state is in the worker, so it can return to Python between any two turns
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from gcnasm.emulator import state
+from gcnasm.emulator import float_modes, state
 from gcnasm.emulator.builder import U32, U64, Function, Pointer, Record
 from gcnasm.emulator.native.host import Host
 from gcnasm.emulator.ops import HANDLER_CONVENTION
@@ -14,11 +14,6 @@ from gcnasm.emulator.state import Status
 from gcnasm.isa import registers as reg
 
 _COST_OF_A_TURN = 16  # ops
-
-
-def single_mode(mode: U32) -> U32:
-    """The part of the MODE register that f32 follows, as `Host.set_float_mode` takes it."""
-    return mode & 3 | mode >> 2 & 12
 
 
 def scheduler(host: Host) -> Function:
@@ -63,11 +58,16 @@ def scheduler(host: Host) -> Function:
             float_mode.set(wave["float_mode"])
             worker["fuel"] -= (worker["turn"] + _COST_OF_A_TURN - wave["fuel"]).to(U64)
             with fn.when(status > Status.ENDED, likely=False):
+                worker["turn"] = wave["fuel"]
                 leave(status)
+            worker["turn"] = worker["full_turn"]
             wave["status"] = status
-            with fn.when(status != Status.READY, likely=True):
-                worker["running"] -= 1
-                worker["waiting"] += status & Status.BARRIER
+            for has_stopped in fn.either(status != Status.READY, likely=True):
+                if has_stopped:
+                    worker["running"] -= 1
+                    worker["waiting"] += status & Status.BARRIER
+                else:
+                    worker["polls"] = (wave["fuel"] >= 0).select(worker["polls"], 0)
         current.set(wave["neighbour"])
     return fn
 
@@ -114,7 +114,7 @@ def _start_group(fn: Function, worker: Record) -> None:
     visits.store(visits.load(U64) + worker["wave_count"].to(U64))
     places = [4 * slot.load(U32).to(U64) for slot in _triple(worker, "id_slots")]
     mode, has_more_ids = model["first_mode"], worker["id_registers"] > 1
-    float_mode = single_mode(mode)
+    float_mode = float_modes.SINGLE.setting(mode)
     with _each_wave(fn, worker) as wave:
         scalars = wave.place("scalars")
         scalars.store(wave.place("first_scalars").load(U32, 32))

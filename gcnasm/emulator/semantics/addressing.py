@@ -1,4 +1,4 @@
-"""From lanes' addresses to host memory: every bounds check of the emulator is here.
+"""From lanes' addresses to host memory, with the bounds checks of global memory.
 
 An access first tries the case in which all lanes in hand lie in one buffer, side by side or as they were seen to lie.
 Anything else goes out of line, to a function that takes scattered lanes in one buffer at once,
@@ -24,6 +24,18 @@ class Lanes(NamedTuple):
     high: U32 | None = None
     room: U32 | None = None
     step: U32 | None = None
+    is_flat: bool = False  # only flat and scratch instructions reach LDS and scratch by address: Vega manual 9.4
+    is_typed: bool = False  # `room` is already the size of a whole element, or 0
+
+    def moved(self, size: int) -> U32:
+        """How many bytes each lane moves of an access of this size.
+
+        A dword or a short that straddles the end of the range is dropped whole. That was measured on gfx950: see
+        gfx9_buffer_elems_in_range in rocjitsu.
+        """
+        if self.room is None:
+            return self.low.like(size)
+        return self.room.min(size) if self.is_typed else self.room.min(size) & -min(size, 4)
 
     def addresses(self) -> U64:
         return self.low.to(U64) + (0 if self.high is None else self.high.to(U64) << 32) + self.base
@@ -146,22 +158,34 @@ def _transpose_quads(rows: list[F32]) -> list[F32]:
     return [_shuffle_quads(a, b, order) for a, b in mixed for order in ((0, 1, 4, 5), (2, 3, 6, 7))]
 
 
-def slot_of(wave: Record, address: U64, writes: bool) -> tuple[Pointer, I64]:
-    """Where the slot of an address begins in host memory, and how many bytes it has."""
+class Slot(NamedTuple):
+    """Where a slot begins in host memory, and the offsets between which it can be accessed. Reads can begin at 0."""
+
+    host: Pointer
+    end: I64
+    start: U32 | None
+
+
+def slot_of(wave: Record, address: U64, writes: bool) -> Slot:
     number = address >> 32
     entry = Record(wave.fixed("slots") + number.min(state.SLOTS) * state.SLOT.itemsize, state.SLOT)
-    return entry.fixed("host"), entry.fixed("writable" if writes else "readable")
+    if writes:
+        return Slot(entry.fixed("host"), entry.fixed("writable"), entry.fixed("first_writable"))
+    return Slot(entry.fixed("host"), entry.fixed("readable"), None)
 
 
 def span(wave: Record, address: U64, size: Any, writes: bool) -> tuple[Pointer, Bool]:
     """The host address of some bytes, and whether they are all inside a buffer."""
-    host, available = slot_of(wave, address, writes)
+    slot = slot_of(wave, address, writes)
     offset = address.low(32)
-    return host + offset, (offset + size).view(I64) <= available
+    inside = (offset + size).view(I64) <= slot.end
+    if slot.start is not None:
+        inside &= address.to(U32) >= slot.start
+    return slot.host + offset, inside
 
 
-def resolve(wave: Record, lane: U32, address: U64, size: U32, writes: bool) -> tuple[Pointer, Bool]:
-    """As `span`, with the LDS and scratch apertures too. In scratch, the bytes must be within one dword."""
+def resolve(wave: Record, lane: U32, address: U64, size: U32, writes: bool, is_flat: Bool) -> tuple[Pointer, Bool]:
+    """As `span`, with the LDS and scratch apertures too if it is flat. In scratch, the bytes must be within one dword."""
     pointer, inside = span(wave, address, size.to(U64), writes)
     offset, end = address.to(U32), address.low(32) + size.to(U64)
     swizzled = (offset >> 2).to(U64) * (4 * state.LANES) + (lane * 4 + (offset & 3)).to(U64)
@@ -169,7 +193,7 @@ def resolve(wave: Record, lane: U32, address: U64, size: U32, writes: bool) -> t
         (state.SHARED_SLOT, wave.fixed("lds") + offset, "lds_size"),
         (state.PRIVATE_SLOT, wave.fixed("scratch") + swizzled, "scratch_size"),
     ):
-        here = address >> 32 == slot
+        here = (address >> 32 == slot) & is_flat
         pointer, inside = here.select(start, pointer), here.select(end <= wave.fixed(limit).to(U64), inside)
     return pointer, inside
 
@@ -214,13 +238,13 @@ def _transfer_out_of_line(context: Context, lanes: Lanes, size: int, data: Seque
     high = (low < lanes.low).to(U32) + (lanes.base >> 32).to(U32) + (0 if lanes.high is None else lanes.high)
     wave.place("low").store(low)
     wave.place("high").store(high)
-    wave.place("room").store(context.active.select(low.like(size) if lanes.room is None else lanes.room.min(size), 0))
+    wave.place("room").store(context.active.select(lanes.moved(size), 0))
     for index, dword in enumerate(data or ()):
         _data(wave, index).store(dword)
     table = wave.place("gather" if data is None else "scatter")
     step = fn.constant(U32, 4) if lanes.step is None else lanes.step
     function = (table + 8 * state.ACCESS_SIZES.index(size)).load(Pointer)
-    fn.call(function, wave.base, context.address, context.first_lane, step)
+    fn.call(function, wave.base, context.address, context.first_lane, step, fn.constant(U32, lanes.is_flat))
     return [_data(wave, index).load(U32, context.width) for index in range(0 if data else dwords_in(size))]
 
 
@@ -234,14 +258,16 @@ def transfer_name(size: int, writes: bool) -> str:
 
 def transfer_function(size: int, writes: bool, width: int) -> Function:
     """The out-of-line half of an access."""
-    fn = Function(transfer_name(size, writes), (Pointer, U32, U32, U32))
+    fn = Function(transfer_name(size, writes), (Pointer, U32, U32, U32, U32))
     wave, step = Record(fn.arguments[0], state.WAVE), fn.arguments[3]
     low, high, room = (wave.place(name).load(U32, width) for name in ("low", "high", "room"))
     wanted = room != 0
     slot = (wave.place("high") + wanted.pack().trailing_zeros().low(4) * 4).load(U32)
-    host, available = slot_of(wave, slot.to(U64) << 32, writes)
+    host, available, first_offset = slot_of(wave, slot.to(U64) << 32, writes)
     last = (available - size).min(0xFFFFFFFF)
     fits = (room == size) & (high == slot) & (low <= last.to(U32)) & (last >= 0) & ((step == 4) | (size <= 4))
+    if first_offset is not None:
+        fits &= low >= first_offset
     with fn.when((fits | ~wanted).all(), likely=True):
         spare = wave.place("sink" if writes else "zeros").address()
         places = fn.stack(8 * width)
@@ -262,14 +288,14 @@ def transfer_function(size: int, writes: bool, width: int) -> Function:
 
 
 def _transfer_one_lane(fn: Function, wave: Record, lane: U32, size: int, writes: bool) -> None:
-    _, instruction, first_lane, step = fn.arguments
+    _, instruction, first_lane, step, is_flat = fn.arguments
     low, high, room = ((wave.place(name) + lane * 4).load(U32) for name in ("low", "high", "room"))
     address = low.to(U64) | high.to(U64) << 32
     by_dwords = (low | room) & 3 == 0
     unit = by_dwords.select(fn.constant(U32, 4), 1)
     with fn.count(room, unit) as done:
         pointer, inside = resolve(
-            wave, first_lane + lane, address + ((done >> 2) * step + (done & 3)).to(U64), unit, writes
+            wave, first_lane + lane, address + ((done >> 2) * step + (done & 3)).to(U64), unit, writes, is_flat != 0
         )
         ours = _data(wave, done >> 2) + (lane * 4 + (done & 3))
         source, destination = (ours, pointer) if writes else (pointer, ours)

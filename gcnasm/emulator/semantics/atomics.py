@@ -4,24 +4,27 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from gcnasm.emulator import state
-from gcnasm.emulator.builder import F16, F32, TYPES, U32, U64, Int, Pointer
-from gcnasm.emulator.ops import NUMBER, SCALAR, VECTOR, Context, Floats, Handler, Port, Style, Transfer, wave_op
-from gcnasm.emulator.semantics import addressing, bits
-from gcnasm.emulator.semantics.floating import extreme
+from gcnasm.emulator import float_modes, state
+from gcnasm.emulator.builder import TYPES, U32, U64, Bool, Int, Pointer
+from gcnasm.emulator.ops import (
+    NUMBER,
+    SCALAR,
+    SCALAR_PAIR,
+    SCALAR_RESULT,
+    VECTOR,
+    VECTOR_UPDATED,
+    Context,
+    Handler,
+    Port,
+    Style,
+    Transfer,
+    wave_op,
+)
+from gcnasm.emulator.semantics import addressing, float_atomics
 from gcnasm.emulator.state import Access, Status
 from gcnasm.isa import registers as reg
 
-
-def _add_pairs(old: U32, data: U32, widen: Callable[[U32], F32], narrow: Callable[[F32], Int]) -> U32:
-    return bits.pack(*(narrow(widen(old >> shift) + widen(data >> shift)) for shift in (0, 16)))
-
-
-def _to_bfloat(a: F32) -> Int:
-    return a.is_nan().select(a.bits() >> 16 | 0x40, a.bits() + 0x7FFF + a.bits().field(16, 1) >> 16)
-
-
-# The new value, from the old one and the two data operands.
+# For integers, the new value, from the old one and the two data operands.
 OPERATIONS: dict[str, Callable[[Any, Any, Any], Any]] = {
     "swap": lambda old, a, b: a,
     "cmpswap": lambda old, a, b: (old == b).select(a, old),
@@ -31,19 +34,24 @@ OPERATIONS: dict[str, Callable[[Any, Any, Any], Any]] = {
     "rsub": lambda old, a, b: a - old,
     "inc": lambda old, a, b: (old < a).select(old + 1, 0),
     "dec": lambda old, a, b: ((old == 0) | (old > a)).select(a, old - 1),
-    "min": lambda old, a, b: extreme(old, a, larger=False) if old.kind == "f" else old.min(a),
-    "max": lambda old, a, b: extreme(old, a, larger=True) if old.kind == "f" else old.max(a),
+    "min": lambda old, a, b: old.min(a),
+    "max": lambda old, a, b: old.max(a),
     "and": lambda old, a, b: old & a,
     "or": lambda old, a, b: old | a,
     "xor": lambda old, a, b: old ^ a,
     "mskor": lambda old, a, b: old & ~a | b,
     "wrap": lambda old, a, b: (old >= a).select(old - a, old + b),
     "condxchg": lambda old, a, b: a.bit(31).select(a.low(31), old),
-    "pk_add_f16": lambda old, a, b: _add_pairs(
-        old, a, lambda x: F16.from_bits(x).view(F32), lambda x: x.view(F16).bits()
-    ),
-    "pk_add_bf16": lambda old, a, b: _add_pairs(old, a, lambda x: F32.from_bits(x << 16), _to_bfloat),
 }
+
+
+def exists(name: str, kind: str) -> bool:
+    """`kind` is a number type such as u32 or f64, or a pair: 2f16 or 2bf16."""
+    return name in (float_atomics.OPERATIONS if _is_float(kind) else OPERATIONS)
+
+
+def _is_float(kind: str) -> bool:
+    return kind in float_atomics.KINDS
 
 
 def _read(register: Pointer, cls: type[Int], stride: int) -> Int:
@@ -56,16 +64,19 @@ def _write(register: Pointer, value: Int, stride: int) -> None:
         (register + stride * dword).store((value >> 32 * dword).to(U32))
 
 
-def _update(pointer: Pointer, name: str, kind: str, a: Int, b: Int, *, shared: bool) -> Int:
-    """Returns the old value. `shared` memory is that which other threads can reach."""
+def _update(context: Context, pointer: Pointer, name: str, kind: str, a: Int, b: Int, in_lds: Bool | None) -> Int:
+    """Returns the old value. `in_lds` is None for a ds instruction, whose memory no other thread can reach."""
     fn, raw = pointer.fn, type(a)
 
     def new(old: Int) -> Int:
+        if _is_float(kind):
+            mode = context.scalar(state.MODE).load(U32)
+            return float_atomics.update(name, kind, old, a, b, mode, fn.constant(Bool, 1) if in_lds is None else in_lds)
         result: Int = OPERATIONS[name](*(value.view(TYPES[kind]) for value in (old, a, b))).view(raw)
         return result
 
     seen = fn.variable(pointer.load(raw))
-    if not shared:
+    if in_lds is None:
         pointer.store(new(seen.get()))
         return seen.get()
     with fn.forever() as loop:
@@ -75,16 +86,18 @@ def _update(pointer: Pointer, name: str, kind: str, a: Int, b: Int, *, shared: b
     return seen.get()
 
 
-def _update_global(context: Context, lane: U32, address: U64, name: str, kind: str, a: Int, b: Int) -> Int:
+def _update_global(
+    context: Context, lane: U32, address: U64, name: str, kind: str, a: Int, b: Int, is_flat: Bool
+) -> Int:
     size = lane.like(a.width // 8)
-    pointer, inside = addressing.resolve(context.wave, lane, address, size.min(4), True)
-    inside &= addressing.resolve(context.wave, lane, address, size, True)[1] & (address >> 32 != state.PRIVATE_SLOT)
+    pointer, inside = addressing.resolve(context.wave, lane, address, size, True, is_flat)
+    inside &= address >> 32 != state.PRIVATE_SLOT
     aligned = pointer.address() & a.width // 8 - 1 == 0
     with context.fn.when(~(inside & aligned), likely=False):
         access = inside.select(lane.like(Access.MISALIGNED_ATOMIC), Access.WRITE)
         addressing.record_fault(context.wave, context.address, lane, address, size, access)
         context.fn.leave(Status.BAD_ACCESS)
-    return _update(pointer, name, kind, a, b, shared=True)
+    return _update(context, pointer, name, kind, a, b, address >> 32 == state.SHARED_SLOT)
 
 
 def _raw(kind: str) -> type[Int]:
@@ -92,7 +105,7 @@ def _raw(kind: str) -> type[Int]:
 
 
 def _handler(name: str, inputs: tuple[Port, ...], body: Callable[..., None], reach: str, kind: str) -> Handler:
-    floats = {"f32": Floats.SINGLE, "f64": Floats.DOUBLE}.get(kind, Floats.NONE)
+    floats = float_modes.NEAREST if _is_float(kind) else None
     transfer = Transfer(reach, _raw(kind).width // 8, True)
     return Handler(name, Style.WAVE, (), inputs, body, floats, transfer=transfer, is_large=True)
 
@@ -100,17 +113,32 @@ def _handler(name: str, inputs: tuple[Port, ...], body: Callable[..., None], rea
 @cache
 def global_atomic(name: str, kind: str) -> Handler:
     def body(
-        context: Context, result: Pointer, address: Pointer, room: Pointer, first: Pointer, second: Pointer
+        context: Context,
+        result: Pointer,
+        address: Pointer,
+        room: Pointer,
+        first: Pointer,
+        second: Pointer,
+        is_flat: U32,
     ) -> None:
         raw, stride = _raw(kind), state.VECTOR_STRIDE
         with context.fn.each_bit(context.exec()) as lane:
             a, b = (_read(data + lane * 4, raw, stride) for data in (first, second))
             place = _read(address + lane * 4, U64, stride).view(U64)
             for in_range in context.fn.either((room + lane * 4).load(U32) >= raw.width // 8, likely=True):
-                old = _update_global(context, lane, place, name, kind, a, b) if in_range else a.like(0)
+                old = _update_global(context, lane, place, name, kind, a, b, is_flat != 0) if in_range else a.like(0)
                 _write(result + lane * 4, old, stride)
 
-    return _handler(f"atomic_{name}_{kind}", (VECTOR,) * 5, body, "atomic", kind)
+    dwords = _raw(kind).width // 32
+    inputs = (
+        VECTOR_UPDATED.run_of(dwords),
+        VECTOR.run_of(2),
+        VECTOR,
+        VECTOR.run_of(dwords),
+        VECTOR.run_of(dwords),
+        NUMBER,
+    )
+    return _handler(f"atomic_{name}_{kind}", inputs, body, "atomic", kind)
 
 
 @cache
@@ -120,10 +148,14 @@ def scalar_atomic(name: str, kind: str) -> Handler:
     ) -> None:
         a, b = first.load(_raw(kind)), second.load(_raw(kind))
         for in_range in context.fn.either(room.load(U32) >= a.width // 8, likely=True):
-            lane = context.fn.constant(U32, 0)
-            result.store(_update_global(context, lane, address.load(U64), name, kind, a, b) if in_range else a.like(0))
+            lane, is_flat = context.fn.constant(U32, 0), context.fn.constant(Bool, 0)
+            place = address.load(U64)
+            result.store(_update_global(context, lane, place, name, kind, a, b, is_flat) if in_range else a.like(0))
 
-    return Handler(f"scalar_atomic_{name}_{kind}", Style.WAVE, (), (SCALAR,) * 5, body)
+    dwords = _raw(kind).width // 32
+    inputs = (SCALAR_RESULT.run_of(dwords), SCALAR_PAIR, SCALAR, SCALAR.run_of(dwords), SCALAR.run_of(dwords))
+    transfer = Transfer("scalar_atomic", 4 * dwords, True)
+    return Handler(f"scalar_atomic_{name}_{kind}", Style.WAVE, (), inputs, body, transfer=transfer)
 
 
 def _update_lds(context: Context, start: U32, name: str, kind: str, a: Int, b: Int) -> Int:
@@ -131,7 +163,7 @@ def _update_lds(context: Context, start: U32, name: str, kind: str, a: Int, b: I
     start &= -(a.width // 8)
     inside = start.to(U64) + a.width // 8 <= context.wave.fixed("lds_size").to(U64)
     pointer = context.wave.fixed("lds") + inside.select(start, state.LDS_SINK)
-    return inside.select(_update(pointer, name, kind, a, b, shared=False), 0)
+    return inside.select(_update(context, pointer, name, kind, a, b, None), 0)
 
 
 @cache
@@ -142,10 +174,12 @@ def lds_atomic(name: str, kind: str) -> Handler:
             old = _update_lds(context, (address + lane * 4).load(U32) + offset, name, kind, a, b)
             _write(result + lane * 4, old, state.VECTOR_STRIDE)
 
-    return _handler(f"lds_{name}_{kind}", (VECTOR, VECTOR, NUMBER, VECTOR, VECTOR), body, "lds_atomic", kind)
+    dwords = _raw(kind).width // 32
+    inputs = (VECTOR_UPDATED.run_of(dwords), VECTOR, NUMBER, VECTOR.run_of(dwords), VECTOR.run_of(dwords))
+    return _handler(f"lds_{name}_{kind}", inputs, body, "lds_atomic", kind)
 
 
-@wave_op(SCALAR, NUMBER, NUMBER)
+@wave_op(SCALAR_RESULT, NUMBER, NUMBER)
 def count_lanes(context: Context, result: Pointer, offset: U32, sign: U32) -> None:
     """ds_append and ds_consume: adds the number of live lanes to the counter that m0 names."""
     amount = context.exec().count_ones().to(U32) * sign

@@ -3,13 +3,15 @@
 from functools import cache
 from typing import Any, NamedTuple
 
-from gcnasm.emulator import state
+from gcnasm.emulator import float_modes, state
 from gcnasm.emulator.builder import I32, U32, U64, Bool, Pointer
+from gcnasm.emulator.float_modes import FloatMode
 from gcnasm.emulator.native.host import host
-from gcnasm.emulator.native.scheduler import single_mode
-from gcnasm.emulator.ops import NUMBER, SCALAR, Context, Floats, Handler, Op, wave_op
+from gcnasm.emulator.ops import NUMBER, SCALAR, SCALAR_PAIR, SCALAR_RESULT, Context, Handler, Op, wave_op
 from gcnasm.emulator.state import Status
 from gcnasm.isa import registers as reg
+
+_POLLS_A_WAVE = 2  # rounds, after which a workgroup is taken to be waiting for another
 
 
 class Condition(NamedTuple):
@@ -56,20 +58,21 @@ def jump(context: Context, target: U32, cost: U32) -> None:
     _enter(context, target.view(I32).to(U64), cost)
 
 
-@wave_op(SCALAR, NUMBER)
+@wave_op(SCALAR_PAIR, NUMBER, reads_any_register=True)
 def jump_to_register(context: Context, target: Pointer, cost: U32) -> None:
     _enter(context, target.load(U64) - context.wave.fixed("code_base"), cost)
 
 
 @cache
 def branch(mnemonic: str) -> Handler:
+    condition = CONDITIONS[mnemonic]
+
     def body(context: Context, target: U32, following: U32, cost: U32) -> None:
-        condition = CONDITIONS[mnemonic]
         for taken in context.fn.either(condition.holds(context.scalar(condition.slot).load(condition.type))):
             _enter(context, (target if taken else following).view(I32).to(U64), cost)
 
     body.__name__ = mnemonic
-    return wave_op(NUMBER, NUMBER, NUMBER)(body)
+    return wave_op(NUMBER, NUMBER, NUMBER, also_reads=reg.span(condition.slot, condition.type.width // 32))(body)
 
 
 def targets(op: Op) -> tuple[int, ...]:
@@ -93,12 +96,39 @@ def sleep(context: Context) -> None:
     context.stop(Status.READY)
 
 
+@cache
+def give_way(mnemonic: str) -> Handler:
+    """Comes before the branch of a polling loop, and ends the wave's turn if that will be taken."""
+    condition = CONDITIONS.get(mnemonic)
+
+    def body(context: Context, polls_global_memory: U32) -> None:
+        fn, worker = context.fn, context.worker()
+        repeats = (
+            condition.holds(context.scalar(condition.slot).load(condition.type)) if condition else fn.constant(Bool, 1)
+        )
+        with fn.when(repeats):
+            worker["polls"] += polls_global_memory
+            with fn.when(worker["polls"] > _POLLS_A_WAVE * worker["wave_count"]):
+                worker["polls"] = 0
+                context.stop(Status.WAITING)
+            context.stop(Status.READY)
+
+    body.__name__ = f"give_way_before_{mnemonic}"
+    return wave_op(NUMBER, ends_turn=True)(body)
+
+
+@wave_op(NUMBER, ends_turn=True, reads_any_register=True)
+def stop_if_mode_has(context: Context, bits: U32) -> None:
+    with context.fn.when(context.scalar(state.MODE).load(U32) & bits != 0, likely=False):
+        context.stop(Status.UNFORESEEN_MODE)
+
+
 @wave_op()
 def refuse(context: Context) -> None:
     context.stop(Status.REFUSED, again=True)
 
 
-@wave_op(SCALAR)
+@wave_op(SCALAR_RESULT.run_of(2))
 def read_clock(context: Context, result: Pointer) -> None:
     """It counts ops, so it rises but measures no time."""
     worker = context.worker()
@@ -108,24 +138,15 @@ def read_clock(context: Context, result: Pointer) -> None:
 
 
 @cache
-def enter_float_mode(kind: Floats) -> Handler:
+def enter_float_mode(kind: FloatMode) -> Handler:
     def body(context: Context) -> None:
-        wanted = float_mode(kind, context.scalar(state.MODE).load(U32))
+        wanted = kind.setting(context.scalar(state.MODE).load(U32))
         with context.fn.when(wanted != context.wave["float_mode"]):
             context.wave["float_mode"] = wanted
             host().set_float_mode(context.fn, wanted)
 
-    body.__name__ = f"enter_{kind.name.lower()}_mode"
+    body.__name__ = f"enter_mode_{kind.name}"
     return wave_op()(body)
-
-
-def float_mode(kind: Floats, mode: Any) -> Any:
-    """The host's mode for a kind of arithmetic. It works on a plain integer too."""
-    if kind is Floats.DOUBLE:
-        return mode >> 2 & 3 | mode >> 4 & 12
-    if kind is Floats.HALF:  # no f16 is a denormal as an f32, so only the rounding matters
-        return mode >> 2 & 3 | single_mode(mode) & 12
-    return mode & 3 if kind is Floats.FLUSHED else single_mode(mode)
 
 
 def _branch_stack(context: Context) -> tuple[Pointer, U32]:
@@ -134,7 +155,7 @@ def _branch_stack(context: Context) -> tuple[Pointer, U32]:
     return mode, mode.load(U32) >> 29
 
 
-@wave_op(SCALAR, SCALAR, SCALAR, SCALAR)
+@wave_op(SCALAR_RESULT.run_of(2), SCALAR_PAIR, SCALAR_PAIR, SCALAR_PAIR, reads_any_register=True, writes_exec=True)
 def fork(context: Context, result: Pointer, mask: Pointer, taken: Pointer, following: Pointer) -> None:
     """Goes the way that fewer lanes take, and leaves the other on a stack in the first SGPRs."""
     (mode, depth), lanes = _branch_stack(context), context.exec()
@@ -150,7 +171,7 @@ def fork(context: Context, result: Pointer, mask: Pointer, taken: Pointer, follo
         mode.store(mode.load(U32) + (1 << 29))
 
 
-@wave_op(SCALAR, SCALAR, SCALAR)
+@wave_op(SCALAR_RESULT.run_of(2), SCALAR, SCALAR_PAIR, reads_any_register=True, writes_exec=True)
 def join(context: Context, result: Pointer, saved_depth: Pointer, following: Pointer) -> None:
     mode, depth = _branch_stack(context)
     result.store(following.load(U64))
@@ -163,5 +184,5 @@ def join(context: Context, result: Pointer, saved_depth: Pointer, following: Poi
 @wave_op(NUMBER)
 def skip_if_vskip(context: Context, count: U32) -> None:
     """Steps over the ops of a vector instruction while s_setvskip is in force."""
-    with context.fn.when(context.scalar(state.MODE).load(U32).bit(state.VSKIP), likely=False):
+    with context.fn.when(context.scalar(state.MODE).load(U32).bit(float_modes.VSKIP), likely=False):
         context.go_on(context.op + (count + 1) * state.OP.itemsize)

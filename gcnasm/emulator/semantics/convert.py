@@ -4,14 +4,20 @@ from __future__ import annotations
 
 import math
 
+from gcnasm.emulator import float_modes
 from gcnasm.emulator.builder import F16, F32, F64, I16, I32, U8, U16, U32, Float, Int, Value
-from gcnasm.emulator.ops import Floats
+from gcnasm.emulator.float_modes import FloatMode
 from gcnasm.emulator.semantics import bits
 from gcnasm.emulator.semantics.floating import split, two_to_the
-from gcnasm.emulator.semantics.registry import T, vector
+from gcnasm.emulator.semantics.modifiers import flush_half
+from gcnasm.emulator.semantics.registry import Mode, T, vector
+
+# A conversion flushes its source by the source's fields of MODE, and rounds and flushes its result by the result's.
+# See V_CVT_F16_F32 in CDNA3 manual 12.8, and FloatRounding in rocjitsu's conversion.h.
+_DOUBLE_TO_SINGLE = FloatMode(float_modes.ROUND_F32, float_modes.ALLOWS_F16_INPUTS, float_modes.ALLOWS_F32_RESULTS)
 
 
-@vector("v_cvt_f32_{i32,u32,f16,f64}")
+@vector("v_cvt_f32_{i32,u32,f16}")
 def to_single(a: T) -> F32:
     return a.to(F32)
 
@@ -21,10 +27,11 @@ def to_double(a: T) -> F64:
     return a.to(F64)
 
 
-vector("v_cvt_f64_f32", Floats.SINGLE)(to_double)
+vector("v_cvt_f32_f64", _DOUBLE_TO_SINGLE)(to_single)
+vector("v_cvt_f64_f32", float_modes.SINGLE)(to_double)
 
 
-@vector("v_cvt_f16_{i16,u16,f32}")
+@vector("v_cvt_f16_{i16,u16,f32}", float_modes.HALF)
 def to_half(a: T) -> F16:
     return a.to(F16)
 
@@ -49,14 +56,19 @@ def to_unsigned_16(a: F16) -> U16:
     return a.saturate(U16)
 
 
+def _floor_to_signed(a: Float) -> I32:
+    """A NaN saturates by its sign. That was measured: see CLRX's GcnInstrsVop1.md, and rocjitsu's conversion.h."""
+    return a.is_nan().select(a.like(math.inf).with_sign(a), a.call("floor")).saturate(I32)
+
+
 @vector("v_cvt_flr_i32_f32")
 def round_down(a: F32) -> I32:
-    return a.call("floor").saturate(I32)
+    return _floor_to_signed(a)
 
 
 @vector("v_cvt_rpi_i32_f32")
 def round_half_up(a: F32) -> I32:
-    return (a.to(F64) + 0.5).call("floor").saturate(I32)
+    return _floor_to_signed(a.to(F64) + 0.5)
 
 
 @vector("v_cvt_off_f32_i4")
@@ -76,15 +88,17 @@ for _index in range(4):
 
 @vector("v_cvt_pk{,accum}_u8_f32")
 def into_byte(a: F32, which: U32, old: U32) -> U32:
+    """It rounds as MODE says: see PackU8 in rocjitsu's conversion.h."""
     shift = (which & 3) * 8
-    return a.call("roundeven").saturate(U8).to(U32) << shift | old & ~(0xFF << shift)
+    return a.call("rint").saturate(U8).to(U32) << shift | old & ~(0xFF << shift)
 
 
 @vector("v_cvt_pkrtz_f16_f32")
-def pack_toward_zero(low: F32, high: F32) -> U32:
+def pack_toward_zero(low: F32, high: F32, mode: Mode) -> U32:
     def truncated(a: F32) -> Int:
         near = a.view(F16).bits()
-        return near - (abs(F16.from_bits(near)) > abs(a)).to(U16)
+        toward_zero = near - (abs(F16.from_bits(near)) > abs(a)).to(U16)
+        return flush_half(toward_zero.to(U32), mode.like(float_modes.ALLOWS_F16_RESULTS), mode)
 
     return bits.pack(truncated(low), truncated(high))
 
@@ -129,8 +143,11 @@ def from_byte_float(byte: U32, name: str) -> F32:
     return (byte.low(8) == 0x80).select(size.like(math.nan), byte.bit(7).select(-size, size))
 
 
-def _to_byte_float(a: F32, name: str, noise: U32 | None = None) -> U32:
-    """Rounds to nearest, or with `noise` by adding random bits and truncating. What is too large becomes NaN."""
+def _to_byte_float(a: F32, name: str, mode: U32, noise: U32 | None = None) -> U32:
+    """Rounds to nearest, or with `noise` by adding random bits and truncating.
+
+    What is too large, or infinite, becomes NaN, or under FP16_OVFL the largest value. See CDNA3 manual 7.2.
+    """
     mantissa, bias = BYTE_FLOATS[name]
     exponent = (a != 0).select(split(a)[1] - 1 + bias, 1).max(1)
     steps = abs(a).to(F64) * two_to_the(mantissa + bias - exponent)
@@ -139,6 +156,7 @@ def _to_byte_float(a: F32, name: str, noise: U32 | None = None) -> U32:
     else:
         steps += (noise >> 9 + mantissa).to(F64) * 2.0 ** (mantissa - 23)
     code = ((exponent - 1 << mantissa) + steps.saturate(I32).min(256)).view(U32)
+    code = mode.bit(float_modes.FP16_OVERFLOW).select(code.min(127), code)
     return ((code > 127) | a.is_nan()).select(code.like(0x80), ((a < 0) & (code != 0)).select(code | 0x80, code))
 
 
@@ -152,12 +170,12 @@ def _define_byte_float(name: str) -> None:
         return from_byte_float(a, name), from_byte_float(a >> 8, name)
 
     @vector(f"v_cvt_pk_{name}_f32")
-    def narrow_pair(low: F32, high: F32) -> U16:
-        return (_to_byte_float(low, name) | _to_byte_float(high, name) << 8).to(U16)
+    def narrow_pair(low: F32, high: F32, mode: Mode) -> U16:
+        return (_to_byte_float(low, name, mode) | _to_byte_float(high, name, mode) << 8).to(U16)
 
     @vector(f"v_cvt_sr_{name}_f32")
-    def narrow_randomly(a: F32, noise: U32) -> U8:
-        return _to_byte_float(a, name, noise).to(U8)
+    def narrow_randomly(a: F32, noise: U32, mode: Mode) -> U8:
+        return _to_byte_float(a, name, mode, noise).to(U8)
 
 
 for _name in BYTE_FLOATS:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from functools import cache
 
+from gcnasm.emulator import float_modes
 from gcnasm.emulator.builder import F32, F64, I32, U32, U64, Bool, Float
 from gcnasm.emulator.semantics.floating import scale_double, split
 from gcnasm.emulator.semantics.registry import vector
@@ -32,10 +33,11 @@ def prescale(a: Float, denominator: Float, numerator: Float) -> tuple[Float, Boo
     return is_zero.select(a.like(math.nan), result), (overflows | underflows) & ~is_zero
 
 
-@vector("v_div_fmas_f{32,64}")
+@vector("v_div_fmas_f32", float_modes.SINGLE._replace(inputs=float_modes.Fixed.KEEP))
+@vector("v_div_fmas_f64", float_modes.DOUBLE._replace(inputs=float_modes.Fixed.KEEP))
 def postscale(a: Float, b: Float, quotient: Float, scaled: Bool) -> Float:
     """An fma and the undoing of the scale, with one rounding: a tie that the first rounding made is broken by
-    what that rounding dropped."""
+    what that rounding dropped. Its inputs are never flushed: see V_DIV_FMAS_F32 in Vega manual 12.12."""
     top, _, up = _limits(a)
     near = a.fma(b, quotient)
     dropped = a.fma(b, quotient - near)
@@ -72,7 +74,7 @@ def _two_over_pi(bits: int) -> int:
     return (2 * one << bits) // (16 * arctangent_of_reciprocal(5) - 4 * arctangent_of_reciprocal(239))
 
 
-@vector("v_trig_preop_f64")
+@vector("v_trig_preop_f64", float_modes.DOUBLE._replace(rounding=float_modes.Fixed.TOWARD_ZERO))
 def segment_of_two_over_pi(a: F64, segment: U32) -> F64:
     exponent = a.bits().field(52, 11).to(I32)
     shift = (segment & 31).view(I32) * 53 + (exponent - 1077).max(0)

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from typing import TypeVar
 
-from gcnasm.emulator.builder import F16, F32, F64, I16, I32, U16, U32, U64, Bool, Float
-from gcnasm.emulator.ops import Floats
+from gcnasm.emulator import float_modes
+from gcnasm.emulator.builder import F16, F32, F64, I16, I32, U32, U64, Bool, Float
 from gcnasm.emulator.semantics import bits
-from gcnasm.emulator.semantics.modifiers import IEEE
+from gcnasm.emulator.semantics.modifiers import saturated_half
 from gcnasm.emulator.semantics.registry import Mode, vector
 
 F = TypeVar("F", bound=Float)
@@ -34,14 +34,16 @@ def fused_multiply_add(a: Float, b: Float, c: Float) -> Float:
     return a.fma(b, c)
 
 
-@vector("v_mad_f32", Floats.FLUSHED)
+@vector("v_mad_f32", float_modes.SINGLE_FLUSHED)
 def multiply_add(a: F32, b: F32, c: F32) -> F32:
     return a * b + c
 
 
 @vector("v_mad{,_legacy}_f16")
-def multiply_add_half(a: F16, b: F16, c: F16) -> F16:
-    return ((a.flushed() * b.flushed()).rounded().flushed() + c.flushed()).rounded().flushed()
+def multiply_add_half(a: F16, b: F16, c: F16, mode: Mode) -> F16:
+    """It rounds twice, and has no denormals."""
+    product = saturated_half(a.flushed() * b.flushed(), mode).rounded().flushed()
+    return saturated_half(product + c.flushed(), mode).rounded().flushed()
 
 
 @vector("v_mul_legacy_f32")
@@ -50,18 +52,31 @@ def multiply_legacy(a: F32, b: F32) -> F32:
     return ((a != 0) & (b != 0)).select(a * b, 0)
 
 
-@vector("v_mad_legacy_f32", Floats.FLUSHED)
+@vector("v_mad_legacy_f32", float_modes.SINGLE_FLUSHED)
 def multiply_add_legacy(a: F32, b: F32, c: F32) -> F32:
     return multiply_legacy(a, b) + c
 
 
-@vector("v_dot2{,c}_f32_f16", Floats.FLUSHED)
-def dot(a: U32, b: U32, c: F32) -> F32:
-    low, high = (F16.from_bits(a >> shift).to(F64) * F16.from_bits(b >> shift).to(F64) for shift in (0, 16))
-    return (low + high + c.to(F64)).to(F32)
+def _dot2(a: U32, b: U32, c: F32, *, flushes_f16: bool) -> F32:
+    def element(register: U32, shift: int) -> F64:
+        half = F16.from_bits(register >> shift)
+        return (half.flushed() if flushes_f16 else half).to(F64)
+
+    return (element(a, 0) * element(b, 0) + element(a, 16) * element(b, 16) + c.to(F64)).to(F32)
 
 
-def _is_signalling(a: Float) -> Bool:
+@vector("v_dot2{,c}_f32_f16", float_modes.NEAREST_FLUSHED)
+def dot2(a: U32, b: U32, c: F32) -> F32:
+    """It has no rounding modes and no f32 denormals. See CDNA2 manual 6.4."""
+    return _dot2(a, b, c, flushes_f16=False)
+
+
+@vector("v_dot2{,c}_f32_f16:flushed", float_modes.NEAREST_FLUSHED)
+def dot2_flushed(a: U32, b: U32, c: F32) -> F32:
+    return _dot2(a, b, c, flushes_f16=True)
+
+
+def is_signalling(a: Float) -> Bool:
     return a.is_nan() & ~a.bits().bit(a.mantissa - 1)
 
 
@@ -71,31 +86,66 @@ def extreme(a: F, b: F, *, larger: bool) -> F:
     return first.select(a, b)
 
 
+def _min_or_max(a: F, b: F, mode: U32, *, larger: bool) -> F:
+    """In IEEE mode a signalling NaN wins, and is made quiet. See V_MIN_F32 in Vega manual 12.7."""
+    signals = (is_signalling(a) | is_signalling(b)) & mode.bit(float_modes.IEEE)
+    return signals.select(a + b, extreme(a, b, larger=larger))
+
+
+def _min3_or_max3(a: F, b: F, c: F, mode: U32, *, larger: bool) -> F:
+    return _min_or_max(_min_or_max(a, b, mode, larger=larger), c, mode, larger=larger)
+
+
+def _median(a: F, b: F, c: F, mode: U32) -> F:
+    """The larger of the two that are left without the largest. See V_MED3_F32 in Vega manual 12.12."""
+    largest = extreme(extreme(a, b, larger=True), c, larger=True)
+    first = (largest == a).select(b, a)
+    second = ((largest == a) | (largest == b)).select(c, b)
+    has_nan = a.is_nan() | b.is_nan() | c.is_nan()
+    return has_nan.select(_min3_or_max3(a, b, c, mode, larger=False), extreme(first, second, larger=True))
+
+
+def _flushed_by_mode(chosen: F, mode: U32) -> F:
+    """A source that was picked and not computed with, as MODE would have it. Separate ops flush an f16."""
+    if isinstance(chosen, F16):
+        return chosen
+    first_bit = float_modes.ALLOWS_F32_INPUTS if isinstance(chosen, F32) else float_modes.ALLOWS_F16_INPUTS
+    return (mode.field(first_bit, 2) == 3).select(chosen, chosen.flushed())
+
+
+# gfx8's minimum, maximum and median do not flush: see LLVM's GCNSubtarget::supportsMinMaxDenormModes.
+
+
 def _define_extremes(name: str, *, larger: bool) -> None:
     @vector(f"v_{name}_f{{16,32,64}}:gfx8")
-    def unflushed(a: Float, b: Float, mode: Mode) -> Float:
-        signals = (_is_signalling(a) | _is_signalling(b)) & mode.bit(IEEE)
-        return signals.select(a + b, extreme(a, b, larger=larger))
+    def of_2_unflushed(a: Float, b: Float, mode: Mode) -> Float:
+        return _min_or_max(a, b, mode, larger=larger)
 
     @vector(f"v_{name}_f{{16,32,64}}")
     def of_2(a: Float, b: Float, mode: Mode) -> Float:
-        result = unflushed(a, b, mode)
-        return (result == 0).select(result.like(0).with_sign(result), result)  # a flushed denormal compares as zero
+        return _flushed_by_mode(_min_or_max(a, b, mode, larger=larger), mode)
+
+    @vector(f"v_{name}3_f32:gfx8")
+    def of_3_unflushed(a: Float, b: Float, c: Float, mode: Mode) -> Float:
+        return _min3_or_max3(a, b, c, mode, larger=larger)
 
     @vector(f"v_{name}3_f{{16,32}}")
     def of_3(a: Float, b: Float, c: Float, mode: Mode) -> Float:
-        return of_2(of_2(a, b, mode), c, mode)
+        return _flushed_by_mode(_min3_or_max3(a, b, c, mode, larger=larger), mode)
 
 
 _define_extremes("min", larger=False)
 _define_extremes("max", larger=True)
 
 
+@vector("v_med3_f32:gfx8")
+def median_unflushed(a: Float, b: Float, c: Float, mode: Mode) -> Float:
+    return _median(a, b, c, mode)
+
+
 @vector("v_med3_f{16,32}")
-def median(a: Float, b: Float, c: Float) -> Float:
-    low, high = extreme(a, b, larger=False), extreme(a, b, larger=True)
-    middle = extreme(low, extreme(high, c, larger=False), larger=True)
-    return (a.is_nan() | b.is_nan() | c.is_nan()).select(extreme(low, c, larger=False), middle)
+def median(a: Float, b: Float, c: Float, mode: Mode) -> Float:
+    return _flushed_by_mode(_median(a, b, c, mode), mode)
 
 
 def _define_rounding(name: str, intrinsic: str) -> None:
@@ -136,6 +186,8 @@ def reciprocal_root(a: Float) -> Float:
 
 @vector("v_exp_f{16,32} v_exp_legacy_f32")
 def power_of_two(a: Float) -> Float:
+    if isinstance(a, F16):  # an overflow stays finite until it is rounded to f16, for the sake of FP16_OVFL
+        a = ((a > 64) & ~a.is_infinite()).select(a.like(64), a)
     return _approximated(a.call("exp2"))
 
 
@@ -219,8 +271,9 @@ def scale_double(a: F64, power: I32) -> F64:
 
 
 @vector("v_pack_b32_f16")
-def pack(low: U16, high: U16) -> U32:
-    return bits.pack(low, high)
+def pack(low: F16, high: F16) -> U32:
+    """Its sources are floats, so MODE can flush them. That was measured on RDNA: see rocjitsu's conversion.h."""
+    return bits.pack(low.bits(), high.bits())
 
 
 def _by_major_axis(x: F32, y: F32, z: F32, *, along_x: F32, along_y: F32, along_z: F32) -> F32:

@@ -1,10 +1,14 @@
-"""The typed buffer instructions' data formats. `description` is the last dword of a buffer resource."""
+"""The typed buffer instructions' data formats. `description` is the last dword of a buffer resource.
+
+The texture unit converts them, not the ALU, so MODE has no say.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import accumulate
 
+from gcnasm.emulator import float_modes
 from gcnasm.emulator.builder import F16, F32, F64, I32, U32, Bool
 from gcnasm.emulator.semantics import bits
 from gcnasm.emulator.semantics.convert import normalised
@@ -47,7 +51,7 @@ def format_room(room: U32, description: Uniform) -> U32:
     return (room >= size).select(size, 0)
 
 
-@vector("format_unpack")
+@vector("format_unpack", float_modes.NEAREST)
 def format_unpack(a: U32, b: U32, c: U32, d: U32, description: Uniform, register: Number) -> U32:
     choice = description.field(register * 3, 3)
     start, width = _channel(description, choice & 3)
@@ -65,7 +69,7 @@ def format_unpack(a: U32, b: U32, c: U32, d: U32, description: Uniform, register
     return is_one.select(is_integer.select(value.like(1), 0x3F800000), (choice >= 4).select(value, 0))
 
 
-@vector("format_pack")
+@vector("format_pack", float_modes.NEAREST)
 def format_pack(a: U32, b: U32, c: U32, d: U32, description: Uniform) -> tuple[U32, U32, U32, U32]:
     kind, signed, is_integer = _number_format(description)
     dwords = [a.like(0)] * 4
@@ -83,12 +87,12 @@ def format_pack(a: U32, b: U32, c: U32, d: U32, description: Uniform) -> tuple[U
     return dwords[0], dwords[1], dwords[2], dwords[3]
 
 
-@vector("format_narrow")
+@vector("format_narrow", float_modes.NEAREST)
 def format_narrow(a: U32, description: Uniform) -> U32:
     return _number_format(description)[2].select(a.low(16), F32.from_bits(a).view(F16).bits().to(U32))
 
 
-@vector("format_widen")
+@vector("format_widen", float_modes.NEAREST)
 def format_widen(a: U32, description: Uniform) -> U32:
     _, signed, is_integer = _number_format(description)
     return is_integer.select(signed.select(a.view(I32).low(16).view(U32), a), F16.from_bits(a).view(F32).bits())

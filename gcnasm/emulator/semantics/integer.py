@@ -87,6 +87,11 @@ def multiply(a: Int, b: Int) -> Int:
     return a * b
 
 
+@vector("v_mul_lo_u16:clamp")
+def multiply_saturating(a: U16, b: U16) -> U16:
+    return (a.to(U32) * b.to(U32)).saturate(U16)
+
+
 vector("v_mul_hi_{u32,i32}")(bits.multiply_high)
 
 
@@ -231,7 +236,9 @@ def shift_add(a: U32, count: U32, c: U32) -> U32:
 
 @vector("v_lshl_add_u64")
 def shift_add_64(a: U64, count: U32, c: U64) -> U64:
-    return (a << (count & 7).to(U64)) + c
+    """A count above 4 is taken as 0. See V_LSHL_ADD_U64 in CDNA3 manual 12.11."""
+    shift = count & 7
+    return (a << (shift <= 4).select(shift, 0).to(U64)) + c
 
 
 @vector("v_add_lshl_u32")
@@ -355,24 +362,42 @@ _define_distance("v_sad_u16", lambda a, b: _distance(a.low(16), b.low(16)) + _di
 _define_distance("v_sad_u32", _distance)
 
 
-def _define_sliding_distances(name: str, *, masked: bool) -> None:
+def _sliding_distances(a: U64, reference: U32, *, masked: bool) -> list[U32]:
+    """The distance from the reference of each of the first four windows of four bytes."""
+    return [_byte_distances((a >> 8 * n).to(U32), reference, masked=masked) for n in range(4)]
+
+
+def _define_packed_sliding_distances(name: str, *, masked: bool) -> None:
+    def sums(a: U64, reference: U32, totals: U64) -> list[Int]:
+        distances = _sliding_distances(a, reference, masked=masked)
+        return [distance.to(U64) + totals.field(16 * n, 16) for n, distance in enumerate(distances)]
+
+    def packed(words: list[Int]) -> U64:
+        return (words[0] | (words[1] << 16) | (words[2] << 32) | (words[3] << 48)).view(U64)
+
     @vector(name)
     def slide(a: U64, reference: U32, totals: U64) -> U64:
-        sums = [
-            _byte_distances((a >> 8 * n).to(U32), reference, masked=masked).to(U64) + (totals >> 16 * n)
-            for n in range(4)
-        ]
-        return sum((total.low(16) << 16 * n for n, total in enumerate(sums)), a.like(0))
+        return packed([total.low(16) for total in sums(a, reference, totals)])
+
+    @vector(f"{name}:clamp")
+    def slide_saturating(a: U64, reference: U32, totals: U64) -> U64:
+        return packed([total.min(0xFFFF) for total in sums(a, reference, totals)])
 
 
-_define_sliding_distances("v_qsad_pk_u16_u8", masked=False)
-_define_sliding_distances("v_mqsad_pk_u16_u8", masked=True)
+_define_packed_sliding_distances("v_qsad_pk_u16_u8", masked=False)
+_define_packed_sliding_distances("v_mqsad_pk_u16_u8", masked=True)
 
 
 @vector("v_mqsad_u32_u8")
 def slide_32(a: U64, reference: U32, t0: U32, t1: U32, t2: U32, t3: U32) -> tuple[U32, U32, U32, U32]:
-    w, x, y, z = (_byte_distances((a >> 8 * n).to(U32), reference, masked=True) for n in range(4))
+    w, x, y, z = _sliding_distances(a, reference, masked=True)
     return w + t0, x + t1, y + t2, z + t3
+
+
+@vector("v_mqsad_u32_u8:clamp")
+def slide_32_saturating(a: U64, reference: U32, t0: U32, t1: U32, t2: U32, t3: U32) -> tuple[U32, U32, U32, U32]:
+    w, x, y, z = _sliding_distances(a, reference, masked=True)
+    return w.call("uadd.sat", t0), x.call("uadd.sat", t1), y.call("uadd.sat", t2), z.call("uadd.sat", t3)
 
 
 def _define_dot(names: str, size: int, cls: type[Int]) -> None:

@@ -1,10 +1,22 @@
 """Steps that move values between lanes, or reach registers by a number known only at run time."""
 
+from enum import IntEnum
 from functools import cache
 
-from gcnasm.emulator import state
+from gcnasm.emulator import float_modes, state
 from gcnasm.emulator.builder import I32, U32, U64, Int, Pointer
-from gcnasm.emulator.ops import NUMBER, SCALAR, VECTOR, Context, Handler, wave_op
+from gcnasm.emulator.ops import (
+    NUMBER,
+    SCALAR,
+    SCALAR_PAIR,
+    SCALAR_RESULT,
+    VECTOR,
+    VECTOR_RESULT,
+    VECTOR_UPDATED,
+    Context,
+    Handler,
+    wave_op,
+)
 from gcnasm.emulator.state import LANES
 from gcnasm.isa import registers as reg
 
@@ -76,7 +88,7 @@ def permute(order: Order) -> Handler:
         valid.store((arrived < 0).pack())
 
     body.__name__ = f"permute_{_identify(order)}"
-    return wave_op(VECTOR, SCALAR, VECTOR)(body)
+    return wave_op(VECTOR_RESULT, SCALAR_RESULT.run_of(2), VECTOR)(body)
 
 
 @cache
@@ -87,39 +99,47 @@ def rearrange(order: tuple[int, ...]) -> Handler:
         result.store(source.load(U32, LANES).shuffle(order))
 
     body.__name__ = f"rearrange_{_identify(order)}"
-    return wave_op(VECTOR, VECTOR)(body)
+    return wave_op(VECTOR_RESULT, VECTOR)(body)
 
 
-@wave_op(VECTOR, SCALAR)
+@wave_op(VECTOR_RESULT, SCALAR)
 def fill(context: Context, result: Pointer, source: Pointer) -> None:
     result.store(source.load(U32).splat(LANES))
 
 
-@wave_op(VECTOR, VECTOR, NUMBER)
+@wave_op(VECTOR_RESULT, VECTOR, NUMBER)
 def flip(context: Context, result: Pointer, source: Pointer, bits: U32) -> None:
     result.store(source.load(U32, LANES) ^ bits)
+
+
+@wave_op(VECTOR_RESULT, VECTOR)
+def flush_single(context: Context, result: Pointer, source: Pointer) -> None:
+    """Copies every lane, with zero in place of a denormal f32 unless MODE allows such inputs."""
+    value = source.load(U32, LANES)
+    is_allowed = context.scalar(state.MODE).load(U32).bit(float_modes.ALLOWS_F32_INPUTS)
+    result.store(((value & 0x7F800000 == 0) & ~is_allowed).select(value & 0x80000000, value))
 
 
 def _lane(register: Pointer, number: Int) -> Pointer:
     return register + (number & 63) * 4
 
 
-@wave_op(SCALAR, VECTOR, SCALAR)
+@wave_op(SCALAR_RESULT, VECTOR, SCALAR)
 def v_readlane_b32(context: Context, result: Pointer, source: Pointer, lane: Pointer) -> None:
     result.store(_lane(source, lane.load(U32)).load(U32))
 
 
-@wave_op(SCALAR, VECTOR)
+@wave_op(SCALAR_RESULT, VECTOR)
 def v_readfirstlane_b32(context: Context, result: Pointer, source: Pointer) -> None:
     result.store(_lane(source, context.exec().trailing_zeros()).load(U32))
 
 
-@wave_op(VECTOR, SCALAR, SCALAR)
+@wave_op(VECTOR_UPDATED, SCALAR, SCALAR)
 def v_writelane_b32(context: Context, result: Pointer, source: Pointer, lane: Pointer) -> None:
     _lane(result, lane.load(U32)).store(source.load(U32))
 
 
-@wave_op(VECTOR, VECTOR, VECTOR, NUMBER)
+@wave_op(VECTOR_RESULT, VECTOR, VECTOR, NUMBER)
 def ds_bpermute_b32(context: Context, result: Pointer, address: Pointer, source: Pointer, offset: U32) -> None:
     """Each lane reads the lane that it names. The result is a temporary."""
     on = context.exec()
@@ -128,7 +148,7 @@ def ds_bpermute_b32(context: Context, result: Pointer, address: Pointer, source:
         _lane(result, lane).store(on.bit(other.to(U64)).select(_lane(source, other).load(U32), 0))
 
 
-@wave_op(VECTOR, VECTOR, VECTOR, NUMBER)
+@wave_op(VECTOR_RESULT, VECTOR, VECTOR, NUMBER)
 def ds_permute_b32(context: Context, result: Pointer, address: Pointer, source: Pointer, offset: U32) -> None:
     """Each lane writes to the lane that it names, and the highest wins. The result is a temporary."""
     result.store(context.fn.constant(U32, 0, LANES))
@@ -136,29 +156,38 @@ def ds_permute_b32(context: Context, result: Pointer, address: Pointer, source: 
         _lane(result, _lane(address, lane).load(U32) + offset >> 2).store(_lane(source, lane).load(U32))
 
 
-def indexed_slot(context: Context, first: U32, which: U32) -> U32:
-    """A VGPR's number plus m0; or, where `which` names an operand (1 to 4), plus the GPR index if that is on for it."""
-    m0, mode = context.scalar(reg.M0).load(U32), context.scalar(state.MODE).load(U32)
-    is_on = mode.bit(state.GPR_INDEXING) & m0.bit(which + 11)
-    return first + (which == 0).select(m0.min(256), is_on.select(m0 & 255, 0))
+class Indexing(IntEnum):
+    """What is added to a VGPR's number: m0, or the GPR index if this bit of m0 turns it on. See Vega manual 6.6.1."""
+
+    BY_M0 = 0
+    SRC0 = 12
+    SRC1 = 13
+    SRC2 = 14
+    DST = 15
 
 
-@wave_op(VECTOR, NUMBER, NUMBER)
-def read_indexed(context: Context, result: Pointer, first: U32, which: U32) -> None:
+def _indexed_slot(context: Context, first: U32, indexing: U32) -> U32:
+    m0 = context.scalar(reg.M0).load(U32)
+    is_on = context.scalar(state.MODE).load(U32).bit(float_modes.GPR_INDEXING) & m0.bit(indexing)
+    return first + (indexing == Indexing.BY_M0).select(m0.min(256), is_on.select(m0 & 255, 0))
+
+
+@wave_op(VECTOR_RESULT, NUMBER, NUMBER, reads_any_register=True)
+def read_indexed(context: Context, result: Pointer, first: U32, indexing: U32) -> None:
     """Out of range, it reads the first register."""
-    slot = indexed_slot(context, first, which)
+    slot = _indexed_slot(context, first, indexing)
     source = context.wave.base + ((slot ^ first) < 256).select(slot, first & 256) * state.VECTOR_STRIDE
     result.store(source.load(U32, LANES))
 
 
-@wave_op(VECTOR, NUMBER, NUMBER)
-def write_indexed(context: Context, source: Pointer, first: U32, which: U32) -> None:
-    slot = indexed_slot(context, first, which)
+@wave_op(VECTOR, NUMBER, NUMBER, SCALAR_PAIR)
+def write_indexed(context: Context, source: Pointer, first: U32, indexing: U32, mask: Pointer) -> None:
+    """Writes the lanes of the mask. Out of range, it writes nothing."""
+    slot = _indexed_slot(context, first, indexing)
     with context.fn.when((slot ^ first) < 256):
         result = context.wave.base + slot * state.VECTOR_STRIDE
-        result.store(
-            context.exec().unpack(LANES).select(source.load(U32, LANES), result.load(U32, LANES)), as_written=True
-        )
+        blended = mask.load(U64).unpack(LANES).select(source.load(U32, LANES), result.load(U32, LANES))
+        result.store(blended, as_written=True)
 
 
 def _relative_scalar(context: Context, first: U32, fallback: int) -> Pointer:
@@ -166,7 +195,7 @@ def _relative_scalar(context: Context, first: U32, fallback: int) -> Pointer:
     return context.scalar(0) + (slot < reg.M0).select(slot, fallback) * 4
 
 
-@wave_op(SCALAR, NUMBER)
+@wave_op(SCALAR_RESULT, NUMBER, reads_any_register=True)
 def read_relative_scalar(context: Context, result: Pointer, first: U32) -> None:
     result.store(_relative_scalar(context, first, 0).load(U32))
 

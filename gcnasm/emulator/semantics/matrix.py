@@ -2,24 +2,29 @@
 
 import re
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from itertools import product
 from typing import Any, NamedTuple
 
-from gcnasm.emulator.builder import F16, F32, F64, I32, TYPES, U32, U64, Pointer, Value
-from gcnasm.emulator.ops import NUMBER, VECTOR, Context, Floats, Handler, Style
+from gcnasm.emulator import float_modes
+from gcnasm.emulator.builder import F16, F32, F64, I32, TYPES, U32, U64, Bool, Pointer, Value
+from gcnasm.emulator.float_modes import FloatMode
+from gcnasm.emulator.ops import NUMBER, VECTOR, VECTOR_RESULT, VECTOR_UPDATED, Context, Handler, Style
 from gcnasm.emulator.semantics.convert import from_byte_float
-from gcnasm.emulator.state import LANES, VECTOR_STRIDE
+from gcnasm.emulator.state import LANES, MODE, VECTOR_STRIDE
 
 _NAME = re.compile(
     r"v_(s?)mfmac?_([fi]\d+)_(\d+)x(\d+)x(\d+)(?:_\d+b)?_?(x?f32|f64|b?f16|i8|fp8|bf8)(?:_(fp8|bf8)|_1k)?"
 )
 
 _ROWS = 4  # registers of the result that are made together
+_LARGEST_F32 = (2 - 2.0**-23) * 2.0**127
+_ABSENT = 0x7FA00001  # stands for a float that a sparse A leaves out. No narrower float widens to this NaN
 # Each input type's width in bits, and its value from bits that begin with it.
 _ELEMENTS: dict[str, tuple[int, Callable[[Any], Value]]] = {
     "f64": (64, F64.from_bits),
     "f32": (32, F32.from_bits),
+    # The manual says that it is rounded, but an MI300X truncates it: see cdna3_mfma.h in rocjitsu.
     "xf32": (32, lambda bits: F32.from_bits(bits & 0xFFFFE000)),
     "f16": (16, lambda bits: F16.from_bits(bits).view(F32)),
     "bf16": (16, lambda bits: F32.from_bits(bits << 16)),
@@ -77,29 +82,69 @@ def _items(register: Pointer, kind: str, count: int, lanes: int = LANES) -> list
 
 
 def _spread(kept: Sequence[Any], indices: U32) -> list[Value]:
-    """Two of every four elements are stored, each with two bits that say which it is."""
-    return [
-        (indices.field(2 * pair, 2) == place).select(kept[pair], 0)
-        + (indices.field(2 * pair + 2, 2) == place).select(kept[pair + 1], 0)
-        for pair in range(0, len(kept), 2)
-        for place in range(4)
-    ]
+    """Two of every four elements are stored, each with two bits that say which it is. See CDNA3 manual 7.4."""
+    absent = kept[0].like(0) if isinstance(kept[0], I32) else F32.from_bits(indices.like(_ABSENT))
+    spread = []
+    for pair in range(0, len(kept), 2):
+        first, second = indices.field(2 * pair, 2), indices.field(2 * pair + 2, 2)
+        for place in range(4):
+            both = kept[pair] + kept[pair + 1]
+            if_first = (second == place).select(both, kept[pair])
+            spread.append((first == place).select(if_first, (second == place).select(kept[pair + 1], absent)))
+    return spread
+
+
+class Arithmetic(NamedTuple):
+    """How a target's matrix unit treats the numbers of one shape."""
+
+    floats: FloatMode | None
+    flushes_f16: bool
+    can_saturate: bool  # MODE.FP16_OVFL may be set, and counts
+
+
+def _multiply_add(x: Any, y: Any, total: Any, *, is_sparse: bool) -> Any:
+    if isinstance(x, I32):
+        return x * y + total
+    if is_sparse:  # B is picked by the indices, so an infinity or a NaN beside an absent element does no harm
+        return (x.bits() == _ABSENT).select(total, x.fma(y, total))
+    return x.fma(y, total)
+
+
+def _saturated(total: Any, start: Any, factors: Callable[[], list[Any]], mode: U32) -> Any:
+    """Under FP16_OVFL, the largest value in place of a sum that overflowed. See CDNA3 manual 7.1.2."""
+    saturates = mode.bit(float_modes.FP16_OVERFLOW)
+    if isinstance(total, I32):  # the products alone cannot overflow
+        return saturates.select(start.call("sadd.sat", total - start), total)
+
+    def limited() -> list[Any]:
+        overflowed: Bool = total.is_infinite() & ~start.is_infinite()
+        for factor in factors():
+            overflowed &= ~factor.is_infinite()
+        return [overflowed.select(total.like(_LARGEST_F32).with_sign(total), total)]
+
+    return mode.fn.choose(saturates & total.is_infinite().any(), limited, lambda: [total], likely=False)[0]
 
 
 @cache
-def multiply(shape: Shape, *, adds_constant: bool) -> Handler:
+def multiply(shape: Shape, arithmetic: Arithmetic, *, adds_constant: bool) -> Handler:
     """With f32 inputs, `d` must not overlap `a` or `b`. For a sparse shape, `c` holds the indices, from `first_bit`."""
     cls = TYPES[shape.result]
     size = cls.width // 8
 
+    def widened(register: Pointer, kind: str, count: int) -> list[Any]:
+        items = _items(register, kind, count)
+        if kind == "f16" and arithmetic.flushes_f16:
+            return [item.view(F16).flushed().view(F32) for item in items]
+        return items
+
     def body(context: Context, d: Pointer, a: Pointer, b: Pointer, c: Pointer, first_bit: U32) -> None:
         fn, width, tables, stride = context.fn, context.width, [a, b], VECTOR_STRIDE
         if shape.a != "f32":  # the elements are first widened to the result's type
-            a_items = _items(a, shape.a, shape.per_lane >> shape.is_sparse)
+            a_items = widened(a, shape.a, shape.per_lane >> shape.is_sparse)
             if shape.is_sparse:
                 a_items, c = _spread(a_items, c.load(U32, LANES) >> first_bit), d
             tables, stride = [fn.stack(shape.per_lane * LANES * size) for _ in "ab"], LANES * size
-            for table, items in zip(tables, (a_items, _items(b, shape.b, shape.per_lane)), strict=True):
+            for table, items in zip(tables, (a_items, widened(b, shape.b, shape.per_lane)), strict=True):
                 for index, value in enumerate(items):
                     (table + index * stride).store(value)
             fn.emit('call void asm sideeffect "", "r,r,~{memory}"' + f"({tables[0]}, {tables[1]})")  # keeps them there
@@ -109,20 +154,33 @@ def multiply(shape: Shape, *, adds_constant: bool) -> Handler:
             start = table + (first // LANES * stride + first % LANES * size)
             return start.load(cls, count, fixed=True).shuffle([place - first for place in places])
 
+        def factors(lanes: Sequence[tuple[int, int, int]], k: int) -> tuple[Any, Any]:
+            x = fetch(tables[0], tuple(shape.input(block, row, k) for block, row, _ in lanes))
+            y = fetch(tables[1], tuple(shape.input(block, column, k) for block, _, column in lanes))
+            return x, y
+
+        def all_factors(lanes: Sequence[tuple[int, int, int]]) -> list[Any]:
+            return [factor for k in range(shape.k) for factor in factors(lanes, k)]
+
         def add_products(parts: Sequence[tuple[int, int]]) -> None:
             """Some chunks of some registers at a time: they share loads, and no multiply-add waits for the last."""
             kind = "f64" if cls is F64 else "f32"
             outputs = [[shape.output(item, first + lane) for lane in range(width)] for item, first in parts]
             places = [(item * size // 4 * VECTOR_STRIDE, 4 * first) for item, first in parts]
-            totals: list[Any] = [
+            starts = [
                 _items(c + (register * (not adds_constant) + chunk), kind, 1, width)[0].view(cls)
                 for register, chunk in places
             ]
+            totals: list[Any] = list(starts)
             for k in range(shape.k):
                 for index, lanes in enumerate(outputs):
-                    x = fetch(tables[0], tuple(shape.input(block, row, k) for block, row, _ in lanes))
-                    y = fetch(tables[1], tuple(shape.input(block, column, k) for block, _, column in lanes))
-                    totals[index] = x * y + totals[index] if cls is I32 else x.fma(y, totals[index])
+                    totals[index] = _multiply_add(*factors(lanes, k), totals[index], is_sparse=shape.is_sparse)
+            if arithmetic.can_saturate:
+                mode = context.scalar(MODE).load(U32)
+                totals = [
+                    _saturated(total, start, partial(all_factors, lanes), mode)
+                    for total, start, lanes in zip(totals, starts, outputs, strict=True)
+                ]
             for (register, chunk), total in zip(places, totals, strict=True):
                 for dword in range(size // 4):
                     bits = total.view(U64) >> 32 * dword if cls is F64 else total.view(U32)
@@ -134,6 +192,12 @@ def multiply(shape: Shape, *, adds_constant: bool) -> Handler:
             with fn.scope():
                 add_products(list(product(results[item:][:_ROWS], chunks[chunk:][: width // _ROWS])))
 
-    name = f"matrix_{shape.m}_{shape.k}_{shape.blocks}_{shape.a}_{shape.b}{'_sparse' * shape.is_sparse}_{adds_constant}"
-    floats = {F32: Floats.SINGLE, F64: Floats.DOUBLE}.get(cls, Floats.NONE)
-    return Handler(name, Style.WAVE, (), (VECTOR,) * 4 + (NUMBER,), body, floats, is_large=True)
+    result_dwords = shape.m * shape.m * shape.blocks // LANES * size // 4
+    b_dwords = shape.per_lane * _ELEMENTS[shape.b][0] // 32
+    if shape.is_sparse:
+        inputs = (VECTOR_UPDATED.run_of(result_dwords), VECTOR.run_of(b_dwords // 2), VECTOR.run_of(b_dwords), VECTOR)
+    else:
+        c_port = VECTOR.run_of(size // 4 if adds_constant else result_dwords)
+        inputs = (VECTOR_RESULT.run_of(result_dwords), VECTOR.run_of(b_dwords), VECTOR.run_of(b_dwords), c_port)
+    name = "_".join(map(str, ["matrix", *shape, arithmetic.flushes_f16, arithmetic.can_saturate, adds_constant]))
+    return Handler(name, Style.WAVE, (), (*inputs, NUMBER), body, arithmetic.floats, is_large=True)

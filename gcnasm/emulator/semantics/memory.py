@@ -1,4 +1,4 @@
-"""Loads and stores: flat, global, buffer, LDS and scalar."""
+"""Loads and stores: flat, global, buffer, LDS and scalar. buffers.py works out the addresses of buffer ones."""
 
 from __future__ import annotations
 
@@ -7,24 +7,42 @@ from functools import cache
 from typing import Any
 
 from gcnasm.emulator import state
-from gcnasm.emulator.builder import I32, U32, U64, Bool, Pointer
-from gcnasm.emulator.ops import NUMBER, SCALAR, VECTOR, Context, Handler, Pattern, Port, Style, Transfer, wave_op
+from gcnasm.emulator.builder import I32, U32, U64, Pointer
+from gcnasm.emulator.ops import (
+    NUMBER,
+    SCALAR,
+    SCALAR_PAIR,
+    SCALAR_RESULT,
+    VECTOR,
+    Context,
+    Handler,
+    Pattern,
+    Port,
+    Style,
+    Transfer,
+    wave_op,
+)
 from gcnasm.emulator.semantics import addressing
 from gcnasm.emulator.semantics.addressing import Lanes, dwords_in, load_pattern, side_by_side
 from gcnasm.emulator.semantics.registry import Number, Uniform, scalar, vector
 from gcnasm.isa import registers as reg
 
 _GLOBAL, _LDS = frozenset({"global"}), frozenset({"lds"})
-_SIGNED, _SCALAR_PAIR = Port("number", I32), Port("scalar", U64)
+_SIGNED = Port("number", I32)
 
 # How each kind of instruction makes its addresses: the operands, and what they give.
 ADDRESSING: dict[str, tuple[tuple[Port, ...], Callable[..., Lanes]]] = {
-    "flat": ((VECTOR, VECTOR, _SIGNED), lambda low, high, offset: Lanes(offset.to(U64), low, high)),
-    "based": ((_SCALAR_PAIR, VECTOR, _SIGNED), lambda base, low, offset: Lanes(base + offset.to(U64), low)),
+    "flat": ((VECTOR, VECTOR, _SIGNED), lambda low, high, offset: Lanes(offset.to(U64), low, high, is_flat=True)),
+    "global": ((VECTOR, VECTOR, _SIGNED), lambda low, high, offset: Lanes(offset.to(U64), low, high)),
+    "based": ((SCALAR_PAIR, VECTOR, _SIGNED), lambda base, low, offset: Lanes(base + offset.to(U64), low)),
     "lds": ((VECTOR, NUMBER), lambda low, offset: Lanes(offset.to(U64), low)),
     "buffer": (
-        (_SCALAR_PAIR, VECTOR, VECTOR, SCALAR),
+        (SCALAR_PAIR, VECTOR, VECTOR, SCALAR),
         lambda base, low, room, step: Lanes(base, low, None, room, step),
+    ),
+    "typed": (
+        (SCALAR_PAIR, VECTOR, VECTOR, SCALAR),
+        lambda base, low, room, step: Lanes(base, low, None, room, step, is_typed=True),
     ),
 }
 
@@ -68,15 +86,15 @@ def store(kind: str, size: int) -> Handler:
 
 
 @cache
-def locate(kind: str) -> Handler:
-    """Each lane's whole address and its room, for the steps that go lane by lane."""
+def locate(kind: str, size: int) -> Handler:
+    """Each lane's whole address and the bytes that it moves, for the steps that go lane by lane."""
     ports, make = ADDRESSING[kind]
 
     def body(context: Context, *operands: Any) -> tuple[U64, U32]:
         lanes = make(*operands)
-        return lanes.addresses(), lanes.low.like(16) if lanes.room is None else lanes.room
+        return lanes.addresses(), lanes.moved(size)
 
-    return Handler(f"locate_{kind}", Style.LANE, (Port("vector", U64), VECTOR), ports, body)
+    return Handler(f"locate_{kind}_{size}", Style.LANE, (Port("vector", U64), VECTOR), ports, body)
 
 
 @cache
@@ -136,70 +154,27 @@ def limit_by_m0(address: U32, offset: Number, m0: Uniform) -> U32:
     return (address + offset < m0).select(address, state.LDS_MARGIN)
 
 
+@vector("align_lds_address")
+def align_lds_address(address: U32, offset: Number, low_bits: Number) -> U32:
+    """The address that, with the offset added, has those bits clear."""
+    return address - ((address + offset) & low_bits)
+
+
 @vector("lane_address")
 def lane_address(context: Context, base: Uniform, bits: Number, stride: Number) -> U32:
     return context.lane_ids() * stride + (base & bits)
 
 
-def _resource(word1: U32, word3: U32) -> tuple[U32, Bool, U32, Bool]:
-    """A buffer resource's stride, whether it swizzles, log2 of its index stride, and whether it adds the lane's id."""
-    swizzles, adds_lane = word1.bit(31), word3.bit(23)
-    return word1.field(16, 14), swizzles, word3.field(21, 2) + 3, adds_lane
-
-
-@scalar("buffer_base")
-def buffer_base(words: U64, word3: U32, offset: U32) -> tuple[U64, U32]:
-    """The address to which lanes' offsets are added, and the distance from one dword to the next."""
-    _, swizzles, index_bits, _ = _resource((words >> 32).to(U32), word3)
-    return words.low(48) + offset.to(U64), swizzles.select(4 << index_bits, 4)
-
-
-@vector("buffer_offset")
-def buffer_offset(
-    context: Context,
-    index: U32,
-    offset: U32,
-    constant: Number,
-    word1: Uniform,
-    records: Uniform,
-    word3: Uniform,
-    scalar_offset: Uniform,
-    counts_records: Number,
-) -> tuple[U32, U32]:
-    """Each lane's offset, and how many bytes from there pass the range check. See "Buffer Addressing" in the manuals.
-
-    `counts_records` has bit 0 set if a stride makes num_records count records, and bit 1 if swizzling does. The
-    scalar offset counts against num_records: only the gfx8 manual says so, but AMD's own gfx9 kernels depend on it.
-    """
-    stride, swizzles, index_bits, adds_lane = _resource(word1, word3)
-    offset, limit = offset + constant, records.call("usub.sat", scalar_offset)
-
-    def structured() -> tuple[U32, U32]:
-        record = index + adds_lane.select(context.lane_ids(), 0)
-        linear = record * stride + offset
-        swizzled = ((record >> index_bits) * stride + (offset & ~3) << index_bits) + (
-            record & (1 << index_bits) - 1
-        ) * 4
-        by_records = (stride != 0) & (counts_records.bit(0) | counts_records.bit(1) & swizzles)
-        room = by_records.select((record < records).select(offset.like(16), 0), limit.call("usub.sat", linear))
-        return swizzles.select(swizzled + (offset & 3), linear), adds_lane.select(room.like(16), room)
-
-    place, room = context.unless(
-        (stride != 0) | swizzles | adds_lane, (offset, limit.call("usub.sat", offset)), structured
-    )
-    return place, room
-
-
 @scalar("scalar_address")
 def scalar_address(base: U64, offset: U32, constant: Number) -> tuple[U64, U32]:
-    """The address, and how many bytes from there may be moved."""
-    return base + offset.to(U64) + constant.view(I32).to(U64) & ~3, offset.like(64)
+    """The address, and how many bytes from there may be moved. Each part loses its two low bits: Vega manual 7.2.1."""
+    return (base & ~3) + (offset & ~3).to(U64) + (constant & ~3).view(I32).to(U64), offset.like(64)
 
 
 @scalar("scalar_buffer_address")
 def scalar_buffer_address(words: U64, records: U32, offset: U32, constant: Number) -> tuple[U64, U32]:
     size = records.to(U64) * words.field(48, 14).max(1)
-    start = (offset + constant).to(U64) & ~3
+    start = ((offset & ~3) + (constant & ~3)).to(U64)
     return (words.low(48) & ~3) + start, size.call("usub.sat", start).min(64).to(U32)
 
 
@@ -228,7 +203,8 @@ def scalar_transfer(dwords: int, writes: bool) -> Handler:
                 (destination + done).store((source + done).load(U32))
 
     body.__name__ = f"scalar_{'store' if writes else 'load'}_{dwords}"
-    return wave_op(SCALAR, SCALAR, SCALAR, transfer=Transfer("scalar", 4 * dwords, writes))(body)
+    data_port = (SCALAR if writes else SCALAR_RESULT).run_of(dwords)
+    return wave_op(data_port, SCALAR_PAIR, SCALAR, transfer=Transfer("scalar", 4 * dwords, writes))(body)
 
 
 @cache
@@ -240,10 +216,12 @@ def scalar_load(dwords: int) -> Handler:
         data.store(_scalar_span(context, address, context.fn.constant(U32, 4 * dwords), False).load(U32, dwords))
 
     body.__name__ = f"s_load_{dwords}"
-    return wave_op(SCALAR, SCALAR, NUMBER, transfer=Transfer("scalar", 4 * dwords, False))(body)
+    return wave_op(SCALAR_RESULT.run_of(dwords), SCALAR_PAIR, NUMBER, transfer=Transfer("scalar", 4 * dwords, False))(
+        body
+    )
 
 
-@wave_op(SCALAR)
+@wave_op(SCALAR_RESULT)
 def lds_direct(context: Context, result: Pointer) -> None:
     """The LDS value that m0 names: its address, and then its type."""
     m0 = context.scalar(reg.M0).load(U32)

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
-from gcnasm.emulator.builder import F32, I32, U32, Float
-from gcnasm.emulator.ops import Context
-from gcnasm.emulator.semantics.registry import Mode, Number, Uniform, vector
+from dataclasses import replace
+from functools import cache
+from typing import Any
 
-# Bits of the MODE register.
-ALLOWS_F32_RESULTS, ALLOWS_F16_INPUTS, ALLOWS_F16_RESULTS, DX10_CLAMP, IEEE = 5, 6, 7, 8, 9
+from gcnasm.emulator.builder import F16, F32, I32, U16, U32, Float
+from gcnasm.emulator.float_modes import ALLOWS_F16_RESULTS, ALLOWS_F32_RESULTS, DX10_CLAMP, FP16_OVERFLOW, IEEE
+from gcnasm.emulator.ops import Context, Handler
+from gcnasm.emulator.semantics import bits
+from gcnasm.emulator.semantics.registry import MODE_PORT, Mode, Number, Uniform, vector
+
+_LARGEST_F16 = 65504.0
 
 
 @vector("splat")
@@ -37,9 +42,37 @@ def put_part(a: U32, old: U32, offset: Number, mask: Number) -> U32:
     return a << offset & mask | old & ~mask
 
 
+@vector("pack_halves")
+def pack_halves(low: U16, high: U16) -> U32:
+    return bits.pack(low, high)
+
+
 @vector("flush_half")
 def flush_half(a: U32, allowing_bit: Number, mode: Mode) -> U32:
-    return ((a & 0x7C00 == 0) & ~mode.bit(allowing_bit)).select(a & 0xFFFF8000, a)
+    """Zero in place of a denormal f16, unless that bit of MODE allows it."""
+    return mode.bit(allowing_bit).select(a, always_flush_half(a))
+
+
+@vector("always_flush_half")
+def always_flush_half(a: U32) -> U32:
+    return (a & 0x7C00 == 0).select(a & 0xFFFF8000, a)
+
+
+def saturated_half(exact: F16, mode: U32) -> F16:
+    """Under FP16_OVFL, the largest f16 in place of a finite result that is larger. See Vega manual 3.5."""
+    overflows = (abs(exact) > _LARGEST_F16) & ~exact.is_infinite() & mode.bit(FP16_OVERFLOW)
+    return overflows.select(exact.like(_LARGEST_F16).with_sign(exact), exact)
+
+
+@cache
+def with_fp16_overflow(plain: Handler) -> Handler:
+    """An op with an f16 result, for kernels in which MODE.FP16_OVFL can be set."""
+
+    def body(context: Context, *inputs: Any) -> F16:
+        *sources, mode = inputs
+        return saturated_half(plain.body(context, *sources).view(F16), mode)
+
+    return replace(plain, name=f"{plain.name}.fp16_overflow", inputs=(*plain.inputs, MODE_PORT), body=body)
 
 
 @vector("clamp_f{16,32,64}")
@@ -50,7 +83,12 @@ def clamp(a: Float, mode: Mode) -> Float:
 
 @vector("scale_f{16,32,64}")
 def scale(a: Float, factor: Number, mode: Mode) -> Float:
-    """The output modifier. The hardware ignores it in IEEE mode, and where denormal results are allowed."""
+    """The output modifier. The hardware ignores it in IEEE mode, and where denormal results are allowed.
+
+    See Vega manual 6.2.2.
+    """
     allowing_bit = ALLOWS_F32_RESULTS if isinstance(a, F32) else ALLOWS_F16_RESULTS
     scaled = a * factor.view(F32).to(type(a))
+    if isinstance(a, F16):  # it becomes +0 if it is flushed, like any other zero
+        scaled = (scaled.rounded().flushed() == 0).select(scaled.like(0), scaled)
     return (mode.bit(IEEE) | mode.bit(allowing_bit)).select(a, (scaled != 0).select(scaled, 0))

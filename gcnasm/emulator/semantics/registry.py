@@ -6,7 +6,9 @@
 Parameters are the sources in order, then the destination if the instruction reads it. Results are the destinations.
 `Int`, `Float` and `T` stand for the last type in the mnemonic. `Bool` is a lane mask, or SCC in a scalar instruction.
 `Mode` is the MODE register and `Context` the place in the wave; neither is an operand. A name may end in `:clamp`
-for the meaning with that modifier, or in `:gfx8` where that family differs.
+for the meaning with that modifier, in `:gfx8` where that family differs, or in another word by which lowering picks it.
+
+An op that takes or gives a float follows the fields of MODE for its widest float type, unless it names another mode.
 """
 
 import re
@@ -14,8 +16,10 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any, TypeVar
 
+from gcnasm.emulator import float_modes
 from gcnasm.emulator.builder import F16, F32, F64, TYPES, U32, Bool, Value
-from gcnasm.emulator.ops import MASK, NUMBER, Context, Floats, Handler, Port, Style
+from gcnasm.emulator.float_modes import FloatMode
+from gcnasm.emulator.ops import MASK, NUMBER, Context, Handler, Port, Style
 
 Body = TypeVar("Body", bound=Callable[..., Any])
 T = TypeVar("T", bound=Value)
@@ -24,7 +28,7 @@ Number = U32  # a constant in the op's record
 Uniform = U32  # a scalar register, in a step that works on lanes
 
 MODE_PORT = Port("scalar")  # told from other scalar ports by identity
-DEFINITIONS: dict[str, tuple[Style, Callable[..., Any], Floats | None]] = {}
+DEFINITIONS: dict[str, tuple[Style, Callable[..., Any], FloatMode | None]] = {}
 
 
 def expand(pattern: str) -> Iterator[str]:
@@ -39,7 +43,7 @@ def expand(pattern: str) -> Iterator[str]:
 
 
 def _definer(style: Style) -> Callable[..., Callable[[Body], Body]]:
-    def definer(names: str, floats: Floats | None = None) -> Callable[[Body], Body]:
+    def definer(names: str, floats: FloatMode | None = None) -> Callable[[Body], Body]:
         def define(body: Body) -> Body:
             for name in expand(names):
                 assert name not in DEFINITIONS, f"{name} is defined twice"
@@ -74,7 +78,7 @@ def handler(name: str) -> Handler:
     outputs = tuple(port(one) for one in re.findall(r"\b(?!tuple|None)\w+", result))
     inputs = tuple(map(port, parameters[takes_context:]))
     types = {one.type for one in inputs + outputs}
-    needed = next((kind for cls, kind in _FLOAT_MODES if cls in types), Floats.NONE)
+    needed = next((kind for cls, kind in _FLOAT_MODES if cls in types), None)
 
     def without_context(context: Context, *values: Value) -> Any:
         return body(*values)
@@ -85,4 +89,4 @@ def handler(name: str) -> Handler:
 
 
 _SPECIAL_PORTS = {"Mode": MODE_PORT, "Number": NUMBER, "Uniform": Port("scalar")}
-_FLOAT_MODES = ((F64, Floats.DOUBLE), (F32, Floats.SINGLE), (F16, Floats.HALF))
+_FLOAT_MODES = ((F64, float_modes.DOUBLE), (F32, float_modes.SINGLE), (F16, float_modes.HALF))

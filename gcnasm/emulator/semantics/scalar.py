@@ -113,6 +113,11 @@ def maximum(a: Int, b: Int) -> tuple[Int, Bool]:
     return a.max(b), a > b
 
 
+@scalar("s_max_{i32,u32}:tie")
+def maximum_setting_scc_on_tie(a: Int, b: Int) -> tuple[Int, Bool]:
+    return a.max(b), a >= b
+
+
 @scalar("s_abs_i32")
 def absolute(a: I32) -> tuple[I32, Bool]:
     return _tested(abs(a))
@@ -262,5 +267,7 @@ def hardware_id(context: Context) -> U32:
 
 
 @scalar("status")
-def status(scc: U32, lanes: U64, vcc: U64) -> U32:
-    return scc | (lanes == 0).to(U32) << 9 | (vcc == 0).to(U32) << 10 | 1 << 16  # bit 16: the wave is valid
+def status(context: Context, scc: U32, lanes: U64, vcc: U64) -> U32:
+    """The STATUS register's SCC, EXECZ, VCCZ, IN_TG and VALID. See Vega manual 3.4."""
+    has_other_waves: Bool = context.worker()["wave_count"] > 1
+    return scc | ((lanes == 0).to(U32) << 9) | ((vcc == 0).to(U32) << 10) | (has_other_waves.to(U32) << 11) | (1 << 16)

@@ -97,8 +97,10 @@ class Accesses:
         if address.base is None or max(-low, high) >> 31:
             raise NotAffine
         first = address.base.lane(0) if address.base.lanes else address.base
-        host, available = addressing.slot_of(self._context.wave, first, transfer.writes)
+        host, available, first_offset = addressing.slot_of(self._context.wave, first, transfer.writes)
         bases, last = address.base - (first & -1 << 32), (available.view(U64) + 1).call("usub.sat", high - low)
+        if first_offset is not None:
+            address = address.given(bases + low >= first_offset.to(U64))
         return _Place(address.given(bases + low < last), host, bases.view(I64))
 
     def _by_chunk(self, values: Int) -> Callable[[U32], Int]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from gcnasm.emulator import state
 from gcnasm.emulator.ops import Op, Port, Style
 from gcnasm.emulator.program import Program
-from gcnasm.emulator.semantics import control, lanes
+from gcnasm.emulator.semantics import control
 from gcnasm.isa import registers as reg
 
 EXEC = reg.span(reg.EXEC, 2)
@@ -18,7 +18,6 @@ _SCALARS = reg.span(0, reg.V0)
 _EVERYTHING = reg.span(0, reg.V0 + state.VECTOR_SLOTS)
 _ALWAYS = EXEC | reg.span(reg.M0) | reg.span(state.MODE)  # handlers read these without a port
 _TEMPS = reg.span(state.SCALAR_TEMPS, state.MODE - state.SCALAR_TEMPS) | _EVERYTHING & -1 << reg.V0 + state.VECTOR_TEMPS
-_READ_ANY = {lanes.read_indexed, lanes.read_relative_scalar, control.fork, control.join, control.jump_to_register}
 
 
 class Live(NamedTuple):
@@ -36,19 +35,23 @@ def registers(port: Port, arg: int) -> int:
 
 
 def reads_and_writes(op: Op) -> tuple[int, int]:
-    sets, outputs = [0, 0], len(op.handler.outputs)
-    for index, (port, arg) in enumerate(zip(op.handler.ports, op.args, strict=True)):
-        sets[index < outputs] |= registers(port, arg)
-    return sets[0], sets[1]
+    handler = op.handler
+    reads = _EVERYTHING if handler.reads_any_register else handler.also_reads
+    writes = EXEC if handler.writes_exec else 0
+    for index, (port, arg) in enumerate(zip(handler.ports, op.args, strict=True)):
+        access = "w" if index < len(handler.outputs) else port.access
+        if "r" in access:
+            reads |= registers(port, arg)
+        if "w" in access:
+            writes |= registers(port, arg)
+    return reads, writes
 
 
 class Liveness:
     """Of the blocks that a program has now. Any that it gains are reached by computed jumps, where all is live."""
 
     def __init__(self, program: Program) -> None:
-        self._program = program
-        with program.lock:
-            self._blocks = dict(program.blocks)
+        self._blocks = dict(program.blocks)
         self._at_entry = dict.fromkeys(self._blocks, Live())
         sources: dict[int, list[int]] = {}
         for address, block in self._blocks.items():
@@ -72,20 +75,18 @@ class Liveness:
             live = Live(live.on | there.on, live.off | there.off)
         found = [live]
         for index in reversed(range(len(ops))):
-            live = self._before(ops[index], live)
+            live = _before(ops[index], live)
             if not index or ops[index - 1].address != ops[index].address:
                 live = Live(live.on & ~_TEMPS, live.off & ~_TEMPS)
             found.append(live)
         return found[::-1]
 
-    def _before(self, op: Op, live: Live) -> Live:
-        reads, writes = reads_and_writes(op)
-        if op.handler.style is not Style.WAVE:
-            live = live.joined() if writes & EXEC else live
-            return Live(live.on & ~writes | reads | _ALWAYS, live.off)
-        # Its ports tell neither their direction nor their size, so it is taken to read what its instruction does.
-        inst = self._program.instruction(op.address)
-        reads = _EVERYTHING if op.handler in _READ_ANY else _TEMPS | (inst.reads if inst else 0)
-        if op.handler not in _READ_ANY and not any(port.place == "vector" for port in op.handler.inputs):
-            reads &= _SCALARS
-        return Live(live.on | reads, live.off | reads & ~_SCALARS)
+
+def _before(op: Op, live: Live) -> Live:
+    reads, writes = reads_and_writes(op)
+    if writes & EXEC:
+        live = live.joined()
+    on = (live.on & ~writes) | reads | _ALWAYS
+    if op.handler.style is not Style.WAVE:
+        return Live(on, live.off)
+    return Live(on, (live.off & ~writes) | (reads & ~_SCALARS))  # it reads and writes whole registers

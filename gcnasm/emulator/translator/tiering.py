@@ -5,7 +5,6 @@ interpreter is left with are translated again, as a next generation that stands 
 assumes what was usual where the first failed, the third only what was usual of LDS addresses, and the last nothing.
 """
 
-import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
@@ -13,6 +12,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from gcnasm.emulator import locks
 from gcnasm.emulator.native import compiler
 from gcnasm.emulator.native.host import host
 from gcnasm.emulator.program import Program
@@ -51,7 +51,8 @@ class Tiering:
     def __init__(self, program: Program) -> None:
         self._program = program
         self.slice = 0  # how many ops the last launch ran between pauses
-        self._lock = threading.Lock()
+        self._version = program.version
+        self._replaced: list[_Hot] = []  # a wave may still be in one
         self._addresses = np.zeros(0, np.intp)
         self._costs = np.zeros(0)
         self._past = np.zeros(0)
@@ -63,25 +64,36 @@ class Tiering:
 
     def record(self, visits: NDArray[np.uint64]) -> None:
         """Adds a finished worker's counts to those of earlier launches."""
-        with self._lock:
+        with locks.CODE:
             counts = self._counts(visits)
             self._past += counts
 
     def consider(self, visits: NDArray[np.uint64], scale: float) -> None:
         """`scale` turns one worker's counts so far into a guess at the whole launch's."""
-        if self._program.can_skip or not self._lock.acquire(blocking=False):  # other threads go on meanwhile
+        if not locks.CODE.acquire(blocking=False):  # other threads go on meanwhile
             return
         try:
-            counts = self._counts(visits)
-            self._translate(self._past + counts)
-            self._sample(self._past + counts * scale)
+            if self._version != self._program.version:
+                self._start_again()
+            if not self._program.survey.may_skip:
+                counts = self._counts(visits)
+                self._translate(self._past + counts)
+                self._sample(self._past + counts * scale)
         finally:
-            self._lock.release()
+            locks.CODE.release()
+
+    def _start_again(self) -> None:
+        """The program has been lowered again, which has put the interpreter back in place of all translations."""
+        self._version = self._program.version
+        self._replaced += self._hot.values()
+        self._hot = {}
+        self._is_cold[:] = True
+        self._ops_taken = 0
+        self._liveness = None
 
     def _counts(self, visits: NDArray[np.uint64]) -> NDArray[np.uint64]:
         if len(self._addresses) < len(self._program.blocks):
-            with self._program.lock:
-                new = dict(list(self._program.blocks.items())[len(self._addresses) :])
+            new = dict(list(self._program.blocks.items())[len(self._addresses) :])
             costs = [sum(_ACCESS_COST if op.handler.transfer else 1 for op in block.ops) for block in new.values()]
             self._addresses = np.append(self._addresses, list(new))
             self._costs = np.append(self._costs, costs)
@@ -151,7 +163,7 @@ class Tiering:
             if not assumed.items() <= hot.assumed.items():
                 break
         hot.generation, hot.assumed = generation + 1, hot.assumed | assumed
-        constants, mode = program.constant_dwords(), None if program.mode_can_change else program.first_mode
+        constants, mode = program.constant_dwords(), program.survey.fixed_mode
         for some in wanted:
             parts = [Part(piece, assumed[piece], live[piece.tail]) for piece in some]
             yield Job(hot.address, ops, parts, sampler.places, sampler.marks, constants, mode, generation)

@@ -24,9 +24,10 @@ def describe_findings(watcher: Watcher) -> list[Diagnostic]:
     program = watcher.program
     where = program.kernel.name, program.kernel.entry
     folded: dict[object, Diagnostic] = {}
-    for place, fault in np.argwhere(watcher.findings["count"]).tolist():
-        record = watcher.findings[place, fault]
-        story = _STORIES[Fault(fault)](_Case(watcher, 4 * place, record))
+    findings = watcher.findings
+    for site, fault in sorted(np.argwhere(findings["count"]).tolist(), key=lambda found: program.sites[found[0]]):
+        record = findings[site, fault]
+        story = _STORIES[Fault(fault)](_Case(watcher, program.sites[site], record))
         notes = (program.code.note(*where, *story.other),) if story.other else ()
         found = program.code.finding(*where, story.address, story.rule, story.message, story.help, notes)
         line = str(found.origin) if found.origin else story.address
@@ -48,6 +49,10 @@ class _Case:
     def mnemonic(self, address: int) -> str:
         inst = self.watcher.program.instruction(address)
         return inst.mnemonic if inst else "an instruction"
+
+    def stamped(self, stamp: int) -> int:
+        """The address of the instruction that left a stamp."""
+        return self.watcher.program.sites[(stamp & 0xFFFFFFFF) // 64]
 
     def group(self, number: int) -> tuple[int, int, int]:
         width, height, _ = self.watcher.launch.grid
@@ -79,7 +84,10 @@ def _lds_race(case: _Case) -> _Story:
     byte, wrote = divmod(case.detail, 2)
     wave = (case.other & WAVE_BITS) - 1
     message = f"{case.name} in {case.who} races with wave {wave} for LDS byte {byte:,}"
-    other = (case.other >> 8 << 2, f"wave {wave} {'writes' if wrote else 'reads'} it here, with no barrier in between")
+    other = (
+        case.stamped(case.other),
+        f"wave {wave} {'writes' if wrote else 'reads'} it here, with no barrier in between",
+    )
     return _Story(
         "lds-race", case.address, message, "put `s_waitcnt lgkmcnt(0)` and `s_barrier` between the two", other
     )
@@ -89,7 +97,7 @@ def _global_race(case: _Case) -> _Story:
     stamp, wrote = divmod(case.other, 2)
     region, group = case.watcher.space.nearest(case.detail), case.group((stamp >> 32) - 1)
     message = f"{case.name} in {case.who} races with workgroup {group} at offset {case.detail - region.address:,} in {region.name}"
-    other = ((stamp & 0xFFFFFFFF) >> 8 << 2, f"workgroup {group} {'writes' if wrote else 'reads'} it here")
+    other = (case.stamped(stamp), f"workgroup {group} {'writes' if wrote else 'reads'} it here")
     help = "workgroups run in any order: give each its own elements, use atomics, or split the launch in two"
     return _Story("global-race", case.address, message, help, other)
 
@@ -99,7 +107,9 @@ def _lds_range(case: _Case) -> _Story:
         f"{case.name} in {case.who} reaches {plural(case.other, 'byte')} at offset {case.detail:,} in LDS, "
         f"which has {plural(case.watcher.lds_bytes, 'byte')}"
     )
-    help = "mend the address, or declare more LDS" + "; m0 must be -1, too" * case.watcher.program.m0_limits_lds
+    help = (
+        "mend the address, or declare more LDS" + "; m0 must be -1, too" * case.watcher.program.survey.m0_may_limit_lds
+    )
     return _Story("lds-out-of-range", case.address, message, help)
 
 
@@ -107,7 +117,18 @@ def _barrier(case: _Case) -> _Story:
     wave = (case.other & WAVE_BITS) - 1
     message = f"{case.who} waits at this barrier, and wave {wave} at another"
     help = "move the barrier out of the branch, so that every live wave reaches the same one"
-    return _Story("divergent-barrier", case.address, message, help, (case.other >> 8 << 2, f"wave {wave} waits here"))
+    return _Story(
+        "divergent-barrier", case.address, message, help, (case.stamped(case.other), f"wave {wave} waits here")
+    )
+
+
+def _stack(case: _Case) -> _Story:
+    message = (
+        f"{case.name} in {case.who} needs {plural(case.detail, 'byte')} of stack, and HIP gives this kernel "
+        f"{case.other:,} unless it is told otherwise"
+    )
+    help = "raise hipLimitStackSize with hipDeviceSetLimit, or the kernel's private_segment_fixed_size"
+    return _Story("stack-overflow", case.address, message, help)
 
 
 _STORIES = {
@@ -117,4 +138,5 @@ _STORIES = {
     Fault.GLOBAL_RACE: _global_race,
     Fault.LDS_RANGE: _lds_range,
     Fault.BARRIER: _barrier,
+    Fault.STACK: _stack,
 }

@@ -5,13 +5,13 @@ from functools import cache
 from gcnasm.emulator import state
 from gcnasm.emulator.builder import U32, U64, Pointer, Record
 from gcnasm.emulator.ops import NUMBER, VECTOR, Context, Handler, wave_op
-from gcnasm.emulator.watch.shadow import TALLY, watch_of
+from gcnasm.emulator.watch.shadow import TALLY, site_of, watch_of
 
 BANKS = 32  # of a dword each
 
 
 def _tally(context: Context) -> Record:
-    return Record(watch_of(context).fixed("tallies") + context.address.to(U64) // 4 * TALLY.itemsize, TALLY)
+    return Record(watch_of(context).fixed("tallies") + site_of(context).to(U64) * TALLY.itemsize, TALLY)
 
 
 @cache

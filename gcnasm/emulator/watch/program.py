@@ -5,14 +5,17 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from gcnasm.codeobject import CodeObject, KernelInfo
+from gcnasm.codeobject import KernelInfo
 from gcnasm.emulator import state
+from gcnasm.emulator.address_space import sparse_memory
+from gcnasm.emulator.image import Image
+from gcnasm.emulator.lowering import Unsupported
 from gcnasm.emulator.ops import Handler, Op
 from gcnasm.emulator.program import Program
 from gcnasm.emulator.semantics import memory
 from gcnasm.emulator.watch import meters, races, registers
 from gcnasm.emulator.watch.plans import TRACKED, pack_plan, plan_of, queue_of
-from gcnasm.emulator.watch.shadow import Queue, Watching
+from gcnasm.emulator.watch.shadow import MOST_SITES, Queue, Watching
 from gcnasm.isa import Instruction
 from gcnasm.isa import registers as reg
 from gcnasm.isa.flow import transfers_control
@@ -23,12 +26,24 @@ _Step = tuple[Handler, tuple[int, ...]]
 
 
 class WatchedProgram(Program):
-    def __init__(self, code: CodeObject, kernel: KernelInfo, watching: Watching) -> None:
+    def __init__(self, image: Image, kernel: KernelInfo, watching: Watching) -> None:
         self.watching = watching
+        self.sites: list[int] = []  # the address of each
+        self.site_table = sparse_memory(image.code_size + 4).view(np.uint32)
         self._plans: dict[object, NDArray[np.uint8]] = {}
-        super().__init__(code, kernel)
+        super().__init__(image, kernel)
+
+    def _number_site(self, address: int) -> None:
+        site = self.site_table[address // 4]
+        if site < len(self.sites) and self.sites[site] == address:
+            return
+        if len(self.sites) == MOST_SITES:
+            raise Unsupported(f"checks, traces and profiles follow at most {MOST_SITES:,} instructions of one kernel")
+        self.site_table[address // 4] = len(self.sites)
+        self.sites.append(address)
 
     def _steps(self, inst: Instruction, address: int) -> list[Op]:
+        self._number_site(address)
         before: list[_Step] = []
         after: list[_Step] = []
         if self.watching.check:
@@ -47,7 +62,7 @@ class WatchedProgram(Program):
         return place, place >> 32
 
     def _is_indexed(self, inst: Instruction, address: int) -> bool:
-        return "movrel" in inst.mnemonic or (address in self.indexed and inst.mnemonic.startswith("v_"))
+        return "movrel" in inst.mnemonic or (self.survey.may_index(address) and inst.mnemonic.startswith("v_"))
 
     def _checks_before(self, inst: Instruction, address: int) -> Iterator[_Step]:
         if address == self.entry:
@@ -86,13 +101,18 @@ class WatchedProgram(Program):
             yield from self._watch_lds(inst, size, races.UPDATE, inputs[1:4], 0)
         elif kind == "atomic":
             yield from self._watch_global(size, races.UPDATE, (*inputs[1:4], inst.field("glc")))
-        elif kind == "scalar":
+        elif kind in ("scalar", "scalar_atomic"):
+            listens = inst.field("glc") and bool(inst.writes)
+            if self.watching.check and (listens or writes):
+                yield races.scalar_signal, (inputs[1], listens, writes)
             if self.watching.profile:
                 yield meters.count_bytes("written" if writes else "read"), (size, 1)
         else:
             count = len(memory.ADDRESSING[kind][0])
             if self.watching.check or self.watching.profile:
-                yield memory.locate(kind), (_PLACE, _ROOM, *inputs[:count])
+                yield memory.locate(kind, size), (_PLACE, _ROOM, *inputs[:count])
+            if self.watching.check and self.kernel.descriptor["uses_dynamic_stack"]:
+                yield races.check_stack, (_PLACE, _ROOM)
             polls = not writes and (inst.field("glc") or inst.field("scc"))
             yield from self._watch_global(
                 size, races.POLL if polls else action, (_PLACE, _ROOM, (*inputs, 0)[count], 1)

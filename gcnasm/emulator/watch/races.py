@@ -9,7 +9,7 @@ from functools import cache, partial
 
 from gcnasm.emulator import state
 from gcnasm.emulator.builder import U8, U32, U64, Bool, Pointer, Record
-from gcnasm.emulator.ops import NUMBER, VECTOR, Context, Handler, wave_op
+from gcnasm.emulator.ops import NUMBER, SCALAR_PAIR, VECTOR, Context, Handler, wave_op
 from gcnasm.emulator.semantics import addressing
 from gcnasm.emulator.watch.shadow import (
     ATOMIC,
@@ -19,6 +19,7 @@ from gcnasm.emulator.watch.shadow import (
     item,
     report,
     shadow_of,
+    site_of,
     stamp_of,
     watch_of,
 )
@@ -155,16 +156,31 @@ def _global_dword(context: Context, cell: Record, mine: U64, action: str, unchan
     return found.get()
 
 
+def _cells(context: Context, address: U64, checked_lanes: U64) -> Pointer:
+    """The cells of an address's slot, or null if workgroups cannot race there.
+
+    Python makes them when a buffer is first touched, and the op then begins again, without the lanes that it has done.
+    """
+    watch, number = watch_of(context), (address >> 32).min(state.SLOTS)
+    cells: Pointer = (watch.fixed("cells") + 8 * number).load(Pointer)
+    slot = Record(context.wave.fixed("slots") + number * state.SLOT.itemsize, state.SLOT)
+    with context.fn.when((cells == 0) & (slot["is_shared"] != 0), likely=False):
+        watch["checked_lanes"] = checked_lanes
+        context.wave["fault_address"] = address
+        context.stop(state.Status.NEEDS_SHADOW, again=True)
+    return cells
+
+
 def _global_lane(context: Context, lane: U32, address: U64, moved: U32, size: int, action: str, data: Pointer) -> None:
     fn, shadow = context.fn, shadow_of(context)
     bit, group = address.like(1) << lane.to(U64), context.worker()["current"] % (1 << 30)
     memory, inside = addressing.span(context.wave, address, moved.to(U64), action in (WRITE, UPDATE))
-    cells = (watch_of(context).fixed("cells") + 8 * (address >> 32).min(state.SLOTS - 1)).load(Pointer)
+    cells = _cells(context, address, bit - 1)
     with fn.when(inside & (cells != 0) & (moved != 0)):
         if action in (WRITE, UPDATE):
             with fn.when(shadow["carried"] & bit != 0, likely=False):
                 report(context, Fault.UNDEFINED, bit, shadow["carried_origin"])
-        stamp = group << 32 | (context.address * 64 + ATOMIC * (action in (UPDATE, POLL))).to(U64)
+        stamp = group << 32 | (site_of(context) * 64 + ATOMIC * (action in (UPDATE, POLL))).to(U64)
         start, found = address & 0xFFFFFFFF, fn.variable(address.like(0))
         covered = (address.like(1) << moved.to(U64)) - 1 << (start & 3)
         with fn.count((start & 3).to(U32) + moved, 4) as done:
@@ -190,20 +206,44 @@ def global_access(size: int, action: str) -> Handler:
     """`listens` is 1 if the instruction brings back what other workgroups have signalled."""
 
     def body(context: Context, addresses: Pointer, rooms: Pointer, data: Pointer, listens: U32) -> None:
-        fn = context.fn
-        with fn.each_bit(context.exec()) as lane:
+        fn, watch = context.fn, watch_of(context)
+        with fn.each_bit(context.exec() & ~watch["checked_lanes"]) as lane:
             low, high = ((addresses + half * state.VECTOR_STRIDE + 4 * lane).load(U32) for half in range(2))
             for in_lds in fn.either(high == state.SHARED_SLOT, likely=False):
                 if in_lds:
                     shadow_of(context)["reached_lds"] = 1
-                    _forget_old_lds(context, watch_of(context))
+                    _forget_old_lds(context, watch)
                     _lds_lane(context, lane, low, size, READ if action == POLL else action, data)
                 else:
-                    room = (rooms + 4 * lane).load(U32)
-                    moved = (room >= size).select(room.like(size), room & ~3)
+                    moved = (rooms + 4 * lane).load(U32)
                     _global_lane(context, lane, low.to(U64) | high.to(U64) << 32, moved, size, action, data)
+        watch["checked_lanes"] = 0
         if action in (UPDATE, POLL):
             _raise_flag(context, context.worker()["current"] % (1 << 30), (listens * 2 + (action == UPDATE)).to(U8))
 
     body.__name__ = f"check_global_{action}_{size}"
     return wave_op(VECTOR, VECTOR, VECTOR, NUMBER)(body)
+
+
+@wave_op(SCALAR_PAIR, NUMBER, NUMBER)
+def scalar_signal(context: Context, place: Pointer, listens: U32, signals: U32) -> None:
+    """A scalar access is not checked for races, but it can be how workgroups tell each other that data is ready."""
+    fn, address = context.fn, place.load(U64)
+    cells = _cells(context, address, address.like(0))
+    with fn.when(addressing.span(context.wave, address, 4, False)[1] & (cells != 0) & (listens != 0)):
+        writer = Record(cells + (address.low(32) >> 2) * CELL.itemsize, CELL)["writer"]
+        with fn.when(writer != 0):
+            _raise_flag(context, writer >> 32, 1)
+    _raise_flag(context, context.worker()["current"] % (1 << 30), (listens * 2 + signals).to(U8))
+
+
+@wave_op(VECTOR, VECTOR)
+def check_stack(context: Context, addresses: Pointer, rooms: Pointer) -> None:
+    """Finds scratch accesses past the stack that HIP would give, whether flat or through the wave's buffer resource."""
+    fn, limit = context.fn, watch_of(context).fixed("stack_bytes")
+    with fn.each_bit(context.exec()) as lane:
+        low, high = ((addresses + half * state.VECTOR_STRIDE + 4 * lane).load(U32) for half in range(2))
+        is_swizzled = high.to(U64) == context.wave.fixed("scratch_address") >> 32
+        end = is_swizzled.select(low // (4 * state.LANES) * 4 + low % 4, low) + (rooms + 4 * lane).load(U32)
+        with fn.when((is_swizzled | (high == state.PRIVATE_SLOT)) & (end > limit), likely=False):
+            report(context, Fault.STACK, lane.to(U64).like(1) << lane.to(U64), limit, end)

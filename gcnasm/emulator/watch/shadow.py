@@ -26,6 +26,7 @@ class Fault(IntEnum):
     GLOBAL_RACE = 3
     LDS_RANGE = 4
     BARRIER = 5
+    STACK = 6
 
 
 class Queue(IntEnum):
@@ -34,9 +35,10 @@ class Queue(IntEnum):
     UNORDERED = in_flight.SMEM  # scalar loads, and flat ones that reach LDS: only lgkmcnt(0) ends them
 
 
-# One for each instruction and kind of fault. It describes the first, and counts the lanes of all.
+# One for each site and kind of fault. It describes the first, and counts the lanes of all.
 FINDING = layout(count="u8", group="u8", other="u8", detail="u8", wave="u4", lane="u4")
 TALLY = layout(read="u8", written="u8", lds_read="u8", lds_written="u8", conflicts="u8")
+MOST_SITES = 1 << 20  # a site is an instruction of a watched program. They are numbered as they are lowered
 
 # One for each wave. An origin says where an undefined value was first read: an address, times 1024, plus a register.
 SHADOW = layout(
@@ -57,12 +59,15 @@ SHADOW = layout(
     group="u8",
 )
 
-# One for the launch, which runs on one thread.
+# One for each worker. A watched launch runs on one thread, and its workers share what does not belong to a workgroup.
 WATCH = layout(
     shadows=POINTER,
+    sites=POINTER,  # for each dword of the code object, the number of the site that begins there
     findings=POINTER,
     reports="u8",
     tallies=POINTER,
+    checked_lanes="u8",  # of the present access, if it was interrupted
+    stack_bytes="u4",  # for each lane
     lds_writers=POINTER,  # a stamp for each byte, since the last barrier
     lds_readers=POINTER,
     lds_defined=POINTER,
@@ -77,7 +82,7 @@ WATCH = layout(
     traced_wave="u4",
 )
 
-# A stamp is an instruction's address, times 64, plus these.
+# A stamp is a site, times 64, plus these.
 WAVE_BITS, ATOMIC = 31, 32
 
 
@@ -89,8 +94,13 @@ def shadow_of(context: Context) -> Record:
     return Record(watch_of(context).fixed("shadows") + context.wave.fixed("index") * SHADOW.itemsize, SHADOW)
 
 
+def site_of(context: Context) -> U32:
+    site: U32 = (watch_of(context).fixed("sites") + context.address.to(U64)).load(U32, fixed=True)
+    return site
+
+
 def stamp_of(context: Context) -> U32:
-    stamp: U32 = context.address * 64 + context.wave.fixed("index") + 1
+    stamp: U32 = site_of(context) * 64 + context.wave.fixed("index") + 1
     return stamp
 
 
@@ -100,7 +110,7 @@ def item(record: Record, name: str, index: U32 | int) -> Pointer:
 
 
 def report(context: Context, fault: Fault, lanes: U64, other: U64 | U32 | int = 0, detail: U64 | U32 | int = 0) -> None:
-    index = context.address.to(U64) // 4 * len(Fault) + int(fault)
+    index = site_of(context).to(U64) * len(Fault) + int(fault)
     finding = Record(watch_of(context).fixed("findings") + index * FINDING.itemsize, FINDING)
     with context.fn.when(finding["count"] == 0):
         finding["group"], finding["wave"] = context.worker()["current"] - 1, context.wave["index"]

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -33,19 +34,21 @@ def _place(program: Program, address: int) -> str:
     return str(origin) if origin else f"{program.kernel.name}{address - program.kernel.entry:+#x}"
 
 
-def profile_of(watcher: Watcher, worker: Worker) -> Profile:
+def profile_of(watcher: Watcher, workers: Sequence[Worker]) -> Profile:
     program = watcher.program
     classes: Counter[str] = Counter()
     lines: Counter[str] = Counter()
     conflicts: Counter[str] = Counter()
-    for start, block in program.blocks.items():
-        visits = int(worker.visits[start // 4])
+    blocks = dict(program.blocks)
+    places = np.array(list(blocks)) // 4
+    counts = np.sum([worker.visits[places] for worker in workers], axis=0)
+    for block, visits in zip(blocks.values(), counts.tolist(), strict=True):
         for address in block.addresses if visits else ():
             if inst := program.instruction(address):
                 classes[next(name for name, names in _CLASSES.items() if re.fullmatch(names, inst.mnemonic))] += visits
                 lines[_place(program, address)] += visits
-    for place in np.flatnonzero(watcher.tallies["conflicts"]).tolist():
-        conflicts[_place(program, 4 * place)] += int(watcher.tallies["conflicts"][place])
+    for site in np.flatnonzero(watcher.tallies["conflicts"]).tolist():
+        conflicts[_place(program, program.sites[site])] += int(watcher.tallies["conflicts"][site])
     moved = (int(watcher.tallies[name].sum()) for name in ("read", "written", "lds_read", "lds_written"))
     return Profile(dict(classes.most_common()), dict(lines.most_common()), dict(conflicts.most_common()), *moved)
 
