@@ -137,7 +137,7 @@ def _settle(ours: list[Objection], theirs: list[Objection], *, failed: bool) -> 
     refused = {one.position for one in theirs if one.finding.severity == "error"}
     kept = []
     for index, finding in ours:
-        if index in refused or (failed and finding.rule == "undefined-symbol"):
+        if index in refused or (failed and finding.rule == "undefined-symbol") or finding.rule == "register-range":
             kept.append(Objection(index, finding))
         elif finding.rule == "offset-range":
             message = f"{finding.message}: clang drops the bits that do not fit"

@@ -33,7 +33,7 @@ def command(file: str, output: str, target: Target | None) -> None:
     except OSError as error:
         raise UsageError(f"cannot make the folder {output}: {error.strerror}") from None
     for code in codes:
-        name = str(code.target).replace(":", "_")  # from gcnasm's own table: no text of the file gets into a path
+        name = code.target.as_written.replace(":", "_")  # from gcnasm's own table: no text of the file gets into a path
         counts[name] += 1
         path = Path(output, f"{Path(file).stem}-{name}{f'-{counts[name]}' * (counts[name] > 1)}.co")
         code.save(path)

@@ -21,6 +21,7 @@ from gcnasm.diagnostics import CodeObjectError, Diagnostic, Note, Severity
 from gcnasm.files import StrPath, write_atomically
 from gcnasm.isa import Target, all_targets
 from gcnasm.isa.instruction import signed
+from gcnasm.isa.targets import note_if_withdrawn, target_with_mach
 
 _HSA_ABI = 64
 _METADATA_NOTE = (b"AMDGPU", 32)
@@ -260,15 +261,16 @@ def _notes_of(elf: Elf, kind: tuple[bytes, int]) -> list[Contents]:
 
 
 def _target(elf: Elf, name: str) -> Target:
-    mach, targets = elf.flags & 0xFF, all_targets()
-    target = next((target for target in targets.values() if target.mach == mach), None)
+    mach = elf.flags & 0xFF
+    target = target_with_mach(mach)
     if target is None and (old_notes := _notes_of(elf, _OLD_ISA_NOTE)):
         major, minor, stepping = struct.unpack_from("<III", old_notes[-1].view(), 4)
-        target = targets.get(
+        target = all_targets().get(
             f"gfx{major}{minor}{stepping - stepping % 2 * (major == 9 and stepping < 8):x}"
         )  # odd meant XNACK
     if target is None:
         raise UnknownProcessor(f"{name} is for a processor that gcnasm does not know (machine number {mach:#x})")
+    note_if_withdrawn(target)
     if elf.abi_version < 2:  # one bit for each mode, which says nothing when it is clear
         modes: dict[str, bool | None] = {
             "xnack": bool(elf.flags & 0x100) or None,

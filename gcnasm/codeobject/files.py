@@ -15,7 +15,9 @@ from gcnasm.diagnostics import CodeObjectError, LaunchError, UsageError, join
 from gcnasm.diagnostics.errors import UnreadableBinary
 from gcnasm.files import StrPath
 from gcnasm.isa import TRIPLE, Target, parse_target
+from gcnasm.isa.targets import parse_target_quietly
 
+_AMD_GPU = re.compile(r"amdgcn|amdgpu")
 _TARGET_IN_ID = re.compile(r"(?<=-)gfx.*")
 
 
@@ -46,7 +48,7 @@ class Binary:
                 _Member(holder, entry, _target_named_by(entry.id))
                 for holder in bundles_in(contents, name)
                 for entry in holder.entries
-                if entry.size and "amdgcn" in entry.id
+                if entry.size and _AMD_GPU.search(entry.id)
             ]
         if not members:
             raise CodeObjectError(f"{name} holds no code for an AMD GPU")
@@ -75,8 +77,8 @@ class Binary:
     def fitting(self, device: Target) -> list[CodeObject]:
         """Those that suit a device best. Raises LaunchError if it can run none."""
         best = _best_target(self.targets, device, self.name)
-        chosen = [member for member in self._members if member.target == best]
-        return fitting(self._read(chosen) + [code for code in self._opened if code.target == best], device)
+        chosen = [member for member in self._members if member.target and member.target.as_written == best]
+        return fitting(self._read(chosen) + [code for code in self._opened if code.target.as_written == best], device)
 
     def runnable_on(self, devices: Iterable[Target]) -> list[CodeObject]:
         """All that any of these devices can run, which may be none."""
@@ -121,7 +123,7 @@ def _target_named_by(identifier: str) -> Target | None:
     """The target in an entry's id, such as hipv4-amdgcn-amd-amdhsa--gfx906:xnack-."""
     match = _TARGET_IN_ID.search(identifier)
     try:
-        return parse_target(match[0]) if match else None
+        return parse_target_quietly(match[0]) if match else None
     except UsageError:
         return None
 
@@ -144,7 +146,7 @@ def read(path: StrPath, *, target: str | Target | None = None) -> CodeObject:
 
 def only(codes: Sequence[CodeObject]) -> CodeObject:
     if len(codes) > 1:
-        targets = join(dict.fromkeys(str(code.target) for code in codes))
+        targets = join(dict.fromkeys(code.target.as_written for code in codes))
         raise CodeObjectError(
             f"there are {len(codes)} code objects here, for {targets}: choose a target, or extract them"
         )
@@ -154,24 +156,31 @@ def only(codes: Sequence[CodeObject]) -> CodeObject:
 def fitting(codes: Sequence[CodeObject], device: Target) -> list[CodeObject]:
     """Those that suit a device best. Raises LaunchError if it can run none."""
     best = _best_target([code.target for code in codes], device, codes[0].name.partition(" (gfx")[0])
-    return [code for code in codes if code.target == best]
+    return [code for code in codes if code.target.as_written == best]
 
 
-def _best_target(offered: Iterable[Target], device: Target, name: str) -> Target:
-    """The device's very processor comes before a generic one, and its very modes before any."""
+def _best_target(offered: Iterable[Target], device: Target, name: str) -> str:
+    """Its id. The device's very processor comes before an earlier version or a generic one, and its modes before any."""
 
-    def closeness(target: Target) -> tuple[bool, bool, bool]:
-        return target.name == device.name, target.xnack == device.xnack, target.sramecc == device.sramecc
+    def closeness(target: Target) -> tuple[bool, ...]:
+        return (
+            target.name == device.name,
+            target.written_as == device.written_as,
+            not target.written_as,
+            target.xnack == device.xnack,
+            target.sramecc == device.sramecc,
+        )
 
-    targets = list(dict.fromkeys(offered))
+    targets = list({target.as_written: target for target in offered}.values())
     best = max(filter(device.runs, targets), key=closeness, default=None)
     if best is None:
-        near = [str(target) for target in targets if target.name == device.name]
+        near = [target.as_written for target in targets if target.name == device.name]
         why = f"{join(near)} needs other modes" if near else "the processor differs"
+        offered_ids = join(target.as_written for target in targets)
         raise LaunchError(
-            f"{name} is for {join(map(str, targets))}, and the device is {device} ({why}): build it with --target {device}"
+            f"{name} is for {offered_ids}, and the device is {device} ({why}): build it with --target {device}"
         )
-    return best
+    return best.as_written
 
 
 def pack(codes: Sequence[CodeObject], *, compress: bool = False) -> bytes:
@@ -179,11 +188,14 @@ def pack(codes: Sequence[CodeObject], *, compress: bool = False) -> bytes:
     entries = []
     for at, code in enumerate(codes):
         for other in codes[:at]:
-            if code.target.name == other.target.name and code.target.runs(other.target):
+            is_same_processor = (
+                code.target.name == other.target.name and code.target.written_as == other.target.written_as
+            )
+            if is_same_processor and code.target.runs(other.target):
                 raise UsageError(
                     f"a bundle cannot hold both {other.name} ({other.target}) and {code.name} ({code.target}): "
                     "a device would fit both"
                 )
         kind = "hipv4" if code.version >= 4 else "hip"
-        entries.append(Entry(f"{kind}-{TRIPLE}--{code.target}", code.data))
+        entries.append(Entry(f"{kind}-{TRIPLE}--{code.target.as_written}", code.data))
     return bundle(entries, compress=compress)

@@ -8,6 +8,7 @@ from gcnasm.codeobject.descriptor import SYSTEM_SGPRS, USER_SGPRS
 from gcnasm.isa import Target
 
 SIZE = 256
+_RESERVED_SGPRS = 6  # vcc, flat_scratch and xnack_mask
 _RSRC1, _RSRC2, _PROPERTIES = 384, 416, 448
 
 
@@ -106,7 +107,7 @@ def descriptor_fields(settings: Mapping[str, int], target: Target) -> dict[str, 
     sgprs = max(
         (fields["next_free_sgpr"] + 2) // 2 * 16, old["wavefront_sgpr_count"]
     )  # the hardware gives 16 at a time
-    fields["next_free_sgpr"] = min(sgprs, 90 if target.name in ("gfx802", "gfx805") else 102)
+    fields["next_free_sgpr"] = min(sgprs, target.sgprs - _RESERVED_SGPRS if target.fixed_sgprs else 102)
     fields["group_segment_fixed_size"] = fields["group_segment_fixed_size"] or 512 * old["granulated_lds_size"]
     fields["user_sgpr_count"] = max(
         fields["user_sgpr_count"], sum(fields[f"user_sgpr_{name}"] * n for name, n in USER_SGPRS.items())

@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 from gcnasm.diagnostics import Diagnostic, UsageError
+from gcnasm.frontend.descriptors import mend_descriptors
 from gcnasm.frontend.expressions import try_evaluate
 from gcnasm.frontend.flipped_bits import label_flips
 from gcnasm.frontend.operands import arguments
@@ -49,6 +50,7 @@ def parse_declared_target(text: str) -> Target:
 def mend(program: Program) -> None:
     """Settles the modes that the target leaves open, and rewrites statements in place."""
     label_flips(program)
+    mend_descriptors(program)
     statements, declarations = program.statements, []
     for at, one in enumerate(statements):
         if one.kind is Kind.INSTRUCTION:
@@ -58,7 +60,7 @@ def mend(program: Program) -> None:
             text = _LOOKS_UNLIKE_TEXT.sub(r"\1!str \2", one.text).replace(
                 "amdgcn--amdhsa", TRIPLE + "-" * ("amdhsa--" not in one.text)
             )
-            statements[at] = one._replace(text=text)
+            statements[at] = one._replace(text=_without_withdrawn(text, program.target))
         elif one.text.startswith(".amdgcn_target"):
             declarations.append(at)
             _adopt_target(program, one)
@@ -95,6 +97,14 @@ def _adopt_target(program: Program, statement: Statement) -> None:
             for ours, theirs in ((target.xnack, named.xnack), (target.sramecc, named.sramecc))
         )
         program.target = replace(target, xnack=xnack, sramecc=sramecc)
+
+
+def _without_withdrawn(line: str, target: Target) -> str:
+    """A line of metadata, with the processor that the code is built for in place of an early version of it."""
+    if "amdhsa.target" in line:
+        for name in target.withdrawn:
+            line = line.replace(name, target.name)
+    return line
 
 
 def _without_pair(statement: Statement) -> Statement:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from gcnasm.diagnostics import did_you_mean, join
+from gcnasm.frontend.descriptors import RESERVED_WITH
 from gcnasm.frontend.expressions import NAME
 from gcnasm.frontend.macros import MacroError
 from gcnasm.frontend.operands import arguments
@@ -156,6 +157,7 @@ class Signature:
             "system_vgpr_workitem_id": self._ids - 1,
             "next_free_vgpr": vgprs,
             "next_free_sgpr": used["s"],
+            **_unreserved(used["s"], body, target),
             "float_denorm_mode_32": 3 * (1 - self._flush),
             **({"accum_offset": below_agprs} if target.unified_vgprs else {}),
             **({} if target.is_gcn else {"wavefront_size32": 1}),
@@ -167,6 +169,16 @@ class Signature:
         return size + descriptor_lines(self.name, fields), metadata | (
             {".agpr_count": used["a"]} if target.agprs else {}
         )
+
+
+def _unreserved(sgprs: int, body: Sequence[Statement], target: Target) -> dict[str, int]:
+    """Where flat_scratch and vcc come out of a fixed count, a kernel that needs the room and names neither goes without."""
+    fields = {}
+    for name, count in RESERVED_WITH.items():
+        is_in_the_way = target.fixed_sgprs and sgprs + count > target.sgprs
+        if is_in_the_way and not any(name in statement.text for statement in body):
+            fields[f"reserve_{name}"] = 0
+    return fields
 
 
 def descriptor_lines(name: str, fields: dict[str, int]) -> list[str]:
@@ -185,6 +197,7 @@ def kernel_metadata(
     name: str, fields: dict[str, int], target: Target, args: list[dict[str, Any]], largest: int, block: list[int]
 ) -> dict[str, Any]:
     """What agrees with a descriptor of these fields."""
+    sgprs = fields["next_free_sgpr"] + _RESERVED_SGPRS * target.is_gcn
     return {
         ".name": name,
         ".symbol": f"{name}.kd",
@@ -193,7 +206,7 @@ def kernel_metadata(
         ".group_segment_fixed_size": fields["group_segment_fixed_size"],
         ".private_segment_fixed_size": fields.get("private_segment_fixed_size", 0),
         ".wavefront_size": 32 if fields.get("wavefront_size32") else 64,
-        ".sgpr_count": fields["next_free_sgpr"] + _RESERVED_SGPRS * target.is_gcn,
+        ".sgpr_count": min(sgprs, target.sgprs) if target.fixed_sgprs else sgprs,
         ".vgpr_count": fields["next_free_vgpr"],
         ".max_flat_workgroup_size": largest,
         **({".reqd_workgroup_size": block} if block else {}),
