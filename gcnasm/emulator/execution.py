@@ -30,6 +30,7 @@ _SLICE_SECONDS = 0.01
 # A workgroup that runs for this many ops may be waiting in a loop that polling.py does not know, so it gives way too.
 # Each time that happens the next gives way sooner, down to one slice.
 _PATIENCE = 64_000_000
+_HOLD_ON = 0.0001  # seconds between the polls of a workgroup that waits for another thread
 
 
 @dataclass
@@ -166,7 +167,10 @@ class Execution:
             thread.take_up(following)
         elif status is Status.WAITING:
             self._has_polled = True
-            self._give_way(thread)
+            if self._residents.trails_another_thread(worker):
+                time.sleep(_HOLD_ON)
+            else:
+                self._give_way(thread)
         else:
             self._attend_to(worker, status)
             if thread.ops_in_one_workgroup() >= self._patience:

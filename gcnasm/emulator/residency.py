@@ -2,17 +2,20 @@
 
 A thread normally runs one workgroup after another on one worker. When a workgroup waits for another, its worker is set
 aside, and a new one starts the next workgroup, for as long as the emulated device could hold them all. After that,
-those that were set aside take turns.
+those that were set aside take turns. Once one finishes, the others go before any new workgroup.
 """
 
 import heapq
 import threading
+import time
 from collections import deque
 from collections.abc import Callable
 
 from gcnasm.emulator.deadlock import DeadlockDetector
 from gcnasm.emulator.dispatch import Dispatch
-from gcnasm.emulator.worker import Worker
+from gcnasm.emulator.worker import Worker, finished_groups
+
+_STALLED = 0.02  # seconds without a workgroup finishing, after which no thread holds on for another
 
 
 class Residents:
@@ -24,9 +27,13 @@ class Residents:
         self._dispatch, self._groups, self._make_worker = dispatch, groups, make_worker
         self._lock = threading.Lock()
         self._live: set[Worker] = set()
+        self._running: set[Worker] = set()  # live, and not set aside
+        self._spare: list[Worker] = []
         self._handed_back: list[tuple[int, int]] = []  # a heap of the first and end of runs of unstarted workgroups
         self._ahead: deque[Worker] = deque()  # set aside, and next in this sweep
-        self._behind: deque[Worker] = deque()  # set aside, and left for the next sweep
+        self._behind: list[Worker] = []  # set aside, and left for the next sweep
+        self._sweeps_down = False
+        self._last_progress = (0, time.monotonic())  # how many workgroups the running workers had finished, and when
         self._deadlock = DeadlockDetector(dispatch.space)
 
     def start(self) -> Worker:
@@ -42,11 +49,23 @@ class Residents:
     def has_unstarted(self) -> bool:
         return self._first_unstarted() < self._groups
 
+    def trails_another_thread(self, worker: Worker) -> bool:
+        """Whether another thread is getting through earlier workgroups. A chained scan then needs only to hold on."""
+        with self._lock:
+            if self._ahead or self._behind:
+                return False
+            finished, now = finished_groups(self._running), time.monotonic()
+            if finished != self._last_progress[0]:
+                self._last_progress = (finished, now)
+            is_behind = any(other.group_number < worker.group_number for other in self._running)
+            return is_behind and now - self._last_progress[1] < _STALLED
+
     def after_waiting(self, worker: Worker) -> Worker:
         """The worker to run in place of one whose workgroup seems to wait for another. It may be the same."""
         with self._lock:
             if rest := worker.hand_back_batch():
                 heapq.heappush(self._handed_back, (rest.start, rest.stop))
+            self._running.remove(worker)
             self._behind.append(worker)
             if self.has_unstarted():
                 if self._has_room():
@@ -56,14 +75,15 @@ class Residents:
             return self._next_set_aside()
 
     def after_finishing(self, worker: Worker) -> Worker | None:
-        """The worker to run in place of one that has found no workgroup left to take, if there is any."""
+        """The worker to run in place of one that has no workgroup left, if there is any work."""
         with self._lock:
             self._deadlock.reset()
-            if self._handed_back:
-                worker.take_batch(range(*heapq.heappop(self._handed_back)))
-                return worker
+            self._running.remove(worker)
             self._live.remove(worker)
-            return self._next_set_aside() if self._ahead or self._behind else None
+            self._spare.append(worker)
+            if self._ahead or self._behind:
+                return self._next_set_aside()
+            return self._admit() if self.has_unstarted() else None
 
     def _first_unstarted(self) -> int:
         return self._handed_back[0][0] if self._handed_back else int(self._dispatch.counter[0])
@@ -78,16 +98,18 @@ class Residents:
         return sum(worker.group_number < first for worker in self._live) < self.capacity
 
     def _admit(self) -> Worker:
-        worker = self._make_worker()
-        if self._handed_back:
-            worker.take_batch(range(*heapq.heappop(self._handed_back)))
+        worker = self._spare.pop() if self._spare else self._make_worker()
+        worker.take_batch(range(*heapq.heappop(self._handed_back)) if self._handed_back else range(0))
         self._live.add(worker)
+        self._running.add(worker)
         return worker
 
     def _next_set_aside(self) -> Worker:
-        """Sweeps go back and forth, so that a chain of workgroups unwinds in one, whichever way it runs."""
+        """Sweeps go up and down the grid, so that a chain of workgroups unwinds in one, whichever way it runs."""
         if not self._ahead:
-            self._ahead, self._behind = self._behind, self._ahead
-            self._ahead.reverse()
-            self._ahead.rotate(-1)  # the one that has just run goes last
-        return self._ahead.popleft()
+            self._sweeps_down = not self._sweeps_down
+            self._ahead.extend(sorted(self._behind, key=lambda worker: worker.group_number, reverse=self._sweeps_down))
+            self._behind.clear()
+        worker = self._ahead.popleft()
+        self._running.add(worker)
+        return worker

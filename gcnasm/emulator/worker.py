@@ -38,6 +38,7 @@ class Worker:
         self._lds = sparse_memory(state.LDS_ALLOCATION)
         self._schedule = _SCHEDULER(interpreter().address("schedule"))
         self._constants_copied = 0
+        self._batch = min(max(math.prod(launch.grid) // 512, 1), 256)  # workgroups that it takes at a time
         self.has_paused = False  # at the end of its last slice, and not for another reason
 
         lds_size = program.kernel.lds_bytes + launch.dynamic_lds
@@ -78,14 +79,15 @@ class Worker:
         return status
 
     def hand_back_batch(self) -> range:
-        """The workgroups that it has taken and not yet started. From now on it takes one at a time."""
+        """The workgroups that it has taken and not yet started. It takes no more until `take_batch` is called."""
         rest = range(int(self.state["current"]), int(self.state["batch_end"]))
         self.state["batch_end"] = self.state["current"]
-        self.state["batch"] = 1
+        self.state["batch"] = 0
         return rest
 
     def take_batch(self, groups: range) -> None:
-        """Between workgroups, gives it those that another has handed back."""
+        """Between workgroups, gives it those that another has handed back, if any. After them it takes its own."""
+        self.state["batch"] = self._batch
         self.state["current"] = groups.start
         self.state["batch_end"] = groups.stop
         width, height, _ = self.state["grid"].tolist()
@@ -164,7 +166,7 @@ class Worker:
             "groups": groups,
             "full_turn": _TURN,
             "turn": _TURN,
-            "batch": min(max(groups // 512, 1), 256),
+            "batch": self._batch,
         }
         for name, value in fields.items():
             self.state[name] = value

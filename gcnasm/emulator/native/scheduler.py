@@ -39,7 +39,7 @@ def scheduler(host: Host) -> Function:
                 worker["finished"] = worker["started"]
                 with fn.when(worker["current"] == worker["batch_end"], likely=False):
                     first = worker["counter"].fetch_add(worker["batch"])
-                    with fn.when(first >= worker["groups"]):
+                    with fn.when((first >= worker["groups"]) | (worker["batch"] == 0)):
                         leave(Status.DONE)
                     worker["current"] = first
                     worker["batch_end"] = (first + worker["batch"]).min(worker["groups"])
