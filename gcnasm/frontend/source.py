@@ -1,6 +1,6 @@
 """Source files: their encodings, comments and lines."""
 
-import codecs
+import json
 import os
 import re
 from dataclasses import dataclass, field
@@ -10,13 +10,6 @@ from gcnasm import limits
 from gcnasm.diagnostics import AssemblyError, Diagnostic, Origin, UsageError
 from gcnasm.files import StrPath, read_bytes
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
 STRING = r'"(?:[^"\\\n]|\\.)*+"'
 CHARACTER = r"'(?:[^'\\\n]|\\.)'"
 _COMMENT = re.compile(rf"{STRING}|{CHARACTER}|(//.*|;.*|\n[ \t]*#.*)|(/\*(?s:.*?)(\*/|\Z))")
@@ -48,14 +41,16 @@ class Source:
             raise UsageError(f"{name} is larger than the limit of {limits.SOURCE_BYTES >> 20} MB for a source file")
         if max(data.count(b"\n"), data.count(b"\r")) > limits.SOURCE_LINES:
             raise UsageError(f"{name} is longer than the limit of {limits.SOURCE_LINES:,} lines for a source file")
-        mark, encoding = next((pair for pair in _MARKS if data.startswith(pair[0])), (b"", _unmarked_encoding(data)))
+        encoding = json.detect_encoding(data)  # UTF-8, 16 or 32, by its byte-order mark or its first character
         try:
-            text = data[len(mark) :].decode(encoding, "surrogateescape" if encoding == "utf-8" else "strict")
+            text = data.decode(encoding, "surrogateescape" if encoding.startswith("utf-8") else "strict")
         except UnicodeError:
             text = "\0"
         if "\0" in text:
             raise UsageError(f"{name} is not assembly source: it holds binary data")
-        return cls(name, text, encoding, mark, path)
+        if data.startswith((b"\xfe\xff", b"\0\0\xfe\xff")):  # "utf-16" would write it back in the host's byte order
+            return cls(name, text, f"{encoding}-be", "\ufeff".encode(f"{encoding}-be"), path)
+        return cls(name, text, encoding, b"", path)
 
     def encode(self, text: str) -> bytes:
         return self.mark + text.encode(self.encoding, "surrogateescape")
@@ -119,11 +114,3 @@ def stray_character(text: str) -> tuple[int, str, str] | None:
     plain = _LOOK_ALIKES.get(character) or unicodedata.normalize("NFKC", character)
     hint = "delete it" if not plain.isascii() else "write a plain space" if plain == " " else f"write {plain}"
     return match.start(), f"there is a {name}, U+{ord(character):04X}, in the code here", hint
-
-
-def _unmarked_encoding(data: bytes) -> str:
-    start = data[:400]
-    for encoding, high_bytes in (("utf-16-le", start[1::2]), ("utf-16-be", start[::2])):
-        if high_bytes.count(0) * 2 > len(high_bytes):
-            return encoding
-    return "utf-8"

@@ -1,46 +1,54 @@
 """Metadata as the YAML that clang reads back unchanged."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
-_PLAIN = re.compile(r"(?!(y|n|yes|no|on|off|true|false|null|inf|infinity|nan)$)[A-Za-z_][\w.]*", re.A | re.I)
+# LLVM guesses a scalar's type from its text, and takes no notice of quotes. Any other string needs its tag, !str.
+_SURELY_TEXT = re.compile(r"(?!\.?(y|n|yes|no|on|off|true|false|null|inf|infinity|nan)$)\.?[A-Z_][\w.]*", re.A | re.I)
+_UNLIMITED = (1 << 31) - 1  # columns; the front end reads a string only within one line
 
 
 def metadata_block(document: Mapping[str, Any]) -> list[str]:
-    return [".amdgpu_metadata", "---", *_fields(document), "...", ".end_amdgpu_metadata"]
+    import yaml
+
+    text = yaml.dump(
+        dict(document), Dumper=_dumper(), sort_keys=False, width=_UNLIMITED, explicit_start=True, explicit_end=True
+    )
+    return [".amdgpu_metadata", *text.splitlines(), ".end_amdgpu_metadata"]
 
 
-def _fields(fields: Mapping[Any, Any]) -> Iterator[str]:
-    for key, value in fields.items():
-        name = key if isinstance(key, str) and re.fullmatch(r"\.?[A-Za-z_][\w.]*", key, re.A) else _inline(key)
-        if not (isinstance(value, list) and value and all(isinstance(item, Mapping) and item for item in value)):
-            yield f"{name}: {_inline(value)}"
-            continue
-        yield f"{name}:"
-        for item in value:
-            lines = [_inline(item)] if key == ".args" else _fields(item)
-            yield from (f"  {' ' if number else '-'} {line}" for number, line in enumerate(lines))
+@cache
+def _dumper() -> Any:
+    """It is made on demand, since most sources have no use for PyYAML."""
+    import yaml
+
+    class Dumper(yaml.CSafeDumper):
+        def ignore_aliases(self, data: object) -> bool:
+            return True
+
+    Dumper.add_representer(dict, _mapping)
+    Dumper.add_representer(list, _sequence)
+    Dumper.add_representer(str, _text)
+    Dumper.add_representer(bytes, _text)
+    Dumper.add_multi_representer(object, _text)  # such as MessagePack's extensions, which LLVM's YAML lacks
+    return Dumper
 
 
-def _inline(value: Any) -> str:
-    if isinstance(value, Mapping):
-        return f"{{{', '.join(line for key in value for line in _fields({key: _Inline(value[key])}))}}}"
-    if isinstance(value, _Inline):
-        return _inline(value.value)
-    if isinstance(value, list):
-        return f"[{', '.join(map(_inline, value))}]"
-    if isinstance(value, bool | int | float):
-        return str(value).lower()
-    text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
-    if _PLAIN.fullmatch(text):
-        return text
-    escaped = "".join(one if " " <= one <= "~" and one not in '"\\' else f"\\U{ord(one):08x}" for one in text)
-    return f'!str "{escaped}"'  # LLVM takes no notice of quotes when it guesses a type
+def _mapping(dumper: Any, fields: dict[Any, Any]) -> Any:
+    """An argument takes one line."""
+    return dumper.represent_mapping("tag:yaml.org,2002:map", fields, flow_style=".value_kind" in fields)
 
 
-class _Inline:
-    """Keeps a value on one line."""
+def _sequence(dumper: Any, items: list[Any]) -> Any:
+    is_one_line = not any(isinstance(item, dict) for item in items)
+    return dumper.represent_sequence("tag:yaml.org,2002:seq", items, flow_style=is_one_line)
 
-    def __init__(self, value: Any) -> None:
-        self.value = value
+
+def _text(dumper: Any, value: object) -> Any:
+    data = value if isinstance(value, bytes) else str(value).encode(errors="replace")
+    text = data.decode(errors="replace")
+    if _SURELY_TEXT.fullmatch(text):
+        return dumper.represent_str(text)
+    return dumper.represent_scalar("!str", text, style='"')

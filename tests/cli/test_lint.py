@@ -3,6 +3,7 @@ import json
 import pytest
 
 import gcnasm
+from gcnasm.frontend import Source
 from tests.support import CASES, gcnasm_command, write
 
 MISSING = "ds_read_b32 v1, v0\nv_not_b32 v2, v1"
@@ -19,6 +20,14 @@ def test_fix_keeps_the_encoding_line_ends_and_layout(tmp_path, encoding, end):
     path = write(tmp_path, before.replace("\n", end).encode(encoding))
     assert gcnasm_command("lint", "--fix", "--target", "gfx803", path).returncode == 0
     assert path.read_bytes() == after.replace("\n", end).encode(encoding)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+def test_a_source_is_written_back_as_it_was_saved(encoding, mark):
+    text = ";\u4e2d\u6587\r\ns_endpgm\n"
+    source = Source.decode("k.s", (mark + text).encode(encoding))
+    assert (source.text, source.encode(source.text)) == (text, (mark + text).encode(encoding))
 
 
 @pytest.mark.parametrize("text", [f".macro m\n{MISSING}\n.endm\nm\nm", f"s_cbranch_execz 3\n{MISSING}\ns_endpgm"])
