@@ -17,9 +17,9 @@ def _tower(leaf, levels, fan):
 
 
 def _behind_conditions(text):
-    """Hides each call and loop behind a condition, so that its size cannot be proved and it must run to a limit."""
+    """Hides each call behind a condition, and each count in a variable, so that the source must run to a limit."""
     text = re.sub(r"^(m\d.*|\.include.*)", r".if 1\n\1\n.endif", text, flags=re.M)
-    return re.sub(r"^\.rept (\d+)", r".rept \1 + zero", f"zero = 0\n{text}", flags=re.M)
+    return re.sub(r"^\.rept (\d+)", r"count = \1\n.rept count", text, flags=re.M)
 
 
 def _tree(leaf, levels):
@@ -61,6 +61,7 @@ CASES = {
     "iterations": _source(".rept 1 << 40\n.endr\n", "the limit is 1,000,000"),
     "statements from a loop": _source(".rept 600000\ns_nop 0\ns_nop 1\n.endr\n", "1,000,000 statements"),
     "nested loops": _source(".rept 1000\n" * 3 + "s_nop 0\n" + ".endr\n" * 3, RUNAWAY),
+    "nested loops with a named count": _source("N = 1000\n" + _loops("i = i + 1", "N"), RUNAWAY),
     "nested empty loops": _source(".rept 100\n" * 6 + ".endr\n" * 6, "2,000,000 lines"),
     "macros that double": _source(_tower("s_nop 0", 40, 2), RUNAWAY),
     "macros that count": _source(_tower("i = i + 1", 9, 10), RUNAWAY, LINT),

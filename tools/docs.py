@@ -19,7 +19,7 @@ Input past one of these is refused, with a message that names the limit. The lar
 42,000 instructions. [Benchmarks](benchmarks.md#limits) shows how soon a refusal comes, and how cost grows below them.
 [Python](python.md#launching) has the limits of a launch."""
 _LIMITS_AFTER = """\
-An expansion is refused only if it passes a limit, or is sure to. Loops with constant counts and macro calls outside
+An expansion is refused only if it passes a limit, or is sure to. Loops with fixed counts and macro calls outside
 any condition can be counted from their text, so most runaways are refused at once; the others run until they reach a
 limit. Processor time is limited on Linux only. A kernel may run for as long as it likes, unless it is given a time-out."""
 

@@ -17,7 +17,7 @@ from gcnasm import limits
 from gcnasm.diagnostics import AssemblyError, Diagnostic, UsageError, join
 from gcnasm.frontend.conditions import CONDITIONALS, OPENERS, Condition, holds
 from gcnasm.frontend.expressions import NAME, NotConstant, TooComplex
-from gcnasm.frontend.least_size import LeastSizes, Size
+from gcnasm.frontend.least_size import Running, Size, least_size
 from gcnasm.frontend.line_heads import LOOPS, split_line
 from gcnasm.frontend.macros import (
     Body,
@@ -219,15 +219,12 @@ class Expander:
             self._limit(here, f"the source expands past the limit of {limit}")
 
     def _least_size_of_frames(self) -> Size:
-        """The least that the open calls and loops expand to, from the innermost out to the first that is unknown."""
-        sizes = LeastSizes(self._macros, self._handlers)
-        largest = Size()
+        running = []
         for frame in reversed(self._frames):
-            size = sizes.of(frame.macro, frame.arguments, frame.rounds) if frame.macro else None
-            if size is None or largest.limit_passed():
+            if frame.macro is None:
                 break
-            largest = size
-        return largest
+            running.append(Running(frame.macro, frame.arguments, frame.rounds))
+        return least_size(running, self._macros, self.symbols, self._handlers)
 
     def _push(self, here: Statement, frame: _Frame, count: int) -> None:
         """Opens a frame that supplies so many lines at once."""

@@ -2,12 +2,13 @@
 
 It lets the expander refuse a runaway at once, and it is a proof, so it never refuses a source that fits the limits.
 Only lines that are sure to be read are counted: those outside conditions, and before any .exitm. A loop counts only if
-its number of rounds is a constant. There is no bound at all if a line within reach could end the source, change what
-a name means, or turn into such a line when arguments are put in.
+its number of rounds depends on no symbol that a line within reach sets. There is no bound at all if such a line could
+end the source, change what a macro's name means, or turn into a line that does when arguments are put in.
 """
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from gcnasm import limits
@@ -64,21 +65,49 @@ class _Unknown(Exception):
     """What this line does cannot be told without running it."""
 
 
-class LeastSizes:
-    """Bounds for one set of macros. `handled` holds the directives that the expander carries out itself."""
+class Running(NamedTuple):
+    """A macro call or a loop that is under way."""
 
-    def __init__(self, macros: Mapping[str, Macro], handled: Collection[str]) -> None:
+    macro: Macro
+    arguments: str
+    rounds: int
+
+
+def least_size(
+    running: Sequence[Running], macros: Mapping[str, Macro], symbols: Mapping[str, int], handled: Collection[str]
+) -> Size:
+    """The bound for the outermost of these that has one. They are nested, and given from the innermost out.
+
+    `handled` holds the directives that the expander carries out itself.
+    """
+    first_pass = _Walker(macros, handled, constants={})
+    size = first_pass.bound(running)
+    if size.limit_passed() or first_pass.may_set_any_symbol:
+        return size
+    constants = {name: value for name, value in symbols.items() if name not in first_pass.symbols_set}
+    return _Walker(macros, handled, constants).bound(running)
+
+
+class _Walker:
+    """One pass through the bodies within reach. It notes which symbols they set."""
+
+    def __init__(self, macros: Mapping[str, Macro], handled: Collection[str], constants: Mapping[str, int]) -> None:
+        self.symbols_set: set[str] = set()
+        self.may_set_any_symbol = False
         self._macros = macros
         self._handled = handled
+        self._constants = constants
         self._rounds: dict[int, _Round] = {}  # by the macro's id
         self._depth = 0
 
-    def of(self, macro: Macro, arguments: str, rounds: int) -> Size | None:
-        """The bound for a call or a loop. None means that there is none, and this object must not be asked again."""
-        try:
-            return self._call(macro, arguments).repeated(rounds)
-        except _Unknown:
-            return None
+    def bound(self, running: Sequence[Running]) -> Size:
+        size = Size()
+        with suppress(_Unknown):
+            for macro, arguments, rounds in running:
+                size = self._call(macro, arguments).repeated(rounds)
+                if size.limit_passed():
+                    break
+        return size
 
     def _call(self, macro: Macro, arguments: str) -> _Round:
         _check_arguments(arguments)
@@ -116,9 +145,10 @@ class LeastSizes:
             elif directive in LOOPS:
                 inner = self._walk(texts, parameters | _loop_parameter(head), is_nested=True)
                 lines += inner.lines + 1
-                made = inner.repeated(_constant_rounds(head))
+                made = inner.repeated(_constant_rounds(head, self._constants))
             else:
                 made = self._simple_line(head, directive)
+                self._note_assignment(head, directive, text)
             if is_sure:
                 size = size.plus(made).plus(Size(bytes=0 if "\\" in text else len(text) + 1))
         if conditions or is_nested:
@@ -154,6 +184,19 @@ class LeastSizes:
             raise _Unknown
         return Size(statements=1 if head.name else 0)
 
+    def _note_assignment(self, head: Head, directive: str, text: str) -> None:
+        if head.sign == "=":
+            written = text.partition("=")[0]
+            name = head.name
+        elif directive in _ASSIGNMENTS:
+            written = text.partition(",")[0]
+            name = head.rest.partition(",")[0].strip()
+        else:
+            return
+        self.symbols_set.add(name)
+        if "\\" in written or '"' in written:
+            self.may_set_any_symbol = True
+
 
 def _check_arguments(text: str) -> None:
     """An argument with one of these signs could make a label or an assignment of the word before it."""
@@ -188,10 +231,10 @@ def _loop_parameter(head: Head) -> set[str]:
     return {name.strip()}
 
 
-def _constant_rounds(head: Head) -> int:
+def _constant_rounds(head: Head, constants: Mapping[str, int]) -> int:
     """How many rounds a loop has at the least."""
     if head.directive in (".rept", ".rep"):
-        return max(try_evaluate(head.rest, None) or 0, 0)
+        return max(try_evaluate(head.rest, constants) or 0, 0)
     values = head.rest.partition(",")[2]
     if not re.fullmatch(r"\s*\w+(\s*,\s*\w+)*", values, re.A):
         return 0

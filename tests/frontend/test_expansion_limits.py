@@ -57,7 +57,7 @@ def test_a_long_argument_that_is_seldom_used_is_no_excess():
 
 
 def test_a_proved_runaway_is_not_run():
-    expander = expanded(".rept 1000\n" * 3 + "i = \\+\n" + ".endr\n" * 3)
+    expander = expanded("N = 1000\n" + ".rept N\n" * 3 + "i = \\+\n" + ".endr\n" * 3)
     assert [found.rule for found in expander.findings] == ["limit"]
     assert len(expander.statements) < 30_000
 
@@ -88,13 +88,14 @@ def random_body(rng, macros, depth):
         inner = random_body(rng, macros, depth - 1) if depth else "s_nop 0"
         call = f"{rng.choice(macros)} {rng.choice(['1', 'i', '(i + 1)'])}" if macros else "s_nop 1"
         choices = {
-            f".rept {rng.choice(['0', '2', '5', 'i & 3'])}\n{inner}\n.endr": 8,
+            f".rept {rng.choice(['0', '2', '5', 'i & 3', 'fixed', 'n'])}\n{inner}\n.endr": 8,
             f".irp r, 1, 2, 3\ns_nop \\r\n{inner}\n.endr": 2,
             f".irpc r, 123\n{inner}\n.endr": 1,
             f".if i & {rng.randrange(4)}\n{inner}\n.else\ns_nop 2\n.endif": 3,
             f".if i > {rng.randrange(30)}\n{rng.choice(['.exitm'] * 9 + ['.end'])}\n.endif": 1,
             call: 6,
             "i = i + 1": 3,
+            rng.choice(["n = 1", ".set n, 0", "n = 4", ".irp name, n\n.set \\name, 0\n.endr"]): 1,
             "label: s_nop 3": 1,
         }
         lines += rng.choices(list(choices), list(choices.values()))
@@ -110,7 +111,7 @@ def test_random_sources_fit_limits_that_are_exactly_their_size(seed, monkeypatch
         text = "".join(
             f".macro {name} a\n{random_body(rng, macros[:at], 1)}\n.endm\n" for at, name in enumerate(macros)
         )
-        text = f"i = 0\n{text}.rept 20\n{random_body(rng, macros, 1)}\n.endr\n"
+        text = f"i = 0\nfixed = 3\nn = 4\n{text}.rept 20\n{random_body(rng, macros, 1)}\n.endr\n"
         whole = expanded(text)
         assert not whole.findings
         sizes = {"EXPANDED_LINES": whole._lines, "STATEMENTS": len(whole.statements), "EXPANDED_BYTES": whole._bytes}
