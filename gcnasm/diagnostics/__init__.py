@@ -8,7 +8,7 @@ from gcnasm.diagnostics.errors import (
     LaunchError,
     UsageError,
 )
-from gcnasm.diagnostics.model import Diagnostic, Fix, Note, Origin, Report, Severity, Unchecked, fold
+from gcnasm.diagnostics.model import Diagnostic, Fix, Here, Note, Origin, Report, Severity, Unchecked, fold
 from gcnasm.diagnostics.render import one_line, printable, render
 from gcnasm.diagnostics.wording import did_you_mean, join, plural
 
@@ -18,6 +18,7 @@ __all__ = [
     "Diagnostic",
     "Error",
     "Fix",
+    "Here",
     "KernelFault",
     "LaunchError",
     "Note",

@@ -7,6 +7,10 @@ from typing import Literal
 Severity = Literal["error", "warning"]
 
 
+class Here(str):
+    """A note's message that ends with the word "here", in place of which a terminal shows the file and line."""
+
+
 @dataclass(frozen=True, slots=True)
 class Note:
     """A second place that explains a finding."""

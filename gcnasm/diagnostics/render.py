@@ -2,7 +2,7 @@
 
 import re
 
-from gcnasm.diagnostics.model import Diagnostic, Note, Origin
+from gcnasm.diagnostics.model import Diagnostic, Here, Note, Origin
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _COLOURS = {"error": "1;31", "warning": "1;33", "frame": "1;34", "message": "1"}
@@ -56,7 +56,7 @@ def _place(found: Diagnostic) -> str:
 def _note(note: Note) -> str:
     if note.line is None:
         return note.message
-    if note.message.endswith(" here"):
+    if isinstance(note.message, Here):
         return f"{note.message.removesuffix('here')}at {note.file}:{note.line}"
     return f"{note.message} ({note.file}:{note.line})"
 

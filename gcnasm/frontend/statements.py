@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import NamedTuple
 
-from gcnasm.diagnostics import Diagnostic, Note, Origin, Severity
+from gcnasm.diagnostics import Diagnostic, Here, Note, Origin, Severity
 from gcnasm.frontend.source import Line, Source
 from gcnasm.isa import Target
 
@@ -61,7 +61,7 @@ class Statement(NamedTuple):
         length = len("".join(self.text[start:].split()[:1])) if length is None else length
         first, last = _source_span(self.text, self.line.text, start, start + length)
         calls = tuple(
-            Note(f"in macro {call.name}, called here" if call.is_macro else "included here", *_place(call.line))
+            Note(Here(f"in macro {call.name}, called here" if call.is_macro else "included here"), *_place(call.line))
             for call in (self.call.chain() if self.call else ())
             if call.is_macro or call.name == ".include"
         )

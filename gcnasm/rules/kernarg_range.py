@@ -6,7 +6,7 @@ compiled ones do.
 
 from collections.abc import Iterator
 
-from gcnasm.diagnostics import Diagnostic
+from gcnasm.diagnostics import Diagnostic, Here
 from gcnasm.rules.subject import Routine
 
 NAME = "kernarg-range"
@@ -25,4 +25,6 @@ def check_routine(routine: Routine) -> Iterator[Diagnostic]:
             message = f"{inst.mnemonic} reads bytes {start} to {end - 1} of the arguments, and {kernel.name} has {size}"
             origin = routine.subject.descriptor_origin(kernel, "kernarg_size")
             hint = "correct the offset or the width, or declare the missing arguments"
-            yield routine.finding(node, NAME, message, hint, origin.note("the size is set here") if origin else None)
+            yield routine.finding(
+                node, NAME, message, hint, origin.note(Here("the size is set here")) if origin else None
+            )

@@ -7,7 +7,7 @@ Out of range, reads give zero and writes are dropped. A kernel that declares dyn
 import re
 from collections.abc import Iterator
 
-from gcnasm.diagnostics import Diagnostic
+from gcnasm.diagnostics import Diagnostic, Here
 from gcnasm.isa import Instruction
 from gcnasm.rules.subject import Routine
 
@@ -33,7 +33,9 @@ def check_routine(routine: Routine) -> Iterator[Diagnostic]:
             message = f"{inst.mnemonic} reaches byte {last:,} at least, and {kernel.name} has {kernel.lds_bytes:,} bytes of LDS"
             origin = routine.subject.descriptor_origin(kernel, "group_segment_fixed_size")
             hint = "raise .amdhsa_group_segment_fixed_size; or if the launch adds LDS, declare a hidden_dynamic_lds_size argument"
-            yield routine.finding(node, NAME, message, hint, origin.note("the size is set here") if origin else None)
+            yield routine.finding(
+                node, NAME, message, hint, origin.note(Here("the size is set here")) if origin else None
+            )
             if not kernel.lds_bytes:
                 return
 

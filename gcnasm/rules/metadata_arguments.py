@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from gcnasm.codeobject import Argument, KernelInfo
 from gcnasm.codeobject.metadata import HIDDEN_SIZES, declared_size
-from gcnasm.diagnostics import Diagnostic
+from gcnasm.diagnostics import Diagnostic, Here
 from gcnasm.rules.subject import Subject
 
 NAME = "metadata-arguments"
@@ -36,7 +36,13 @@ def check(subject: Subject) -> Iterator[Diagnostic]:
             )
             message = f"the arguments of {kernel.name} take {end} bytes, and its kernarg size is {kernel.kernarg_size}"
             yield subject.finding(
-                NAME, message, origin, f"make it {end}", kernel=kernel.name, related=field, note="the last is here"
+                NAME,
+                message,
+                origin,
+                f"make it {end}",
+                kernel=kernel.name,
+                related=field,
+                note=Here("the last is here"),
             )
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from gcnasm.codeobject import KernelInfo
 from gcnasm.codeobject.metadata import get
-from gcnasm.diagnostics import Diagnostic, UsageError, did_you_mean
+from gcnasm.diagnostics import Diagnostic, Here, UsageError, did_you_mean
 from gcnasm.isa import parse_target
 from gcnasm.isa import registers as reg
 from gcnasm.rules.subject import Routine, Subject
@@ -78,7 +78,7 @@ def _against_descriptor(subject: Subject, kernel: KernelInfo) -> Iterator[Diagno
                 "make them equal",
                 kernel=kernel.name,
                 related=other,
-                note="the descriptor's is here",
+                note=Here("the descriptor's is here"),
             )
     required, most = kernel.required_block, kernel.max_block or 1024
     if most > 1024 or (required and required[0] * required[1] * required[2] > most):

@@ -7,7 +7,7 @@ they were rounded up to.
 
 from collections.abc import Iterator
 
-from gcnasm.diagnostics import Diagnostic
+from gcnasm.diagnostics import Diagnostic, Here
 from gcnasm.isa import registers as reg
 from gcnasm.rules.subject import Routine
 
@@ -45,5 +45,5 @@ def check_routine(routine: Routine) -> Iterator[Diagnostic]:
         message = f"{routine[users[0]].mnemonic} uses {reg.describe_registers(used[0])}, and {kernel.name} has {owned}"
         origin = subject.descriptor_origin(kernel, field)
         more = f" ({len(users) - 1:,} more instructions pass it too)" * (len(users) > 1)
-        declared = origin.note("the limit is set here") if origin else None
+        declared = origin.note(Here("the limit is set here")) if origin else None
         yield routine.finding(users[0], NAME, message, f"set .amdhsa_{field} to {needed}{more}", declared)

@@ -8,7 +8,7 @@ store may not follow a load in the same row either.
 from collections.abc import Iterator
 
 from gcnasm.analysis.in_flight import SMEM, VMEM, queue_of
-from gcnasm.diagnostics import Diagnostic
+from gcnasm.diagnostics import Diagnostic, Here
 from gcnasm.isa.registers import describe_registers
 from gcnasm.rules.subject import Routine
 
@@ -39,7 +39,7 @@ def check_routine(routine: Routine) -> Iterator[Diagnostic]:
             hint = f"put `s_nop 0` before {inst.mnemonic}" + f", or build for {target.name}:xnack-" * (
                 target.xnack is None
             )
-            start = routine.note(clause[0], "the row begins here")
+            start = routine.note(clause[0], Here("the row begins here"))
             yield routine.finding(node, NAME, message, hint, start, severity="warning", insert=("s_nop 0",))
             clause = []
         clause.append(node)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gcnasm.diagnostics import Diagnostic, plural
+from gcnasm.diagnostics import Diagnostic, Here, plural
 from gcnasm.emulator.watch.shadow import FROM_LDS, WAVE_BITS, Fault, Queue
 from gcnasm.emulator.watch.watcher import Watcher
 from gcnasm.isa import registers as reg
@@ -97,7 +97,7 @@ def _global_race(case: _Case) -> _Story:
     stamp, wrote = divmod(case.other, 2)
     region, group = case.watcher.space.nearest(case.detail), case.group((stamp >> 32) - 1)
     message = f"{case.name} in {case.who} races with workgroup {group} at offset {case.detail - region.address:,} in {region.name}"
-    other = (case.stamped(stamp), f"workgroup {group} {'writes' if wrote else 'reads'} it here")
+    other = (case.stamped(stamp), Here(f"workgroup {group} {'writes' if wrote else 'reads'} it here"))
     help = "workgroups run in any order: give each its own elements, use atomics, or split the launch in two"
     return _Story("global-race", case.address, message, help, other)
 
@@ -118,7 +118,7 @@ def _barrier(case: _Case) -> _Story:
     message = f"{case.who} waits at this barrier, and wave {wave} at another"
     help = "move the barrier out of the branch, so that every live wave reaches the same one"
     return _Story(
-        "divergent-barrier", case.address, message, help, (case.stamped(case.other), f"wave {wave} waits here")
+        "divergent-barrier", case.address, message, help, (case.stamped(case.other), Here(f"wave {wave} waits here"))
     )
 
 
