@@ -5,10 +5,12 @@ kept as a flat statement. Assignments are both, so that clang sees the same symb
 and the next is read, so that all come out in one pass; only a limit or .abort stops the run.
 """
 
+import gc
 import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NoReturn
@@ -61,6 +63,18 @@ class _Stop(Exception):
 
 class _Fault(Exception):
     """This line cannot be carried out. Its arguments are the rule, message, help, and the text at fault."""
+
+
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Statements hold no cycles, and going through a million of them again and again takes a fifth of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 @dataclass(slots=True)
@@ -126,6 +140,7 @@ class Expander:
             ".amdgcn_target": self._target_directive,
         }
 
+    @_without_garbage_collection()
     def run(self, lines: Body) -> None:
         self._frames.append(_Frame(iter(lines), None, 0, is_file=True))
         try:
