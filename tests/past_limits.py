@@ -74,6 +74,12 @@ CASES = {
         ".macro m n\n.if \\n > 1\nm (\\n - 1)\nm (\\n - 2)\n.else\ns_nop 0\n.endif\n.endm\nN = 40\nm N\n",
         RUNAWAY,
     ),
+    "recursion with two bare sums": _source(
+        ".macro m n\n.if \\n > 1\nm \\n-1\nm \\n-2\n.endif\n.endm\nm 40\n", RUNAWAY
+    ),
+    "recursion with spaces between arguments": _source(
+        ".macro m a b\n.if \\a\nm \\a-1 \\@\nm \\a-1 \\@\n.endif\n.endm\nm 40 0\n", RUNAWAY
+    ),
     "recursion with altmacro": _source(
         ".altmacro\n.macro m n, k\n.if n\nm %(n-1), %(2*k)\nm %(n-1), %(2*k+1)\n.endif\n.endm\nm 40, 1\n",
         RUNAWAY,

@@ -27,6 +27,7 @@ _SPACE = re.compile(r"\s*")
 _SEPARATOR = re.compile(r"\s*,?\s*")
 _ANGLED = re.compile(r"<((?:[^>!]|!.)*)>")
 _PLAIN = (string.ascii_letters + string.digits + "_.$[]:+-*/%|&^").encode()  # none of these ends an argument
+_PARTING_SPACE = re.compile(r" (?<=[\w)\]] )(?=[\w(])", re.A)  # one with no operator beside it
 _FEW_USES = 16  # of parameters; so few cannot fill the memory before the expander counts what they made
 _ANGLED = re.compile(r"<((?:[^>!]|!.)*)>")
 _PLACEHOLDER = re.compile(r"\\(?:(@|\+|\(\))|([\w.$]*)(&?))|([\w.$]+)(&?)|([{}])", re.A)
@@ -185,8 +186,10 @@ def bind_arguments(macro: Macro, text: str, evaluate: Callable[[str], int] | Non
 
 
 def _plain_arguments(text: str) -> list[str] | None:
-    """The arguments of a call in which each comma ends one, and nothing else does. It is None for any other call."""
+    """The arguments of a call that can be split without a look at each token. It is None for any other call."""
     text = text.replace(", ", ",")
+    if " " in text:
+        text = _PARTING_SPACE.sub(",", text)
     is_plain = text.isascii() and _only_commas_part(text.encode().translate(None, _PLAIN))
     return text.split(",") if is_plain else None
 

@@ -8,6 +8,7 @@ from functools import lru_cache
 from gcnasm import limits
 from gcnasm.diagnostics.wording import HINTED, did_you_mean
 from gcnasm.frontend.expressions import NAMES, NotConstant, TooComplex, compile_expression
+from gcnasm.frontend.grown_arguments import GrownArguments
 from gcnasm.frontend.operands import arguments
 from gcnasm.frontend.statements import Kind, Statement
 from gcnasm.isa import Target
@@ -22,9 +23,6 @@ REGISTER_COUNTERS = {
     ".kernel.agpr_count": "a",
 }
 _SHORT = 32  # bytes of an expression, which take less time to work out than to take apart
-_DEEP = 4  # pairs of parentheses
-_LONGEST_GROUP = 4096  # bytes
-_GROUPS_REMEMBERED = 1 << 14
 _OLD_VERSION_SYMBOLS = tuple(f".option.machine_version_{part}" for part in ("major", "minor", "stepping"))
 _OLD_SYMBOL = re.compile(r"(?<![\w.$])(\.kernel\.[vsa]gpr_count|\.option\.machine_version_\w+)(?![\w.$])")
 
@@ -32,20 +30,6 @@ _OLD_SYMBOL = re.compile(r"(?<![\w.$])(\.kernel\.[vsa]gpr_count|\.option\.machin
 @lru_cache(1 << 12)
 def _names_in(text: str) -> list[str]:
     return NAMES.findall(text)
-
-
-@lru_cache(1 << 8)
-def _around_deep_group(text: str) -> tuple[str, str, str] | None:
-    """What stands before, in and after the parentheses of a text that is nothing but a deep nest of them."""
-    start, end = text.find("("), text.rfind(")")
-    if not _DEEP <= text.count("(") < limits.EXPRESSION_DEPTH or len(text) > _LONGEST_GROUP:
-        return None
-    if text.count("(") != text.count(")") or text.rfind("(") > text.find(")"):
-        return None
-    is_call = text[:start].rstrip()[-1:].isalnum()
-    if is_call or "'" in text or "." in text:  # the register counters have dots, and change without an assignment
-        return None
-    return text[:start], text[start + 1 : end], text[end + 1 :]
 
 
 def unset_hint(name: str, known: Iterable[str], earlier_errors: int) -> str:
@@ -62,36 +46,16 @@ class Symbols(dict[str, int]):
         self.is_old_source = False
         self.labels: set[str] = set()
         self._deferred: dict[str, tuple[str, dict[str, int]]] = {}
-        self._groups: dict[str, int] = {}
-        self._read_by_groups: set[str] = set()
+        self._grown = GrownArguments(self)
         self._resolving: list[str] = []
         self._statements = statements
         self._counters = dict.fromkeys(REGISTER_COUNTERS, (0, 0))  # the count, and the statements it covers
 
     def evaluate(self, text: str) -> int:
-        """Raises KeyError for a symbol that has no value, and NotConstant for anything else.
-
-        A macro that passes `(\\n - 1)` to itself wraps its argument in one more pair of parentheses on each level. So
-        the values of deeply nested groups are remembered, and only the outermost pair is left to work out.
-        """
-        if len(text) > _SHORT and (parts := _around_deep_group(text)):
-            before, group, after = parts
-            text = f"{before}({self._value_of_group(group)}){after}"
+        """Raises KeyError for a symbol that has no value, and NotConstant for anything else."""
+        if len(text) > _SHORT:
+            text = self._grown.shortened(text)
         return compile_expression(text)(self)
-
-    def _value_of_group(self, group: str) -> int:
-        if group in self._groups:
-            return self._groups[group]
-        text = group
-        if parts := _around_deep_group(group):
-            before, inner, after = parts
-            text = f"{before}({self._value_of_group(inner)}){after}"
-        value = compile_expression(text)(self)
-        if len(self._groups) >= _GROUPS_REMEMBERED:
-            self._groups.clear()
-        self._groups[group] = value
-        self._read_by_groups.update(_names_in(text))
-        return value
 
     def assign(self, name: str, text: str) -> None:
         """An expression that needs a later symbol waits for it, with the others fixed at their present values."""
@@ -101,8 +65,8 @@ class Symbols(dict[str, int]):
             raise
         except (KeyError, NotConstant):
             value = None
-        if name in self._read_by_groups:
-            self._groups.clear()
+        if name in self._grown.symbols_read:
+            self._grown.forget()
         if value is None:
             self._deferred[name] = (text, self.values_in(text) or {})
             self.pop(name, None)

@@ -1,6 +1,7 @@
 """A source that fits the limits is never refused, however much it looks like a runaway."""
 
 import random
+from itertools import pairwise
 
 import pytest
 
@@ -8,6 +9,7 @@ import gcnasm
 from gcnasm import limits
 from gcnasm.frontend import Options, Source, expand
 from gcnasm.frontend.expander import Expander
+from gcnasm.frontend.expressions import try_evaluate
 from gcnasm.isa import parse_target
 from tests.support import CASES, clang_object, section, write
 
@@ -62,13 +64,15 @@ def test_a_proved_runaway_is_not_run():
     assert len(expander.statements) < 30_000
 
 
-def test_a_deep_argument_follows_its_symbols(tmp_path):
-    text = (
-        ".macro m n, k\n.if \\k\nm (\\n - 1), (\\k - 1)\nN = N + 3\n.endif\nx = \\n\n.long x\n.endm\nN = 5\nm N, 12\n"
-    )
-    program = expand(Source("k.s", text), TARGET, Options())
-    values = [statement.values["x"] for statement in program.statements if statement.head == ".long"]
-    assert values == [5 + 3 * step - (12 - step) for step in range(13)]
+@pytest.mark.parametrize("grown", ["(\\n - 1)", "\\n-1", "\\n+10", "(3*\\n+N)", "-(\\n)", "max(\\n, 7)", "\\n-2*3"])
+def test_an_argument_that_grows_has_the_value_of_its_whole_text(grown):
+    body = f"x = \\n\n.long x, N\n.if \\k\nN = N + (\\k & 1)\nm {grown}, %(\\k - 1)\n.endif\ny = \\n & 6\n.quad y, N\n"
+    statements = expanded(f".altmacro\n.macro m n, k\n{body}.endm\nN = 5\nm N, 24\n").statements
+    pairs = [(last, this) for last, this in pairwise(statements) if this.head in (".long", ".quad")]
+    assert len(pairs) == 50
+    for assignment, use in pairs:
+        name, _, text = assignment.text.partition(" = ")
+        assert use.values[name] == try_evaluate(text, {"N": use.values["N"]})
 
 
 def test_a_repeated_warning_is_counted(tmp_path):
