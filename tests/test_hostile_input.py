@@ -54,9 +54,9 @@ def test_a_swap_with_a_scalar_register_is_a_fault():
 
 def test_a_hot_formatted_load_is_translated():
     body = "s_mov_b32 s8, 99\nagain: buffer_load_format_x v1, v0, s[4:7], 0 offen\ns_sub_u32 s8, s8, 1\ns_cbranch_scc0 again"
-    with translated(pause=100) as generations:
+    with translated(pause=100) as jobs:
         load_kernel(f"s_mov_b64 s[4:5], 0\ns_mov_b64 s[6:7], 0\n{body}\ns_endpgm")(1, 64, ())
-    assert generations
+    assert jobs
 
 
 @pytest.fixture

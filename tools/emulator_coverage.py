@@ -23,7 +23,7 @@ DIFFERENCES = {
 
 
 @dataclass
-class _Setting:
+class Setting:
     target: Target
     survey: Survey = field(default_factory=Survey)
 
@@ -61,7 +61,7 @@ def _refusal(form: Form, target: Target) -> str | None:
     if inst is None:
         return "it cannot be decoded"
     try:
-        lower(_Setting(target), inst, 0)
+        lower(Setting(target), inst, 0)
     except Unsupported as error:
         return str(error)
     return None

@@ -23,7 +23,7 @@ _COPY = re.compile(r"[sv]_mov_b(32|64)|v_accvgpr_\w+|v_readfirstlane_b32")
 # These can give a result that owes nothing to one of their inputs, or to part of one.
 _FORGIVING = re.compile(
     r"s_(and|or|xor|nand|nor|xnor|andn|orn)\w*_b64|[sv]_(and|or|andn2)_b32|s_(cselect|cmov|pack|bitset|cbranch|set_gpr)\w*"
-    r"|v_(cndmask|bfi|perm|pack|align|writelane|readlane|swap|pk_|cvt_pk|cvt_sr|and_or|or3|lshl_or|bitop|movrel)\w*"
+    r"|v_(cndmask|bfi|perm|pack|align|writelane|readlane|swap|pk_(?!fmac)|cvt_pk|cvt_sr|and_or|or3|lshl_or|bitop|movrel)\w*"
     r"|s_movrel\w+|ds_(bpermute|permute|swizzle)_b32"
 )
 _LOW_HALF_SUFFICES = re.compile(r"v_mad_[iu]64\w+|[sv]_(lshl|lshr|ashr)\w*64|s_bfe_[iu]64")

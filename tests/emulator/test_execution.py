@@ -1,6 +1,7 @@
 """Waves, workgroups, memory and faults."""
 
 import signal
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -157,3 +158,49 @@ def test_ctrl_c_stops_an_endless_loop_and_says_where():
         load_kernel("s_nop 0\nagain: s_branch again")(4, 128, progress=press_ctrl_c, timeout=60)
     assert "stood here" in caught.value.__notes__[0]
     assert "again: s_branch again" in caught.value.__notes__[0]
+
+
+def test_a_scaled_matrix_prefix_is_refused_and_is_no_crash():
+    with pytest.raises(gcnasm.KernelFault, match="cannot run `v_mfma_ld_scale_b32"):
+        load_kernel("v_mfma_ld_scale_b32 v0, v0\ns_endpgm", target="gfx950")(1, 64)
+
+
+@pytest.mark.parametrize(
+    ("load", "faults"), [("flat_load_dword v1, v[2:3]", False), ("global_load_dword v1, v[2:3], off", True)]
+)
+def test_only_flat_instructions_reach_the_lds_aperture(load, faults):
+    body = f"s_mov_b64 s[4:5], src_shared_base\nv_mov_b32 v2, s4\nv_mov_b32 v3, s5\n{load}\ns_endpgm"
+    with pytest.raises(gcnasm.KernelFault, match="only flat instructions reach") if faults else nullcontext():
+        load_kernel(body, lds=64)(1, 64)
+
+
+@pytest.mark.parametrize(("target", "words"), [("gfx906", [0x80000002, 2]), ("gfx942", [0x80000002, 0x100002])])
+def test_the_workgroup_info_register(target, words):
+    """Section 3.12 of the Vega manual, and 3.13 of the CDNA3 manual."""
+    body = """
+        s_load_dwordx2 s[4:5], s[0:1], 0
+        v_lshlrev_b32 v0, 2, v0
+        v_mov_b32 v1, s3
+        s_waitcnt lgkmcnt(0)
+        global_store_dword v0, v1, s[4:5]
+        s_endpgm
+    """
+    kernel = load_kernel(body, ["int*"], target=target, descriptor=".amdhsa_system_sgpr_workgroup_info 1")
+    kernel(1, 128, (out := np.zeros(128, np.uint32),))
+    assert out[::64].tolist() == words
+
+
+def test_the_device_decides_whether_ecc_is_on_for_code_that_runs_either_way():
+    body = """
+        s_load_dwordx2 s[4:5], s[0:1], 0
+        v_mov_b32 v1, -1
+        s_waitcnt lgkmcnt(0)
+        global_load_short_d16 v1, v0, s[4:5]
+        s_waitcnt vmcnt(0)
+        global_store_dword v0, v1, s[4:5]
+        s_endpgm
+    """
+    for target, expected in (("gfx906:sramecc+", 5), ("gfx906:sramecc-", 0xFFFF0005)):
+        kernel = load_kernel(body, ["int*"], device=gcnasm.open_device("emu", target=target))
+        kernel(1, 1, (word := np.array([5], np.uint32),))
+        assert word[0] == expected

@@ -18,7 +18,7 @@ from tests.emulator import address_programs
 from tests.emulator.tiers import interpreted, translated
 from tests.ops.helpers import normal
 from tests.support import ROOT, assemble_text, load_kernel, program
-from tools import random_kernels
+from tools import alu_programs, fuzz_translator, random_kernels
 
 
 def assert_same_bits(found, expected):
@@ -29,10 +29,10 @@ def assert_same_bits(found, expected):
 def compare(work, **options):
     with interpreted():
         expected = work()
-    with translated(**options) as generations:
+    with translated(**options) as jobs:
         assert_same_bits(work(), expected)
-    assert generations
-    return generations
+    assert jobs
+    return jobs
 
 
 def run_addresses(seed):
@@ -48,7 +48,7 @@ def run_addresses(seed):
 
 @pytest.mark.parametrize("seed", range(6))
 def test_guards_that_fail_in_mid_run_change_nothing(seed):
-    assert max(run_addresses(seed)) > 0
+    assert any(job.generation for job in run_addresses(seed))
 
 
 @pytest.mark.parametrize("seed", range(200, 204))
@@ -64,6 +64,11 @@ def test_random_programs(seed, tmp_path):
         return results
 
     compare(work, pause=2000)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_random_instructions_in_every_mode(seed):
+    assert fuzz_translator.compare(seed) == (alu_programs.PROGRAMS, None)
 
 
 def _sgemm(device, rng):
@@ -105,12 +110,10 @@ def test_avx2_code(monkeypatch):
     assert result.returncode == 0, result.stderr
 
 
-def test_the_same_functions_compile_for_arm(monkeypatch):
+def test_the_same_functions_compile_for_arm():
     compiler.llvm.initialize_all_targets()
     compiler.llvm.initialize_all_asmprinters()
-    jobs, make = [], tiering.Job.name
-    monkeypatch.setattr(tiering.Job, "name", lambda job: jobs.append(job) or make(job))
-    run_addresses(0)
+    jobs = run_addresses(0)
     functions = [tiering.function(job, f"f{index}", compiler.host().width) for index, job in enumerate(jobs[:2])]
     code = compiler.compile_functions(functions, Host("aarch64-unknown-linux-gnu", "generic", "+neon"))
     assert code[:4] == b"\x7fELF" and int.from_bytes(code[18:20], "little") == 183  # EM_AARCH64
@@ -157,11 +160,11 @@ def test_a_fault_in_translated_code_names_its_line_and_lane(short_by):
         (found,) = raised.value.diagnostics
         return found.origin.line, found.message
 
-    with translated() as generations:
+    with translated() as jobs:
         line, message = fault()
     with interpreted():
         assert (line, message) == fault()
-    assert generations and line == 13 and f"global_load_dword in lane {-short_by % 64} of wave 0" in message
+    assert jobs and line == 13 and f"global_load_dword in lane {-short_by % 64} of wave 0" in message
 
 
 def test_a_register_stays_alive_in_lanes_that_are_off():
@@ -189,10 +192,10 @@ def test_a_register_stays_alive_in_lanes_that_are_off():
         global_store_dword v0, v2, s[4:5]
         s_endpgm
     """
-    with translated() as generations:
+    with translated() as jobs:
         load_kernel(body, ["int*"])(1, 64, (result := np.zeros(64, np.int32),))
     sums = np.where(np.arange(64) < 8, 7 * 400, 200 * 401 + 400 * np.arange(64))
-    assert generations and result.tolist() == (sums + sums[40]).tolist()
+    assert jobs and result.tolist() == (sums + sums[40]).tolist()
 
 
 def test_a_short_run_is_not_translated_and_a_long_one_is(monkeypatch):
@@ -206,11 +209,11 @@ def test_a_short_run_is_not_translated_and_a_long_one_is(monkeypatch):
 
 
 def test_an_endless_loop_is_stopped_after_its_translation():
-    with translated() as generations, pytest.raises(gcnasm.KernelFault, match=r"timed out.*\n.*k\.s:7"):
+    with translated() as jobs, pytest.raises(gcnasm.KernelFault, match=r"timed out.*\n.*k\.s:7"):
         load_kernel("s_mov_b32 s4, 1\nagain: v_add_u32 v0, 1, v0\ns_cmp_eq_u32 s4, 1\ns_cbranch_scc1 again\ns_endpgm")(
             1, 64, (), timeout=0.3
         )
-    assert generations
+    assert jobs
 
 
 def test_memory_does_not_grow_with_the_grid(monkeypatch):

@@ -134,9 +134,9 @@ def test_a_loop_that_is_not_known_to_poll_gives_way_too(options, monkeypatch):
 
 
 def test_a_translated_loop_gives_way():
-    with translated(pause=5) as generations:
+    with translated(pause=5) as jobs:
         run_chain(VECTOR_FLAG, 200, threads=1)
-    assert generations
+    assert jobs
 
 
 @pytest.mark.parametrize("target", ["gfx803", "gfx942"])
@@ -157,7 +157,9 @@ def test_compiled_grid_barriers_with_several_waves(target, check):
           }
         }
     """
-    kernel = gcnasm.open_device("emu", threads=1, check=check).load(compile_kernel(source, target, "-cl-std=CL2.0"))["k"]
+    kernel = gcnasm.open_device("emu", threads=1, check=check).load(compile_kernel(source, target, "-cl-std=CL2.0"))[
+        "k"
+    ]
     values = np.zeros((4, 50), np.int32)
     values[0] = 100 * np.arange(50)
     kernel(50, 256, (np.zeros(1, np.int32), values, 50), timeout=60)
@@ -181,7 +183,10 @@ def test_a_kernel_that_gives_up_waiting_is_not_stopped(no_grace):
         s_atomic_add s6, s[4:5], 4
         s_endpgm
     """
-    kernel, words = load_kernel(body, ["int*"], device=gcnasm.open_device("emu", compute_units=1)), np.zeros(2, np.int32)
+    kernel, words = (
+        load_kernel(body, ["int*"], device=gcnasm.open_device("emu", compute_units=1)),
+        np.zeros(2, np.int32),
+    )
     kernel(3, 64, (words,), shared_mem=32768, timeout=60)
     assert words[1] == 3
 
@@ -210,7 +215,9 @@ def test_a_kernel_that_never_waits_has_one_worker_and_no_op_that_gives_way(monke
         s_cbranch_scc1 next
         s_endpgm
     """
-    load_kernel(body, ["int*"], device=gcnasm.open_device("emu", threads=1))(500, 64, (np.eye(100, dtype=np.int32)[-1],))
+    load_kernel(body, ["int*"], device=gcnasm.open_device("emu", threads=1))(
+        500, 64, (np.eye(100, dtype=np.int32)[-1],)
+    )
     (worker,) = workers
     assert isinstance(worker.program, Program) and not worker.program.polls
 

@@ -223,3 +223,37 @@ def test_a_compiled_kernel_is_clean_until_its_barriers_are_taken_out(target):
     faulty = compile_kernel(source.replace("BARRIER();", ""), target, "-DR=4")
     with pytest.raises(gcnasm.KernelFault, match="lds-race"):
         device.load(faulty)["sgemm"]((2, 2), 256, (a, b, c, 128))
+
+
+@pytest.mark.parametrize(
+    ("target", "arguments", "store", "descriptor"),
+    [
+        (
+            "gfx906",
+            "s[4:5]",
+            "buffer_store_dword v0, v1, s[0:3], 0 offen",
+            ".amdhsa_user_sgpr_private_segment_buffer 1",
+        ),
+        ("gfx942", "s[0:1]", "scratch_store_dword v1, v0, off", ".amdhsa_enable_private_segment 1"),
+    ],
+)
+def test_a_stack_that_hip_would_not_give_is_reported_under_checks_only(target, arguments, store, descriptor):
+    body = f"s_load_dword s8, {arguments}, 0\n{LGKM}\nv_mov_b32 v1, s8\n{store}\ns_endpgm"
+    options = {"target": target, "descriptor": f"{descriptor}\n.amdhsa_uses_dynamic_stack 1"}
+    load_kernel(body, ["int"], **options)(1, 64, (8000,))
+    checked = load_kernel(body, ["int"], device=gcnasm.open_device("emu", check=True), **options)
+    checked(1, 64, (1020,))
+    with pytest.raises(
+        gcnasm.KernelFault, match="needs 1,028 bytes of stack, and HIP gives this kernel 1,024"
+    ) as caught:
+        checked(1, 64, (1024,))
+    assert [found.rule for found in caught.value.diagnostics] == ["stack-overflow"]
+
+
+def test_a_packed_accumulator_that_nothing_wrote_is_found_by_lint_and_by_checks(tmp_path):
+    body = f"{START}v_pk_fmac_f16 v2, v0, v0\n{STORE}\ns_endpgm"
+    path = write(tmp_path, kernel_source(body, ["int*"], target="gfx90a"))
+    assert [found.rule for found in gcnasm.lint(path, target="gfx90a").findings] == ["uninitialised-register"]
+    kernel = gcnasm.open_device("emu", check=True).load(gcnasm.assemble(path, target="gfx90a"))["k"]
+    with pytest.raises(gcnasm.KernelFault, match="undefined-register"):
+        kernel(1, 64, (np.zeros(64, np.int32),))

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import pytest
 
 from gcnasm.emulator import execution, worker
-from gcnasm.emulator.translator import sampling, tiering
+from gcnasm.emulator.translator import tiering
 
 
 @contextmanager
@@ -20,14 +20,9 @@ def interpreted():
 def translated(pause=300, samples=2):
     """Launches pause every so many ops, which is when blocks move on from one tier to the next.
 
-    It gives a list that grows by the generation of each function that is put in place.
+    It gives a list that grows by the Job of each function that is made.
     """
-    generations, install = [], sampling.Sampler.install
-
-    def noted_install(self, piece, generation, code):
-        generations.append(generation)
-        install(self, piece, generation, code)
-
+    jobs, name_of = [], tiering.Job.name
     with pytest.MonkeyPatch.context() as patch:
         for module, names, value in (
             (tiering, "WARM_KERNEL HOT_BLOCK VERY_HOT_BLOCK", 1),
@@ -38,5 +33,5 @@ def translated(pause=300, samples=2):
         ):
             for name in names.split():
                 patch.setattr(module, name, value)
-        patch.setattr(sampling.Sampler, "install", noted_install)
-        yield generations
+        patch.setattr(tiering.Job, "name", lambda job: jobs.append(job) or name_of(job))
+        yield jobs

@@ -51,7 +51,7 @@ def meaning(mnemonic: str, target: Target, *, clamp: bool = False) -> Handler:
 
 def lower(ops: Sequence) -> None:
     inst = ops.inst
-    step = meaning(inst.mnemonic, ops.target, clamp=bool(inst.modifier("clamp")))
+    step = meaning(inst.mnemonic, ops.target, clamp=bool(inst.field("clamp")))  # LLVM lacks it on v_mul_lo_u16
     ports = [port for port in step.inputs if port is not MODE_PORT]
     operands = [one for one in inst.operands if one.slot.access == "r"]
     if "rev_" in inst.mnemonic and inst.mnemonic.startswith("v_sub"):
