@@ -154,7 +154,8 @@ class Run:
         context, fn, lanes_on = self._context, self._fn, self._lanes_on
         if not (nodes := [self._plan(step) for step in steps]):
             return
-        fn.forget_memory()  # or a constant that an earlier run stored would not be opaque here
+        if any(step.handler.floats for step in steps):
+            fn.forget_memory()  # or a constant that an earlier run stored would not be opaque here
         with fn.hoisting(), fn.count(state.LANES, context.width) as first_lane:
             context.first_lane = first_lane
             context.active = fn.constant(Bool, 1, context.width) if lanes_on is None else self._lanes_of(lanes_on)

@@ -99,9 +99,10 @@ class Accesses:
         first = address.base.lane(0) if address.base.lanes else address.base
         host, available, first_offset = addressing.slot_of(self._context.wave, first, transfer.writes)
         bases, last = address.base - (first & -1 << 32), (available.view(U64) + 1).call("usub.sat", high - low)
-        if first_offset is not None:
-            address = address.given(bases + low >= first_offset.to(U64))
-        return _Place(address.given(bases + low < last), host, bases.view(I64))
+        lowest = bases + low
+        if first_offset is not None:  # an offset below it wraps round, so one comparison still does
+            lowest, last = lowest - first_offset.to(U64), last.call("usub.sat", first_offset.to(U64))
+        return _Place(address.given(lowest < last), host, bases.view(I64))
 
     def _by_chunk(self, values: Int) -> Callable[[U32], Int]:
         """From a chunk's first lane to that chunk's lane of a vector, through a table in memory."""

@@ -111,7 +111,8 @@ def _emit_wave_op(context: Context, op: Op, record: Pointer) -> None:
 def _emit_piece(context: Context, job: Job, part: Part, attempt: Loop) -> None:
     """It leaves `attempt` if a guard fails."""
     (piece, seen, live), ops, fn, width = part, job.ops, context.fn, context.width
-    fn.forget_memory()  # or a constant that an earlier piece stored would not be opaque here
+    if any(op.handler.floats for op in ops[piece.start : piece.tail]):
+        fn.forget_memory()  # or a constant that an earlier piece stored would not be opaque here
     scalars = Scalars(context, lambda place: job.constants.get((place - state.SCALARS_AT) // 4), job.mode)
     lanes_on = scalars.exec()
     given = {index: scalars.take(ops[index].handler, _encoded(ops[index])) for index in range(piece.start, piece.tail)}
