@@ -22,6 +22,7 @@ BUNDLE_ENTRIES = 10_000  # entries in one bundle
 COMPRESSED_BUNDLE_BYTES = 32 << 30  # the compressed bundles of a file, unpacked
 UNPACKED_BYTES = 1 << 30  # the code objects that are taken from those at once, such as one target's
 IMAGE_BYTES = 1 << 30  # a code object, loaded
+WATCHED_INSTRUCTIONS = 1_048_576  # instructions that one kernel can reach under checks, a trace or a profile
 KERNARG_BYTES = 1 << 20  # a kernel's arguments
 COMMAND_LINE_ARRAY_BYTES = 2 << 30  # the arrays of one `gcnasm run`, together
 CACHE_BYTES = 512 << 20  # the emulator's cache; nothing is refused, and what was used least recently is deleted

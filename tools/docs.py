@@ -9,11 +9,14 @@ from pathlib import Path
 from gcnasm import limits
 from gcnasm.rules import rules
 from gcnasm.rules.others import OTHER_RULES
-from tools.emulator_coverage import DIFFERENCES, refusals
+from tools.emulator_coverage import DIFFERENCES, DOUBTS, refusals
 from tools.random_kernels import TARGETS
 
 DOCS = Path(__file__).parents[1] / "docs"
 _NOTICE = "<!-- Written by `python -m tools.docs`. -->"
+_DOUBTS_BEFORE = """\
+Where sources disagree, the emulator follows a published measurement on hardware, and then the target's own manual.
+rocjitsu is AMD's emulator in ROCm/rocm-systems, whose source records such measurements."""
 _LIMITS_BEFORE = """\
 Input past one of these is refused, with a message that names the limit. The largest real sources known have 3.6 MB and
 42,000 instructions. [Benchmarks](benchmarks.md#limits) shows how soon a refusal comes, and how cost grows below them.
@@ -47,7 +50,10 @@ def coverage_page() -> str:
         counts = (str(list(some.values()).count(reason)) for some in found.values())
         lines.append(f"| {f'left out: {reason}' if reason else 'emulated'} | {' | '.join(counts)} |")
     lines += ["", "## Where results can differ from hardware", "", "| what | the emulator |", "|---|---|"]
-    return "\n".join([*lines, *(f"| {what} | {how} |" for what, how in DIFFERENCES.items()), ""])
+    lines += [f"| {what} | {how} |" for what, how in DIFFERENCES.items()]
+    lines += ["", "## Doubts", "", _DOUBTS_BEFORE, "", "| what | the emulator | the doubt |", "|---|---|---|"]
+    lines += [f"| {what} | {choice} | {doubt} |" for what, (choice, doubt) in DOUBTS.items()]
+    return "\n".join([*lines, ""])
 
 
 def limits_page() -> str:

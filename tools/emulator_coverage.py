@@ -16,9 +16,58 @@ DIFFERENCES = {
     "registers and LDS at a workgroup's start": "leaves what an earlier workgroup put there; `--check` finds their use",
     "waits and wait states": "finishes each instruction before the next; `--check` and `gcnasm lint` find missing ones",
     "`flat_scratch`": "ignores it: each wave has its own scratch",
-    "buffer range checks": "counts the scalar offset on every target, as AMD's gfx9 kernels expect",
+    "registers past those that the descriptor allocates": "lets a kernel use them; `gcnasm lint` reports it",
+    "a dynamic stack": "gives 16 KB more than the fixed size; `--check` reports a kernel that needs more than HIP gives",
     "`tfe`; `v_pk_fmac_f16` with DPP or SDWA": "refuses these forms",
     "`s_memtime`, `s_memrealtime`": "counts steps, not time",
+}
+
+# Where the sources disagree or are silent: what the emulator does, and what speaks against that.
+DOUBTS = {
+    "d16 loads, where neither the code nor the device says whether ECC is on": (
+        "keeps the other half up to gfx908, and clears it from gfx90a on",
+        "with ECC on, those clear it too; say so, as in `--target gfx908:sramecc+`",
+    ),
+    "the scalar offset in a buffer's range check": (
+        "counts it, as was measured on gfx950 and as MIOpen's gfx9 kernels need",
+        "the gfx9 manuals leave it out, and so does rocjitsu on gfx908",
+    ),
+    "a swizzled buffer without add_tid": (
+        "does not swizzle it from gfx90a on, as was measured on gfx950",
+        "the manuals do",
+    ),
+    "a buffer's index times its stride": ("wraps at 32 bits", "no source says"),
+    "`buffer_store_format`": (
+        "ignores the resource's dst_sel",
+        "the manuals take it from the resource, and do not say what a store does with it",
+    ),
+    "unaligned buffer and LDS accesses from gfx9 on": (
+        "makes them as they are, as ROCm sets the hardware up and LLVM expects",
+        "the manuals say that the low bits are dropped",
+    ),
+    "m0 as a limit of LDS from gfx9 on": ("ignores it, as LLVM does", "the Vega manual still describes it"),
+    "an f32 atomic add in global memory on gfx942": (
+        "flushes denormals, as the manual says",
+        "LLVM takes it to keep them",
+    ),
+    "`s_max` on a tie": ("sets SCC from gfx942 on, as each manual says", "the change may be in the text alone"),
+    "the high half after `v_mac_f16`": ("keeps it from gfx900 to gfx90a, as LLVM found", "the CDNA manuals clear it"),
+    "flushing in `v_cvt_f32_f64` and `v_pack_b32_f16`; rounding in `v_cvt_pk_u8_f32`": (
+        "follows MODE",
+        "that was measured on RDNA only",
+    ),
+    "op_sel on `v_alignbit` and `v_alignbyte`; clamp and omod on `v_cvt_pkrtz`": (
+        "ignores them",
+        "LLVM accepts them, and the pseudocode has none",
+    ),
+    "neg_hi on the addend of `v_dot2`": ("takes its absolute value, as LLVM 22 does", "later LLVM does not"),
+    "xf32 inputs of MFMA": ("truncates them, as was measured on an MI300X", "the manual says that they are rounded"),
+    "MFMA's rounding on gfx908 and gfx90a": ("rounds to nearest", "the CDNA2 manual says so for f64 alone"),
+    "cbsz and abid": (
+        "broadcasts blocks as the CDNA2 manual and AMD's matrix calculator do",
+        "the CDNA3 manual's formula differs",
+    ),
+    "GPR indexing on matrix instructions": ("applies it as to any vector instruction", "no source says"),
 }
 
 

@@ -47,10 +47,11 @@ def compare(seed: int) -> Outcome:
 
     with interpreted():
         expected = run()
-    with translated() as jobs:
+    labels = {symbol.name: symbol.address for symbol in code.symbols}
+    with translated(addresses=range(labels["p0"], labels["store"])) as jobs:  # the rest would double the time
         found = run()
-    labels = {symbol.address for symbol in code.symbols if symbol.name[:1] == "p"}
-    programs = len(labels & {job.address for job in jobs})
+    starts = {labels[f"p{number}"] for number in range(alu_programs.PROGRAMS)}
+    programs = len(starts & {job.address for job in jobs})
     if not (differences := np.argwhere(found != expected).tolist()):
         return Outcome(programs, None)
     round, number, lane, dword = place = tuple(differences[0])

@@ -17,12 +17,12 @@ def interpreted():
 
 
 @contextmanager
-def translated(pause=300, samples=2):
+def translated(pause=300, samples=2, addresses=range(1 << 32)):
     """Launches pause every so many ops, which is when blocks move on from one tier to the next.
 
-    It gives a list that grows by the Job of each function that is made.
+    Only blocks at `addresses` do. It gives a list that grows by the Job of each function that is made.
     """
-    jobs, name_of = [], tiering.Job.name
+    jobs, name_of, wanted = [], tiering.Job.name, tiering.Tiering._wanted
     with pytest.MonkeyPatch.context() as patch:
         for module, names, value in (
             (tiering, "WARM_KERNEL HOT_BLOCK VERY_HOT_BLOCK", 1),
@@ -34,4 +34,7 @@ def translated(pause=300, samples=2):
             for name in names.split():
                 patch.setattr(module, name, value)
         patch.setattr(tiering.Job, "name", lambda job: jobs.append(job) or name_of(job))
+        patch.setattr(
+            tiering.Tiering, "_wanted", lambda self, hot, visits: hot.address in addresses and wanted(self, hot, visits)
+        )
         yield jobs

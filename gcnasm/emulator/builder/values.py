@@ -306,6 +306,10 @@ class Float(Value):
     def fma(self, factor: Self, addend: Self) -> Self:
         return self.call("fma", factor, addend).derived_from(self, factor, addend)
 
+    def fenced(self) -> Self:
+        """The same value, made opaque. That takes no machine code, but a register."""
+        return self.call("arithmetic.fence").derived_from()
+
     def rounded(self) -> Self:
         """The value as a register would hold it."""
         return self

@@ -121,7 +121,8 @@ def _source(ops: Sequence, operand: Operand, port: Port, enabled: int | None) ->
     if _op_sel(inst) >> index & 1 and width == 16:
         slot = ops.part(slot, 16, 16)
     is_modifiable_move = ops.features.moves_take_float_modifiers and inst.mnemonic in ("v_mov_b32", "v_mov_b64")
-    if operand.slot.type[0] != "i" or inst.mnemonic.startswith("v_cndmask") or is_modifiable_move:
+    is_integer = operand.slot.type[0] == "i" or operand.dwords > 2
+    if not is_integer or inst.mnemonic.startswith("v_cndmask") or is_modifiable_move:
         slot = with_sign(ops, slot, width, *inst.source_modifiers(index))
     return flushed_input(ops, slot, port)
 

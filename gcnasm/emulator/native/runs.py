@@ -11,7 +11,7 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 from gcnasm.emulator import state
-from gcnasm.emulator.builder import U32, U64, Bool, Float, Function, Int, Pointer, Record, Value, Variable
+from gcnasm.emulator.builder import F32, F64, U32, U64, Bool, Float, Function, Int, Pointer, Record, Value, Variable
 from gcnasm.emulator.builder.values import integer
 from gcnasm.emulator.native.ordering import Node, groups
 from gcnasm.emulator.ops import HANDLER_CONVENTION, Context, Handler, Pattern, Port, Style
@@ -120,7 +120,7 @@ class Scalars:
         if port.place == "vector" or (port.place == "mask" and _key(place) in self._lane_masks):
             return None
         dwords = [self._dword(place + 4 * index if index else place) for index in range(port.dwords)]
-        return _joined(dwords) if port.place == "mask" else _typed(self._context, handler, port, _joined(dwords))
+        return _joined(dwords) if port.place == "mask" else _typed(handler, port, _joined(dwords))
 
     def _dword(self, place: Place) -> Int:
         if _key(place) not in self._dwords:
@@ -196,7 +196,7 @@ class Run:
 
         def read() -> Value:
             dwords = [maker.results[_key(one)] if maker else self._as_found(one) for one, maker in sources]
-            return _typed(self._context, node.step.handler, port, _joined(dwords))
+            return _typed(node.step.handler, port, _joined(dwords))
 
         return read
 
@@ -266,14 +266,14 @@ def _joined(dwords: list[Int]) -> Int:
     return (dwords[0].to(U64) | dwords[1].to(U64) << 32).derived_from(*dwords)
 
 
-def _typed(context: Context, handler: Handler, port: Port, bits: Int) -> Value:
+def _typed(handler: Handler, port: Port, bits: Int) -> Value:
     """An input of an op, from the bits of its register or its pair of registers.
 
     LLVM folds float arithmetic as if it rounded to nearest and kept denormals, and it finds constants where none was
-    written, as in x - x. So whatever it might see through is hidden from it, by a zero that it must load.
+    written, as in x - x. So whatever it might see through is hidden from it.
     """
     if handler.floats and not bits.is_opaque and port is not MODE_PORT:
-        bits = (bits ^ context.wave.place("zeros").load(type(bits), fixed=True)).derived_from()
+        bits = bits.view(F64 if port.dwords == 2 else F32).fenced().view(type(bits))
     if issubclass(port.type, Float):
         return port.type.from_bits(bits)
     return bits != 0 if port.type is Bool else bits.to(port.type)

@@ -3,6 +3,7 @@
 from enum import IntEnum
 from typing import NamedTuple
 
+from gcnasm import limits
 from gcnasm.analysis import in_flight
 from gcnasm.emulator.builder import U32, U64, Pointer, Record
 from gcnasm.emulator.ops import Context
@@ -38,7 +39,8 @@ class Queue(IntEnum):
 # One for each site and kind of fault. It describes the first, and counts the lanes of all.
 FINDING = layout(count="u8", group="u8", other="u8", detail="u8", wave="u4", lane="u4")
 TALLY = layout(read="u8", written="u8", lds_read="u8", lds_written="u8", conflicts="u8")
-MOST_SITES = 1 << 20  # a site is an instruction of a watched program. They are numbered as they are lowered
+# A site is an instruction of a watched program. They are numbered as they are lowered.
+MOST_SITES = limits.WATCHED_INSTRUCTIONS
 
 # One for each wave. An origin says where an undefined value was first read: an address, times 1024, plus a register.
 SHADOW = layout(
