@@ -27,11 +27,11 @@ import gcnasm
 from gcnasm.cli import main as command_line
 from gcnasm.codeobject.files import pack
 from gcnasm.emulator.lowering import Unsupported, lower
-from gcnasm.emulator.program import Program
 from gcnasm.files import ASM
 from gcnasm.isa import decoder_for, format_instruction, parse_target
 from gcnasm.isa.flow import transfers_control
 from tests.support import CASES, assemble_text, kernel_source
+from tools.emulator_coverage import Setting
 
 TARGETS = ("gfx803", "gfx900", "gfx906", "gfx908", "gfx90a", "gfx942")
 SLOW = 10  # seconds
@@ -118,8 +118,7 @@ def _of_words(data: bytes, target: str, start: str = "", end: str = "") -> gcnas
 def instruction(rng: random.Random, folder: Path) -> None:
     target = rng.choice(TARGETS)
     data, decoder = _words(rng, target, 2000, valid=False), decoder_for(parse_target(target))
-    empty = _of_words(b"", target)
-    setting = Program(empty, empty.kernels["k"])
+    setting = Setting(parse_target(target))
     for at in range(0, len(data), 4):
         if inst := decoder.decode(data, at):
             format_instruction(inst, parse_target(target))
