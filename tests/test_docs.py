@@ -11,7 +11,7 @@ import pytest
 
 from gcnasm.cli import main
 from tests.support import ROOT
-from tools import docs
+from tools.generate import docs
 
 PAGES = [ROOT / "README.md", *sorted(docs.DOCS.glob("*.md"))]
 _EXAMPLE = re.compile(r"```(asm|console|python)\n(.*?)```", re.S)

@@ -10,10 +10,10 @@ from click.testing import CliRunner
 import gcnasm
 from gcnasm.cli import main
 from gcnasm.codeobject.bundle import Entry, bundle
-from tests.emulator.tiers import translated
-from tests.past_limits import CASES, RUNAWAY
+from tests.fuzz import damaged_inputs as fuzz
 from tests.support import assemble_text, kernel_source, load_kernel, program, write
-from tools import fuzz
+from tests.support.tiers import translated
+from tools.benchmarks.past_limits import CASES, RUNAWAY
 
 
 def command(*arguments):
@@ -25,7 +25,7 @@ def test_a_refusal_names_its_limit(name, tmp_path, monkeypatch):
     files, arguments, words = CASES[name]
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(gcnasm.limits, "TOOL_SECONDS", 1)
-    if words == RUNAWAY:  # `python -m tools.bench_limits` takes these to the real limits
+    if words == RUNAWAY:  # `python -m tools.benchmarks.limits` takes these to the real limits
         monkeypatch.setattr(gcnasm.limits, "EXPANDED_LINES", 100_000)
     for file, text in files().items():
         write(tmp_path, text.encode() if isinstance(text, str) else text, file)

@@ -11,6 +11,7 @@ import gcnasm
 from gcnasm.api.disassembly import disassemble
 from gcnasm.api.inspection import c_structs, describe
 from gcnasm.codeobject.files import code_objects, pack
+from tests.fuzz import random_kernels
 from tests.support import (
     CASES,
     ROOT,
@@ -22,7 +23,7 @@ from tests.support import (
     section,
     write,
 )
-from tools import opencl, random_kernels
+from tools import opencl
 
 TABLE = """__constant int table[4] = {3, 1, 4, 1000}; __global int runs;
 __attribute__((noinline)) int look(int i) { return table[i & 3]; }

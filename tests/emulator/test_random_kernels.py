@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from tests.fuzz import random_kernels as kernels
 from tests.support import program
-from tools import random_kernels as kernels
 
 
 @pytest.mark.parametrize("seed", range(100, 136))

@@ -14,11 +14,11 @@ from gcnasm.emulator.native import compiler
 from gcnasm.emulator.native.host import Host
 from gcnasm.emulator.translator import tiering
 from gcnasm.files import ASM
-from tests.emulator import address_programs
-from tests.emulator.tiers import interpreted, translated
+from tests.fuzz import address_programs, alu_programs, random_kernels
+from tests.fuzz import translator as fuzz_translator
 from tests.ops.helpers import normal
 from tests.support import ROOT, assemble_text, load_kernel, program
-from tools import alu_programs, fuzz_translator, random_kernels
+from tests.support.tiers import interpreted, translated
 
 
 def assert_same_bits(found, expected):

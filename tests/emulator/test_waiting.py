@@ -9,8 +9,8 @@ import gcnasm
 from gcnasm.emulator import deadlock, execution
 from gcnasm.emulator.program import Program
 from gcnasm.emulator.worker import Worker
-from tests.emulator.tiers import translated
 from tests.support import CASES, gcnasm_command, load_kernel
+from tests.support.tiers import translated
 from tools.opencl import compile_kernel
 
 GRID_BARRIER = CASES / "other" / "grid_barrier.s"

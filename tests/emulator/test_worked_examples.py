@@ -10,7 +10,7 @@ from tests.emulator.test_alu import model_of
 from tests.emulator.test_memory_instructions import case_of
 from tests.emulator.worked_examples import EXAMPLES
 from tests.support import load_kernel
-from tools.emulator_coverage import refusals
+from tools.generate.coverage import refusals
 
 # Hints and cache control, which change nothing here.
 INERT = (

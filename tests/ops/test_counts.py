@@ -5,7 +5,7 @@ import pytest
 import gcnasm
 from gcnasm.files import ASM
 from tests.ops.helpers import TARGETS
-from tools import count_kernels as counts
+from tools.benchmarks import kernel_counts as counts
 
 
 @pytest.mark.parametrize("target", TARGETS)

@@ -5,8 +5,8 @@ import re
 import pytest
 
 import gcnasm
+from tests.fuzz import mutants
 from tests.support import kernel_source, write
-from tools import mutants
 
 START = "s_load_dwordx4 s[4:7], s[0:1], 0\n.irp n,1,2,3,4,5,6,7,8\nv_mov_b32 v\\n, 0\n.endr\ns_waitcnt lgkmcnt(0)\ns_nop 7\n"
 LOAD = "global_load_dword v1, v0, s[4:5]"

@@ -1,6 +1,6 @@
 """How soon an input past each limit is refused, with memory capped at 4 GB; and how time and memory grow below them.
 
-python -m tools.bench_limits [WORD...]
+python -m tools.benchmarks.limits [WORD...]
 """
 
 import os
@@ -10,9 +10,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.past_limits import BUILD, CASES, LINT
-from tests.support import write
-from tools.bench_lint import source
+from tools.benchmarks.lint import source
+from tools.benchmarks.past_limits import BUILD, CASES, LINT
 
 CAP = 4 << 30
 USUAL = 42_000  # instructions in the largest real source
@@ -33,7 +32,7 @@ def measure(files: dict[str, str | bytes], command: tuple[object, ...]) -> tuple
     """The seconds of processor time, with those of clang and lld; the most memory in MB; and all that was printed."""
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as output:
         for name, text in files.items():
-            write(Path(folder), text.encode() if isinstance(text, str) else text, name)
+            Path(folder, name).write_bytes(text.encode() if isinstance(text, str) else text)
         process = subprocess.Popen(
             ["timeout", "120", sys.executable, "-m", "gcnasm", *map(str, command)],
             cwd=folder,

@@ -1,6 +1,6 @@
 """What the emulator costs before it is fast: a short run as a whole process, and translation as kernels grow.
 
-python -m tools.bench_warmup
+python -m tools.benchmarks.warmup
 """
 
 import os
@@ -14,7 +14,7 @@ import numpy as np
 import gcnasm
 from gcnasm.emulator.program import Program
 from gcnasm.emulator.translator import Tiering, tiering
-from tools.bench_lint import seconds, source
+from tools.benchmarks.lint import seconds, source
 
 ROUNDS = 7
 

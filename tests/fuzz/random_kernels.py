@@ -1,6 +1,6 @@
 """Seeded random C programs with no undefined behaviour, which compile alike for an AMD GPU and for the CPU.
 
-    python -m tools.random_kernels COUNT [FIRST_SEED]
+    python -m tests.fuzz.random_kernels COUNT [FIRST_SEED]
 
 runs each on the emulator, for targets and optimisation levels in turn, and compares every bit with the CPU's result.
 """

@@ -1,6 +1,6 @@
 """Writes isa_tables/instructions/ and isa_tables/aliases/ from LLVM 22.
 
-    python -m tools.tables.generate
+    python -m tools.generate.tables
 
 Needs Debian's clang-22, llvm-22, llvm-22-dev and g++. It takes a few minutes.
 """
@@ -16,8 +16,8 @@ from pathlib import Path
 from gcnasm.files import ISA_TABLES
 from gcnasm.isa.tables import split_suffix
 from gcnasm.isa.targets import Target, all_targets
-from tools.tables import llvm
-from tools.tables.rows import Row, rows_of
+from tools.generate.tables import llvm
+from tools.generate.tables.rows import Row, rows_of
 
 HEADERS = {
     "instructions": "mnemonic suffix encoding opcode when operands implicit modifiers traits targets",

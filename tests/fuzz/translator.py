@@ -1,6 +1,6 @@
-"""Runs the programs of tools/alu_programs.py in the interpreter and as translated code, and compares every register.
+"""Runs the programs of tests/fuzz/alu_programs.py in the interpreter and as translated code, and compares every register.
 
-python -m tools.fuzz_translator FIRST_SEED COUNT
+python -m tests.fuzz.translator FIRST_SEED COUNT
 
 Each seed is a kernel of 25 programs. A program counts only if it was translated, and then ran on further inputs.
 """
@@ -14,10 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 import gcnasm
-from tests.emulator.tiers import interpreted, translated
+from tests.fuzz import alu_programs
+from tests.fuzz.alu_programs import POOLS
 from tests.support import assemble_text
-from tools import alu_programs
-from tools.alu_programs import POOLS
+from tests.support.tiers import interpreted, translated
 
 _FLOAT_TYPES = {"f16": np.float16, "f32": np.float32, "f64": np.float64}
 

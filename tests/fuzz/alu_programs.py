@@ -21,7 +21,7 @@ from gcnasm.isa.encodings import encodings
 from gcnasm.isa.flow import transfers_control
 from gcnasm.isa.tables import Form, Slot, table_of
 from tests.support import kernel_source
-from tools.emulator_coverage import Setting
+from tools.generate.coverage import Setting
 
 TARGETS = ("gfx803", "gfx900", "gfx906", "gfx908", "gfx90a", "gfx942")
 PROGRAMS, ROUNDS = 25, 14  # in a kernel

@@ -1,6 +1,6 @@
 """The emulator's counts for the shipped kernels, beside plain OpenCL compiled by clang -O3. They are not times.
 
-python -m tools.count_kernels [TARGET]
+python -m tools.benchmarks.kernel_counts [TARGET]
 """
 
 import sys

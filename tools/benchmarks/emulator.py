@@ -1,6 +1,6 @@
 """The emulator's speed, as ratios to native code in the same run. Both sides use one thread.
 
-python -m tools.bench_emulator [WORD...]
+python -m tools.benchmarks.emulator [WORD...]
 
 With words, it runs only the cases whose names have one of them. It needs a C compiler, `cc`.
 """

@@ -1,6 +1,6 @@
 """Damaged and random inputs, to find anything that ends in other than a result or a gcnasm.Error.
 
-python -m tools.fuzz source|instruction|binary|kernel FIRST_SEED COUNT
+python -m tests.fuzz.damaged_inputs source|instruction|binary|kernel FIRST_SEED COUNT
 
 A find is printed with its seed, which makes it again. Run `kernel` with `python -X faulthandler`.
 """
@@ -31,7 +31,7 @@ from gcnasm.files import ASM
 from gcnasm.isa import decoder_for, format_instruction, parse_target
 from gcnasm.isa.flow import transfers_control
 from tests.support import CASES, assemble_text, kernel_source
-from tools.emulator_coverage import Setting
+from tools.generate.coverage import Setting
 
 TARGETS = ("gfx803", "gfx900", "gfx906", "gfx908", "gfx90a", "gfx942")
 SLOW = 10  # seconds

@@ -15,7 +15,7 @@ from elftools.elf.elffile import ELFFile
 
 import gcnasm
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 CASES = ROOT / "tests" / "cases"
 C_SIZES = {
     "char": 1,

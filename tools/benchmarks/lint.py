@@ -1,6 +1,6 @@
 """The time of `build --no-lint` and `lint`, as whole processes, over that of clang alone in the same run.
 
-python -m tools.bench_lint
+python -m tools.benchmarks.lint
 """
 
 import os

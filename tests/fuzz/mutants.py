@@ -1,6 +1,6 @@
 """Lint against the compiler: its output must be clean, and must not be once one s_waitcnt or s_nop is deleted.
 
-python -m tools.mutants [MUTANTS_FOR_EACH_PROGRAM]
+python -m tests.fuzz.mutants [MUTANTS_FOR_EACH_PROGRAM]
 """
 
 import random
@@ -12,7 +12,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import gcnasm
-from tools import opencl, random_kernels
+from tests.fuzz import random_kernels
+from tools import opencl
 
 TARGETS = (*random_kernels.TARGETS, "gfx950")
 _DELETABLE = re.compile(r"\s+s_(waitcnt|nop) ")

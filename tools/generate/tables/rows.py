@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from gcnasm.isa.encodings import Encoding, encodings
 from gcnasm.isa.tables import MODIFIER_GROUPS, split_suffix
 from gcnasm.isa.targets import Target
-from tools.tables.llvm import Dump
+from tools.generate.tables.llvm import Dump
 
 # Bits of MCInstrDesc::TSFlags, from SIDefines.h. The first that is set names the encoding.
 CLASS_BITS = {

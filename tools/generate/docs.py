@@ -1,6 +1,6 @@
 """Writes the pages of docs/ that are made from the code.
 
-python -m tools.docs
+python -m tools.generate.docs
 """
 
 import re
@@ -9,11 +9,11 @@ from pathlib import Path
 from gcnasm import limits
 from gcnasm.rules import rules
 from gcnasm.rules.others import OTHER_RULES
-from tools.emulator_coverage import DIFFERENCES, DOUBTS, refusals
-from tools.random_kernels import TARGETS
+from tools.generate.coverage import DIFFERENCES, DOUBTS, refusals
 
-DOCS = Path(__file__).parents[1] / "docs"
-_NOTICE = "<!-- Written by `python -m tools.docs`. -->"
+TARGETS = ("gfx803", "gfx900", "gfx906", "gfx908", "gfx90a", "gfx942")  # the columns of the coverage page
+DOCS = Path(__file__).parents[2] / "docs"
+_NOTICE = "<!-- Written by `python -m tools.generate.docs`. -->"
 _DOUBTS_BEFORE = """\
 Where sources disagree, the emulator follows a published measurement on hardware, and then the target's own manual.
 rocjitsu is AMD's emulator in ROCm/rocm-systems, whose source records such measurements."""
