@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from gcnasm.codeobject import KernelInfo
+from gcnasm.isa import features_of
 
 _SGPR_FILE = 800
 _BARRIERS = 16  # of a compute unit; a workgroup of one wave needs none. See LLVM's getMaxWorkGroupsPerCU
@@ -24,7 +25,7 @@ def occupancy(kernel: KernelInfo) -> Occupancy:
         block = kernel.required_block or (kernel.max_block or 256, 1, 1)
         waves = -(-block[0] * block[1] * block[2] // descriptor.wave_size)
         groups = (
-            target.lds_bytes * (1 if target.is_gcn else 2) // kernel.lds_bytes
+            target.lds_bytes * (2 if features_of(target).has_workgroup_processors else 1) // kernel.lds_bytes
         )  # an RDNA workgroup processor has two
         bounds["LDS"] = -(-groups * waves // target.simds)
     limit = min(bounds, key=bounds.__getitem__)
@@ -50,6 +51,6 @@ def _waves_by_registers(kernel: KernelInfo) -> dict[str, int]:
     scale = descriptor.wave_size // target.wave_size  # RDNA's file holds half as many of the wider registers
     granule = max(target.vgpr_granule // scale, 1)
     bounds = {"VGPRs": target.vgpr_file // scale // (descriptor.vgprs + -descriptor.vgprs % granule)}
-    if target.is_gcn:
+    if features_of(target).allocates_sgprs:
         bounds["SGPRs"] = _SGPR_FILE // max(kernel.sgprs, 1)
     return bounds

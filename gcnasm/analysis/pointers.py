@@ -6,10 +6,9 @@ from gcnasm.analysis.graph import Block, Graph
 from gcnasm.codeobject import KernelInfo
 from gcnasm.isa import Instruction
 from gcnasm.isa import registers as reg
-from gcnasm.isa.immediates import hardware_field
+from gcnasm.isa.hardware_registers import HardwareRegister, hardware_field
 
 _QUEUE_APERTURE = 0x40  # group_segment_aperture_base_hi, in amd_queue_t
-_MEMORY_BASES = 15
 
 
 class _Held(NamedTuple):
@@ -67,8 +66,8 @@ class Pointers:
                 if 0 <= at - inst.offset < 4 * result.dwords
             )
         if inst.mnemonic == "s_getreg_b32":
-            register, offset, width = hardware_field(inst.field("simm16"))
-            return result.mask * (register == _MEMORY_BASES and offset + width > 16)
+            register, bits = hardware_field(inst.field("simm16"))
+            return result.mask * (register == HardwareRegister.SH_MEM_BASES and bits.low + bits.width > 16)
         return result.mask * bool(inst.uses_aperture or inst.reads & aperture)
 
 

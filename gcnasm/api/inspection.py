@@ -7,6 +7,7 @@ from typing import Any
 from gcnasm.analysis.occupancy import occupancy
 from gcnasm.codeobject import Argument, CodeObject, KernelInfo
 from gcnasm.codeobject.metadata import get
+from gcnasm.isa import features_of
 
 # Versions 2 to 4 go by when each was ROCm's default; a release near the edge may load more than this says.
 _ROCM = {
@@ -34,7 +35,7 @@ def kernels_of(code: CodeObject, name_part: str = "") -> list[KernelInfo]:
 def describe(code: CodeObject, name_part: str = "") -> dict[str, Any]:
     """What `gcnasm inspect` prints, for the kernels whose names contain `name_part`."""
     target = code.target
-    rocm = _ROCM[code.version] + "; ROCm 7 dropped gfx8" * (target.family == "gfx8" and code.version > 2)
+    rocm = _ROCM[code.version] + "; ROCm 7 dropped gfx8" * (features_of(target).dropped_by_rocm_7 and code.version > 2)
     return {
         "name": code.name,
         "target": str(target),

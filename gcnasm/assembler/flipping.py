@@ -6,7 +6,7 @@ from pathlib import Path
 from gcnasm.codeobject.elf import Elf
 from gcnasm.frontend import Objection, Program
 from gcnasm.frontend.flipped_bits import Flip
-from gcnasm.isa import Target, decoder_for, format_instruction
+from gcnasm.isa import Target, decoder_for, format_instruction, isa_of
 
 _LONGEST_INSTRUCTION = 16  # bytes
 
@@ -38,7 +38,7 @@ def flip_bits(path: Path, flips: Mapping[str, Flip], program: Program) -> list[O
 
 def _flipped(code: bytes, mask: int, target: Target) -> bytes | None:
     """The first instruction in some code with these bits inverted, or None if its text would differ then."""
-    if not target.is_gcn:
+    if not isa_of(target).can_decode:
         return None
     decoder = decoder_for(target)
     before = decoder.decode(code)

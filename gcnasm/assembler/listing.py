@@ -15,7 +15,7 @@ from functools import cached_property
 from gcnasm.codeobject.elf import Elf
 from gcnasm.diagnostics import Origin
 from gcnasm.frontend import Kind, Program, Statement
-from gcnasm.isa import Target, decoder_for
+from gcnasm.isa import Target, decoder_for, isa_of
 
 MARK = ".Lgcnasm."
 _EMITS = re.compile(
@@ -125,7 +125,7 @@ class StatementMap:
     @cached_property
     def _rows(self) -> tuple[list[int], list[int | None]]:
         elf, rows = Elf(self._marked, "the code object"), []
-        decoder = decoder_for(self._target) if self._target.is_gcn else None
+        decoder = decoder_for(self._target) if isa_of(self._target).can_decode else None
         for symbol in elf.symbols():
             number = symbol.name.removeprefix(MARK)
             if not symbol.name.startswith(MARK) or not number.isdigit() or not elf.sections[symbol.section].is_code:

@@ -3,7 +3,7 @@
 import click
 
 from gcnasm.cli.output import show_table
-from gcnasm.isa import all_targets
+from gcnasm.isa import all_targets, isa_of
 
 
 @click.command("targets")
@@ -19,7 +19,7 @@ def command() -> None:
         (
             *(one.name, one.family, one.wave_size, one.lds_bytes, one.sgprs, one.vgprs, one.agprs, one.compute_units),
             " ".join(one.modes) or "-",
-            "yes" if one.is_gcn else "no",
+            "yes" if isa_of(one).can_decode else "no",
             one.product or " ".join(one.generic),
         )
         for one in all_targets().values()

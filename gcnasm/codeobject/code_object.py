@@ -20,7 +20,7 @@ from gcnasm.codeobject.source_map import DwarfMap, SourceMap
 from gcnasm.diagnostics import CodeObjectError, Diagnostic, Note, Severity
 from gcnasm.files import StrPath, write_atomically
 from gcnasm.isa import Target, all_targets
-from gcnasm.isa.instruction import signed
+from gcnasm.isa.bit_field import signed
 from gcnasm.isa.targets import note_if_withdrawn, target_with_mach
 
 _HSA_ABI = 64

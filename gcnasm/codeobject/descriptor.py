@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from gcnasm.isa import Target
+from gcnasm.isa import Target, features_of
 
 SIZE = 64
 _RSRC3, _RSRC1, _RSRC2, _PROPERTIES = 352, 384, 416, 448
@@ -89,7 +89,7 @@ class Descriptor:
 
     @property
     def wave_size(self) -> int:
-        return 32 if self["wavefront_size32"] and not self.target.is_gcn else 64
+        return 32 if self["wavefront_size32"] and features_of(self.target).has_wave32 else 64
 
     @property
     def vgprs(self) -> int:
@@ -105,7 +105,7 @@ class Descriptor:
     @property
     def sgprs(self) -> int:
         """How many a wave is given, vcc and the other reserved ones included."""
-        return (self["sgpr_granules"] + 1) * 8 if self.target.is_gcn else 128
+        return (self["sgpr_granules"] + 1) * 8 if features_of(self.target).allocates_sgprs else 128
 
     def entry_sgprs(self) -> dict[str, EntrySgprs]:
         """What the SGPRs hold when a wave starts."""

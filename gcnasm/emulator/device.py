@@ -16,7 +16,7 @@ from gcnasm.emulator.program import Program
 from gcnasm.emulator.translator import Tiering
 from gcnasm.emulator.watch.program import WatchedProgram
 from gcnasm.emulator.watch.shadow import Watching
-from gcnasm.isa import Target, parse_target
+from gcnasm.isa import Target, isa_of, parse_target
 from gcnasm.runtime import Device, Launch, LaunchResult, Limits
 from gcnasm.runtime.device import DEFAULT_TARGET, Launcher
 
@@ -60,7 +60,7 @@ class Emulator(Device):
 
 
 def _require_gcn(target: Target) -> None:
-    if not target.is_gcn:
+    if not isa_of(target).can_decode:
         raise LaunchError(f"the emulator runs gfx8, gfx9 and CDNA code, and {target.name} is RDNA: that needs a GPU")
 
 

@@ -11,7 +11,7 @@ from gcnasm.emulator import float_modes
 from gcnasm.isa import Features, Instruction
 from gcnasm.isa import registers as reg
 from gcnasm.isa.flow import is_computed_jump, successors
-from gcnasm.isa.immediates import HW_MODE, hardware_field
+from gcnasm.isa.hardware_registers import HardwareRegister, hardware_field
 
 Code = Mapping[int, Instruction | None]  # by address; None where the bytes are no instruction
 
@@ -100,12 +100,11 @@ class Survey:
         """Those to which an s_setreg may give another value than they have at the entry."""
         if not inst.mnemonic.startswith("s_setreg"):
             return 0
-        register, offset, width = hardware_field(inst.field("simm16"))
-        if register != HW_MODE:
+        register, bits = hardware_field(inst.field("simm16"))
+        if register != HardwareRegister.MODE:
             return 0
-        field = ((1 << width) - 1) << offset
         source = inst.operands[1]
-        return field if source.is_register else field & ((source.value << offset) ^ self.first_mode)
+        return bits.mask if source.is_register else bits.mask & ((source.value << bits.low) ^ self.first_mode)
 
 
 def walk(

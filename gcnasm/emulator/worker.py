@@ -142,7 +142,9 @@ class Worker:
         preloaded = dispatch.launch.kernarg[4 * descriptor["user_sgpr_kernarg_preload_offset"] :]
         values = dispatch.pointers | {
             "private_segment_buffer": scratch | 1 << 63 | size * LANES << 64 | _SCRATCH_RESOURCE << 96,
-            "flat_scratch_init": size << 32 if self.program.target.family == "gfx8" else scratch,
+            "flat_scratch_init": size << 32
+            if features_of(self.program.target).flat_scratch_init_is_offset
+            else scratch,
             "private_segment_size": size,
             "kernarg_preload": int.from_bytes(preloaded[:128], "little"),
             "workgroup_info": workgroup_info,

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from gcnasm.diagnostics import join, plural
 from gcnasm.frontend.operands import Arg
-from gcnasm.isa import Form, Slot, Target, split_suffix, table_of
+from gcnasm.isa import Form, Slot, Target, features_of, split_suffix, table_of
 from gcnasm.isa.registers import INLINE_FLOATS
 
 _FILES = {"v": "VGPR", "a": "AGPR", "s": "SGPR"}
@@ -118,7 +118,7 @@ def _misses(form: Form, args: Sequence[Arg], target: Target, wave64: bool) -> It
 
 def _fits(arg: Arg, slot: Slot, form: Form, target: Target, wave64: bool) -> bool:
     if slot.word == "vcc":
-        return arg.name == ("vcc" if target.is_gcn or wave64 else "vcc_lo")
+        return arg.name == ("vcc_lo" if features_of(target).has_wave32 and not wave64 else "vcc")
     if slot.word or arg.kind == "off":
         return slot.word == (arg.name or arg.kind)
     if arg.kind == "symbolic":
@@ -127,7 +127,7 @@ def _fits(arg: Arg, slot: Slot, form: Form, target: Target, wave64: bool) -> boo
         return "i" in slot.takes or "l" in slot.takes or ("c" in slot.takes and _may_be_inline(arg, slot))
     if arg.kind not in slot.takes:
         return False
-    is_lane_mask = wave64 and not target.is_gcn and slot.takes == "s" and form.encoding.startswith("VOP")
+    is_lane_mask = wave64 and features_of(target).has_wave32 and slot.takes == "s" and form.encoding.startswith("VOP")
     return (
         arg.dwords in (0, slot.dwords) or is_lane_mask or form.mnemonic.endswith("f8f6f4") or "_gws_" in form.mnemonic
     )

@@ -11,7 +11,7 @@ from gcnasm.frontend.expressions import NAME
 from gcnasm.frontend.macros import MacroError
 from gcnasm.frontend.operands import arguments
 from gcnasm.frontend.statements import Kind, Statement
-from gcnasm.isa import Target
+from gcnasm.isa import Target, features_of
 
 DECLARATIONS = (".args", ".lds", ".sgprs", ".vgprs", ".agprs")
 _OPTIONS = ("block", "max_block", "dims", "dispatch", "flush")
@@ -70,7 +70,7 @@ class Signature:
         return f".set {symbol}, {value}"
 
     def begin(self) -> Iterator[str]:
-        if self._target.family == "gfx12":
+        if features_of(self._target).workgroup_ids_in_ttmps:
             raise MacroError("signatures are for gfx8 to gfx11: gfx12 passes workgroup ids in another way")
         yield from (".text", f".globl {self.name}", ".p2align 8", f".type {self.name},@function", f"{self.name}:")
         yield from [self._set("s_dispatch", 0)] * self._dispatch
@@ -160,7 +160,7 @@ class Signature:
             **_unreserved(used["s"], body, target),
             "float_denorm_mode_32": 3 * (1 - self._flush),
             **({"accum_offset": below_agprs} if target.unified_vgprs else {}),
-            **({} if target.is_gcn else {"wavefront_size32": 1}),
+            **({"wavefront_size32": 1} if features_of(target).has_wave32 else {}),
         }
         metadata = kernel_metadata(
             self.name, fields, target, self._arguments, self._largest, [*self._block, 1, 1][:3] * bool(self._block)
@@ -197,7 +197,7 @@ def kernel_metadata(
     name: str, fields: dict[str, int], target: Target, args: list[dict[str, Any]], largest: int, block: list[int]
 ) -> dict[str, Any]:
     """What agrees with a descriptor of these fields."""
-    sgprs = fields["next_free_sgpr"] + _RESERVED_SGPRS * target.is_gcn
+    sgprs = fields["next_free_sgpr"] + (_RESERVED_SGPRS if features_of(target).allocates_sgprs else 0)
     return {
         ".name": name,
         ".symbol": f"{name}.kd",

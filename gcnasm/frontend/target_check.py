@@ -13,7 +13,7 @@ from gcnasm.frontend.matching import Mismatch, describe_slot, mismatch
 from gcnasm.frontend.operands import Arg, arguments
 from gcnasm.frontend.remedies import instruction_remedy, missing_remedy, modifier_remedy
 from gcnasm.frontend.statements import Kind, Program, Statement
-from gcnasm.isa import Target, all_targets, describe_targets, split_suffix, table_of, targets_with
+from gcnasm.isa import Target, all_targets, describe_targets, features_of, split_suffix, table_of, targets_with
 
 _ANY_VGPR = re.compile(r" v(?:1?[0-9]?[0-9]|2[0-4][0-9])\b")  # which one it is makes no difference to the check
 _NOT_SYMBOLS = re.compile(r"[(@]|^(p0|p10|p20|attr\d+\.\w|no(glc|slc|dlc|gds|lds|tfe|clamp)|[0-9]+[bf])$")
@@ -66,7 +66,7 @@ def check(program: Program) -> list[Objection]:
 
 def wants_wave64(program: Program) -> bool:
     """RDNA code is for waves of 32 unless a descriptor says otherwise."""
-    return not program.target.is_gcn and any(
+    return features_of(program.target).has_wave32 and any(
         one.kind is Kind.DIRECTIVE and one.text.split() == [".amdhsa_wavefront_size32", "0"]
         for one in program.statements
     )

@@ -4,6 +4,7 @@ from functools import cache
 
 from gcnasm.isa import registers as reg
 from gcnasm.isa.encodings import Encoding, encodings
+from gcnasm.isa.features import features_of
 from gcnasm.isa.instruction import Instruction, Operand
 from gcnasm.isa.tables import Form, Slot, table_of
 from gcnasm.isa.targets import Target, all_targets
@@ -22,7 +23,7 @@ _Plan = list[tuple[Slot, int, dict[int, tuple[Operand, int, int]]]]
 
 class Decoder:
     def __init__(self, target: Target) -> None:
-        self._target = target
+        self._has_trap_bases = features_of(target).has_trap_base_registers
         self._table = table_of(target)
         self._forms = cache(self._table.forms_at)
         self._plans = cache(self._plan)
@@ -129,7 +130,7 @@ class Decoder:
             return Operand(slot, code, dwords) if "r" in slot.access else None
         elif code >= 128 and "w" in slot.access:
             return None
-        return Operand(slot, code, dwords) if _exists(code, dwords, self._target.family) else None
+        return Operand(slot, code, dwords) if _exists(code, dwords, self._has_trap_bases) else None
 
 
 def decoder_for(target: Target) -> Decoder:
@@ -142,8 +143,8 @@ def _decoder(name: str) -> Decoder:
 
 
 @cache
-def _exists(code: int, dwords: int, family: str) -> bool:
-    return reg.register_name(code, dwords, family) is not None
+def _exists(code: int, dwords: int, has_trap_bases: bool) -> bool:
+    return reg.register_name(code, dwords, has_trap_bases=has_trap_bases) is not None
 
 
 @cache

@@ -6,18 +6,16 @@ from functools import cache
 from typing import Any
 
 from gcnasm.files import ISA_TABLES
+from gcnasm.isa.bit_field import BitField
 
 
 @dataclass(frozen=True, slots=True)
-class Field:
-    low: int
-    width: int
+class EncodingField(BitField):
+    """A field of an encoding. isa_tables/encodings.toml explains the options."""
+
     scale: int = 1
     acc: int | None = None
     scalar: int | None = None
-
-    def read(self, bits: int) -> int:
-        return bits >> self.low & (1 << self.width) - 1
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -26,7 +24,7 @@ class Encoding:
     size: int
     mask: int
     value: int
-    fields: dict[str, Field]
+    fields: dict[str, EncodingField]
     selectors: tuple[str, ...]
 
 
@@ -38,7 +36,7 @@ def encodings() -> dict[str, Encoding]:
     for name, entry in data.items():
         fields = dict(result[entry["base"]].fields) if "base" in entry else {}
         for key, (low, width, *options) in entry.get("fields", {}).items():
-            fields[key] = Field(low, width, **dict(*options))
+            fields[key] = EncodingField(low, width, **dict(*options))
         mask = sum((1 << width) - 1 << low for low, width, _ in entry["match"])
         value = sum(bits << low for low, _, bits in entry["match"])
         result[name] = Encoding(name, entry["size"], mask, value, fields, tuple(entry.get("selectors", ())))

@@ -26,12 +26,27 @@ class Features:
     buffer_has_element_size: bool  # a buffer resource says how many bytes are swizzled together; otherwise it is 4
     swizzle_needs_add_tid: bool  # and with idxen, add_tid needs swizzling
     workgroup_info_has_wave_id: bool
+    min_max_flush_by_mode: bool  # otherwise minimum, maximum and median pass denormals on
+    trig_has_reduced_range: bool  # sin and cos take at most 256 turns
+    swizzle_has_rotation: bool  # ds_swizzle_b32 has the rotate and FFT modes
+    has_aperture_registers: bool
+    has_trap_base_registers: bool  # TBA and TMA are operands, in place of the first four TTMPs
+    flat_scratch_init_is_offset: bool  # with the size beside it; otherwise it is an address
+    lds_address_in_m0_has_18_bits: bool  # for a load to LDS; otherwise it has 16
+    has_ocp_byte_floats: bool  # its fp8 and bf8 are the OCP formats, and not gfx942's
+    image_has_r128: bool  # in the bit that is otherwise a16
+    has_gcn_encodings: bool  # those of isa_tables/encodings.toml
+    has_wave32: bool
+    allocates_sgprs: bool  # a descriptor counts them, and they limit occupancy
+    has_workgroup_processors: bool  # two compute units share their LDS
+    workgroup_ids_in_ttmps: bool
+    dropped_by_rocm_7: bool
 
 
 @cache
 def features_of(target: Target) -> Features:
     rows = tomllib.loads((ISA_TABLES / "features.toml").read_text(encoding="utf-8"))
-    present = {name: target.name in row["on"] or target.family in row["on"] for name, row in rows.items()}
+    present = {name: target.is_among(row["on"]) for name, row in rows.items()}
     if target.sramecc is not None:
         present["d16_clears_other_half"] = target.sramecc
     return Features(**present)

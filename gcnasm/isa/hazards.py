@@ -8,7 +8,7 @@ from functools import cache
 
 from gcnasm.files import ISA_TABLES
 from gcnasm.isa import registers as reg
-from gcnasm.isa.immediates import hardware_field
+from gcnasm.isa.hardware_registers import HardwareRegister, ModeBit, hardware_field
 from gcnasm.isa.instruction import Instruction
 from gcnasm.isa.tables import Form
 from gcnasm.isa.targets import Target
@@ -49,7 +49,6 @@ _ONLY = {
     "exec": reg.span(reg.EXEC, 2),
     "m0": reg.span(reg.M0),
 }
-_MODE, _TRAPSTS, _VSKIP = 1, 3, 28
 
 
 @cache
@@ -110,8 +109,8 @@ def _shifted_result(inst: Instruction) -> int:
 
 
 def _sets_vskip(inst: Instruction) -> int:
-    register, offset, width = hardware_field(inst.field("simm16"))
-    return register == _MODE and offset <= _VSKIP < offset + width
+    register, bits = hardware_field(inst.field("simm16"))
+    return register == HardwareRegister.MODE and bool(bits.mask & (1 << ModeBit.VSKIP))
 
 
 def uses_m0_as_index(inst: Instruction) -> bool:
@@ -145,9 +144,9 @@ _REGISTERS: dict[str, Callable[[Instruction], int]] = {
     "shifted-result": _shifted_result,
     "zero-flags": _zero_flags,
     "hwreg": lambda inst: _hardware(hardware_field(inst.field("simm16")).register),
-    "mode": lambda inst: _hardware(_MODE),
-    "trapsts": lambda inst: _hardware(_TRAPSTS),
-    "vskip": lambda inst: _hardware(_MODE) * _sets_vskip(inst),
+    "mode": lambda inst: _hardware(HardwareRegister.MODE),
+    "trapsts": lambda inst: _hardware(HardwareRegister.TRAPSTS),
+    "vskip": lambda inst: _hardware(HardwareRegister.MODE) * _sets_vskip(inst),
     "message-m0": lambda inst: (
         _ONLY["m0"] * bool(inst.mnemonic.startswith(("s_sendmsg", "s_ttracedata")) or inst.field("gds"))
     ),

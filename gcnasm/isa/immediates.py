@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from gcnasm.isa.bit_field import BitField
+from gcnasm.isa.counters import counters_of, format_wait
+from gcnasm.isa.hardware_registers import hardware_field, hardware_register_name
 from gcnasm.isa.targets import Target
 
-HW_REGISTERS = dict(enumerate(("MODE", "STATUS", "TRAPSTS", "HW_ID", "GPR_ALLOC", "LDS_ALLOC", "IB_STS"), 1))
-HW_MODE = 1
-_GFX9_HW_REGISTERS = HW_REGISTERS | dict(enumerate(("SH_MEM_BASES", "TBA_LO", "TBA_HI", "TMA_LO", "TMA_HI"), 15))
 _GPR_INDEX_MODES = ("SRC0", "SRC1", "SRC2", "DST")
 
 
@@ -19,14 +19,8 @@ class Counts(NamedTuple):
     lgkmcnt: int
 
 
-class HardwareField(NamedTuple):
-    register: int
-    offset: int
-    width: int
-
-
 def largest_counts(target: Target) -> Counts:
-    return Counts(15 if target.family == "gfx8" else 63, 7, 15)
+    return Counts(*(counter.largest for counter in counters_of(target)))
 
 
 def wait_counts(value: int, target: Target) -> Counts:
@@ -40,20 +34,18 @@ def format_counts(counts: Counts, target: Target) -> str:
     return " ".join(f"{name}({count})" for name, count, *_ in waited or named)
 
 
-def hardware_field(value: int) -> HardwareField:
-    return HardwareField(value & 63, value >> 6 & 31, (value >> 11) + 1)
-
-
 def _waitcnt(value: int, target: Target) -> str:
-    unused = 0xF080 if target.family == "gfx8" else 0x3080
-    return hex(value) if value & unused else format_counts(wait_counts(value, target), target)
+    counters = counters_of(target)
+    used = sum(part.mask for counter in counters for part in counter.bits)
+    if value & ~used:
+        return hex(value)
+    return format_wait({counter: counter.limit_in(value) for counter in counters}, target)
 
 
 def _hwreg(value: int, target: Target) -> str:
-    register, offset, width = hardware_field(value)
-    names = HW_REGISTERS if target.family == "gfx8" else _GFX9_HW_REGISTERS
-    name = f"HW_REG_{names[register]}" if register in names else str(register)
-    return f"hwreg({name})" if (offset, width) == (0, 32) else f"hwreg({name}, {offset}, {width})"
+    register, bits = hardware_field(value)
+    name = hardware_register_name(register, target) or str(register)
+    return f"hwreg({name})" if bits == BitField(0, 32) else f"hwreg({name}, {bits.low}, {bits.width})"
 
 
 def _gpr_index(value: int, target: Target) -> str:

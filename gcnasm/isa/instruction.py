@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from gcnasm.isa.bit_field import signed
 from gcnasm.isa.encodings import Encoding
+from gcnasm.isa.operations import Operation
 from gcnasm.isa.registers import INLINE_INTEGERS, LITERAL, SCC, SHARED_BASE, SHARED_LIMIT, span
 from gcnasm.isa.tables import Form, Slot
 
@@ -46,7 +48,12 @@ class Instruction:
 
     @property
     def mnemonic(self) -> str:
+        """As the target spells it. That is for messages: what the instruction does is in `operation`."""
         return self.form.mnemonic
+
+    @property
+    def operation(self) -> Operation:
+        return self.form.operation
 
     @property
     def uses_aperture(self) -> bool:
@@ -105,7 +112,3 @@ class Instruction:
 
 # Which source an operand field is, for the modifiers that have a bit for each.
 SOURCE_INDEX = {"src0": 0, "src1": 1, "vsrc1": 1, "src2": 2}
-
-
-def signed(value: int, bits: int) -> int:
-    return value - (value >> bits - 1 << bits)

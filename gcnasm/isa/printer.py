@@ -4,18 +4,15 @@ import struct
 from collections.abc import Callable, Iterator
 
 from gcnasm.isa import registers as reg
+from gcnasm.isa.features import features_of
 from gcnasm.isa.immediates import PACKED_IMMEDIATES, format_swizzle
 from gcnasm.isa.instruction import SOURCE_INDEX, Instruction, Operand
+from gcnasm.isa.lane_patterns import dpp_control
 from gcnasm.isa.targets import Target
 
 _SELECTS = ("BYTE_0", "BYTE_1", "BYTE_2", "BYTE_3", "WORD_0", "WORD_1", "DWORD", "7")
 _UNUSED = ("UNUSED_PAD", "UNUSED_SEXT", "UNUSED_PRESERVE", "3")
 _OMODS = ("", "mul:2", "mul:4", "div:2")
-_ROW_CONTROLS = {0x10: "row_shl", 0x11: "row_shr", 0x12: "row_ror", 0x15: "row_newbcast"}
-_WAVE_CONTROLS = {
-    0x130: "wave_shl:1", 0x134: "wave_rol:1", 0x138: "wave_shr:1", 0x13C: "wave_ror:1",
-    0x140: "row_mirror", 0x141: "row_half_mirror", 0x142: "row_bcast:15", 0x143: "row_bcast:31",
-}  # fmt: skip
 _DATA_FORMATS = "INVALID 8 16 8_8 32 16_16 10_11_11 11_11_10 10_10_10_2 2_10_10_10 8_8_8_8 32_32 16_16_16_16 32_32_32 32_32_32_32 RESERVED_15"  # noqa: E501
 _NUMBER_FORMATS = "UNORM SNORM USCALED SSCALED UINT SINT RESERVED_6 FLOAT"
 _EXPORT_TARGETS = {8: "mrtz", 9: "null"} | {
@@ -79,7 +76,8 @@ def _plain(operand: Operand, target: Target) -> str:
         return repr(value if operand.slot.type in ("f64", "i64") else round(value, 8))
     if code == reg.LITERAL:
         return f"lit({operand.value:#x})" if _could_be_inline(operand) else hex(operand.value)
-    return reg.register_name(code, operand.dwords, target.family) or f"invalid({code})"
+    has_trap_bases = features_of(target).has_trap_base_registers
+    return reg.register_name(code, operand.dwords, has_trap_bases=has_trap_bases) or f"invalid({code})"
 
 
 def _could_be_inline(operand: Operand) -> bool:
@@ -192,7 +190,7 @@ def _image(inst: Instruction, target: Target) -> Iterator[str]:
     yield f"dmask:{inst.field('dmask'):#x}" if inst.field("dmask") else ""
     yield from _flags(inst, "unorm", "glc", "slc")
     if inst.field("a16"):
-        yield "r128" if target.family == "gfx8" else "a16"
+        yield "r128" if features_of(target).image_has_r128 else "a16"
     if _image_tfe(inst):
         yield "tfe"
     yield from _flags(inst, "lwe", "da", "d16")
@@ -248,13 +246,8 @@ def _sdwa(inst: Instruction) -> Iterator[str]:
 
 
 def _dpp(inst: Instruction) -> Iterator[str]:
-    control = inst.field("dpp_ctrl")
-    if control < 0x100:
-        yield f"quad_perm:[{','.join(str(control >> 2 * lane & 3) for lane in range(4))}]"
-    elif control >> 4 in _ROW_CONTROLS:
-        yield f"{_ROW_CONTROLS[control >> 4]}:{control & 15}"
-    else:
-        yield _WAVE_CONTROLS.get(control, f"invalid_dpp_ctrl:{control}")
+    control = dpp_control(inst.field("dpp_ctrl"))
+    yield control.text if control else f"invalid_dpp_ctrl:{inst.field('dpp_ctrl')}"
     yield f"row_mask:{inst.field('row_mask'):#x} bank_mask:{inst.field('bank_mask'):#x}"
     yield "bound_ctrl:1" * inst.field("bound_ctrl")
 

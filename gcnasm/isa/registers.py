@@ -9,6 +9,7 @@ FLAT_SCRATCH = 102
 XNACK_MASK = 104
 VCC = 106
 M0 = 124
+NULL = 125
 EXEC = 126
 SHARED_BASE, SHARED_LIMIT, PRIVATE_BASE, PRIVATE_LIMIT = 235, 236, 237, 238
 VCCZ, EXECZ, SCC, LDS_DIRECT, LITERAL = 251, 252, 253, 254, 255
@@ -25,7 +26,7 @@ _PAIRS = {FLAT_SCRATCH: "flat_scratch", XNACK_MASK: "xnack_mask", VCC: "vcc", EX
 _GFX8_PAIRS = _PAIRS | {108: "tba", 110: "tma"}
 _SINGLES = {
     M0: "m0",
-    125: "null",
+    NULL: "null",
     SHARED_BASE: "src_shared_base",
     SHARED_LIMIT: "src_shared_limit",
     PRIVATE_BASE: "src_private_base",
@@ -56,11 +57,11 @@ def members(mask: int) -> Iterator[int]:
         mask ^= lowest
 
 
-def register_name(first: int, count: int = 1, family: str = "gfx9") -> str | None:
+def register_name(first: int, count: int = 1, *, has_trap_bases: bool = False) -> str | None:
     """The assembler's name for a run of registers, or None if it has none."""
     if first in _SINGLES:
         return _SINGLES[first] if count == 1 or (count == 2 and first != M0) else None
-    pairs, ttmp = (_GFX8_PAIRS, 112) if family == "gfx8" else (_PAIRS, 108)
+    pairs, ttmp = (_GFX8_PAIRS, 112) if has_trap_bases else (_PAIRS, 108)
     if first & ~1 in pairs:
         name = pairs[first & ~1]
         return f"{name}_{'hi' if first & 1 else 'lo'}" if count == 1 else name if (count, first & 1) == (2, 0) else None

@@ -3,9 +3,11 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass
+from enum import Enum
 from functools import cache, cached_property
 
 from gcnasm.files import ISA_TABLES
+from gcnasm.isa.operations import Operation, operation_named
 from gcnasm.isa.targets import Target, all_targets
 
 # Modifiers that always come together have one name in the tables.
@@ -18,6 +20,16 @@ _SUFFIX = re.compile(r"(.*?)(?:_(e32|e64_dpp|e64|sdwa|dpp))?", re.S)
 _TWO_DWORDS = ("i64", "f64", "2f32", "2i32")
 
 
+class Role(Enum):
+    """What an operand is to its instruction, where its access and its type do not tell."""
+
+    LANE_MASK = "mask"  # a bit for each lane, in as many SGPRs as the wave size needs
+    ACCUMULATOR = "accumulator"  # the sum that the instruction adds to
+    LOW_HALF = "low"  # a result that fills only this half of its register
+    HIGH_HALF = "high"
+    PARTIAL = "partial"  # a result that is read only to keep what the instruction does not write
+
+
 @dataclass(frozen=True, slots=True)
 class Slot:
     """One operand of a form: what it takes, and the field that holds it."""
@@ -28,6 +40,12 @@ class Slot:
     dwords: int = 0
     field: str = ""
     word: str = ""  # set where the operand is always the same word: vcc, or off
+    role: Role | None = None
+
+    @property
+    def keeps_part(self) -> bool:
+        """Whether it is a result of which the instruction writes only some bits or lanes."""
+        return self.role in (Role.LOW_HALF, Role.HIGH_HALF, Role.PARTIAL)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -36,6 +54,7 @@ class Form:
 
     mnemonic: str
     suffix: str
+    operation: Operation
     encoding: str
     opcode: int
     when: tuple[tuple[str, int], ...]
@@ -43,6 +62,24 @@ class Form:
     implicit: tuple[str, ...]
     modifiers: frozenset[str]
     traits: frozenset[str]
+
+    @property
+    def is_dpp(self) -> bool:
+        return self.encoding.endswith("_DPP")
+
+    @property
+    def is_sdwa(self) -> bool:
+        return self.encoding.endswith("_SDWA")
+
+    @property
+    def selects_halves(self) -> bool:
+        """Whether op_sel and op_sel_hi say which half of each source goes into which half of the result."""
+        return self.encoding.startswith("VOP3P")
+
+    @property
+    def has_own_format(self) -> bool:
+        """Whether it is a typed buffer instruction, which gives the data format in place of the resource."""
+        return self.encoding == "MTBUF"
 
     @property
     def name(self) -> str:
@@ -83,7 +120,7 @@ class Table:
         index: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
         for mnemonic, rows in self._rows.items():
             for row in rows:
-                index[row[2], row[3]][mnemonic] = None
+                index[row[3], row[4]][mnemonic] = None
         return index
 
 
@@ -130,11 +167,12 @@ def _rows(kind: str, target: Target) -> list[list[str]]:
 
 
 def _form(row: list[str]) -> Form:
-    mnemonic, suffix, encoding, opcode, *lists, _ = row
+    mnemonic, suffix, operation, encoding, opcode, *lists, _ = row
     when, slots, implicit, modifiers, traits = ([] if text == "-" else text.split() for text in lists)
     return Form(
         mnemonic,
         suffix.strip("-"),
+        operation_named(mnemonic if operation == "-" else operation),
         encoding,
         int(opcode),
         tuple((name, int(value)) for name, value in (condition.split("=") for condition in when)),
@@ -147,13 +185,15 @@ def _form(row: list[str]) -> Form:
 
 @cache
 def _slot(text: str) -> Slot:
+    text, _, role_name = text.partition("+")
+    role = Role(role_name) if role_name else None
     described, _, field = text.partition("@")
     match described.split(":"):
         case [access, takes, shape]:
             kind, _, repeat = shape.partition("*")
             is_bits = kind[0] == "b" and kind[1:].isdigit()
             dwords = int(repeat) if repeat else int(kind[1:]) // 32 if is_bits else 1 + (kind in _TWO_DWORDS)
-            return Slot(access, takes, kind, dwords, field)
+            return Slot(access, takes, kind, dwords, field, role=role)
         case [access, "vcc"]:
-            return Slot(access, type="b64", dwords=2, word="vcc")
+            return Slot(access, type="b64", dwords=2, word="vcc", role=role)
     return Slot(word=described)

@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cache
 
@@ -9,7 +10,6 @@ from gcnasm.diagnostics import UsageError, did_you_mean, join
 from gcnasm.files import ISA_TABLES
 
 TRIPLE = "amdgcn-amd-amdhsa"
-GCN_FAMILIES = ("gfx8", "gfx9", "cdna")
 # What stands before the processor in amdgcn-amd-amdhsa--gfx942, or in a later LLVM's amdgpu9.42-amd-amdhsa-unknown-gfx942.
 _TRIPLE = re.compile(r"^.*amdhsa-+(?:\w+-(?=gfx))?")
 
@@ -63,10 +63,9 @@ class Target:
         """The id, with the name of the withdrawn processor if this stands for one."""
         return str(self).replace(self.name, self.written_as or self.name)
 
-    @property
-    def is_gcn(self) -> bool:
-        """True for gfx8, gfx9 and CDNA, whose machine code gcnasm decodes."""
-        return self.family in GCN_FAMILIES
+    def is_among(self, owners: Collection[str]) -> bool:
+        """Whether a table's list of families and processors takes it in."""
+        return self.name in owners or self.family in owners
 
     @property
     def version(self) -> tuple[int, int, int]:

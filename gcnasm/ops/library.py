@@ -12,7 +12,7 @@ from gcnasm.api.devices import GpuOrEmulator, open_device
 from gcnasm.codeobject import CodeObject
 from gcnasm.diagnostics import LaunchError
 from gcnasm.files import ASM
-from gcnasm.isa import Target, parse_target
+from gcnasm.isa import Target, isa_of, parse_target
 from gcnasm.runtime import Device, DeviceArray, Kernel, Module
 from gcnasm.runtime.arrays import Array
 from gcnasm.runtime.device import DEFAULT_TARGET
@@ -35,7 +35,7 @@ def choose_device(device: Device | str | None) -> Device:
         raise LaunchError(f"device must come from gcnasm.open_device(), and this is a {type(device).__name__}")
     if not isinstance(device, Device):
         device = _default_device() if device is None else open_device(device)
-    if target_of(device).is_gcn:
+    if isa_of(target_of(device)).can_decode:
         return device
     if isinstance(device, GpuOrEmulator):
         _warn_of_fallback(str(device))
@@ -57,7 +57,7 @@ def target_of(device: Device) -> Target:
 
 @lru_cache(256)
 def build(source: str, target: Target, defines: Defines = ()) -> CodeObject:
-    if not target.is_gcn:
+    if not isa_of(target).can_decode:
         raise LaunchError(f"{_NOT_FOR_RDNA}, and the device is {target.name}")
     return assemble(ASM / f"{source}.s", target=target, defines=dict(defines))
 

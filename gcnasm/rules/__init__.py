@@ -10,6 +10,7 @@ from importlib import import_module
 from types import ModuleType
 
 from gcnasm.diagnostics import Report, Unchecked, plural
+from gcnasm.isa import isa_of
 from gcnasm.rules.others import OTHER_RULES
 from gcnasm.rules.subject import Routine, Subject
 
@@ -33,7 +34,7 @@ def check(subject: Subject, wanted: Callable[[str], bool], *, flow: bool = True)
     reasons = []
     if subject.code is None:
         reasons.append("flow rules did not run: the source does not assemble")
-    elif not subject.target.is_gcn:
+    elif not isa_of(subject.target).can_decode:
         reasons.append("flow rules did not run: gcnasm does not decode RDNA")
     elif flow:
         for routine in subject.routines():

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from gcnasm.analysis import Block
 from gcnasm.diagnostics import Diagnostic
+from gcnasm.isa import features_of
 from gcnasm.isa import registers as reg
 from gcnasm.isa.hazards import uses_m0_as_index
 from gcnasm.rules.subject import Routine
@@ -25,7 +26,7 @@ def check_routine(routine: Routine) -> Iterator[Diagnostic]:
         for node in () if is_set else block.nodes:
             inst = routine[node]
             if inst.reads & _M0:
-                is_limit = routine.target.family == "gfx8" and inst.encoding.name == "DS"
+                is_limit = features_of(routine.target).m0_limits_lds and inst.encoding.name == "DS"
                 is_named = any(operand.code == reg.M0 and operand.slot.access == "r" for operand in inst.operands)
                 if uses_m0_as_index(inst) or inst.mnemonic.startswith("v_movrel") or (is_limit and not is_named):
                     found[node] = is_limit and not uses_m0_as_index(inst)

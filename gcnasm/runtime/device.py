@@ -13,7 +13,7 @@ from gcnasm.codeobject import Binary, CodeObject, KernelInfo
 from gcnasm.codeobject.files import fitting
 from gcnasm.diagnostics import LaunchError, did_you_mean, join
 from gcnasm.files import StrPath
-from gcnasm.isa import Target
+from gcnasm.isa import Target, isa_of
 from gcnasm.runtime.arguments import pack
 from gcnasm.runtime.arrays import Allocation, DeviceArray, check_dtype
 from gcnasm.runtime.foreign import Borrowed
@@ -83,7 +83,7 @@ class Device(ABC):
 
 def _default_target(offered: Sequence[Target]) -> Target:
     """What a device with no target of its own takes: the default, or else the first that gcnasm decodes."""
-    return max(offered, key=lambda target: (target.name == DEFAULT_TARGET, target.is_gcn))
+    return max(offered, key=lambda target: (target.name == DEFAULT_TARGET, isa_of(target).can_decode))
 
 
 class Module:

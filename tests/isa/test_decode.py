@@ -6,11 +6,11 @@ import subprocess
 
 import pytest
 
-from gcnasm.isa import all_targets, decoder_for, format_instruction, parse_target, table_of
+from gcnasm.isa import all_targets, decoder_for, format_instruction, isa_of, parse_target, table_of
 from gcnasm.isa.encodings import encodings
 from tests.support import program
 
-GCN = [name for name, target in all_targets().items() if target.is_gcn]
+GCN = [name for name, target in all_targets().items() if isa_of(target).can_decode]
 DISTINCT = ["gfx803", "gfx810", "gfx900", "gfx906", "gfx908", "gfx90a", "gfx942", "gfx950"]
 IMMEDIATE_BITS = {"gpr_idx": 15, "v_interp": 1, "sendmsg": 0, "s_waitcnt": 0xF7F, "etreg": 0xFFC7}
 

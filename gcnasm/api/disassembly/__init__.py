@@ -16,7 +16,7 @@ from gcnasm.diagnostics import UsageError
 from gcnasm.frontend.old_kernels import kernel_entry
 from gcnasm.frontend.signatures import descriptor_lines
 from gcnasm.frontend.yaml_writer import metadata_block
-from gcnasm.isa import TRIPLE
+from gcnasm.isa import TRIPLE, isa_of
 from gcnasm.isa import registers as reg
 
 _LINKER_MADE = (".got", ".relro_padding", ".eh_frame_hdr")
@@ -24,7 +24,7 @@ _LINKER_MADE = (".got", ".relro_padding", ".eh_frame_hdr")
 
 def disassemble(code: CodeObject, *, live: bool = False) -> str:
     """With `live`, each instruction is followed by how many VGPRs and SGPRs are live before it."""
-    if not code.target.is_gcn:
+    if not isa_of(code.target).can_decode:
         raise UsageError(f"gcnasm disassembles gfx8, gfx9 and CDNA, and {code.name} is for {code.target.name}")
     sections = [
         one

@@ -9,7 +9,7 @@ from gcnasm.codeobject.elf import Section
 from gcnasm.codeobject.kernel_code import SIZE as OLD_HEADER
 from gcnasm.isa import Instruction, Operand, decoder_for, format_instruction
 from gcnasm.isa import registers as reg
-from gcnasm.isa.instruction import signed
+from gcnasm.isa.bit_field import signed
 
 _NOP = bytes.fromhex("000080bf")
 _ZERO = bytes(4)

@@ -7,7 +7,7 @@ from gcnasm.emulator.semantics import lanes
 from gcnasm.emulator.semantics.registry import DEFINITIONS, handler
 from gcnasm.isa import registers as reg
 from gcnasm.isa.flow import transfers_control
-from gcnasm.isa.immediates import HW_MODE, HW_REGISTERS, hardware_field
+from gcnasm.isa.hardware_registers import HardwareRegister, hardware_field, hardware_register_name
 
 _STATUS, _HW_ID, _MEMORY_BASES = 2, 4, 15
 
@@ -56,13 +56,14 @@ def _set_bits(ops: Sequence, register: int, value: int, offset: int, width: int)
     ops.add("set_field", register, register, value, offset, (1 << width) - 1 << offset)
 
 
-def _hardware_name(register: int) -> str:
-    return f"HW_REG_{HW_REGISTERS[register]}" if register in HW_REGISTERS else f"hardware register {register}"
+def _hardware_name(ops: Sequence, register: int) -> str:
+    return hardware_register_name(register, ops.target) or f"hardware register {register}"
 
 
 def lower_get_register(ops: Sequence) -> None:
-    register, offset, width = hardware_field(ops.inst.field("simm16"))
-    if register == HW_MODE:
+    register, bits = hardware_field(ops.inst.field("simm16"))
+    offset, width = bits.low, bits.width
+    if register == HardwareRegister.MODE:
         source = state.MODE
     elif register == _MEMORY_BASES and ops.target.family != "gfx8":
         source = ops.constant(state.SHARED_SLOT & 0xFFFF0000 | state.PRIVATE_SLOT >> 16)
@@ -71,14 +72,15 @@ def lower_get_register(ops: Sequence) -> None:
     elif register == _STATUS:
         source = ops.compute("status", reg.SCC, reg.EXEC, reg.VCC)
     else:
-        raise Unsupported(f"it does not model {_hardware_name(register)}")
+        raise Unsupported(f"it does not model {_hardware_name(ops, register)}")
     ops.add("get_field", ops.operand("sdst").code, source, offset, (1 << width) - 1 << offset)
 
 
 def lower_set_register(ops: Sequence) -> None:
-    register, offset, width = hardware_field(ops.inst.field("simm16"))
-    if register != HW_MODE:
-        raise Unsupported(f"it does not model {_hardware_name(register)}")
+    register, bits = hardware_field(ops.inst.field("simm16"))
+    offset, width = bits.low, bits.width
+    if register != HardwareRegister.MODE:
+        raise Unsupported(f"it does not model {_hardware_name(ops, register)}")
     _set_bits(ops, state.MODE, ops.scalar(ops.inst.operands[1]), offset, width)
 
 

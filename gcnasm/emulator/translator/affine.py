@@ -15,7 +15,7 @@ from typing import Any, ClassVar, NoReturn
 
 from gcnasm.emulator.builder import U32, U64, Bool, Function, Int, Value
 from gcnasm.emulator.builder.values import integer
-from gcnasm.isa.instruction import signed
+from gcnasm.isa.bit_field import signed
 
 Guards = dict[str, Bool]  # by their names in the IR
 _Binary = Callable[[Any, Any], Any]

@@ -10,7 +10,7 @@ from gcnasm.emulator import state
 from gcnasm.emulator.program import Program
 from gcnasm.emulator.watch.watcher import Watcher
 from gcnasm.emulator.worker import Worker
-from gcnasm.isa import format_instruction
+from gcnasm.isa import format_instruction, isa_of
 from gcnasm.isa import registers as reg
 from gcnasm.isa.flow import transfers_control
 from gcnasm.runtime.launch import Profile
@@ -71,6 +71,6 @@ def trace_line(worker: Worker) -> str:
         shown = values[:_LANES_SHOWN]
         is_float = "_f32" in inst.mnemonic and register >= reg.V0 and not re.match("v_cvt_(?!f32)", inst.mnemonic)
         texts = [str(one) for one in shown.view(np.float32)] if is_float else [f"{one:#x}" for one in shown]
-        name = reg.register_name(register, 1, program.target.family)
+        name = isa_of(program.target).register_name(register)
         written.append(f"{name} = {', '.join(texts + ['...'] * (len(values) > len(shown))) or 'no lane'}")
     return f"{_place(program, address)}: {format_instruction(inst, program.target):48} {'; '.join(written)}".rstrip()

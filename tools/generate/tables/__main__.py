@@ -1,4 +1,4 @@
-"""Writes isa_tables/instructions/ and isa_tables/aliases/ from LLVM 22.
+"""Writes isa_tables/instructions/ and isa_tables/aliases/ from LLVM 22, and then isa_tables/operations.tsv from those.
 
     python -m tools.generate.tables
 
@@ -16,11 +16,11 @@ from pathlib import Path
 from gcnasm.files import ISA_TABLES
 from gcnasm.isa.tables import split_suffix
 from gcnasm.isa.targets import Target, all_targets
-from tools.generate.tables import llvm
+from tools.generate.tables import llvm, operations
 from tools.generate.tables.rows import Row, rows_of
 
 HEADERS = {
-    "instructions": "mnemonic suffix encoding opcode when operands implicit modifiers traits targets",
+    "instructions": "mnemonic suffix operation encoding opcode when operands implicit modifiers flags targets",
     "aliases": "alias mnemonic targets",
 }
 
@@ -140,6 +140,7 @@ def main() -> None:
     for family in {target.family for target in targets.values()}:
         for kind in HEADERS:
             write(kind, family, tables)
+    operations.main()
 
 
 if __name__ == "__main__":

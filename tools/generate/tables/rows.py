@@ -5,6 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from gcnasm.isa.encodings import Encoding, encodings
+from gcnasm.isa.isa import isa_of
 from gcnasm.isa.tables import MODIFIER_GROUPS, split_suffix
 from gcnasm.isa.targets import Target
 from tools.generate.tables.llvm import Dump
@@ -73,7 +74,13 @@ class Row:
             if modifiers.issuperset(members):
                 modifiers = modifiers.difference(members) | {name}
         lists = (self.when, self.operands, self.implicit, sorted(modifiers), self.traits)
-        head = (self.mnemonic, self.suffix or "-", self.encoding, str(self.opcode))
+        head = (
+            self.mnemonic,
+            self.suffix or "-",
+            "-",
+            self.encoding,
+            str(self.opcode),
+        )  # operations.py adds the operation
         return head + tuple(" ".join(items) or "-" for items in lists)
 
 
@@ -86,7 +93,7 @@ def rows_of(target: Target, dumps: list[Dump]) -> list[Row]:
         rows.setdefault((row.mnemonic, row.encoding) if row.encoding in FREE_FORM else id(row), row)
     result = list(rows.values())
     _untie_dpp(result)
-    if target.is_gcn:
+    if isa_of(target).can_decode:
         _add_selectors(result)
     return result
 
@@ -95,7 +102,7 @@ def _row(target: Target, dump: Dump) -> Row:
     bits = _integer(dump["bytes"])
     text = re.sub(r"/\*.*?\*/", "row_newbcast:1", dump["text"])  # the only DPP control for 64-bit operands
     mnemonic, suffix = split_suffix(text.split()[0])
-    if target.is_gcn:
+    if isa_of(target).can_decode:
         layout = next(one for one in encodings().values() if bits & one.mask == one.value)
         encoding, opcode = layout.name, layout.fields["op"].read(bits)
     else:
@@ -111,7 +118,7 @@ def _row(target: Target, dump: Dump) -> Row:
     ]
     if encoding in FREE_FORM:
         traits.append("free")
-    described = encoding not in FREE_FORM or (encoding == "MIMG" and target.is_gcn)
+    described = encoding not in FREE_FORM or (encoding == "MIMG" and isa_of(target).can_decode)
     operands = _operands(target, dump, layout, encoding) if described else []
     if encoding == "SMEM" and not layout and operands[-1:] == ["r:s:b32"] and len(operands) > 1:
         operands[-1] = (

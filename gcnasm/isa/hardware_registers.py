@@ -1,0 +1,61 @@
+"""The registers that s_getreg and s_setreg reach, and the fields of MODE. See Vega manual 3.5 and 5.8."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+from gcnasm.isa.bit_field import BitField
+from gcnasm.isa.features import features_of
+from gcnasm.isa.targets import Target
+
+
+class HardwareRegister(IntEnum):
+    MODE = 1
+    STATUS = 2
+    TRAPSTS = 3
+    HW_ID = 4
+    GPR_ALLOC = 5
+    LDS_ALLOC = 6
+    IB_STS = 7
+    # These came with the apertures' own registers.
+    SH_MEM_BASES = 15
+    TBA_LO = 16
+    TBA_HI = 17
+    TMA_LO = 18
+    TMA_HI = 19
+
+
+class ModeBit(IntEnum):
+    """The lowest bit of each field of MODE. The fields for f16 are those for f64 too."""
+
+    ROUND_F32 = 0
+    ROUND_F16 = 2
+    ALLOWS_F32_INPUTS = 4  # denormal ones, here and in the next three
+    ALLOWS_F32_RESULTS = 5
+    ALLOWS_F16_INPUTS = 6
+    ALLOWS_F16_RESULTS = 7
+    DX10_CLAMP = 8
+    IEEE = 9
+    FP16_OVERFLOW = 23
+    GPR_INDEXING = 27
+    VSKIP = 28
+    BRANCH_STACK_DEPTH = 29
+
+
+class HardwareField(NamedTuple):
+    """The bits of a hardware register that an instruction names."""
+
+    register: int
+    bits: BitField
+
+
+def hardware_field(immediate: int) -> HardwareField:
+    offset = BitField(6, 5).read(immediate)
+    width = BitField(11, 5).read(immediate) + 1
+    return HardwareField(BitField(0, 6).read(immediate), BitField(offset, width))
+
+
+def hardware_register_name(register: int, target: Target) -> str | None:
+    """As the assembler spells it, or None if the target has no name for it."""
+    if register >= HardwareRegister.SH_MEM_BASES and not features_of(target).has_aperture_registers:
+        return None
+    return next((f"HW_REG_{known.name}" for known in HardwareRegister if known == register), None)

@@ -1,0 +1,254 @@
+"""What instructions do: the rows of isa_tables/operations.tsv, which isa_tables/README.md describes.
+
+An operation is what several forms, and several spellings on different processors, have in common. Code outside this
+package asks an operation for its facts, or compares its whole name. It never looks inside a name.
+"""
+
+from dataclasses import dataclass
+from enum import Enum
+from functools import cache
+from typing import NamedTuple
+
+from gcnasm.files import ISA_TABLES
+
+
+class Unit(Enum):
+    """An instruction's class: the part of the compute unit that it is issued to."""
+
+    SALU = "salu"  # scalar arithmetic, branches and waits
+    SMEM = "smem"
+    VALU = "valu"
+    MATRIX = "matrix"
+    VMEM = "vmem"  # flat, global, scratch, buffer and image instructions
+    LDS = "lds"
+    EXPORT = "export"
+
+    @property
+    def is_scalar(self) -> bool:
+        return self in (Unit.SALU, Unit.SMEM)
+
+    @property
+    def is_vector_alu(self) -> bool:
+        return self in (Unit.VALU, Unit.MATRIX)
+
+
+class Flow(Enum):
+    """Where control goes after an instruction."""
+
+    NEXT = "-"
+    BRANCH = "branch"  # to a label
+    CONDITIONAL = "branch-if"  # to a label or to the next instruction, by the operation's `condition`
+    CALL = "call"  # to a label, leaving the return address in registers
+    INDIRECT_JUMP = "indirect-jump"
+    INDIRECT_CALL = "indirect-call"
+    FORK = "fork"  # both to a label and to the next instruction, each with some of the lanes
+    INDIRECT_FORK = "indirect-fork"
+    JOIN = "join"  # to the way that a fork put off, or to the next instruction
+    TRAP_RETURN = "trap-return"
+    END = "end"
+
+
+class Condition(Enum):
+    """When a conditional branch is taken."""
+
+    SCC_CLEAR = "scc0"
+    SCC_SET = "scc1"
+    VCC_ZERO = "vccz"
+    VCC_NONZERO = "vccnz"
+    EXEC_ZERO = "execz"
+    EXEC_NONZERO = "execnz"
+    DEBUGGER = "debugger"  # one is attached
+
+
+class Space(Enum):
+    """How an access finds its memory."""
+
+    GLOBAL = "global"  # by a 64-bit address
+    FLAT = "flat"  # the same, but the address may lie in the LDS or scratch aperture
+    SCRATCH = "scratch"
+    BUFFER = "buffer"  # through a buffer resource
+    IMAGE = "image"
+    LDS = "lds"
+
+
+class Direction(Enum):
+    LOAD = "load"
+    STORE = "store"
+    ATOMIC = "atomic"
+
+
+class Half(Enum):
+    """The half of a VGPR that a d16 access loads into or stores from."""
+
+    LOW = "low"
+    HIGH = "high"
+
+
+class Atomic(NamedTuple):
+    """An atomic update, such as `add` of `f32`. A type that begins with 2 is a packed pair."""
+
+    name: str
+    type: str
+
+
+@dataclass(frozen=True)
+class MemoryAccess:
+    """What a memory instruction moves."""
+
+    space: Space
+    direction: Direction
+    size: int  # bytes for each lane and address; 0 where a resource's format decides
+    is_signed: bool = False  # a byte or a short is extended by its sign
+    half: Half | None = None
+    channels: int = 0  # of a format load or store
+    pair_stride: int = 0  # of an LDS access with two offsets: how many elements one step of an offset is
+    atomic: Atomic | None = None
+
+    @property
+    def reads(self) -> bool:
+        return self.direction is not Direction.STORE
+
+    @property
+    def writes(self) -> bool:
+        return self.direction is not Direction.LOAD
+
+
+class Event(Enum):
+    """What a memory instruction sets off, and a wait is for. `Isa.counter_of` says which counter counts it."""
+
+    VMEM_LOAD = "vmem-load"
+    VMEM_STORE = "vmem-store"
+    VMEM_ATOMIC = "vmem-atomic"
+    LDS = "lds"
+    SMEM = "smem"
+
+
+class MatrixShape(NamedTuple):
+    """A matrix instruction multiplies `blocks` pairs of an m by k and a k by n matrix. The rest are number types."""
+
+    m: int
+    n: int
+    k: int
+    blocks: int
+    result: str
+    a: str
+    b: str
+    is_sparse: bool  # A holds two of every four elements
+
+
+class Trait(Enum):
+    """A fact that few operations share. tools/generate/tables/traits.py says which have it."""
+
+    # Arithmetic
+    COMPARE = "compare"  # a vector comparison, whose result is a lane mask
+    REVERSED = "reversed"  # it does its base's arithmetic with the first two sources exchanged
+    MULTIPLY_ADD = "multiply-add"  # of floats, or a dot product
+    TRANSCENDENTAL = "transcendental"
+    DOT = "dot"
+    PACKED = "packed"  # it does its base's arithmetic on each of two halves
+    MIXED = "mixed"  # its modifiers say which sources are f16, and which f32
+    LEGACY_16_BIT = "legacy-16-bit"  # gfx8's form of a 16-bit VOP3 instruction, under its later name
+    MAC_F16 = "mac-f16"  # what becomes of the result's high half depends on the processor
+    BYTE_FLOATS = "byte-floats"  # it takes or gives fp8 or bf8
+    READS_VCC_UNNAMED = "reads-vcc-unnamed"  # as a source, though it has no operand for that
+
+    # Lane masks
+    EXEC_LOGIC = "exec-logic"  # it combines its source with EXEC, and puts the result in EXEC
+    SAVES_EXEC = "saves-exec"  # and its destination gets the old EXEC
+
+    # Reaching other lanes and registers
+    LANE_ACCESS = "lane-access"  # it reads or writes one lane of a VGPR, whatever EXEC says
+    LDS_CROSSBAR = "lds-crossbar"  # it moves values between lanes through the LDS unit, and touches no memory
+    RELATIVE_SOURCE = "relative-source"  # m0 is added to the number of its source register
+    RELATIVE_DESTINATION = "relative-destination"
+
+    # Memory
+    SECOND_LDS_ADDRESS = "second-lds-address"  # its data comes from another place in LDS
+    ADDS_LANE_ID = "adds-lane-id"  # its address is made of m0 and the lane's number
+    COUNTS_LANES = "counts-lanes"  # it adds or subtracts the number of active lanes, at the address in m0
+    TRANSPOSES = "transposes"
+    FROM_LDS = "from-lds"  # a store whose data comes from LDS
+    GDS_ONLY = "gds-only"
+    CACHE_CONTROL = "cache-control"
+    INVALIDATES_CACHE = "invalidates-cache"
+
+    # The state of the wave
+    SETS_HARDWARE_REGISTER = "sets-hardware-register"
+    READS_CLOCK = "reads-clock"
+    HINT = "hint"  # it changes no register and no memory: a wait, a nop, a priority
+    SIGNALS = "signals"  # it traps, halts or sends a message
+    GRAPHICS = "graphics"
+
+    UNDESCRIBED = "undescribed"  # only RDNA has it, and the table gives no more than its unit
+
+
+@dataclass(frozen=True, eq=False)
+class Operation:
+    """One row. `name` is the oldest spelling, and `base` names the operation whose arithmetic this one does."""
+
+    name: str
+    base: str
+    unit: Unit
+    flow: Flow
+    condition: Condition | None
+    memory: MemoryAccess | None
+    event: Event | None
+    matrix: MatrixShape | None
+    traits: frozenset[Trait]
+
+    def has(self, *traits: Trait) -> bool:
+        """Whether it has any of these."""
+        return not self.traits.isdisjoint(traits)
+
+    def __repr__(self) -> str:
+        return f"<Operation {self.name}>"
+
+
+@cache
+def operation_named(name: str) -> Operation:
+    """Raises KeyError for a name that the table does not have."""
+    base, unit, flow, memory, event, matrix, traits = _rows()[name].split("\t")
+    flow, _, condition = flow.partition(" ")
+    return Operation(
+        name,
+        name if base == "-" else base,
+        Unit(unit),
+        Flow(flow),
+        Condition(condition) if condition else None,
+        None if memory == "-" else _memory_access(memory),
+        None if event == "-" else Event(event),
+        None if matrix == "-" else _matrix_shape(matrix),
+        frozenset() if traits == "-" else frozenset(map(Trait, traits.split())),
+    )
+
+
+def operation_names() -> list[str]:
+    return list(_rows())
+
+
+@cache
+def _rows() -> dict[str, str]:
+    """The rest of each line, by its first column."""
+    lines = (ISA_TABLES / "operations.tsv").read_text(encoding="utf-8").splitlines()[1:]
+    return {name: rest for name, _, rest in (line.partition("\t") for line in lines)}
+
+
+def _memory_access(text: str) -> MemoryAccess:
+    space, direction, size, *words = text.split()
+    options = {name: value for name, _, value in (word.partition("=") for word in words)}
+    return MemoryAccess(
+        Space(space),
+        Direction(direction),
+        int(size),
+        is_signed="signed" in options,
+        half=Half(options["half"]) if "half" in options else None,
+        channels=int(options.get("channels", 0)),
+        pair_stride=int(options.get("pair", 0)),
+        atomic=Atomic(*options["update"].split(":")) if "update" in options else None,
+    )
+
+
+def _matrix_shape(text: str) -> MatrixShape:
+    sizes, blocks, result, a, b, *options = text.split()
+    m, n, k = map(int, sizes.split("x"))
+    return MatrixShape(m, n, k, int(blocks), result, a, b, is_sparse="sparse" in options)

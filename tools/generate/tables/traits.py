@@ -1,0 +1,36 @@
+"""Which operations have each trait, as patterns over their names. gcnasm/isa/operations.py says what each means."""
+
+from gcnasm.isa.operations import Trait
+
+TRAITS = {
+    Trait.COMPARE: r"v_cmpx?_.*",
+    Trait.REVERSED: r"v_subb?rev_.*",
+    Trait.MULTIPLY_ADD: r"v_(pk_)?(fma|mad|mac|fmac)(ak|mk|_mix\w*|_legacy)?_f\d+|v_dot.*",
+    Trait.TRANSCENDENTAL: r"v_(exp|log|rcp|rsq|sqrt|sin|cos)_.*",
+    Trait.DOT: r"v_dot.*",
+    Trait.PACKED: r"v_pk_.*",
+    Trait.MIXED: r"v_(mad|fma)_mix.*",
+    Trait.LEGACY_16_BIT: r"v_\w+_legacy_[fiu]16",
+    Trait.MAC_F16: r"v_(mac|madak|madmk)_f16",
+    Trait.BYTE_FLOATS: r"v_.*[fb][pf]8.*",
+    Trait.READS_VCC_UNNAMED: r"v_div_fmas_.*",
+    Trait.EXEC_LOGIC: r"s_\w+_(save|wr)exec_b64",
+    Trait.SAVES_EXEC: r"s_\w+_saveexec_b64",
+    Trait.LANE_ACCESS: r"v_(read|readfirst|write)lane_b32",
+    Trait.LDS_CROSSBAR: r"ds_(swizzle|b?permute)_b32",
+    Trait.RELATIVE_SOURCE: r"[sv]_movrelsd?_.*",
+    Trait.RELATIVE_DESTINATION: r"[sv]_movrels?d_.*",
+    Trait.SECOND_LDS_ADDRESS: r"ds_\w+_src2_.*",
+    Trait.ADDS_LANE_ID: r"ds_\w+_addtid_.*",
+    Trait.COUNTS_LANES: r"ds_(append|consume)",
+    Trait.TRANSPOSES: r"ds_read_\w+_tr_.*",
+    Trait.FROM_LDS: r"buffer_store_lds_dword",
+    Trait.GDS_ONLY: r"ds_(gws_.*|ordered_count)",
+    Trait.CACHE_CONTROL: r"s_(dcache_.*|atc_probe.*)|buffer_(inv|invl2|wbinvl1(_vol)?|wbl2)",
+    Trait.INVALIDATES_CACHE: r"s_dcache_inv.*|buffer_(inv|invl2|wbinvl1(_vol)?)",
+    Trait.SETS_HARDWARE_REGISTER: r"s_setreg_.*",
+    Trait.READS_CLOCK: r"s_mem(real)?time",
+    Trait.HINT: r"s_(nop|waitcnt|wakeup|setprio|icache_inv|(in|de)cperflevel|ttracedata)|v_(nop|clrexcp)|ds_nop",
+    Trait.SIGNALS: r"s_(trap|sethalt|setkill|sendmsg.*)",
+    Trait.GRAPHICS: r"image_.*|exp|v_(interp|screen)_.*",
+}
