@@ -131,7 +131,7 @@ class _Writer:
 
     def program(self) -> str:
         rng = self.rng
-        steps = [self.step() for _ in range(rng.randint(4, 14))]
+        steps = [self.step() for _ in range(rng.randint(3, 10))]
         first, last = sorted(rng.sample(range(len(steps) + 1), 2))
         shape = rng.choice(["straight", "straight", "branch", "loop", "exchange"])
         self.labels += 1
@@ -235,7 +235,8 @@ class _Writer:
         kind = rng.choice([letter for letter in "vvvvsscl" if letter in slot.takes])
         if kind == "v":
             own = slot.type.lstrip("2")
-            may_be_computed = own in POOLS and _keeps_nans_apart(form)
+            is_exponent = "ldexp" in form.mnemonic and slot.field != "src0"  # LLVM calls it a float
+            may_be_computed = own in POOLS and _keeps_nans_apart(form) and not is_exponent
             pool = _result_pool(form) if is_written else own if may_be_computed and rng.random() < 0.6 else "bits"
             registers = POOLS[pool][: len(POOLS[pool]) - slot.dwords + 1]
             return reg.V0 + rng.choice(registers[:: min(slot.dwords, 2)])

@@ -35,6 +35,9 @@ class _Operator:
 def _comparison(index: int) -> Callable[[Value, Any], Bool]:
     def apply(self: Value, other: Any) -> Bool:
         a, b = self.unify(other)
+        if isinstance(a, Float) and isinstance(b, Float):
+            # Or LLVM would make a minimum or a maximum of a select, and those flush denormals that a select passes on.
+            a, b = (side if side.is_constant else side.fenced() for side in (a, b))
         opcode = "fcmp" if self.kind == "f" else "icmp"
         return self.fn.pure(Bool, a.lanes, f"{opcode} {_PREDICATES[self.kind][index]} {a}, {b.ref}", a, b)
 
