@@ -61,7 +61,7 @@ def _search(text: str, targets: list[Target]) -> None:
 
 
 def _row(form: Form) -> tuple[str, ...]:
-    operands = "depend on its modifiers" if "free" in form.traits else ", ".join(map(_operand, form.slots))
+    operands = "depend on its modifiers" if form.has_free_operands else ", ".join(map(_operand, form.slots))
     implicit = ", ".join(entry.replace("r:", "reads ").replace("w:", "writes ") for entry in form.implicit)
     return form.name, form.encoding, str(form.opcode), operands, implicit, " ".join(sorted(form.modifiers))
 

@@ -4,23 +4,18 @@ Each form of the mnemonic is tried. When none fits, the one that got furthest na
 told for sure is let through, since clang comes next.
 """
 
-import struct
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from gcnasm.diagnostics import join, plural
 from gcnasm.frontend.operands import Arg
 from gcnasm.isa import Form, Slot, Target, features_of, split_suffix, table_of
-from gcnasm.isa.registers import INLINE_FLOATS
+from gcnasm.isa.constants import may_be_inline
 
 _FILES = {"v": "VGPR", "a": "AGPR", "s": "SGPR"}
 _DPP_EXTRAS = frozenset(("row_mask", "bank_mask", "bound_ctrl", "fi"))
 _DEMANDED = frozenset(("offen", "idxen", "lds", "tfe"))  # a form that lists one of these is the form that has it
 _SPELLINGS = {"dfmt": "format", "nfmt": "format", "inst_offset": "offset"}
-_FLOAT_BITS = {
-    size: {int.from_bytes(struct.pack(code, value), "little") for value in INLINE_FLOATS.values()}
-    for size, code in (("16", "<e"), ("32", "<f"), ("64", "<d"))
-}
 
 
 class Mismatch(NamedTuple):
@@ -71,7 +66,7 @@ def _has_suffix(form: Form, suffix: str) -> bool:
 
 
 def _is_free(form: Form) -> bool:
-    return "free" in form.traits or form.encoding in ("SOPP", "LDSDIR") or form.mnemonic.startswith("v_interp")
+    return form.has_free_operands or form.encoding in ("SOPP", "LDSDIR") or form.mnemonic.startswith("v_interp")
 
 
 def _misses(form: Form, args: Sequence[Arg], target: Target, wave64: bool) -> Iterator[Mismatch]:
@@ -134,17 +129,7 @@ def _fits(arg: Arg, slot: Slot, form: Form, target: Target, wave64: bool) -> boo
 
 
 def _may_be_inline(arg: Arg, slot: Slot) -> bool:
-    value = arg.value
-    if isinstance(value, float):
-        return value == 0 or any(abs(value - inline) < 1e-4 for inline in INLINE_FLOATS.values())
-    size = slot.type[-2:]
-    if value is None or -16 <= value <= 64 or size not in _FLOAT_BITS:
-        return True
-    widths = ("16", "32") if size == "16" else (size,)
-    bits = {width: value & (1 << int(width)) - 1 for width in widths}
-    return "bf16" in slot.type or any(
-        bits[width] in _FLOAT_BITS[width] or bits[width] >= (1 << int(width)) - 16 for width in widths
-    )
+    return arg.value is None or may_be_inline(arg.value, slot.type)
 
 
 def _register_misses(index: int, arg: Arg, target: Target) -> Iterator[Mismatch]:

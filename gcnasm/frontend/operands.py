@@ -7,25 +7,10 @@ from typing import Literal, NamedTuple
 
 from gcnasm.frontend.expressions import NAME, NAMES, REAL, expression_end, try_evaluate
 from gcnasm.frontend.statements import Statement
+from gcnasm.isa.registers import NAMED_REGISTERS
 
 ArgKind = Literal["v", "a", "s", "number", "symbolic", "off", "modifier", "unknown"]
 
-# Scalar registers with names of their own, and their widths in dwords; 0 fits any width.
-NAMED_REGISTERS = {
-    **dict.fromkeys(("vcc", "exec", "flat_scratch", "xnack_mask", "tba", "tma"), 2),
-    **{
-        f"{name}_{half}": 1
-        for name in ("vcc", "exec", "flat_scratch", "xnack_mask", "tba", "tma")
-        for half in ("lo", "hi")
-    },
-    **{
-        prefix + name: 0
-        for prefix in ("", "src_")
-        for name in ("scc", "vccz", "execz", "shared_base", "shared_limit", "private_base", "private_limit")
-    },
-    "m0": 1,
-    "null": 0,
-}
 _FLAGS = frozenset(
     "glc slc dlc scc sc0 sc1 nt nv lds tfe gds offen idxen addr64 clamp high row_mirror row_half_mirror".split()
 )

@@ -1,9 +1,9 @@
 """Instructions as the text that LLVM's assembler takes."""
 
-import struct
 from collections.abc import Callable, Iterator
 
 from gcnasm.isa import registers as reg
+from gcnasm.isa.constants import literal_has_inline_form
 from gcnasm.isa.features import features_of
 from gcnasm.isa.immediates import PACKED_IMMEDIATES, format_swizzle
 from gcnasm.isa.instruction import SOURCE_INDEX, Instruction, Operand
@@ -24,7 +24,6 @@ _EXPORT_TARGETS = {8: "mrtz", 9: "null"} | {
 _FOUR_SELECTS = ("v_interp_p2_f16", "v_cvt_sr_fp8", "v_cvt_sr_bf8", "v_cvt_scalef32_pk_fp4")
 # LLVM types the sources of these as integers, and yet takes `-x` for them and not `sext(x)`.
 _FLOAT_MODIFIERS = ("v_cndmask_b32",)
-_FLOAT_PACKING = {"f16": "<e", "2f16": "<e", "f32": "<f", "i32": "<f"}
 
 
 def format_instruction(inst: Instruction, target: Target, *, symbol: str | None = None) -> str:
@@ -75,24 +74,10 @@ def _plain(operand: Operand, target: Target) -> str:
         value = reg.INLINE_FLOATS[code]
         return repr(value if operand.slot.type in ("f64", "i64") else round(value, 8))
     if code == reg.LITERAL:
-        return f"lit({operand.value:#x})" if _could_be_inline(operand) else hex(operand.value)
+        would_be_inlined = literal_has_inline_form(operand.value, operand.slot.type)
+        return f"lit({operand.value:#x})" if would_be_inlined else hex(operand.value)
     has_trap_bases = features_of(target).has_trap_base_registers
     return reg.register_name(code, operand.dwords, has_trap_bases=has_trap_bases) or f"invalid({code})"
-
-
-def _could_be_inline(operand: Operand) -> bool:
-    """Whether the assembler would choose a shorter encoding for this literal, unless told not to."""
-    value, kind = operand.value, operand.slot.type
-    if kind == "f64":
-        return value == 0 or any(
-            struct.pack("<d", x) == struct.pack("<II", 0, value) for x in reg.INLINE_FLOATS.values()
-        )
-    top = 1 << 16 if kind in ("f16", "i16", "bf16") else 1 << 32
-    if value <= 64 or (top - 16 <= value < top and kind != "i64"):
-        return True
-    packing = _FLOAT_PACKING.get(kind)
-    floats = reg.INLINE_FLOATS.values()
-    return packing is not None and any(int.from_bytes(struct.pack(packing, x), "little") == value for x in floats)
 
 
 def _immediate(inst: Instruction, operand: Operand, target: Target) -> str:

@@ -37,6 +37,21 @@ _SINGLES = {
     SCC: "src_scc",
     LDS_DIRECT: "src_lds_direct",
 }
+ANY_WIDTH = 0  # of a register that can be an operand of one dword or of two
+
+
+def _widths_by_name() -> dict[str, int]:
+    widths: dict[str, int] = {}
+    for name in _GFX8_PAIRS.values():
+        widths |= {name: 2, f"{name}_lo": 1, f"{name}_hi": 1}
+    for code, name in _SINGLES.items():
+        width = 1 if code == M0 else ANY_WIDTH
+        widths |= {name: width, name.removeprefix("src_"): width}
+    return widths
+
+
+# Every name that the assembler has for a special register on some processor, with its width in dwords.
+NAMED_REGISTERS = _widths_by_name()
 
 
 def span(first: int, count: int = 1) -> int:

@@ -64,6 +64,11 @@ class Form:
     traits: frozenset[str]
 
     @property
+    def has_free_operands(self) -> bool:
+        """Whether its operands depend on its modifiers, so that `slots` cannot be relied on to check them."""
+        return "free" in self.traits
+
+    @property
     def is_dpp(self) -> bool:
         return self.encoding.endswith("_DPP")
 

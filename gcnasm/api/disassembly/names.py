@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from gcnasm.codeobject import CodeObject, KernelInfo
 from gcnasm.codeobject.elf import Relocation, Section, Symbol
-from gcnasm.frontend.operands import NAMED_REGISTERS
+from gcnasm.isa.registers import NAMED_REGISTERS
 
 _PLAIN = re.compile(r"(?!([vsa]|ttmp|acc)\d*$|off$)[A-Za-z_][\w.$]{0,4000}", re.A)
 _OBJECT, _FUNCTION, _OLD_KERNEL = 1, 2, 10
