@@ -9,21 +9,21 @@ from gcnasm.assembler import build, preprocess
 from gcnasm.codeobject import CodeObject
 from gcnasm.diagnostics import AssemblyError, CodeObjectError, Diagnostic
 from gcnasm.files import StrPath
-from gcnasm.frontend import Defines, Options, Program, Source, expand, named_target
+from gcnasm.frontend import Defines, FlatProgram, Options, Source, expand, named_target
 from gcnasm.isa import Target, parse_target
 
 
-class Built(NamedTuple):
+class SourceBuild(NamedTuple):
     """`code` is None if there is an error among the findings. `program` is None if the source could not be read."""
 
     findings: list[Diagnostic]
     code: CodeObject | None = None
-    program: Program | None = None
+    program: FlatProgram | None = None
 
 
 def expand_source(
     source: Source, target: Target | None, options: Options, *, clang: StrPath | None = None, with_cpp: bool = False
-) -> Program:
+) -> FlatProgram:
     """A .S file goes through the C preprocessor first."""
     if not (with_cpp or source.name.endswith(".S")):
         return expand(source, target, options)
@@ -33,22 +33,22 @@ def expand_source(
 
 def build_source(
     source: Source, target: Target | None, options: Options, *, clang: StrPath | None = None, debug: bool = False
-) -> Built:
+) -> SourceBuild:
     try:
         program = expand_source(source, target, options, clang=clang)
     except AssemblyError as error:
-        return Built(error.diagnostics)
+        return SourceBuild(error.diagnostics)
     result = build(program, clang=clang, debug=debug)
     if result.data is None:
-        return Built(result.findings, None, program)
+        return SourceBuild(result.findings, None, program)
     try:
-        return Built(result.findings, CodeObject(result.data, source.name, result.source_map), program)
+        return SourceBuild(result.findings, CodeObject(result.data, source.name, result.source_map), program)
     except CodeObjectError as error:
         unreadable = Diagnostic("code-object", str(error), target=str(program.target), path=source.name)
-        return Built([*result.findings, unreadable], None, program)
+        return SourceBuild([*result.findings, unreadable], None, program)
 
 
-def explained(built: Built) -> list[Diagnostic]:
+def explained(built: SourceBuild) -> list[Diagnostic]:
     """The build's findings, with what is wrong in the metadata in place of clang's few words about it."""
     if built.program is None or not any("HSA metadata" in one.message for one in built.findings):
         return built.findings

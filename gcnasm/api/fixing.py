@@ -4,10 +4,10 @@ import re
 from collections import defaultdict
 from dataclasses import replace
 
-from gcnasm.api.linting import Checked, check_source, merged
+from gcnasm.api.linting import LintedBuild, check_source, merged
 from gcnasm.api.settings import Settings
 from gcnasm.diagnostics import Diagnostic, Report
-from gcnasm.frontend import Kind, Program, Source
+from gcnasm.frontend import FlatProgram, Kind, Source
 
 _ROUNDS = 20
 _LAST = ("wait-states", "xnack-clause")  # a wait that is put in is a wait state too, so these come after
@@ -31,7 +31,7 @@ def fix(source: Source, settings: Settings) -> tuple[Source, Report]:
     return source, merged(one.report for one in checked)
 
 
-def _fixable(checked: Checked, program: Program, targets: int) -> list[Diagnostic]:
+def _fixable(checked: LintedBuild, program: FlatProgram, targets: int) -> list[Diagnostic]:
     calls: dict[int, set[int]] = defaultdict(set)  # for each line, the macro calls that reach it
     for statement in program.statements:
         if statement.call and statement.line.source is program.source and statement.kind is not Kind.LABEL:

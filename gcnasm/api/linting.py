@@ -7,7 +7,7 @@ from fnmatch import fnmatch
 from typing import NamedTuple
 
 from gcnasm import rules
-from gcnasm.api.building import Built, build_source, explained
+from gcnasm.api.building import SourceBuild, build_source, explained
 from gcnasm.api.inputs import open_input
 from gcnasm.api.settings import Settings, Targets
 from gcnasm.api.suppression import Suppressions
@@ -20,10 +20,10 @@ from gcnasm.isa import Target
 _SUFFIXES = (".s", ".S", ".co", ".hsaco")
 
 
-class Checked(NamedTuple):
+class LintedBuild(NamedTuple):
     """One source for one target. The findings are not yet folded."""
 
-    built: Built
+    built: SourceBuild
     report: Report
 
 
@@ -88,10 +88,10 @@ def merged(reports: Iterable[Report]) -> Report:
     return Report(fold(result.findings), result.unchecked)
 
 
-def builds(source: Source, settings: Settings, *, debug: bool = False) -> Iterator[Built]:
+def builds(source: Source, settings: Settings, *, debug: bool = False) -> Iterator[SourceBuild]:
     """One for each target that was asked for; else for the file's own; else for each that is configured."""
 
-    def build_for(target: Target | None) -> Built:
+    def build_for(target: Target | None) -> SourceBuild:
         return build_source(source, target, settings.options, clang=settings.clang, debug=debug)
 
     try:
@@ -102,11 +102,13 @@ def builds(source: Source, settings: Settings, *, debug: bool = False) -> Iterat
         yield from map(build_for, settings.fallback_targets)
 
 
-def check_source(source: Source, settings: Settings, *, flow: bool = True, debug: bool = False) -> list[Checked]:
-    return [Checked(built, _check(source, built, settings, flow)) for built in builds(source, settings, debug=debug)]
+def check_source(source: Source, settings: Settings, *, flow: bool = True, debug: bool = False) -> list[LintedBuild]:
+    return [
+        LintedBuild(built, _check(source, built, settings, flow)) for built in builds(source, settings, debug=debug)
+    ]
 
 
-def _check(source: Source, built: Built, settings: Settings, flow: bool) -> Report:
+def _check(source: Source, built: SourceBuild, settings: Settings, flow: bool) -> Report:
     program = built.program
     if program is None:
         return Report(built.findings, [Unchecked(source.name, None, "no rule ran: the source cannot be read")])

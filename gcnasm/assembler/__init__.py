@@ -1,12 +1,12 @@
 """Finds and drives clang and lld, and maps what they say and make back to the source."""
 
-from gcnasm.assembler.build import Build, build
+from gcnasm.assembler.build import AssemblerOutput, build
 from gcnasm.assembler.listing import StatementMap
 from gcnasm.assembler.preprocessor import preprocess
 from gcnasm.assembler.toolchain import Toolchain, ToolchainError, find_toolchain, toolchains
 
 __all__ = [
-    "Build",
+    "AssemblerOutput",
     "StatementMap",
     "Toolchain",
     "ToolchainError",

@@ -15,13 +15,13 @@ from gcnasm.assembler.processes import PastLimit, Process
 from gcnasm.assembler.toolchain import Toolchain, ToolchainError, find_toolchain, newer_than, too_old
 from gcnasm.diagnostics import Diagnostic, fold
 from gcnasm.files import StrPath
-from gcnasm.frontend import Objection, Program, check, wants_wave64
+from gcnasm.frontend import FlatProgram, Objection, check, wants_wave64
 from gcnasm.frontend.flipped_bits import flips_of
 from gcnasm.isa import TRIPLE
 
 
 @dataclass
-class Build:
+class AssemblerOutput:
     """`data` is None if there is an error among the findings. `complaint` is clang's first error, if it failed."""
 
     findings: list[Diagnostic]
@@ -31,14 +31,14 @@ class Build:
 
 
 def build(
-    program: Program,
+    program: FlatProgram,
     *,
     clang: StrPath | None = None,
     debug: bool = False,
     link: bool = True,
     version: int = 5,
     checked: bool = True,
-) -> Build:
+) -> AssemblerOutput:
     """Every fault comes out in one pass: clang runs even after the target check has failed."""
     objections = cache(lambda: check(program) if checked else [])
     try:
@@ -46,21 +46,24 @@ def build(
     except ToolchainError:
         if program.complete and not objections():
             raise
-        return Build(_findings(program, objections()))
+        return AssemblerOutput(_findings(program, objections()))
     if not program.complete:  # what clang said of half a program would be noise
-        return Build(_findings(program, objections()))
+        return AssemblerOutput(_findings(program, objections()))
     build_with = partial(_build, program=program, find_objections=objections, debug=debug, link=link, version=version)
     try:
         result = build_with(toolchain)
         return _with_age_considered(result, toolchain, program, build_with) if result.complaint else result
     except PastLimit as error:
         stopped = Diagnostic("limit", f"the assembler {error}", path=program.source.name)
-        return Build(_findings(program, [*objections(), Objection(len(program.statements), stopped)]))
+        return AssemblerOutput(_findings(program, [*objections(), Objection(len(program.statements), stopped)]))
 
 
 def _with_age_considered(
-    failed: Build, toolchain: Toolchain, program: Program, build_with: Callable[[Toolchain], Build]
-) -> Build:
+    failed: AssemblerOutput,
+    toolchain: Toolchain,
+    program: FlatProgram,
+    build_with: Callable[[Toolchain], AssemblerOutput],
+) -> AssemblerOutput:
     """An old clang blames the source for any version, target, directive or instruction that it does not know.
 
     So a newer one, if there is one, says what is truly wrong with the source.
@@ -72,18 +75,18 @@ def _with_age_considered(
         return second or failed
     finding = too_old(toolchain, program.target, program.source.name, failed.complaint)
     others = second.findings if second else program.findings
-    return Build([*others, replace(finding, target=str(program.target))])
+    return AssemblerOutput([*others, replace(finding, target=str(program.target))])
 
 
 def _build(
     toolchain: Toolchain,
-    program: Program,
+    program: FlatProgram,
     find_objections: Callable[[], list[Objection]],
     *,
     debug: bool,
     link: bool,
     version: int,
-) -> Build:
+) -> AssemblerOutput:
     with tempfile.TemporaryDirectory(prefix="gcnasm-") as name:
         folder = Path(name)
         listing = Listing.of(program, marks=link, debug=debug)
@@ -95,7 +98,7 @@ def _build(
         complaint = first_error(messages) if status else ""
         if status and not any(one.finding.severity == "error" for one in theirs):
             crash = crash_finding("clang", status, messages, program)
-            return Build(_findings(program, objections or [crash]), complaint=complaint)
+            return AssemblerOutput(_findings(program, objections or [crash]), complaint=complaint)
         if status == 0 and flips:
             theirs += flip_bits(folder / "code.o", flips, program)
         if status == 0 and link:
@@ -104,15 +107,15 @@ def _build(
             theirs += failures or ([crash_finding("lld", status, messages, program)] if status else [])
         findings = _findings(program, _settle(objections, theirs, failed=status != 0))
         if status or any(found.severity == "error" for found in findings):
-            return Build(findings, complaint=complaint)
+            return AssemblerOutput(findings, complaint=complaint)
         if not link:
-            return Build(findings, (folder / "code.o").read_bytes())
+            return AssemblerOutput(findings, (folder / "code.o").read_bytes())
         source_map = StatementMap(program.statements, program.target, (folder / "marked.co").read_bytes())
-        return Build(findings, (folder / "code.co").read_bytes(), source_map)
+        return AssemblerOutput(findings, (folder / "code.co").read_bytes(), source_map)
 
 
 def _start_clang(
-    toolchain: Toolchain, program: Program, listing: Listing, folder: Path, version: int, *, keep_marks: bool
+    toolchain: Toolchain, program: FlatProgram, listing: Listing, folder: Path, version: int, *, keep_marks: bool
 ) -> Process:
     (folder / "code.s").write_bytes(listing.encode())
     flags = ["-x", "assembler", "-target", TRIPLE, f"-mcpu={program.target}", "-fno-color-diagnostics", "-c"]
@@ -146,6 +149,6 @@ def _settle(ours: list[Objection], theirs: list[Objection], *, failed: bool) -> 
     return kept + [one for one in theirs if one.position not in covered]
 
 
-def _findings(program: Program, objections: list[Objection]) -> list[Diagnostic]:
+def _findings(program: FlatProgram, objections: list[Objection]) -> list[Diagnostic]:
     ordered = sorted(objections, key=lambda one: one.position)
     return program.findings + fold(replace(one.finding, target=str(program.target)) for one in ordered)

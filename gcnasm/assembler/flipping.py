@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from gcnasm.codeobject.elf import Elf
-from gcnasm.frontend import Objection, Program
+from gcnasm.frontend import FlatProgram, Objection
 from gcnasm.frontend.flipped_bits import Flip
 from gcnasm.isa import Target, decoder_for, format_instruction, isa_of
 
 _LONGEST_INSTRUCTION = 16  # bytes
 
 
-def flip_bits(path: Path, flips: Mapping[str, Flip], program: Program) -> list[Objection]:
+def flip_bits(path: Path, flips: Mapping[str, Flip], program: FlatProgram) -> list[Objection]:
     """Rewrites the file. It objects where the result would no longer be the instruction that the source shows."""
     original = path.read_bytes()
     data = bytearray(original)

@@ -14,7 +14,7 @@ from functools import cached_property
 
 from gcnasm.codeobject.elf import Elf
 from gcnasm.diagnostics import Origin
-from gcnasm.frontend import Kind, Program, Statement
+from gcnasm.frontend import FlatProgram, Kind, Statement
 from gcnasm.isa import Target, decoder_for, isa_of
 
 MARK = ".Lgcnasm."
@@ -48,7 +48,7 @@ class Listing:
     owners: list[int] = field(default_factory=list)
 
     @classmethod
-    def of(cls, program: Program, *, marks: bool, debug: bool) -> "Listing":
+    def of(cls, program: FlatProgram, *, marks: bool, debug: bool) -> "Listing":
         listing, in_run = cls(), False
         lines, owners = listing.lines, listing.owners
         files = _FileNumbers(program.statements) if debug else None

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from gcnasm.assembler.listing import Listing
 from gcnasm.diagnostics import Diagnostic, Severity
-from gcnasm.frontend import Kind, Objection, Program
+from gcnasm.frontend import FlatProgram, Kind, Objection
 from gcnasm.frontend.expressions import NAMES, expression_end
 from gcnasm.frontend.symbols import unset_hint
 
@@ -14,7 +14,7 @@ _UNLOCATED = re.compile(r"^(?:<unknown>:0: |[\w.-]+: |LLVM |fatal )?(?:error|ERR
 _SYMBOL = re.compile(r"""symbol:? ['"]?([\w.$]+)|['"]([\w.$]+)['"]|(\.L[\w.$]+)""")
 
 
-def clang_findings(messages: str, listing: Listing, program: Program) -> list[Objection]:
+def clang_findings(messages: str, listing: Listing, program: FlatProgram) -> list[Objection]:
     found: list[Objection] = []
     for number, column, level, message in _LOCATED.findall(messages):
         index = listing.owners[min(int(number), len(listing.owners)) - 1]
@@ -34,7 +34,7 @@ def clang_findings(messages: str, listing: Listing, program: Program) -> list[Ob
     return _without_cascades(found, program) + unlocated_findings(messages, "assembler", program)
 
 
-def _undefined_in(text: str, program: Program) -> str | None:
+def _undefined_in(text: str, program: FlatProgram) -> str | None:
     """In the expression with which a text begins."""
     names = NAMES.findall(text[: expression_end(text, 0)])
     return next(
@@ -42,7 +42,7 @@ def _undefined_in(text: str, program: Program) -> str | None:
     )
 
 
-def _without_cascades(found: list[Objection], program: Program) -> list[Objection]:
+def _without_cascades(found: list[Objection], program: FlatProgram) -> list[Objection]:
     """After an error in a descriptor, clang takes each of its other lines for an unknown directive."""
     kept: list[Objection] = []
     in_descriptor = False
@@ -54,7 +54,7 @@ def _without_cascades(found: list[Objection], program: Program) -> list[Objectio
     return kept
 
 
-def unlocated_findings(messages: str, rule: str, program: Program) -> list[Objection]:
+def unlocated_findings(messages: str, rule: str, program: FlatProgram) -> list[Objection]:
     """Errors that come with no line, as all of lld's do. They go to the first use of the symbol that they name."""
     found = []
     for message in _UNLOCATED.findall(messages):
@@ -81,16 +81,16 @@ def first_error(messages: str) -> str:
     return (error[1] if error else messages.strip().partition("\n")[0] or "nothing")[:200]
 
 
-def crash_finding(tool: str, status: int, messages: str, program: Program) -> Objection:
+def crash_finding(tool: str, status: int, messages: str, program: FlatProgram) -> Objection:
     detail = next((line for line in messages.splitlines() if line.strip()), "it printed nothing")
     return _somewhere(program, "assembler", f"{tool} failed with status {status}: {detail[:300]}")
 
 
-def _somewhere(program: Program, rule: str, message: str) -> Objection:
+def _somewhere(program: FlatProgram, rule: str, message: str) -> Objection:
     return Objection(len(program.statements), Diagnostic(rule, message, path=program.source.name))
 
 
-def _first_address_use(program: Program) -> tuple[int, str] | None:
+def _first_address_use(program: FlatProgram) -> tuple[int, str] | None:
     """lld does not name a local symbol. This finds the first label whose bare address is stored as data."""
     labels = {one.text[:-1] for one in program.statements if one.kind is Kind.LABEL}
     for index, one in enumerate(program.statements):
@@ -101,7 +101,7 @@ def _first_address_use(program: Program) -> tuple[int, str] | None:
     return None
 
 
-def _first_use(name: str, program: Program) -> int | None:
+def _first_use(name: str, program: FlatProgram) -> int | None:
     pattern = re.compile(rf"(?<![\w.$]){re.escape(name)}(?![\w.$])")
     uses = [index for index, one in enumerate(program.statements) if name in one.text and pattern.search(one.text)]
     return min(uses, key=lambda index: program.statements[index].kind is not Kind.INSTRUCTION, default=None)

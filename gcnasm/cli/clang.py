@@ -3,7 +3,7 @@
 import sys
 from dataclasses import dataclass, field, replace
 
-from gcnasm.api.building import Built, expand_source, explained
+from gcnasm.api.building import SourceBuild, expand_source, explained
 from gcnasm.api.inputs import STDIN, open_source
 from gcnasm.assembler import build
 from gcnasm.cli.output import FAILED, say
@@ -106,7 +106,7 @@ def _run(request: _Request) -> int:
         source, target, options, with_cpp=source.name.endswith(".S") or "assembler-with-cpp" in request.flags
     )
     result = build(program, debug="-g" in request.flags, link="-c" not in request.flags, version=request.version)
-    for found in explained(Built(result.findings, None, program)):
+    for found in explained(SourceBuild(result.findings, None, program)):
         _show(found)
     if result.data is None:
         return FAILED

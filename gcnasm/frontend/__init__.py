@@ -2,16 +2,16 @@
 
 from gcnasm.frontend.program import Defines, NoTarget, Options, expand, named_target
 from gcnasm.frontend.source import Source
-from gcnasm.frontend.statements import Kind, Program, Statement
+from gcnasm.frontend.statements import FlatProgram, Kind, Statement
 from gcnasm.frontend.target_check import Objection, check, wants_wave64
 
 __all__ = [
     "Defines",
+    "FlatProgram",
     "Kind",
     "NoTarget",
     "Objection",
     "Options",
-    "Program",
     "Source",
     "Statement",
     "check",

@@ -7,7 +7,7 @@ from typing import Any
 from gcnasm import limits
 from gcnasm.diagnostics import Diagnostic, Origin
 from gcnasm.frontend.expressions import try_evaluate
-from gcnasm.frontend.statements import Kind, Program, Statement
+from gcnasm.frontend.statements import FlatProgram, Kind, Statement
 
 Path = tuple[str | int, ...]  # keys and indices, from the top of the metadata
 _TOO_INTRICATE = f"metadata cannot use YAML aliases, or nest past the limit of {limits.YAML_DEPTH} deep"
@@ -104,7 +104,7 @@ def raw_blocks(statements: list[Statement], *directives: str) -> list[tuple[int,
 
 
 class Declarations:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: FlatProgram) -> None:
         self._statements = program.statements
 
     @cached_property

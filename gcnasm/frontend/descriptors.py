@@ -3,7 +3,7 @@
 import re
 
 from gcnasm.frontend.expressions import expression_end, try_evaluate
-from gcnasm.frontend.statements import Kind, Program, Statement
+from gcnasm.frontend.statements import FlatProgram, Kind, Statement
 from gcnasm.isa import Target
 
 # How many SGPRs gfx8 sets aside if this one is reserved, largest first (LLVM's getNumExtraSGPRs).
@@ -12,7 +12,7 @@ _INSTPREFSIZE = re.compile(r"\binstprefsize\s*\(")
 _CACHE_LINE = 128  # bytes; the test named below has it for gfx11 and gfx12
 
 
-def mend_descriptors(program: Program) -> None:
+def mend_descriptors(program: FlatProgram) -> None:
     """Spells out what clang 22 does not know, and explains an SGPR count of which it would say only "out of range"."""
     target = program.target
     if not (target.fixed_sgprs or target.inst_pref_bits):
@@ -44,7 +44,7 @@ def _without_instprefsize(text: str, target: Target) -> str:
     return f"{text[: call.start()]}(0 - max(0 - {lines}, -{most}){text[end:]}"
 
 
-def _check_sgprs(block: dict[str, Statement], program: Program) -> None:
+def _check_sgprs(block: dict[str, Statement], program: FlatProgram) -> None:
     def value(field: str) -> int | None:
         statement = block.get(f".amdhsa_{field}")
         return try_evaluate(statement.rest, statement.values) if statement else 1

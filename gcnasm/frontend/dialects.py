@@ -9,7 +9,7 @@ from gcnasm.frontend.expressions import try_evaluate
 from gcnasm.frontend.flipped_bits import label_flips
 from gcnasm.frontend.operands import arguments
 from gcnasm.frontend.source import Line
-from gcnasm.frontend.statements import Kind, Program, Statement
+from gcnasm.frontend.statements import FlatProgram, Kind, Statement
 from gcnasm.isa import TRIPLE, Target, parse_target
 
 _FOREIGN = {
@@ -47,7 +47,7 @@ def parse_declared_target(text: str) -> Target:
     return parse_target(name + "".join(f":{mode.replace('-', '')}+" for mode in old_modes))
 
 
-def mend(program: Program) -> None:
+def mend(program: FlatProgram) -> None:
     """Settles the modes that the target leaves open, and rewrites statements in place."""
     label_flips(program)
     mend_descriptors(program)
@@ -79,7 +79,7 @@ def mend(program: Program) -> None:
         statements[at] = statements[at]._replace(text=f'.amdgcn_target "{TRIPLE}--{program.target}"')
 
 
-def _adopt_target(program: Program, statement: Statement) -> None:
+def _adopt_target(program: FlatProgram, statement: Statement) -> None:
     target = program.target
     try:
         named = parse_declared_target(statement.rest)

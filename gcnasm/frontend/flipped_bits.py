@@ -7,7 +7,7 @@ labels in clang's output, and inverts the bits there.
 import re
 from typing import NamedTuple
 
-from gcnasm.frontend.statements import Kind, Program, Statement
+from gcnasm.frontend.statements import FlatProgram, Kind, Statement
 
 MODIFIER = "flip_bits:"
 _WRITTEN = re.compile(rf"\s+{MODIFIER}(\S*)")
@@ -22,7 +22,7 @@ class Flip(NamedTuple):
     mask: int
 
 
-def label_flips(program: Program) -> None:
+def label_flips(program: FlatProgram) -> None:
     """Puts a label in place of each of these modifiers."""
     if not any(MODIFIER in statement.text for statement in program.statements):
         return
@@ -40,7 +40,7 @@ def label_flips(program: Program) -> None:
     program.statements = statements
 
 
-def flips_of(program: Program) -> dict[str, Flip]:
+def flips_of(program: FlatProgram) -> dict[str, Flip]:
     """The flips that a program asks for, by the names of their labels."""
     return {
         match[0]: Flip(position, int(match[1], 16))

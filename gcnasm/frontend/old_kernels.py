@@ -11,7 +11,7 @@ from gcnasm.diagnostics import did_you_mean
 from gcnasm.frontend.declarations import raw_blocks
 from gcnasm.frontend.expressions import try_evaluate
 from gcnasm.frontend.signatures import descriptor_lines, kernel_metadata
-from gcnasm.frontend.statements import Kind, Program, Statement, generated
+from gcnasm.frontend.statements import FlatProgram, Kind, Statement, generated
 from gcnasm.isa import Target
 
 _METADATA = (".amd_amdgpu_hsa_metadata", ".amdgpu_code_object_metadata", ".amdgpu_runtime_metadata")
@@ -30,7 +30,7 @@ DIRECTIVES = {
 }
 
 
-def translate(program: Program) -> list[dict[str, Any]]:
+def translate(program: FlatProgram) -> list[dict[str, Any]]:
     """Rewrites the program's statements, and returns the kernels' metadata."""
     statements = program.statements
     changes: dict[int, list[Statement]] = {}
@@ -67,7 +67,7 @@ def translate(program: Program) -> list[dict[str, Any]]:
     return kernels
 
 
-def _settings(lines: list[Statement], program: Program) -> Iterator[tuple[str, tuple[int, Statement]]]:
+def _settings(lines: list[Statement], program: FlatProgram) -> Iterator[tuple[str, tuple[int, Statement]]]:
     for line in lines:
         key, _, text = (part.strip() for part in line.text.partition("="))
         key, value = SYNONYMS.get(key, key), try_evaluate(text, line.values)

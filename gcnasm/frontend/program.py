@@ -17,7 +17,7 @@ from gcnasm.frontend.macros import Body
 from gcnasm.frontend.old_kernels import translate
 from gcnasm.frontend.sizes import check_sizes
 from gcnasm.frontend.source import Line, Source
-from gcnasm.frontend.statements import Kind, Program, generated
+from gcnasm.frontend.statements import FlatProgram, Kind, generated
 from gcnasm.frontend.yaml_writer import metadata_block
 from gcnasm.isa import Target, parse_target
 
@@ -59,13 +59,13 @@ class Options:
         return Source("<command line>", "".join(f".set {name}, {value}\n" for name, value in self.defines)).lines()
 
 
-def expand(source: Source, target: Target | None, options: Options, preprocessed: Body | None = None) -> Program:
+def expand(source: Source, target: Target | None, options: Options, preprocessed: Body | None = None) -> FlatProgram:
     """Faults in the source are in the program's findings. Raises NoTarget if there is no target to be had."""
     lines = _lines(source, options, preprocessed)
     target = target or _named_target(source, lines, options)
     expander = Expander(target, options.include_dirs)
     expander.run(lines)
-    program = Program(source, target, expander.statements, expander.findings, expander.symbols.names())
+    program = FlatProgram(source, target, expander.statements, expander.findings, expander.symbols.names())
     program.complete = not any(found.severity == "error" for found in program.findings)
     program.sources = [source, *expander.included]
     check_sizes(program)
@@ -88,7 +88,7 @@ def _lines(source: Source, options: Options, preprocessed: Body | None) -> Body:
     return [(line.text, line) for line in options.prelude()] + (preprocessed or [(line.text, line) for line in own])
 
 
-def _add_metadata(program: Program, kernels: list[dict[str, Any]]) -> None:
+def _add_metadata(program: FlatProgram, kernels: list[dict[str, Any]]) -> None:
     """That of signatures and of old kernels. A code object has one block for all."""
     if not kernels:
         return

@@ -8,7 +8,7 @@ from gcnasm import limits
 from gcnasm.frontend.declarations import YamlBlock, YamlError, raw_blocks
 from gcnasm.frontend.expressions import try_evaluate
 from gcnasm.frontend.source import STRING
-from gcnasm.frontend.statements import Kind, Program, Statement
+from gcnasm.frontend.statements import FlatProgram, Kind, Statement
 
 _SIZES = {"b": 1, "w": 2, "": 2, "l": 4, "s": 4, "d": 8, "p": 12, "x": 12}
 _RESERVES = re.compile(r"\.(fill|space|skip|zero|nops|org|incbin|p2align|b?align|ds|dcb)(?:[wl]|\.(\w))?\s", re.I)
@@ -17,7 +17,7 @@ _SECTION = re.compile(r"\.(text|data|rodata|bss|section|pushsection|popsection|p
 _ODD_YAML = re.compile(r"\*[\w-]|^\s{32}|(?:[-?] +){8}", re.M)  # it may have an alias, or be deep
 
 
-def check_sizes(program: Program) -> None:
+def check_sizes(program: FlatProgram) -> None:
     """Sizes that depend on addresses are not known here. clang is stopped if those pass the limit."""
     total, is_stored = 0, True
     for statement in program.statements:

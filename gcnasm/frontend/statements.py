@@ -79,7 +79,7 @@ class Statement(NamedTuple):
 
 
 @dataclass
-class Program:
+class FlatProgram:
     """A source after expansion. `complete` is False if an error kept part of it from being expanded."""
 
     source: Source

@@ -12,7 +12,7 @@ from gcnasm.frontend.expressions import NAMES
 from gcnasm.frontend.matching import Mismatch, describe_slot, mismatch
 from gcnasm.frontend.operands import Arg, arguments
 from gcnasm.frontend.remedies import instruction_remedy, missing_remedy, modifier_remedy
-from gcnasm.frontend.statements import Kind, Program, Statement
+from gcnasm.frontend.statements import FlatProgram, Kind, Statement
 from gcnasm.isa import Target, all_targets, describe_targets, features_of, split_suffix, table_of, targets_with
 
 _ANY_VGPR = re.compile(r" v(?:1?[0-9]?[0-9]|2[0-4][0-9])\b")  # which one it is makes no difference to the check
@@ -27,7 +27,7 @@ class Objection(NamedTuple):
     finding: Diagnostic
 
 
-def check(program: Program) -> list[Objection]:
+def check(program: FlatProgram) -> list[Objection]:
     target, wave64 = program.target, wants_wave64(program)
     verdicts: dict[tuple[object, ...], Mismatch | None] = {}
     explained: dict[tuple[object, ...], Diagnostic] = {}
@@ -64,7 +64,7 @@ def check(program: Program) -> list[Objection]:
     return objections
 
 
-def wants_wave64(program: Program) -> bool:
+def wants_wave64(program: FlatProgram) -> bool:
     """RDNA code is for waves of 32 unless a descriptor says otherwise."""
     return features_of(program.target).has_wave32 and any(
         one.kind is Kind.DIRECTIVE and one.text.split() == [".amdhsa_wavefront_size32", "0"]
@@ -79,7 +79,7 @@ def _shape(arg: Arg) -> object:
     return "symbolic" if arg.kind == "symbolic" else arg
 
 
-def _undefined(args: Sequence[Arg], program: Program) -> str | None:
+def _undefined(args: Sequence[Arg], program: FlatProgram) -> str | None:
     for arg in args if program.complete else ():
         if arg.kind == "symbolic" and not _NOT_SYMBOLS.search(arg.text):
             for name in NAMES.findall(arg.text):

@@ -11,7 +11,7 @@ from gcnasm.analysis.pointers import Pointers
 from gcnasm.assembler import StatementMap
 from gcnasm.codeobject import CodeObject, KernelInfo
 from gcnasm.diagnostics import Diagnostic, Fix, Note, Origin, Severity
-from gcnasm.frontend import Kind, Program, Statement
+from gcnasm.frontend import FlatProgram, Kind, Statement
 from gcnasm.frontend.declarations import Declarations, Path, YamlError
 from gcnasm.isa import Instruction, Target, format_instruction
 
@@ -21,7 +21,7 @@ _FUNCTION = 2
 class Subject:
     """A source that does not assemble has no `code`, and a binary has no `program`."""
 
-    def __init__(self, name: str, target: Target, code: CodeObject | None, program: Program | None) -> None:
+    def __init__(self, name: str, target: Target, code: CodeObject | None, program: FlatProgram | None) -> None:
         self.name, self.target, self.code, self.program = name, target, code, program
         self.declarations = Declarations(program) if program else None
 
