@@ -245,7 +245,7 @@ class CodeObject:
         for symbol in self.symbols:
             if symbol.type != _OLD_KERNEL_SYMBOL or not (header := self._bytes_at(symbol.address, kernel_code.SIZE)):
                 continue
-            descriptor = Descriptor(kernel_code.to_descriptor(header), self.target)
+            descriptor = kernel_code.to_descriptor(header, self.target)
             entry = None
             if old := described.get(symbol.name):
                 fields = {".name": symbol.name, ".args": old.arguments, ".reqd_workgroup_size": old.block}

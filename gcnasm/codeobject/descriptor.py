@@ -1,91 +1,94 @@
 """The 64-byte kernel descriptor. See "Kernel Descriptor" in LLVM's AMDGPU user guide."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
 
-from gcnasm.isa import Target, features_of
+from gcnasm.codeobject.entry_state import EntrySgprs, EntryState
+from gcnasm.isa import BitField, Target, features_of
 
 SIZE = 64
-_RSRC3, _RSRC1, _RSRC2, _PROPERTIES = 352, 384, 416, 448
 
-# Each field's lowest bit and width. Those that an `.amdhsa_` directive sets have its name.
+# The lowest bit of each word that holds several fields.
+RSRC3 = 8 * 44  # COMPUTE_PGM_RSRC3
+RSRC1 = 8 * 48
+RSRC2 = 8 * 52
+PROPERTIES = 8 * 56
+
+# A field that an `.amdhsa_` directive sets has that directive's name.
 FIELDS = {
-    "group_segment_fixed_size": (0, 32),
-    "private_segment_fixed_size": (32, 32),
-    "kernarg_size": (64, 32),
-    "entry_offset": (128, 64),
-    "accum_granules": (_RSRC3, 6),
-    "tg_split": (_RSRC3 + 16, 1),
-    "vgpr_granules": (_RSRC1, 6),
-    "sgpr_granules": (_RSRC1 + 6, 4),
-    "float_round_mode_32": (_RSRC1 + 12, 2),
-    "float_round_mode_16_64": (_RSRC1 + 14, 2),
-    "float_denorm_mode_32": (_RSRC1 + 16, 2),
-    "float_denorm_mode_16_64": (_RSRC1 + 18, 2),
-    "dx10_clamp": (_RSRC1 + 21, 1),
-    "ieee_mode": (_RSRC1 + 23, 1),
-    "fp16_overflow": (_RSRC1 + 26, 1),
-    "system_sgpr_private_segment_wavefront_offset": (_RSRC2, 1),
-    "user_sgpr_count": (_RSRC2 + 1, 5),
-    "system_sgpr_workgroup_id_x": (_RSRC2 + 7, 1),
-    "system_sgpr_workgroup_id_y": (_RSRC2 + 8, 1),
-    "system_sgpr_workgroup_id_z": (_RSRC2 + 9, 1),
-    "system_sgpr_workgroup_info": (_RSRC2 + 10, 1),
-    "system_vgpr_workitem_id": (_RSRC2 + 11, 2),
-    "exception_fp_ieee_invalid_op": (_RSRC2 + 24, 1),
-    "exception_fp_denorm_src": (_RSRC2 + 25, 1),
-    "exception_fp_ieee_div_zero": (_RSRC2 + 26, 1),
-    "exception_fp_ieee_overflow": (_RSRC2 + 27, 1),
-    "exception_fp_ieee_underflow": (_RSRC2 + 28, 1),
-    "exception_fp_ieee_inexact": (_RSRC2 + 29, 1),
-    "exception_int_div_zero": (_RSRC2 + 30, 1),
-    "user_sgpr_private_segment_buffer": (_PROPERTIES, 1),
-    "user_sgpr_dispatch_ptr": (_PROPERTIES + 1, 1),
-    "user_sgpr_queue_ptr": (_PROPERTIES + 2, 1),
-    "user_sgpr_kernarg_segment_ptr": (_PROPERTIES + 3, 1),
-    "user_sgpr_dispatch_id": (_PROPERTIES + 4, 1),
-    "user_sgpr_flat_scratch_init": (_PROPERTIES + 5, 1),
-    "user_sgpr_private_segment_size": (_PROPERTIES + 6, 1),
-    "wavefront_size32": (_PROPERTIES + 10, 1),
-    "uses_dynamic_stack": (_PROPERTIES + 11, 1),
-    "user_sgpr_kernarg_preload_length": (_PROPERTIES + 16, 7),
-    "user_sgpr_kernarg_preload_offset": (_PROPERTIES + 23, 9),
+    "group_segment_fixed_size": BitField(0, 32),
+    "private_segment_fixed_size": BitField(32, 32),
+    "kernarg_size": BitField(64, 32),
+    "entry_offset": BitField(128, 64),
+    "accum_granules": BitField(RSRC3, 6),
+    "tg_split": BitField(RSRC3 + 16),
+    "vgpr_granules": BitField(RSRC1, 6),
+    "sgpr_granules": BitField(RSRC1 + 6, 4),
+    "float_round_mode_32": BitField(RSRC1 + 12, 2),
+    "float_round_mode_16_64": BitField(RSRC1 + 14, 2),
+    "float_denorm_mode_32": BitField(RSRC1 + 16, 2),
+    "float_denorm_mode_16_64": BitField(RSRC1 + 18, 2),
+    "dx10_clamp": BitField(RSRC1 + 21),
+    "ieee_mode": BitField(RSRC1 + 23),
+    "fp16_overflow": BitField(RSRC1 + 26),
+    "system_sgpr_private_segment_wavefront_offset": BitField(RSRC2),
+    "user_sgpr_count": BitField(RSRC2 + 1, 5),
+    "system_sgpr_workgroup_id_x": BitField(RSRC2 + 7),
+    "system_sgpr_workgroup_id_y": BitField(RSRC2 + 8),
+    "system_sgpr_workgroup_id_z": BitField(RSRC2 + 9),
+    "system_sgpr_workgroup_info": BitField(RSRC2 + 10),
+    "system_vgpr_workitem_id": BitField(RSRC2 + 11, 2),
+    "exception_fp_ieee_invalid_op": BitField(RSRC2 + 24),
+    "exception_fp_denorm_src": BitField(RSRC2 + 25),
+    "exception_fp_ieee_div_zero": BitField(RSRC2 + 26),
+    "exception_fp_ieee_overflow": BitField(RSRC2 + 27),
+    "exception_fp_ieee_underflow": BitField(RSRC2 + 28),
+    "exception_fp_ieee_inexact": BitField(RSRC2 + 29),
+    "exception_int_div_zero": BitField(RSRC2 + 30),
+    "user_sgpr_private_segment_buffer": BitField(PROPERTIES),
+    "user_sgpr_dispatch_ptr": BitField(PROPERTIES + 1),
+    "user_sgpr_queue_ptr": BitField(PROPERTIES + 2),
+    "user_sgpr_kernarg_segment_ptr": BitField(PROPERTIES + 3),
+    "user_sgpr_dispatch_id": BitField(PROPERTIES + 4),
+    "user_sgpr_flat_scratch_init": BitField(PROPERTIES + 5),
+    "user_sgpr_private_segment_size": BitField(PROPERTIES + 6),
+    "wavefront_size32": BitField(PROPERTIES + 10),
+    "uses_dynamic_stack": BitField(PROPERTIES + 11),
+    "user_sgpr_kernarg_preload_length": BitField(PROPERTIES + 16, 7),
+    "user_sgpr_kernarg_preload_offset": BitField(PROPERTIES + 23, 9),
 }
 
-# The SGPRs that the hardware fills, in order, and how many each takes.
-USER_SGPRS = {
-    "private_segment_buffer": 4,
-    "dispatch_ptr": 2,
-    "queue_ptr": 2,
-    "kernarg_segment_ptr": 2,
-    "dispatch_id": 2,
-    "flat_scratch_init": 2,
-    "private_segment_size": 1,
-}
-SYSTEM_SGPRS = (
-    "workgroup_id_x",
-    "workgroup_id_y",
-    "workgroup_id_z",
-    "workgroup_info",
-    "private_segment_wavefront_offset",
-)
+# A descriptor counts registers in granules, less one.
+SGPR_GRANULE = 8
+ACCUM_OFFSET_GRANULE = 4
+_FIXED_SGPR_ALLOCATION = 128  # what a wave has on a target whose descriptors do not count SGPRs
+
+RESERVED_SGPRS = 6  # for vcc, flat_scratch and xnack_mask, above those that the code names
 
 
-class EntrySgprs(NamedTuple):
-    first: int
-    dwords: int
+def vgpr_granule(target: Target, wave_size: int) -> int:
+    """How many VGPRs one step of a descriptor's count stands for."""
+    return 8 if target.unified_vgprs or wave_size == 32 else 4
 
 
 @dataclass(frozen=True)
 class Descriptor:
-    """`descriptor["ieee_mode"]` reads a field of FIELDS."""
+    """A kernel's descriptor, as read for a target. `descriptor["ieee_mode"]` reads a field of FIELDS."""
 
     data: bytes
     target: Target
 
+    @classmethod
+    def of(cls, fields: Mapping[str, int], target: Target) -> "Descriptor":
+        """The descriptor that has these values in some of FIELDS, and 0 in the rest."""
+        bits = 0
+        for name, value in fields.items():
+            bits = FIELDS[name].write(bits, value)
+        return cls(bits.to_bytes(SIZE, "little"), target)
+
     def __getitem__(self, name: str) -> int:
-        low, width = FIELDS[name]
-        return int.from_bytes(self.data, "little") >> low & (1 << width) - 1
+        return FIELDS[name].read(int.from_bytes(self.data, "little"))
 
     @property
     def wave_size(self) -> int:
@@ -93,31 +96,28 @@ class Descriptor:
 
     @property
     def vgprs(self) -> int:
-        """How many a wave is given, AGPRs included where they share the file."""
-        granule = 8 if self.target.unified_vgprs or self.wave_size == 32 else 4
-        return (self["vgpr_granules"] + 1) * granule
+        """How many VGPRs a wave is given, AGPRs included where they share the register file."""
+        return (self["vgpr_granules"] + 1) * vgpr_granule(self.target, self.wave_size)
 
     @property
     def accum_offset(self) -> int:
-        """How many of those are ordinary VGPRs."""
-        return (self["accum_granules"] + 1) * 4 if self.target.unified_vgprs else self.vgprs
+        """How many of `vgprs` are ordinary VGPRs."""
+        if not self.target.unified_vgprs:
+            return self.vgprs
+        return (self["accum_granules"] + 1) * ACCUM_OFFSET_GRANULE
 
     @property
     def sgprs(self) -> int:
-        """How many a wave is given, vcc and the other reserved ones included."""
-        return (self["sgpr_granules"] + 1) * 8 if features_of(self.target).allocates_sgprs else 128
+        """How many SGPRs a wave is given, vcc and the other reserved ones included."""
+        if not features_of(self.target).allocates_sgprs:
+            return _FIXED_SGPR_ALLOCATION
+        return (self["sgpr_granules"] + 1) * SGPR_GRANULE
+
+    @cached_property
+    def cached_entry_state(self) -> EntryState:
+        """Where `entry_state` keeps its answer."""
+        return EntryState.derive(self)
 
     def entry_sgprs(self) -> dict[str, EntrySgprs]:
         """What the SGPRs hold when a wave starts."""
-        layout, position = {}, 0
-        sizes = {name: dwords * self[f"user_sgpr_{name}"] for name, dwords in USER_SGPRS.items()}
-        for name, dwords in (sizes | {"kernarg_preload": self["user_sgpr_kernarg_preload_length"]}).items():
-            if dwords:
-                layout[name] = EntrySgprs(position, dwords)
-                position += dwords
-        position = self["user_sgpr_count"]
-        for name in SYSTEM_SGPRS[: -1 if self.target.architected_scratch else None]:
-            if self[f"system_sgpr_{name}"]:
-                layout[name] = EntrySgprs(position, 1)
-                position += 1
-        return layout
+        return dict(self.cached_entry_state.sgprs)

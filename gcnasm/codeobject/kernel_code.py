@@ -1,46 +1,62 @@
-"""amd_kernel_code_t, the 256-byte header of a kernel in code object v2, and the descriptor that equals it."""
+"""amd_kernel_code_t, the 256-byte header of a kernel in code object v2, and the descriptor that equals it.
 
-import struct
+The layout is that of LLVM's AMDKernelCodeT.h. From RSRC1 to the user SGPRs' flags it is a descriptor's too.
+"""
+
 from collections.abc import Mapping
-from typing import NamedTuple
 
-from gcnasm.codeobject.descriptor import SYSTEM_SGPRS, USER_SGPRS
-from gcnasm.isa import Target
+from gcnasm.codeobject import descriptor
+from gcnasm.codeobject.descriptor import PROPERTIES, RSRC1, RSRC2
+from gcnasm.codeobject.entry_state import USER_SGPRS
+from gcnasm.codeobject.padding import align_up
+from gcnasm.isa import BitField, Target
 
 SIZE = 256
-_RESERVED_SGPRS = 6  # vcc, flat_scratch and xnack_mask
-_RSRC1, _RSRC2, _PROPERTIES = 384, 416, 448
 
+_WAVE_SIZE = 64
+_LDS_GRANULE = 512  # bytes
+_SGPR_ALLOCATION = 16  # the hardware gives SGPRs this many at a time
+_MOST_SGPRS = 102
+_MOST_VGPRS = 256
 
-class Field(NamedTuple):
-    low: int
-    width: int
-    descriptor: str = ""  # the descriptor directive that it feeds
-
-
+# The header's name for each field that a descriptor has in the same bits, and the descriptor's name for it.
+_SHARED_FIELDS = {
+    "enable_dx10_clamp": "dx10_clamp",
+    "enable_ieee_mode": "ieee_mode",
+    "enable_sgpr_private_segment_wave_byte_offset": "system_sgpr_private_segment_wavefront_offset",
+    "user_sgpr_count": "user_sgpr_count",
+    "enable_sgpr_workgroup_id_x": "system_sgpr_workgroup_id_x",
+    "enable_sgpr_workgroup_id_y": "system_sgpr_workgroup_id_y",
+    "enable_sgpr_workgroup_id_z": "system_sgpr_workgroup_id_z",
+    "enable_sgpr_workgroup_info": "system_sgpr_workgroup_info",
+    "enable_vgpr_workitem_id": "system_vgpr_workitem_id",
+    **{f"enable_sgpr_{name}": f"user_sgpr_{name}" for name in USER_SGPRS},
+}
 FIELDS = {
-    "kernel_code_entry_byte_offset": Field(128, 64),
-    "compute_pgm_resource_registers": Field(_RSRC1, 64),
-    "granulated_workitem_vgpr_count": Field(_RSRC1, 6, "next_free_vgpr"),
-    "granulated_wavefront_sgpr_count": Field(_RSRC1 + 6, 4, "next_free_sgpr"),
-    "float_mode": Field(_RSRC1 + 12, 8, "float_denorm_mode_32"),
-    "enable_dx10_clamp": Field(_RSRC1 + 21, 1, "dx10_clamp"),
-    "enable_ieee_mode": Field(_RSRC1 + 23, 1, "ieee_mode"),
-    "enable_sgpr_private_segment_wave_byte_offset": Field(_RSRC2, 1, "system_sgpr_private_segment_wavefront_offset"),
-    "user_sgpr_count": Field(_RSRC2 + 1, 5, "user_sgpr_count"),
-    **{
-        f"enable_sgpr_{name}": Field(_RSRC2 + 7 + n, 1, f"system_sgpr_{name}")
-        for n, name in enumerate(SYSTEM_SGPRS[:4])
-    },
-    "enable_vgpr_workitem_id": Field(_RSRC2 + 11, 2, "system_vgpr_workitem_id"),
-    "granulated_lds_size": Field(_RSRC2 + 15, 9),
-    **{f"enable_sgpr_{name}": Field(_PROPERTIES + n, 1, f"user_sgpr_{name}") for n, name in enumerate(USER_SGPRS)},
-    "is_dynamic_callstack": Field(_PROPERTIES + 20, 1, "uses_dynamic_stack"),
-    "workitem_private_segment_byte_size": Field(480, 32, "private_segment_fixed_size"),
-    "workgroup_group_segment_byte_size": Field(512, 32, "group_segment_fixed_size"),
-    "kernarg_segment_byte_size": Field(576, 64, "kernarg_size"),
-    "wavefront_sgpr_count": Field(672, 16),
-    "workitem_vgpr_count": Field(688, 16),
+    "kernel_code_entry_byte_offset": BitField(128, 64),
+    "compute_pgm_resource_registers": BitField(RSRC1, 64),
+    "granulated_workitem_vgpr_count": descriptor.FIELDS["vgpr_granules"],
+    "granulated_wavefront_sgpr_count": descriptor.FIELDS["sgpr_granules"],
+    "float_mode": BitField(RSRC1 + 12, 8),
+    **{name: descriptor.FIELDS[descriptor_name] for name, descriptor_name in _SHARED_FIELDS.items()},
+    "granulated_lds_size": BitField(RSRC2 + 15, 9),
+    "is_dynamic_callstack": BitField(PROPERTIES + 20),
+    "workitem_private_segment_byte_size": BitField(480, 32),
+    "workgroup_group_segment_byte_size": BitField(512, 32),
+    "kernarg_segment_byte_size": BitField(576, 64),
+    "wavefront_sgpr_count": BitField(672, 16),
+    "workitem_vgpr_count": BitField(688, 16),
+}
+# The `.amdhsa_` directive that each field feeds, if it feeds one.
+DESCRIPTOR_DIRECTIVES = {
+    "granulated_workitem_vgpr_count": "next_free_vgpr",
+    "granulated_wavefront_sgpr_count": "next_free_sgpr",
+    "float_mode": "float_denorm_mode_32",
+    **_SHARED_FIELDS,
+    "is_dynamic_callstack": "uses_dynamic_stack",
+    "workitem_private_segment_byte_size": "private_segment_fixed_size",
+    "workgroup_group_segment_byte_size": "group_segment_fixed_size",
+    "kernarg_segment_byte_size": "kernarg_size",
 }
 # Fields that say nothing of how the code runs, or that the runtime overwrote.
 IGNORED = frozenset(
@@ -54,71 +70,103 @@ IGNORED = frozenset(
     debug_private_segment_buffer_sgpr kernarg_segment_alignment group_segment_alignment private_segment_alignment
     wavefront_size call_convention runtime_loader_kernel_symbol""".split()
 )
-_RSRC1_NAMES = {
-    "vgprs": "granulated_workitem_vgpr_count", "sgprs": "granulated_wavefront_sgpr_count", "priority": "priority",
-    "float_mode": "float_mode", "priv": "priv", "dx10_clamp": "enable_dx10_clamp", "debug_mode": "debug_mode",
-    "ieee_mode": "enable_ieee_mode",
-}  # fmt: skip
-_RSRC2_NAMES = {
-    "scratch_en": "enable_sgpr_private_segment_wave_byte_offset", "user_sgpr": "user_sgpr_count",
-    "trap_handler": "enable_trap_handler", "tg_size_en": "enable_sgpr_workgroup_info",
-    "tidig_comp_cnt": "enable_vgpr_workitem_id", "excp_en_msb": "enable_exception_msb",
-    "lds_size": "granulated_lds_size", "excp_en": "enable_exception",
-    **{f"tgid_{axis}_en": f"enable_sgpr_workgroup_id_{axis}" for axis in "xyz"},
-}  # fmt: skip
+# The other names that the old assemblers took for some fields.
 SYNONYMS = {
-    **{f"compute_pgm_rsrc1_{old}": new for old, new in _RSRC1_NAMES.items()},
-    **{f"compute_pgm_rsrc2_{old}": new for old, new in _RSRC2_NAMES.items()},
-    **{
-        f"machine_{part}": f"amd_machine_{part}"
-        for part in ("kind", "version_major", "version_minor", "version_stepping")
-    },
-    **{f"kernel_code_version_{part}": f"amd_code_version_{part}" for part in ("major", "minor")},
+    "compute_pgm_rsrc1_vgprs": "granulated_workitem_vgpr_count",
+    "compute_pgm_rsrc1_sgprs": "granulated_wavefront_sgpr_count",
+    "compute_pgm_rsrc1_priority": "priority",
+    "compute_pgm_rsrc1_float_mode": "float_mode",
+    "compute_pgm_rsrc1_priv": "priv",
+    "compute_pgm_rsrc1_dx10_clamp": "enable_dx10_clamp",
+    "compute_pgm_rsrc1_debug_mode": "debug_mode",
+    "compute_pgm_rsrc1_ieee_mode": "enable_ieee_mode",
+    "compute_pgm_rsrc2_scratch_en": "enable_sgpr_private_segment_wave_byte_offset",
+    "compute_pgm_rsrc2_user_sgpr": "user_sgpr_count",
+    "compute_pgm_rsrc2_trap_handler": "enable_trap_handler",
+    "compute_pgm_rsrc2_tg_size_en": "enable_sgpr_workgroup_info",
+    "compute_pgm_rsrc2_tidig_comp_cnt": "enable_vgpr_workitem_id",
+    "compute_pgm_rsrc2_excp_en_msb": "enable_exception_msb",
+    "compute_pgm_rsrc2_lds_size": "granulated_lds_size",
+    "compute_pgm_rsrc2_excp_en": "enable_exception",
+    "compute_pgm_rsrc2_tgid_x_en": "enable_sgpr_workgroup_id_x",
+    "compute_pgm_rsrc2_tgid_y_en": "enable_sgpr_workgroup_id_y",
+    "compute_pgm_rsrc2_tgid_z_en": "enable_sgpr_workgroup_id_z",
+    "machine_kind": "amd_machine_kind",
+    "machine_version_major": "amd_machine_version_major",
+    "machine_version_minor": "amd_machine_version_minor",
+    "machine_version_stepping": "amd_machine_version_stepping",
+    "kernel_code_version_major": "amd_code_version_major",
+    "kernel_code_version_minor": "amd_code_version_minor",
 }
 
+_SHARED_BITS = BitField(RSRC1, (PROPERTIES - RSRC1) + len(USER_SGPRS))  # RSRC1, RSRC2 and a flag for each user SGPR
+_FLOAT_MODES = ("float_round_mode_32", "float_round_mode_16_64", "float_denorm_mode_32", "float_denorm_mode_16_64")
+# A target with architected scratch has none of these directives.
+_SCRATCH_DIRECTIVES = (
+    "user_sgpr_private_segment_buffer",
+    "user_sgpr_flat_scratch_init",
+    "system_sgpr_private_segment_wavefront_offset",
+)
 
-def read_settings(header: bytes) -> dict[str, int]:
-    bits = int.from_bytes(header, "little")
-    return {name: bits >> field.low & (1 << field.width) - 1 for name, field in FIELDS.items()}
 
-
-def to_descriptor(header: bytes) -> bytes:
-    """The two share their layout from byte 48 to the user SGPRs' flags."""
-    old = read_settings(header)
-    lds = old["workgroup_group_segment_byte_size"] or 512 * old["granulated_lds_size"]
-    sizes = (lds, old["workitem_private_segment_byte_size"], old["kernarg_segment_byte_size"] & 0xFFFFFFFF)
-    flags = header[56] & 0x7F | old["is_dynamic_callstack"] << 11
-    return struct.pack("<3I4xQ24x8sH6x", *sizes, old["kernel_code_entry_byte_offset"], header[48:56], flags)
+def to_descriptor(header: bytes, target: Target) -> descriptor.Descriptor:
+    """The descriptor that equals the header of a kernel in a binary."""
+    header_bits = int.from_bytes(header, "little")
+    old = _read_fields(header_bits)
+    moved_fields = {
+        "group_segment_fixed_size": _lds_bytes(old),
+        "private_segment_fixed_size": old["workitem_private_segment_byte_size"],
+        "kernarg_size": old["kernarg_segment_byte_size"],
+        "entry_offset": old["kernel_code_entry_byte_offset"],
+        "uses_dynamic_stack": old["is_dynamic_callstack"],
+    }
+    bits = header_bits & _SHARED_BITS.mask
+    for name, value in moved_fields.items():
+        bits = descriptor.FIELDS[name].write(bits, value)
+    return descriptor.Descriptor(bits.to_bytes(descriptor.SIZE, "little"), target)
 
 
 def descriptor_fields(settings: Mapping[str, int], target: Target) -> dict[str, int]:
-    """The values of the `.amdhsa_` directives. As in the old assemblers, a field that is not set is 0."""
+    """The values of the `.amdhsa_` directives that equal the settings of a header in a source.
+
+    As in the old assemblers, a field that is not set is 0.
+    """
     bits = 0
     for name, value in settings.items():
-        if field := FIELDS.get(name):
-            mask = (1 << field.width) - 1 << field.low
-            bits = bits & ~mask | value << field.low & mask
-    old = read_settings(bits.to_bytes(SIZE, "little"))
-    fields = {field.descriptor: old[name] for name, field in FIELDS.items() if field.descriptor}
-    modes = ("round_mode_32", "round_mode_16_64", "denorm_mode_32", "denorm_mode_16_64")
-    fields |= {f"float_{name}": old["float_mode"] >> 2 * n & 3 for n, name in enumerate(modes)}
-    granule = 8 if target.unified_vgprs else 4
-    fields["next_free_vgpr"] = max((fields["next_free_vgpr"] + 1) * granule, min(old["workitem_vgpr_count"], 256))
-    sgprs = max(
-        (fields["next_free_sgpr"] + 2) // 2 * 16, old["wavefront_sgpr_count"]
-    )  # the hardware gives 16 at a time
-    fields["next_free_sgpr"] = min(sgprs, target.sgprs - _RESERVED_SGPRS if target.fixed_sgprs else 102)
-    fields["group_segment_fixed_size"] = fields["group_segment_fixed_size"] or 512 * old["granulated_lds_size"]
-    fields["user_sgpr_count"] = max(
-        fields["user_sgpr_count"], sum(fields[f"user_sgpr_{name}"] * n for name, n in USER_SGPRS.items())
-    )
+        if name in FIELDS:
+            bits = FIELDS[name].write(bits, value)
+    old = _read_fields(bits)
+
+    fields = {directive: old[name] for name, directive in DESCRIPTOR_DIRECTIVES.items()}
+    fields |= {name: descriptor.FIELDS[name].read(bits) for name in _FLOAT_MODES}
+    fields["next_free_vgpr"] = _next_free_vgpr(old, target)
+    fields["next_free_sgpr"] = _next_free_sgpr(old, target)
+    fields["group_segment_fixed_size"] = _lds_bytes(old)
+    enabled_user_sgprs = sum(dwords for name, dwords in USER_SGPRS.items() if old[f"enable_sgpr_{name}"])
+    fields["user_sgpr_count"] = max(old["user_sgpr_count"], enabled_user_sgprs)
     if target.unified_vgprs:
-        fields["accum_offset"] = min(fields["next_free_vgpr"] + -fields["next_free_vgpr"] % 4, 256)
-    if target.architected_scratch:  # which has no such directives
-        gone = (
-            "user_sgpr_private_segment_buffer",
-            "user_sgpr_flat_scratch_init",
-            "system_sgpr_private_segment_wavefront_offset",
-        )
-        fields = {name: value for name, value in fields.items() if value or name not in gone}
+        fields["accum_offset"] = min(align_up(fields["next_free_vgpr"], descriptor.ACCUM_OFFSET_GRANULE), _MOST_VGPRS)
+    if target.architected_scratch:  # a directive that is turned on stays, so that it is reported
+        fields = {name: value for name, value in fields.items() if value or name not in _SCRATCH_DIRECTIVES}
     return fields
+
+
+def _read_fields(bits: int) -> dict[str, int]:
+    return {name: field.read(bits) for name, field in FIELDS.items()}
+
+
+def _lds_bytes(old: Mapping[str, int]) -> int:
+    return old["workgroup_group_segment_byte_size"] or _LDS_GRANULE * old["granulated_lds_size"]
+
+
+def _next_free_vgpr(old: Mapping[str, int], target: Target) -> int:
+    """A header counts VGPRs twice, in granules and one by one. The larger count is taken."""
+    allocated = (old["granulated_workitem_vgpr_count"] + 1) * descriptor.vgpr_granule(target, _WAVE_SIZE)
+    return max(allocated, min(old["workitem_vgpr_count"], _MOST_VGPRS))
+
+
+def _next_free_sgpr(old: Mapping[str, int], target: Target) -> int:
+    """The larger of a header's two counts of SGPRs, as far as a descriptor can ask for it."""
+    allocated = align_up((old["granulated_wavefront_sgpr_count"] + 1) * descriptor.SGPR_GRANULE, _SGPR_ALLOCATION)
+    most = target.sgprs - descriptor.RESERVED_SGPRS if target.fixed_sgprs else _MOST_SGPRS
+    return min(max(allocated, old["wavefront_sgpr_count"]), most)

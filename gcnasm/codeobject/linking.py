@@ -1,33 +1,12 @@
 """Gives a relocatable object the addresses and resolved references that a linker would."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 from gcnasm.codeobject.contents import Contents
 from gcnasm.codeobject.elf import Elf, Relocation, Section, Symbol
+from gcnasm.codeobject.relocations import GOT_TYPES, PC_RELATIVE_TYPES, RelocationType, stored_bytes
 
-ABS64 = 3
 _FIRST_ADDRESS = 0x1000
-
-
-class _Relative(NamedTuple):
-    """What a relocation stores: the distance from its own place, shifted right, to a symbol or to its slot in the GOT."""
-
-    shift: int
-    size: int
-    by_got: bool
-
-
-# See "Relocation Records" in LLVM's AMDGPU user guide.
-_RELATIVE = {
-    4: _Relative(0, 4, False),
-    5: _Relative(0, 8, False),
-    7: _Relative(0, 4, True),
-    8: _Relative(0, 4, True),
-    9: _Relative(32, 4, True),
-    10: _Relative(0, 4, False),
-    11: _Relative(32, 4, False),
-}
 
 
 def placed(symbol: Symbol, sections: list[Section]) -> Symbol:
@@ -57,15 +36,15 @@ def link(elf: Elf) -> tuple[list[Section], list[Relocation]]:
         for offset, kind, unplaced, addend in elf.relocations(table):
             symbol = placed(unplaced, sections)
             place = section.address + offset
-            how = _RELATIVE.get(kind)
-            if how is None or not (symbol.section or how.by_got):
+            if kind not in PC_RELATIVE_TYPES or not (symbol.section or kind in GOT_TYPES):
                 left.append(Relocation(place, kind, symbol, addend))
-            elif offset + how.size <= len(data):
-                address = got.setdefault(symbol, got_start + 8 * len(got)) if how.by_got else symbol.address
-                value = ((address + addend - place) >> how.shift) % 256**how.size
-                data[offset : offset + how.size] = value.to_bytes(how.size, "little")
+                continue
+            address = got.setdefault(symbol, got_start + 8 * len(got)) if kind in GOT_TYPES else symbol.address
+            stored = stored_bytes(kind, target=address + addend, place=place)
+            if offset + len(stored) <= len(data):
+                data[offset : offset + len(stored)] = stored
         sections[table.info] = replace(section, contents=Contents.of(bytes(data)))
     if got:
         slots = Contents.of(bytes(8 * len(got)))
         sections.append(Section(".got", "SHT_PROGBITS", 3, got_start, len(slots), 8, 0, 0, slots))
-    return sections, left + [Relocation(slot, ABS64, symbol, 0) for symbol, slot in got.items()]
+    return sections, left + [Relocation(slot, RelocationType.ABS64, symbol, 0) for symbol, slot in got.items()]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from gcnasm.codeobject import UNDECLARED, KernelInfo
-from gcnasm.codeobject.kernel_code import FIELDS, IGNORED, SYNONYMS, descriptor_fields
+from gcnasm.codeobject.kernel_code import DESCRIPTOR_DIRECTIVES, FIELDS, IGNORED, SYNONYMS, descriptor_fields
 from gcnasm.codeobject.old_metadata import OldKernel, read_old_metadata
 from gcnasm.diagnostics import did_you_mean
 from gcnasm.frontend.declarations import raw_blocks
@@ -55,7 +55,9 @@ def translate(program: FlatProgram) -> list[dict[str, Any]]:
         kernels.append(_metadata(name, fields, described.get(name, OldKernel()), program.target))
         lines = generated(descriptor_lines(name, fields), statements[start])
         sources = {
-            f".amdhsa_{FIELDS[key].descriptor}": origin for key, (_, origin) in settings.items() if key in FIELDS
+            f".amdhsa_{DESCRIPTOR_DIRECTIVES[key]}": origin
+            for key, (_, origin) in settings.items()
+            if key in DESCRIPTOR_DIRECTIVES
         }
         changes[start] = [one._replace(line=sources.get(one.head, one).line) for one in lines]
         changes[label] = [*generated([f".globl {name}", ".p2align 8"], statements[label]), statements[label]]
