@@ -151,13 +151,27 @@ class Trait(Enum):
     MAC_F16 = "mac-f16"  # what becomes of the result's high half depends on the processor
     BYTE_FLOATS = "byte-floats"  # it takes or gives fp8 or bf8
     READS_VCC_UNNAMED = "reads-vcc-unnamed"  # as a source, though it has no operand for that
+    SELECTS_RESULT_BYTE = "selects-result-byte"  # op_sel has two bits that say which byte of the result it writes
+    PACKS_FP4 = "packs-fp4"  # it converts to fp4, and so fills only one byte of its result
+    MAY_NEGATE = "may-negate"  # it subtracts, inverts or extends a sign: positive sources can give a negative result
+
+    # How the result depends on the sources
+    COPY = "copy"  # the result is its one source
+    SELECTS = "selects"  # SCC or a lane mask says which of two values is the result
+    PICKS_PARTS = "picks-parts"  # it takes some bits or lanes of its sources, and moves or packs them
+    MERGES_BITS = "merges-bits"  # it can put its sources side by side, each in some bits of the result
+    CANCELS = "cancels"  # if its first two sources are equal, their value does not show in the result, as in x ^ x
+    ABSORBS_ZERO = "absorbs-zero"  # if one of its sources is 0, the result is 0
+    WIDE_SHIFT_OR_MAD = "wide-shift-or-mad"  # on 64-bit integers, of whose result often only the low half is wanted
 
     # Lane masks
+    MASK_LOGIC = "mask-logic"  # a scalar move or logical operation that is as wide as a lane mask
     EXEC_LOGIC = "exec-logic"  # it combines its source with EXEC, and puts the result in EXEC
     SAVES_EXEC = "saves-exec"  # and its destination gets the old EXEC
 
     # Reaching other lanes and registers
     LANE_ACCESS = "lane-access"  # it reads or writes one lane of a VGPR, whatever EXEC says
+    SWAPS_LANES = "swaps-lanes"  # it exchanges some lanes of one VGPR with other lanes of another
     LDS_CROSSBAR = "lds-crossbar"  # it moves values between lanes through the LDS unit, and touches no memory
     RELATIVE_SOURCE = "relative-source"  # m0 is added to the number of its source register
     RELATIVE_DESTINATION = "relative-destination"
@@ -167,6 +181,7 @@ class Trait(Enum):
     ADDS_LANE_ID = "adds-lane-id"  # its address is made of m0 and the lane's number
     COUNTS_LANES = "counts-lanes"  # it adds or subtracts the number of active lanes, at the address in m0
     TRANSPOSES = "transposes"
+    TO_LDS = "to-lds"  # a load whose data goes to LDS, even with no `lds` modifier
     FROM_LDS = "from-lds"  # a store whose data comes from LDS
     GDS_ONLY = "gds-only"
     CACHE_CONTROL = "cache-control"
@@ -177,7 +192,14 @@ class Trait(Enum):
     READS_CLOCK = "reads-clock"
     HINT = "hint"  # it changes no register and no memory: a wait, a nop, a priority
     SIGNALS = "signals"  # it traps, halts or sends a message
+
+    # Graphics
     GRAPHICS = "graphics"
+    INTERPOLATES = "interpolates"  # it reads an attribute from LDS, at the address in m0
+    GATHERS = "gathers"  # an image instruction that returns one channel of each of four texels
+
+    # How LLVM writes it
+    FOUR_SELECTS = "four-selects"  # with four op_sel bits, though it has fewer than three sources
 
     UNDESCRIBED = "undescribed"  # only RDNA has it, and the table gives no more than its unit
 

@@ -1,0 +1,271 @@
+"""The policy on undefined values: how an instruction's results depend on each register that it reads.
+
+A register is undefined until something writes it. Reading one is no fault in itself, since compilers copy such values,
+pack them beside useful ones, and cancel them. `dependence` tells those uses from the ones that matter, for both tools:
+
+| influence | lint, which sees every path but no values | the emulator's checks, which see one run |
+|---|---|---|
+| NONE, PICKED | takes the result as defined | the same |
+| POSSIBLE | takes the result as defined | spreads it to the result, in the lanes that its gate lets through |
+| COPIED | spreads it to the result | the same |
+| COMPUTED | reports it | spreads it, and reports it if it reaches EXEC, or one of the uses below |
+| STORED | reports it | reports it if the memory is a buffer, and follows it through LDS |
+| ADDRESS | reports it | the same |
+| CONDITION | passes over it | reports it |
+"""
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+from gcnasm.codeobject import KernelInfo
+from gcnasm.codeobject.entry_state import entry_state
+from gcnasm.isa import Flow, Instruction, Isa, Operand, Role, Trait, Unit
+from gcnasm.isa import registers as reg
+
+
+class Influence(Enum):
+    """How a source shows in what an instruction does."""
+
+    NONE = auto()  # not at all: it cancels, meets a constant 0, or is an old value of which a part is only kept
+    PICKED = auto()  # the instruction picks some bits, lanes or registers, and compilers leave the others undefined
+    POSSIBLE = auto()  # other values decide whether it shows, or whether the bits that it shows in are ever used
+    COPIED = auto()  # the result is the same value
+    COMPUTED = auto()  # the result is worked out from it
+    STORED = auto()  # it goes to memory
+    ADDRESS = auto()  # it says where in memory an access or a jump goes
+    CONDITION = auto()  # it decides a branch. Compilers branch on an undefined value where either way will do
+
+
+class Upper(Enum):
+    """What an undefined dword does, where it is not the first of its operand."""
+
+    SPOILS_ALL = auto()  # all the result is undefined, as for an f64
+    SPOILS_UPPER = auto()  # the result's first dword may still be defined
+    OFTEN_UNUSED = auto()  # the same, and compilers rely on that. Lint minds only an operand that is wholly undefined
+    PICKED = auto()  # it is a value of its own, which op_sel may leave out
+
+
+class Gate(NamedTuple):
+    """A source shows in the result only in the lanes where a mask, or SCC, has a certain value."""
+
+    register: int  # SCC, or the first of the mask's
+    opens_when_set: bool
+
+
+class Source(NamedTuple):
+    """One operand that an instruction reads, or one register that it reads without naming."""
+
+    registers: int  # as a set
+    influence: Influence
+    upper: Upper = Upper.SPOILS_ALL
+    gate: Gate | None = None
+    is_lane_mask: bool = False  # each bit stands alone. In any other scalar, one undefined bit spoils the whole value
+
+
+class Dependence(NamedTuple):
+    """All that the policy says of one instruction. The sources cover every register that it reads, but for EXEC."""
+
+    sources: tuple[Source, ...]
+    ignores_exec: bool  # it reads and writes whichever lanes are on
+    crosses_lanes: bool  # a lane's result may come from any lane of a vector source
+    is_lane_wise: bool  # each lane, or bit of a lane mask, of its results stands alone; SCC never does
+
+
+_DATA_FIELDS = ("data", "data0", "data1", "sdata")
+_VECTOR_AND_OR = ("v_and_b32", "v_or_b32", "v_and_or_b32", "v_lshl_or_b32")
+# On floats, x - x and 0 * x are 0 unless x is infinite or NaN.
+_FLOAT_SUBTRACTIONS = ("v_sub_f16", "v_sub_f32")
+_FLOAT_MULTIPLICATIONS = ("v_mul_f16", "v_mul_f32", "v_mul_f64", "v_mul_legacy_f32")
+
+
+class _Transparency(NamedTuple):
+    """For each operand of a logical operation, the value that the other must have for it to show."""
+
+    first_shows_when_set: bool
+    second_shows_when_set: bool
+
+
+_GATED_LOGIC = {
+    "s_and_b64": _Transparency(True, True),
+    "s_or_b64": _Transparency(False, False),
+    "s_andn2_b64": _Transparency(False, True),
+    "s_orn2_b64": _Transparency(True, False),
+}
+
+
+def tracked_registers(isa: Isa) -> int:
+    """The set of registers that can be undefined. The others, such as EXEC, always have a value."""
+    return reg.SGPRS | reg.VGPRS | reg.AGPRS | isa.vcc | reg.span(reg.M0) | reg.span(reg.SCC)
+
+
+def undefined_at_entry(kernel: KernelInfo, isa: Isa) -> int:
+    """The set of registers that are undefined before a kernel's first instruction."""
+    return tracked_registers(isa) & ~entry_state(kernel.descriptor).defined
+
+
+def dependence(inst: Instruction, isa: Isa) -> Dependence:
+    """How an instruction depends on its sources. It takes them as they are named, with no indexing by m0."""
+    operation = inst.operation
+    operands = [operand for operand in inst.operands if "r" in operand.slot.access]
+    if operation.flow is not Flow.NEXT:
+        sources = _control_sources(inst, operands)
+    elif operation.unit in (Unit.SMEM, Unit.VMEM, Unit.LDS):
+        sources = [_memory_source(inst, operand) for operand in operands]
+    else:
+        sources = _arithmetic_sources(inst, operands)
+    sources = [source for source in sources if source.registers]
+    sources += _unnamed_sources(inst, sources, isa)
+
+    is_matrix = operation.unit is Unit.MATRIX
+    reads_one_lane = operation.has(Trait.LANE_ACCESS) and not operation.has(Trait.PICKS_PARTS)
+    return Dependence(
+        tuple(sources),
+        ignores_exec=operation.unit.is_scalar or is_matrix or operation.has(Trait.LANE_ACCESS),
+        crosses_lanes=is_matrix or reads_one_lane or inst.form.is_dpp,
+        is_lane_wise=not operation.unit.is_scalar or operation.has(Trait.MASK_LOGIC),
+    )
+
+
+def _control_sources(inst: Instruction, operands: list[Operand]) -> list[Source]:
+    """A fork reads a mask, and any other jump an address."""
+    is_fork = inst.operation.flow in (Flow.FORK, Flow.INDIRECT_FORK, Flow.JOIN)
+    return [Source(operand.mask, Influence.CONDITION if is_fork else Influence.ADDRESS) for operand in operands]
+
+
+def _memory_source(inst: Instruction, operand: Operand) -> Source:
+    operation = inst.operation
+    if operation.has(Trait.LDS_CROSSBAR):
+        return Source(operand.mask, Influence.PICKED)
+    is_atomic = operation.memory is not None and operation.memory.writes
+    if "w" in operand.slot.access and not is_atomic:
+        return Source(operand.mask, Influence.NONE)  # a load into part of a register
+    if operand.slot.field not in _DATA_FIELDS:
+        return Source(operand.mask, Influence.ADDRESS)
+    # Compilers store vectors of which some elements are undefined.
+    upper = Upper.SPOILS_ALL if operation.unit is Unit.SMEM else Upper.OFTEN_UNUSED
+    return Source(operand.mask, Influence.STORED, upper)
+
+
+def _arithmetic_sources(inst: Instruction, operands: list[Operand]) -> list[Source]:
+    inputs = [operand for operand in operands if "w" not in operand.slot.access]
+    influences = _influences(inst, inputs)
+    gates = _gates(inst, inputs)
+    upper = _upper(inst)
+    is_mask_logic = inst.operation.has(Trait.MASK_LOGIC)
+    sources = []
+    for index, operand in enumerate(inputs):
+        is_lane_mask = is_mask_logic or operand.slot.role is Role.LANE_MASK
+        sources.append(Source(operand.mask, influences[index], upper, gates.get(index), is_lane_mask))
+    for operand in operands:
+        if operand.slot.role is Role.ACCUMULATOR and "w" in operand.slot.access:
+            sources.append(Source(operand.mask, Influence.COMPUTED))
+        elif "w" in operand.slot.access:
+            sources.append(Source(operand.mask, Influence.NONE if operand.slot.keeps_part else Influence.PICKED))
+    return sources
+
+
+def _influences(inst: Instruction, inputs: list[Operand]) -> list[Influence]:
+    """Of each operand that an ALU instruction reads and does not write."""
+    operation = inst.operation
+    influences = [_usual_influence(inst, inputs)] * len(inputs)
+    if any(operand.constant == 0 for operand in inputs):
+        if operation.has(Trait.ABSORBS_ZERO):
+            return [Influence.NONE] * len(inputs)
+        if operation.base in _FLOAT_MULTIPLICATIONS:
+            return [Influence.POSSIBLE] * len(inputs)
+    if len(inputs) >= 2 and inputs[0].code == inputs[1].code:
+        if operation.has(Trait.CANCELS) and _reads_sources_alike(inst):
+            influences[:2] = [Influence.NONE] * 2
+        elif operation.has(Trait.CANCELS, Trait.COMPARE) or operation.base in _FLOAT_SUBTRACTIONS:
+            influences[:2] = [Influence.POSSIBLE] * 2
+    return influences
+
+
+def _usual_influence(inst: Instruction, inputs: list[Operand]) -> Influence:
+    """What an input has where it neither cancels nor meets a 0."""
+    operation = inst.operation
+    if operation.has(Trait.PICKS_PARTS, Trait.RELATIVE_SOURCE, Trait.RELATIVE_DESTINATION):
+        return Influence.PICKED
+    if operation.has(Trait.COPY) and not (inst.form.is_dpp or inst.form.is_sdwa):
+        return Influence.COPIED
+    if operation.has(Trait.SELECTS, Trait.LANE_ACCESS):
+        return Influence.POSSIBLE
+    if operation.has(Trait.MASK_LOGIC) and (len(inputs) == 2 or operation.has(Trait.EXEC_LOGIC)):
+        return Influence.POSSIBLE
+    if operation.has(Trait.MERGES_BITS) and not _masks_a_number(inst, inputs):
+        return Influence.POSSIBLE
+    if operation.has(Trait.PACKED) and inst.operands[0].slot.role is not Role.ACCUMULATOR:
+        return Influence.POSSIBLE
+    return Influence.COMPUTED
+
+
+def _masks_a_number(inst: Instruction, inputs: list[Operand]) -> bool:
+    """Whether it is an `and` or `or` of a whole VGPR with an SGPR, which cannot be there to put two halves together."""
+    if inst.operation.name not in _VECTOR_AND_OR or inst.form.is_sdwa:
+        return False
+    return any(operand.mask & reg.SCALARS for operand in inputs) and all(operand.constant is None for operand in inputs)
+
+
+def _reads_sources_alike(inst: Instruction) -> bool:
+    """Whether the first two sources are read in the same lane, and in the same bits."""
+    if inst.form.is_dpp:
+        return False
+    if inst.form.is_sdwa:
+        return inst.field("src0_sel") == inst.field("src1_sel") and inst.field("src0_sext") == inst.field("src1_sext")
+    halves = inst.modifier("op_sel") & 0b11
+    return halves in (0b00, 0b11)
+
+
+def _upper(inst: Instruction) -> Upper:
+    operation = inst.operation
+    if operation.has(Trait.PACKED):
+        return Upper.PICKED
+    if operation.has(Trait.WIDE_SHIFT_OR_MAD, Trait.COPY) and not inst.form.is_dpp:
+        return Upper.OFTEN_UNUSED
+    is_f64_matrix = operation.matrix is not None and operation.matrix.result == "f64"
+    # A DPP source has no number type, so the table does not show that it is an f64.
+    is_f64_dpp = inst.form.is_dpp and any(slot.dwords == 2 for slot in inst.form.slots if "v" in slot.takes)
+    if is_f64_matrix or is_f64_dpp or any(slot.type == "f64" for slot in inst.form.slots):
+        return Upper.SPOILS_ALL
+    return Upper.SPOILS_UPPER
+
+
+def _gates(inst: Instruction, inputs: list[Operand]) -> dict[int, Gate]:
+    """The gate of each input that has one, by the input's index."""
+    operation = inst.operation
+    if operation.has(Trait.SELECTS) and len(inputs) >= 2:
+        if operation.unit is Unit.SALU:
+            return {0: Gate(reg.SCC, opens_when_set=True), 1: Gate(reg.SCC, opens_when_set=False)}
+        mask = inputs[-1].code if inputs[-1].mask & reg.SCALARS else reg.VCC
+        return {0: Gate(mask, opens_when_set=False), 1: Gate(mask, opens_when_set=True)}
+    transparency = _GATED_LOGIC.get(operation.base)
+    if transparency is None:
+        return {}
+    if operation.has(Trait.EXEC_LOGIC):
+        return {0: Gate(reg.EXEC, transparency.first_shows_when_set)}
+    first, second = inputs
+    gates = {}
+    if second.mask & reg.SCALARS:
+        gates[0] = Gate(second.code, transparency.first_shows_when_set)
+    if first.mask & reg.SCALARS:
+        gates[1] = Gate(first.code, transparency.second_shows_when_set)
+    return gates
+
+
+def _unnamed_sources(inst: Instruction, named: list[Source], isa: Isa) -> list[Source]:
+    """One for each register that it reads with no operand for it: SCC, VCC or m0."""
+    unnamed = inst.reads & tracked_registers(isa)
+    for source in named:
+        unnamed &= ~source.registers
+    return [Source(reg.span(register), _unnamed_influence(inst, register)) for register in reg.members(unnamed)]
+
+
+def _unnamed_influence(inst: Instruction, register: int) -> Influence:
+    operation = inst.operation
+    if operation.flow is not Flow.NEXT:
+        return Influence.CONDITION
+    if register == reg.M0:
+        return Influence.NONE  # only some uses need it set, and the rule m0-unset knows which
+    if operation.has(Trait.SELECTS):
+        return Influence.POSSIBLE
+    return Influence.COMPUTED
