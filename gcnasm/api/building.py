@@ -52,7 +52,7 @@ def explained(built: SourceBuild) -> list[Diagnostic]:
     """The build's findings, with what is wrong in the metadata in place of clang's few words about it."""
     if built.program is None or not any("HSA metadata" in one.message for one in built.findings):
         return built.findings
-    subject = rules.Subject(built.program.source.name, built.program.target, None, built.program)
+    subject = rules.LintContext(built.program.source.name, built.program.target, None, built.program)
     faults = [one for one in rules.check(subject, "metadata-field".__eq__).findings if one.severity == "error"]
     return [one for one in built.findings if not (faults and "HSA metadata" in one.message)] + faults
 

@@ -72,7 +72,7 @@ def lint_file(path: str, settings: Settings, *, is_found: bool = False) -> Repor
         if not isinstance(opened, Source):
             codes = opened.runnable_on(settings.targets) or opened.all()
             return merged(
-                rules.check(rules.Subject(code.name, code.target, code, None), settings.wants) for code in codes
+                rules.check(rules.LintContext(code.name, code.target, code, None), settings.wants) for code in codes
             )
         return merged(one.report for one in check_source(opened, settings))
     except Error as error:
@@ -112,7 +112,7 @@ def _check(source: Source, built: SourceBuild, settings: Settings, flow: bool) -
     program = built.program
     if program is None:
         return Report(built.findings, [Unchecked(source.name, None, "no rule ran: the source cannot be read")])
-    report = rules.check(rules.Subject(source.name, program.target, built.code, program), settings.wants, flow=flow)
+    report = rules.check(rules.LintContext(source.name, program.target, built.code, program), settings.wants, flow=flow)
     own = [one for one in explained(built) if one not in report.findings]
     suppressions = Suppressions(program.sources)
     findings = [one for one in own + report.findings if settings.wants(one.rule) and not suppressions.hides(one)]

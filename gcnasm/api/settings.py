@@ -7,12 +7,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from gcnasm.diagnostics import UsageError, did_you_mean, join
+from gcnasm.diagnostics import UsageError, join
 from gcnasm.files import StrPath, read_bytes
 from gcnasm.frontend import Defines, Options
 from gcnasm.isa import Target, parse_target
-from gcnasm.rules import rules
-from gcnasm.rules.others import OTHER_RULES
+from gcnasm.rules import static_rule_named
 
 Targets = str | Target | Iterable[str | Target] | None
 _LISTS = ("target", "include-dirs", "select", "ignore", "exclude")
@@ -75,10 +74,7 @@ def _rules(given: Iterable[str] | None) -> frozenset[str]:
     names = {
         name.strip() for text in ([given] if isinstance(given, str) else given or ()) for name in text.split(",")
     } - {""}
-    known = [*rules(), *OTHER_RULES] if names else []
-    for name in sorted(names.difference(known)):
-        raise UsageError(f"there is no rule {name}: {did_you_mean(name, known) or '`gcnasm rules` lists them'}")
-    return frozenset(names)
+    return frozenset(static_rule_named(name).name for name in sorted(names))
 
 
 def _configuration(path: Path) -> tuple[Path, Any] | None:

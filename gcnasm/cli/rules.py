@@ -2,22 +2,22 @@
 
 import click
 
-from gcnasm.api.settings import Settings
 from gcnasm.cli.options import completer
 from gcnasm.cli.output import say, show_table
-from gcnasm.rules import descriptions
+from gcnasm.rules import descriptions, rule_named
 
 
 @click.command("rules")
 @click.argument("name", required=False, shell_complete=completer(descriptions))
 def command(name: str | None) -> None:
-    """List the lint rules, or explain one.
+    """List the rules of lint and of the emulator, or explain one.
 
     \b
     Example:
       gcnasm rules missing-wait
     """
-    for chosen in sorted(Settings.of(select=name).select):
-        say(descriptions()[chosen])
+    names = {part.strip() for part in (name or "").split(",")} - {""}
+    for rule in [rule_named(chosen) for chosen in sorted(names)]:
+        say(rule.page)
     if not name:
         show_table(("rule", "finds"), [(rule, text.split("\n")[0]) for rule, text in descriptions().items()])

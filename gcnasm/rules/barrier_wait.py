@@ -8,12 +8,12 @@ from collections.abc import Iterator
 
 from gcnasm.diagnostics import Diagnostic
 from gcnasm.isa.immediates import format_counts
-from gcnasm.rules.subject import Routine
+from gcnasm.rules.context import Function
 
 NAME = "barrier-wait"
 
 
-def check_routine(routine: Routine) -> Iterator[Diagnostic]:
+def check_function(routine: Function) -> Iterator[Diagnostic]:
     for use in routine.in_flight.uses:
         if not use.registers:
             wait = f"s_waitcnt {format_counts(use.counts, routine.target)}"

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from gcnasm.diagnostics import Diagnostic
 from gcnasm.frontend import Kind
-from gcnasm.rules.subject import Routine
+from gcnasm.rules.context import Function
 
 NAME = "invalid-instruction"
 
 
-def check_routine(routine: Routine) -> Iterator[Diagnostic]:
+def check_function(routine: Function) -> Iterator[Diagnostic]:
     if routine.kernel is None:  # without one, nothing says that the bytes were meant to run
         return
     for address in sorted(routine.graph.undecoded):

@@ -7,13 +7,13 @@ compiled ones do.
 from collections.abc import Iterator
 
 from gcnasm.diagnostics import Diagnostic, Here
-from gcnasm.rules.subject import Routine
+from gcnasm.rules.context import Function
 
 NAME = "kernarg-range"
 _ALIGNMENT = 16  # which the runtime always gives the arguments
 
 
-def check_routine(routine: Routine) -> Iterator[Diagnostic]:
+def check_function(routine: Function) -> Iterator[Diagnostic]:
     kernel = routine.kernel
     size = max(kernel.kernarg_size, kernel.descriptor["kernarg_size"]) if kernel else 0
     if kernel is None or not (size or kernel.metadata):
@@ -23,7 +23,7 @@ def check_routine(routine: Routine) -> Iterator[Diagnostic]:
         start, end = inst.offset, inst.offset + 4 * inst.operands[0].dwords
         if not 0 <= start < size or end > size + -size % _ALIGNMENT:
             message = f"{inst.mnemonic} reads bytes {start} to {end - 1} of the arguments, and {kernel.name} has {size}"
-            origin = routine.subject.descriptor_origin(kernel, "kernarg_size")
+            origin = routine.context.descriptor_origin(kernel, "kernarg_size")
             hint = "correct the offset or the width, or declare the missing arguments"
             yield routine.finding(
                 node, NAME, message, hint, origin.note(Here("the size is set here")) if origin else None

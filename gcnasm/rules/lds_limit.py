@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 
 from gcnasm.diagnostics import Diagnostic
-from gcnasm.rules.subject import Subject
+from gcnasm.rules.context import LintContext
 
 NAME = "lds-limit"
 
 
-def check(subject: Subject) -> Iterator[Diagnostic]:
-    limit = subject.target.lds_bytes
-    for kernel in subject.kernels:
+def check(context: LintContext) -> Iterator[Diagnostic]:
+    limit = context.target.lds_bytes
+    for kernel in context.kernels:
         if kernel.lds_bytes > limit:
             message = f"{kernel.name} asks for {kernel.lds_bytes:,} bytes of LDS, and the limit is {limit:,}"
-            origin = subject.descriptor_origin(kernel, "group_segment_fixed_size")
+            origin = context.descriptor_origin(kernel, "group_segment_fixed_size")
             hint = f"make the tile smaller by {kernel.lds_bytes - limit:,} bytes or more"
-            yield subject.finding(NAME, message, origin, hint, kernel=kernel.name)
+            yield context.finding(NAME, message, origin, hint, kernel=kernel.name)

@@ -9,20 +9,20 @@ from collections.abc import Iterator
 
 from gcnasm.diagnostics import Diagnostic, Here
 from gcnasm.isa import Instruction
-from gcnasm.rules.subject import Routine
+from gcnasm.rules.context import Function
 
 NAME = "lds-range"
 _NOT_MEMORY = re.compile("permute|swizzle|gws|ordered|nop|src2")
 _LOOK_BACK = 400
 
 
-def check_routine(routine: Routine) -> Iterator[Diagnostic]:
+def check_function(routine: Function) -> Iterator[Diagnostic]:
     kernel = routine.kernel
     if kernel is None or any(
         one.kind in ("dynamic_shared_pointer", "hidden_dynamic_lds_size") for one in kernel.arguments
     ):
         return
-    if routine.code.version < 5 and routine.subject.program is None:  # where HIP's dynamic LDS leaves no trace
+    if routine.code.version < 5 and routine.context.program is None:  # where HIP's dynamic LDS leaves no trace
         return
     for node in routine.graph.nodes_of(lambda form: form.encoding == "DS" and not _NOT_MEMORY.search(form.mnemonic)):
         inst = routine[node]
@@ -31,7 +31,7 @@ def check_routine(routine: Routine) -> Iterator[Diagnostic]:
         if base is not None and not inst.field("gds") and base + offset + size > kernel.lds_bytes:
             last = base + offset + size - 1
             message = f"{inst.mnemonic} reaches byte {last:,} at least, and {kernel.name} has {kernel.lds_bytes:,} bytes of LDS"
-            origin = routine.subject.descriptor_origin(kernel, "group_segment_fixed_size")
+            origin = routine.context.descriptor_origin(kernel, "group_segment_fixed_size")
             hint = "raise .amdhsa_group_segment_fixed_size; or if the launch adds LDS, declare a hidden_dynamic_lds_size argument"
             yield routine.finding(
                 node, NAME, message, hint, origin.note(Here("the size is set here")) if origin else None
@@ -48,7 +48,7 @@ def _reach(inst: Instruction) -> tuple[int, int]:
     return max(inst.field("offset0"), inst.field("offset1")) * size * (64 if "st64" in inst.mnemonic else 1), size
 
 
-def _base(routine: Routine, node: int, registers: int, *, far: bool) -> int | None:
+def _base(routine: Function, node: int, registers: int, *, far: bool) -> int | None:
     """The address register's value if it is a constant, else 0; or None if it may be negative."""
     is_direct = True
     for _ in range(_LOOK_BACK if far else 8):

@@ -11,13 +11,13 @@ from gcnasm.diagnostics import Diagnostic
 from gcnasm.isa import features_of
 from gcnasm.isa import registers as reg
 from gcnasm.isa.hazards import uses_m0_as_index
-from gcnasm.rules.subject import Routine
+from gcnasm.rules.context import Function
 
 NAME = "m0-unset"
 _M0 = reg.span(reg.M0)
 
 
-def check_routine(routine: Routine) -> Iterator[Diagnostic]:
+def check_function(routine: Function) -> Iterator[Diagnostic]:
     if routine.kernel is None or not any(inst.reads & _M0 for inst in routine.graph.instructions):
         return
     found: dict[int, bool] = {}

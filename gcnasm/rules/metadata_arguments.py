@@ -9,33 +9,33 @@ from collections.abc import Iterator
 from gcnasm.codeobject import Argument, KernelInfo
 from gcnasm.codeobject.metadata import HIDDEN_SIZES, declared_size
 from gcnasm.diagnostics import Diagnostic, Here
-from gcnasm.rules.subject import Subject
+from gcnasm.rules.context import LintContext
 
 NAME = "metadata-arguments"
 
 
-def check(subject: Subject) -> Iterator[Diagnostic]:
-    for kernel in subject.kernels:
+def check(context: LintContext) -> Iterator[Diagnostic]:
+    for kernel in context.kernels:
         last: Argument | None = None
         for index, argument in sorted(enumerate(kernel.arguments), key=lambda pair: pair[1].offset):
             if fault := _fault(kernel, index, last):
-                origin = subject.metadata_origin(*subject.metadata_path(kernel), ".args", index, fault[0])
-                yield subject.finding(
+                origin = context.metadata_origin(*context.metadata_path(kernel), ".args", index, fault[0])
+                yield context.finding(
                     NAME, f"{_label(argument)} of {kernel.name} {fault[1]}", origin, fault[2], kernel=kernel.name
                 )
             last = argument if last is None or argument.offset + argument.size > last.offset + last.size else last
         end = last.offset + last.size if last else 0
         if end > kernel.kernarg_size and kernel.descriptor["kernarg_size"] in (0, kernel.kernarg_size):
-            origin = subject.metadata_origin(*subject.metadata_path(kernel), ".kernarg_segment_size")
+            origin = context.metadata_origin(*context.metadata_path(kernel), ".kernarg_segment_size")
             field = (
-                subject.metadata_origin(
-                    *subject.metadata_path(kernel), ".args", kernel.arguments.index(last), ".offset"
+                context.metadata_origin(
+                    *context.metadata_path(kernel), ".args", kernel.arguments.index(last), ".offset"
                 )
                 if last
                 else None
             )
             message = f"the arguments of {kernel.name} take {end} bytes, and its kernarg size is {kernel.kernarg_size}"
-            yield subject.finding(
+            yield context.finding(
                 NAME,
                 message,
                 origin,

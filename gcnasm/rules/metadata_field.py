@@ -9,25 +9,25 @@ from typing import Any
 from gcnasm.codeobject.metadata import ARGUMENT_FIELDS, KERNEL_FIELDS, TOP_FIELDS, Field
 from gcnasm.diagnostics import Diagnostic, did_you_mean, join
 from gcnasm.frontend.declarations import Path, YamlError
-from gcnasm.rules.subject import Subject
+from gcnasm.rules.context import LintContext
 
 NAME = "metadata-field"
 _INSIDE = {"amdhsa.kernels": KERNEL_FIELDS, ".args": ARGUMENT_FIELDS}
 _TYPE_NAMES = {int: "a whole number", str: "text", bool: "true or false", list: "a list", dict: "a list of fields"}
 
 
-def check(subject: Subject) -> Iterator[Diagnostic]:
-    data: object = subject.code.metadata if subject.code and subject.code.version > 2 else None
-    if subject.code is None and subject.declarations:
+def check(context: LintContext) -> Iterator[Diagnostic]:
+    data: object = context.code.metadata if context.code and context.code.version > 2 else None
+    if context.code is None and context.declarations:
         try:
-            block = subject.declarations.metadata()
+            block = context.declarations.metadata()
         except YamlError as error:
-            yield subject.finding(error.finding.rule, error.finding.message, error.finding.origin)
+            yield context.finding(error.finding.rule, error.finding.message, error.finding.origin)
             return
         data = (block.data or "") if block else None
     for path, message, hint, is_fatal in _faults(data, TOP_FIELDS, ()) if data not in (None, {}) else ():
-        yield subject.finding(
-            NAME, message, subject.metadata_origin(*path), hint, severity="error" if is_fatal else "warning"
+        yield context.finding(
+            NAME, message, context.metadata_origin(*path), hint, severity="error" if is_fatal else "warning"
         )
 
 

@@ -11,7 +11,7 @@ from gcnasm.codeobject.metadata import get
 from gcnasm.diagnostics import Diagnostic, Here, UsageError, did_you_mean
 from gcnasm.isa import parse_target
 from gcnasm.isa import registers as reg
-from gcnasm.rules.subject import Routine, Subject
+from gcnasm.rules.context import Function, LintContext
 
 NAME = "metadata-mismatch"
 _SIZES = {
@@ -21,14 +21,14 @@ _SIZES = {
 }
 
 
-def check(subject: Subject) -> Iterator[Diagnostic]:
-    if subject.code is None or subject.code.version == 2:
+def check(context: LintContext) -> Iterator[Diagnostic]:
+    if context.code is None or context.code.version == 2:
         return
-    metadata, symbols = subject.code.metadata, [f"{kernel.symbol}.kd" for kernel in subject.kernels]
-    if (named := get(metadata, "amdhsa.target", "")) and not _names_target(named, subject):
-        message = f"the metadata is for {named}, and the code is built for {subject.target}"
-        yield subject.finding(NAME, message, subject.metadata_origin("amdhsa.target"), "correct it, or leave it out")
-    described = {id(kernel.metadata) for kernel in subject.kernels}
+    metadata, symbols = context.code.metadata, [f"{kernel.symbol}.kd" for kernel in context.kernels]
+    if (named := get(metadata, "amdhsa.target", "")) and not _names_target(named, context):
+        message = f"the metadata is for {named}, and the code is built for {context.target}"
+        yield context.finding(NAME, message, context.metadata_origin("amdhsa.target"), "correct it, or leave it out")
+    described = {id(kernel.metadata) for kernel in context.kernels}
     orphans = [
         (at, entry) for at, entry in enumerate(metadata.get("amdhsa.kernels") or ()) if id(entry) not in described
     ]
@@ -37,41 +37,41 @@ def check(subject: Subject) -> Iterator[Diagnostic]:
         hint = (
             did_you_mean(symbol, symbols) or "it must be the name after .amdhsa_kernel, with .kd added, and appear once"
         )
-        origin = subject.metadata_origin("amdhsa.kernels", at, ".symbol")
-        yield subject.finding(NAME, f"the metadata's symbol {symbol} has no descriptor of its own", origin, hint)
-    for kernel in subject.kernels:
-        origin = subject.descriptor_origin(kernel, "kernel")
+        origin = context.metadata_origin("amdhsa.kernels", at, ".symbol")
+        yield context.finding(NAME, f"the metadata's symbol {symbol} has no descriptor of its own", origin, hint)
+    for kernel in context.kernels:
+        origin = context.descriptor_origin(kernel, "kernel")
         if not kernel.is_global:
             message = f"{kernel.symbol} is not a global symbol, so the runtime cannot find it"
-            yield subject.finding(NAME, message, origin, f"add `.globl {kernel.symbol}`", kernel=kernel.name)
+            yield context.finding(NAME, message, origin, f"add `.globl {kernel.symbol}`", kernel=kernel.name)
         if kernel.metadata:
-            yield from _against_descriptor(subject, kernel)
+            yield from _against_descriptor(context, kernel)
         elif not orphans:
             message = f"{kernel.name} has no metadata, so HIP cannot load it"
-            yield subject.finding(
+            yield context.finding(
                 NAME, message, origin, "list it in .amdgpu_metadata", kernel=kernel.name, severity="warning"
             )
 
 
-def _names_target(text: str, subject: Subject) -> bool:
+def _names_target(text: str, context: LintContext) -> bool:
     try:
         named = parse_target(text)
     except UsageError:
         return False
-    return named.name == subject.target.name and named.runs(subject.target)
+    return named.name == context.target.name and named.runs(context.target)
 
 
-def _against_descriptor(subject: Subject, kernel: KernelInfo) -> Iterator[Diagnostic]:
-    descriptor, path = kernel.descriptor, subject.metadata_path(kernel)
+def _against_descriptor(context: LintContext, kernel: KernelInfo) -> Iterator[Diagnostic]:
+    descriptor, path = kernel.descriptor, context.metadata_path(kernel)
     pairs = {key: (field, descriptor[field]) for key, field in _SIZES.items()}
     pairs[".wavefront_size"] = ("wavefront_size32", descriptor.wave_size)
     for key, (field, actual) in pairs.items():
         said = get(kernel.metadata, key, actual)
         if said != actual and (actual or field != "kernarg_size"):  # a descriptor may leave that one unsaid
             message = f"the metadata gives {kernel.name} a {key[1:]} of {said:,}, and the descriptor {actual:,}"
-            other = subject.descriptor_origin(kernel, field)
-            origin = subject.metadata_origin(*path, key)
-            yield subject.finding(
+            other = context.descriptor_origin(kernel, field)
+            origin = context.metadata_origin(*path, key)
+            yield context.finding(
                 NAME,
                 message,
                 origin,
@@ -86,21 +86,21 @@ def _against_descriptor(subject: Subject, kernel: KernelInfo) -> Iterator[Diagno
         message = (
             f"the {key[1:]} of {kernel.name} is more than the {min(most, 1024):,} work-items that a workgroup can have"
         )
-        yield subject.finding(NAME, message, subject.metadata_origin(*path, key), kernel=kernel.name)
+        yield context.finding(NAME, message, context.metadata_origin(*path, key), kernel=kernel.name)
     if (
         any(not one.is_hidden for one in kernel.arguments)
         and not descriptor["user_sgpr_kernarg_segment_ptr"]
         and not kernel.is_compiled
     ):
-        origin = subject.descriptor_origin(kernel, "user_sgpr_kernarg_segment_ptr")
+        origin = context.descriptor_origin(kernel, "user_sgpr_kernarg_segment_ptr")
         message = f"{kernel.name} has arguments, and its descriptor gives it no pointer to them"
-        yield subject.finding(
+        yield context.finding(
             NAME, message, origin, "set .amdhsa_user_sgpr_kernarg_segment_ptr 1", kernel=kernel.name, severity="warning"
         )
 
 
-def check_routine(routine: Routine) -> Iterator[Diagnostic]:
-    kernel, subject, used = routine.kernel, routine.subject, 0
+def check_function(routine: Function) -> Iterator[Diagnostic]:
+    kernel, context, used = routine.kernel, routine.context, 0
     for inst in set(routine.graph.instructions):
         used |= inst.reads | inst.writes
     files = (
@@ -109,10 +109,10 @@ def check_routine(routine: Routine) -> Iterator[Diagnostic]:
     )
     for key, mask, field in files:
         count = mask.bit_length()
-        if kernel and get(kernel.metadata, key, count) < count <= (subject.declared(kernel, field) or count):
+        if kernel and get(kernel.metadata, key, count) < count <= (context.declared(kernel, field) or count):
             message = (
                 f"the metadata gives {kernel.name} a {key[1:]} of {kernel.metadata[key]}, and its code uses {count}"
             )
-            origin = subject.metadata_origin(*subject.metadata_path(kernel), key)
+            origin = context.metadata_origin(*context.metadata_path(kernel), key)
             hint = "raise it: the runtime works out from it how large a workgroup can be"
-            yield subject.finding(NAME, message, origin, hint, kernel=kernel.name, severity="warning")
+            yield context.finding(NAME, message, origin, hint, kernel=kernel.name, severity="warning")

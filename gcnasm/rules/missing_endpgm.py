@@ -4,15 +4,15 @@ from collections.abc import Iterator
 
 from gcnasm.diagnostics import Diagnostic
 from gcnasm.frontend import Kind
-from gcnasm.rules.subject import Routine
+from gcnasm.rules.context import Function
 
 NAME = "missing-endpgm"
 
 
-def check_routine(routine: Routine) -> Iterator[Diagnostic]:
+def check_function(routine: Function) -> Iterator[Diagnostic]:
     if routine.kernel and not routine.graph.addresses and not routine.graph.undecoded:
-        origin = routine.subject.descriptor_origin(routine.kernel, "kernel")
-        yield routine.subject.finding(NAME, f"{routine.name} has no instructions", origin, kernel=routine.name)
+        origin = routine.context.descriptor_origin(routine.kernel, "kernel")
+        yield routine.context.finding(NAME, f"{routine.name} has no instructions", origin, kernel=routine.name)
     for node in sorted(routine.graph.runs_off) if routine.kernel else ():
         while (
             _is_padding(routine, node)
@@ -25,6 +25,6 @@ def check_routine(routine: Routine) -> Iterator[Diagnostic]:
             yield routine.finding(node, NAME, message, "end this path with s_endpgm")
 
 
-def _is_padding(routine: Routine, node: int) -> bool:
+def _is_padding(routine: Function, node: int) -> bool:
     statement = routine.statement(node)
     return routine[node].mnemonic == "s_nop" and (statement is None or statement.kind is not Kind.INSTRUCTION)

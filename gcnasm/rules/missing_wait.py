@@ -14,14 +14,14 @@ from gcnasm.analysis.in_flight import FLAT_LGKM, FLAT_VM, SMEM
 from gcnasm.diagnostics import Diagnostic
 from gcnasm.isa.immediates import format_counts
 from gcnasm.isa.registers import describe_registers
-from gcnasm.rules.subject import Routine
+from gcnasm.rules.context import Function
 
 NAME = "missing-wait"
 _FLAT = "; its address may be in LDS, so it counts on both vmcnt and lgkmcnt"
 _REASONS = {SMEM: "; scalar loads finish in any order", FLAT_VM: _FLAT, FLAT_LGKM: _FLAT}
 
 
-def check_routine(routine: Routine) -> Iterator[Diagnostic]:
+def check_function(routine: Function) -> Iterator[Diagnostic]:
     for node in routine.compiled_function_entries():
         if routine[node].mnemonic != "s_waitcnt":
             wait = "s_waitcnt vmcnt(0) expcnt(0) lgkmcnt(0)"

@@ -14,7 +14,7 @@ from gcnasm.frontend import Kind
 from gcnasm.frontend.expressions import NAME as SYMBOL
 from gcnasm.frontend.operands import arguments
 from gcnasm.isa import split_suffix, table_of
-from gcnasm.rules.subject import Subject
+from gcnasm.rules.context import LintContext
 
 NAME = "register-as-constant"
 _BRACKETED = re.compile(rf"\b([sva])\[\s*({SYMBOL})\s*(\])?")
@@ -22,8 +22,8 @@ _BARE = re.compile(rf"[,\s]-?({SYMBOL})\s*(?:\+\s*\d+\s*)?(?=,|$|\s+\w)")
 _LIKE_A_REGISTER = re.compile(r"\.?([sva]_|[sva]gpr|[sv][A-Z])")
 
 
-def check(subject: Subject) -> Iterator[Diagnostic]:
-    statements = subject.program.statements if subject.program else ()
+def check(context: LintContext) -> Iterator[Diagnostic]:
+    statements = context.program.statements if context.program else ()
     distinct = {one.text: one for one in statements if one.values and one.kind is Kind.INSTRUCTION}
     files: dict[str, str] = {}
     alone: Counter[str] = Counter()
@@ -41,7 +41,7 @@ def check(subject: Subject) -> Iterator[Diagnostic]:
             values[name].add((statement.values or {})[name])
     for statement in uses:
         args = [arg for arg in arguments(statement) if arg.kind != "modifier"]
-        forms = table_of(subject.target).forms(split_suffix(statement.head)[0])
+        forms = table_of(context.target).forms(split_suffix(statement.head)[0])
         if args[0].name == "m0" or "gpr_idx" in statement.head:  # where a register's number is just what is wanted
             continue
         for place, arg in enumerate(args):
@@ -55,4 +55,4 @@ def check(subject: Subject) -> Iterator[Diagnostic]:
             ):
                 message = f"{name} numbers a register, and here its number, {arg.value}, is used as a constant"
                 hint = f"write {files[name]}[{arg.text}]"
-                yield subject.finding(NAME, message, statement.origin_of(arg.text), hint, severity="warning")
+                yield context.finding(NAME, message, statement.origin_of(arg.text), hint, severity="warning")

@@ -9,16 +9,16 @@ from collections.abc import Iterator
 
 from gcnasm.diagnostics import Diagnostic, Here
 from gcnasm.isa import registers as reg
-from gcnasm.rules.subject import Routine
+from gcnasm.rules.context import Function
 
 NAME = "register-count"
 
 
-def check_routine(routine: Routine) -> Iterator[Diagnostic]:
+def check_function(routine: Function) -> Iterator[Diagnostic]:
     if routine.kernel is None:
         return
-    kernel, subject, descriptor = routine.kernel, routine.subject, routine.kernel.descriptor
-    vgprs, sgprs = (subject.declared(kernel, field) for field in ("next_free_vgpr", "next_free_sgpr"))
+    kernel, context, descriptor = routine.kernel, routine.context, routine.kernel.descriptor
+    vgprs, sgprs = (context.declared(kernel, field) for field in ("next_free_vgpr", "next_free_sgpr"))
     vgprs, sgprs = descriptor.vgprs if vgprs is None else vgprs, descriptor.sgprs if sgprs is None else sgprs
     below_agprs = descriptor.accum_offset * routine.target.unified_vgprs
     files = [  # the first register, all of them, how many are allowed, and the directive that says so with its base
@@ -31,7 +31,7 @@ def check_routine(routine: Routine) -> Iterator[Diagnostic]:
         (reg.A0, reg.AGPRS, max(vgprs - below_agprs, 0), "next_free_vgpr", below_agprs),
         (0, reg.SGPRS, sgprs, "next_free_sgpr", 0),
     ]
-    if subject.declared(kernel, "reserve_vcc") == 0:
+    if context.declared(kernel, "reserve_vcc") == 0:
         files.append((reg.VCC, reg.span(reg.VCC, 2), 0, "reserve_vcc", 0))
     for first, whole, count, field, base in files:
         beyond = whole & ~reg.span(first, min(count, 256))
@@ -43,7 +43,7 @@ def check_routine(routine: Routine) -> Iterator[Diagnostic]:
         needed += -needed % 4 * (field == "accum_offset")
         owned = f"only {reg.describe_registers(whole & ~beyond)}" if count else "none of those"
         message = f"{routine[users[0]].mnemonic} uses {reg.describe_registers(used[0])}, and {kernel.name} has {owned}"
-        origin = subject.descriptor_origin(kernel, field)
+        origin = context.descriptor_origin(kernel, field)
         more = f" ({len(users) - 1:,} more instructions pass it too)" * (len(users) > 1)
         declared = origin.note(Here("the limit is set here")) if origin else None
         yield routine.finding(users[0], NAME, message, f"set .amdhsa_{field} to {needed}{more}", declared)

@@ -15,7 +15,7 @@ from gcnasm.codeobject import KernelInfo
 from gcnasm.diagnostics import Diagnostic
 from gcnasm.isa import Form, Instruction
 from gcnasm.isa import registers as reg
-from gcnasm.rules.subject import Routine
+from gcnasm.rules.context import Function
 
 NAME = "uninitialised-register"
 _TRACKED = reg.SGPRS | reg.VGPRS | reg.AGPRS | reg.span(reg.VCC, 2)
@@ -29,7 +29,7 @@ _FORGIVING = re.compile(
 _LOW_HALF_SUFFICES = re.compile(r"v_mad_[iu]64\w+|[sv]_(lshl|lshr|ashr)\w*64|s_bfe_[iu]64")
 
 
-def check_routine(routine: Routine) -> Iterator[Diagnostic]:
+def check_function(routine: Function) -> Iterator[Diagnostic]:
     graph = routine.graph
     if routine.kernel is None or any(routine[node].mnemonic != "s_swappc_b64" for node in graph.unfollowed):
         return  # with paths missing, nothing can be said of all paths
@@ -49,7 +49,7 @@ def check_routine(routine: Routine) -> Iterator[Diagnostic]:
         yield routine.finding(node, NAME, message, _remedy(routine.kernel, registers, routine), used)
 
 
-def _remedy(kernel: KernelInfo, registers: int, routine: Routine) -> str:
+def _remedy(kernel: KernelInfo, registers: int, routine: Function) -> str:
     entry, lowest = kernel.descriptor.entry_sgprs(), next(reg.members(registers))
     filled = ", ".join(f"{reg.register_name(*place)} is {name}" for name, place in entry.items()) or "no SGPR is filled"
     if lowest in (reg.V0 + 1, reg.V0 + 2) and not routine.target.packed_ids:
@@ -64,7 +64,7 @@ def _remedy(kernel: KernelInfo, registers: int, routine: Routine) -> str:
 class _Search:
     """Follows the registers that hold garbage on every path, and what is made from them."""
 
-    def __init__(self, routine: Routine, kernel: KernelInfo) -> None:
+    def __init__(self, routine: Function, kernel: KernelInfo) -> None:
         descriptor, self._routine = kernel.descriptor, routine
         filled = reg.span(reg.V0, 1 if routine.target.packed_ids else descriptor["system_vgpr_workitem_id"] + 1)
         for place in descriptor.entry_sgprs().values():

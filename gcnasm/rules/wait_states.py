@@ -12,7 +12,7 @@ from typing import NamedTuple
 from gcnasm.diagnostics import Diagnostic, plural
 from gcnasm.isa import registers as reg
 from gcnasm.isa.hazards import Hazard, Side, hazards_of, is_of, wait_states
-from gcnasm.rules.subject import Routine
+from gcnasm.rules.context import Function
 
 NAME = "wait-states"
 _LONGEST_NOP = 8
@@ -27,7 +27,7 @@ class _Shortfall(NamedTuple):
     hazard: str
 
 
-def check_routine(routine: Routine) -> Iterator[Diagnostic]:
+def check_function(routine: Function) -> Iterator[Diagnostic]:
     worst: dict[int, _Shortfall] = {}
     for hazard in hazards_of(routine.target):
         for second, shortfall in _pairs(routine, hazard):
@@ -50,11 +50,11 @@ def check_routine(routine: Routine) -> Iterator[Diagnostic]:
         )
 
 
-def _is_straight(routine: Routine, start: int, end: int) -> bool:
+def _is_straight(routine: Function, start: int, end: int) -> bool:
     return all(routine.graph.predecessors[node + 1] == [node] for node in range(start, end))
 
 
-def _pairs(routine: Routine, hazard: Hazard) -> Iterator[tuple[int, _Shortfall]]:
+def _pairs(routine: Function, hazard: Hazard) -> Iterator[tuple[int, _Shortfall]]:
     """Starts from whichever side is rarer, and walks toward the other for as far as the hazard reaches."""
     graph, instructions = routine.graph, routine.graph.instructions
 

@@ -10,13 +10,13 @@ from collections.abc import Iterator
 from gcnasm.analysis.in_flight import SMEM, VMEM, queue_of
 from gcnasm.diagnostics import Diagnostic, Here
 from gcnasm.isa.registers import describe_registers
-from gcnasm.rules.subject import Routine
+from gcnasm.rules.context import Function
 
 NAME = "xnack-clause"
 _LOOK_BACK = 5  # as far as LLVM looks
 
 
-def check_routine(routine: Routine) -> Iterator[Diagnostic]:
+def check_function(routine: Function) -> Iterator[Diagnostic]:
     target, graph = routine.target, routine.graph
     if "xnack" not in target.modes or target.xnack is False:
         return
@@ -45,6 +45,6 @@ def check_routine(routine: Routine) -> Iterator[Diagnostic]:
         clause.append(node)
 
 
-def _addresses(routine: Routine, node: int) -> int:
+def _addresses(routine: Function, node: int) -> int:
     inst = routine[node]
     return inst.mask("addr", "saddr", "sbase", "srsrc", "soffset", "sindex") | inst.reads & ~inst.writes

@@ -29,7 +29,7 @@ class Strict(Emulator):
         return super()._allocate(size)
 
     def _load(self, code):
-        report = rules.check(rules.Subject(code.name, code.target, code, None), lambda name: True)
+        report = rules.check(rules.LintContext(code.name, code.target, code, None), lambda name: True)
         assert not report.findings and not report.unchecked
         launcher = super()._load(code)
 

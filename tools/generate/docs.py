@@ -7,8 +7,8 @@ import re
 from pathlib import Path
 
 from gcnasm import limits
-from gcnasm.rules import rules
-from gcnasm.rules.others import OTHER_RULES
+from gcnasm.rules import Stage, all_rules
+from gcnasm.rules.build_time import BUILD_RULES, EXAMPLE_TARGET
 from tools.generate.coverage import DIFFERENCES, DOUBTS, refusals
 
 TARGETS = ("gfx803", "gfx900", "gfx906", "gfx908", "gfx90a", "gfx942")  # the columns of the coverage page
@@ -26,13 +26,57 @@ An expansion is refused only if it passes a limit, or is sure to. Loops with fix
 any condition can be counted from their text, so most runaways are refused at once; the others run until they reach a
 limit. Processor time is limited on Linux only. A kernel may run for as long as it likes, unless it is given a time-out."""
 
+_RULES_BEFORE = """\
+Every finding has the name of a rule, and `gcnasm rules NAME` explains it. `--select` and `--ignore` take the names in the
+first two sections. The rest are the emulator's.
+
+Two faults have one name in lint and another in the emulator's checks, because the two tools prove different things. Lint
+reads every path but knows no values, and the checks know every value but see one run. So each can find a fault that the
+other misses.
+
+| lint says | when | checks say | when |
+|---|---|---|---|
+| `uninitialised-register` | no path has written the register | `undefined-register` | this run has not, in some lane |
+| `lds-range` | an address's constant part is too large | `lds-out-of-range` | the whole address is |"""
+_RULE_SECTIONS = {
+    Stage.LINT: (
+        "From lint",
+        "Rules that need the flow of control follow loops, branches and calls, on gfx8, gfx9 and CDNA. The examples are\n"
+        "parts of a kernel called `k` that has two pointers as arguments, and `s[0:1]` points at those.",
+    ),
+    Stage.BUILD: (
+        "From the front end and the assembler",
+        f"`build` and `lint` both report these. The examples are for {EXAMPLE_TARGET}.",
+    ),
+    Stage.RUN: (
+        "From the emulator",
+        "Each of these stops a launch. So do `missing-endpgm` and `invalid-instruction`, if a wave gets that far. In the\n"
+        "examples from here on, `s[4:5]` points at a buffer.",
+    ),
+    Stage.CHECK: (
+        "From the emulator's checks",
+        "[Checks](emulator.md#checks) look for these, and for `missing-wait` too.",
+    ),
+}
+
 
 def rules_page() -> str:
-    lines = [_NOTICE, "# Rules", "", "Flow rules follow loops, branches and calls, on gfx8, gfx9 and CDNA.", ""]
-    for name, module in rules().items():
-        lines += [f"## {name}", "", (module.__doc__ or "").strip(), ""]
-    lines += ["## From the front end and the assembler", "", "| rule | finds |", "|---|---|"]
-    return "\n".join([*lines, *(f"| `{name}` | {text} |" for name, text in OTHER_RULES.items()), ""])
+    sections = [f"{_NOTICE}\n# Rules", _RULES_BEFORE]
+    for stage, (title, introduction) in _RULE_SECTIONS.items():
+        sections += [f"## {title}", introduction]
+        if stage is Stage.BUILD:
+            sections.append(_build_rules_table())
+        else:
+            sections += [f"### {name}\n\n{rule.page}" for name, rule in all_rules().items() if rule.stage is stage]
+    return "\n\n".join(sections) + "\n"
+
+
+def _build_rules_table() -> str:
+    lines = ["| rule | finds | for example | write instead |", "|---|---|---|---|"]
+    for name, entry in BUILD_RULES.items():
+        examples = f"`{entry.wrong}` | `{entry.right}`" if entry.wrong else "|"
+        lines.append(f"| `{name}` | {entry.finds} | {examples} |")
+    return "\n".join(lines)
 
 
 def coverage_page() -> str:

@@ -13,16 +13,17 @@ from gcnasm.codeobject import CodeObject, KernelInfo
 from gcnasm.diagnostics import Diagnostic, Fix, Note, Origin, Severity
 from gcnasm.frontend import FlatProgram, Kind, Statement
 from gcnasm.frontend.declarations import Declarations, Path, YamlError
-from gcnasm.isa import Instruction, Target, format_instruction
+from gcnasm.isa import Instruction, Target, format_instruction, isa_of
 
 _FUNCTION = 2
 
 
-class Subject:
+class LintContext:
     """A source that does not assemble has no `code`, and a binary has no `program`."""
 
     def __init__(self, name: str, target: Target, code: CodeObject | None, program: FlatProgram | None) -> None:
         self.name, self.target, self.code, self.program = name, target, code, program
+        self.isa = isa_of(target)
         self.declarations = Declarations(program) if program else None
 
     @property
@@ -61,7 +62,7 @@ class Subject:
         entries = self.code.metadata.get("amdhsa.kernels", []) if self.code else []
         return "amdhsa.kernels", next((at for at, entry in enumerate(entries) if entry is kernel.metadata), -1)
 
-    def routines(self) -> Iterator["Routine"]:
+    def functions(self) -> Iterator["Function"]:
         """The kernels; then functions that none of them calls; or with neither, the code from its start."""
         assert self.code
         functions = [one for one in self.code.symbols if one.type == _FUNCTION and one.section]
@@ -75,7 +76,7 @@ class Subject:
         starts = starts or [(one.name, one.address, None) for one in self.code.sections if one.is_code and one.size]
         for name, entry, kernel in starts:
             if kernel or entry not in reached:
-                routine = Routine(self, name, entry, kernel, Graph(self.code, entry, stops))
+                routine = Function(self, name, entry, kernel, Graph(self.code, entry, stops))
                 reached.update(routine.graph.addresses)
                 yield routine
 
@@ -106,11 +107,11 @@ class Subject:
         return True
 
 
-class Routine:
-    def __init__(self, subject: Subject, name: str, entry: int, kernel: KernelInfo | None, graph: Graph) -> None:
-        assert subject.code
-        self.subject, self.name, self.entry, self.kernel, self.graph = subject, name, entry, kernel, graph
-        self.code, self.target = subject.code, subject.target
+class Function:
+    def __init__(self, context: LintContext, name: str, entry: int, kernel: KernelInfo | None, graph: Graph) -> None:
+        assert context.code
+        self.context, self.name, self.entry, self.kernel, self.graph = context, name, entry, kernel, graph
+        self.code, self.target = context.code, context.target
 
     @cached_property
     def pointers(self) -> Pointers:
@@ -123,7 +124,7 @@ class Routine:
 
     def compiled_function_entries(self) -> list[int]:
         """The nodes that begin a function which keeps the compiler's calling convention."""
-        entries = self.subject.compiled_functions
+        entries = self.context.compiled_functions
         return [node for node, address in enumerate(self.graph.addresses) if address in entries] if entries else []
 
     def __getitem__(self, node: int) -> Instruction:
@@ -163,7 +164,7 @@ class Routine:
         source_map = self.code.source_map
         is_start = isinstance(source_map, StatementMap) and source_map.starts_statement(self.graph.addresses[node])
         follows_getpc = any(self[other].mnemonic == "s_getpc_b64" for other in self.graph.predecessors[node])
-        return is_start and not follows_getpc and self._branches_by_name and self.subject.can_move_code
+        return is_start and not follows_getpc and self._branches_by_name and self.context.can_move_code
 
     @cached_property
     def _branches_by_name(self) -> bool:
