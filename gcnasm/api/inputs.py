@@ -1,29 +1,30 @@
-"""Tells sources from binaries."""
+"""Opens a file, or standard input, as a source or as a binary."""
 
 import os
 import sys
 
 from gcnasm.codeobject import Binary
-from gcnasm.codeobject.bundle import COMPRESSED, PLAIN
 from gcnasm.codeobject.contents import Contents
-from gcnasm.codeobject.elf import MAGIC
+from gcnasm.codeobject.files import BINARY_MAGICS
 from gcnasm.files import StrPath
 from gcnasm.frontend import Source
 
-STDIN = "-"
-BINARY_SUFFIXES = (".co", ".hsaco", ".o", ".so", ".elf", ".hipfb", ".bundle")
-_BINARY_MAGICS = (MAGIC, PLAIN, COMPRESSED + b"\1", COMPRESSED + b"\2", COMPRESSED + b"\3")
+STDIN = "-"  # the path that stands for standard input
+_STDIN_NAME = "<stdin>"
+_BINARY_SUFFIXES = (".co", ".hsaco", ".o", ".so", ".elf", ".hipfb", ".bundle")
 
 
 def open_input(path: StrPath) -> Source | Binary:
-    """`-` is standard input."""
-    name = os.fspath(path)
-    contents = Contents.of(sys.stdin.buffer.read()) if name == STDIN else Contents.of_file(name)
-    label = "<stdin>" if name == STDIN else name
-    if contents.startswith(*_BINARY_MAGICS) or name.endswith(BINARY_SUFFIXES):
-        return Binary(contents, label)
-    return Source.decode(label, bytes(contents), None if name == STDIN else name)
+    """A binary, if the file's first bytes or its suffix say so, and otherwise a source."""
+    is_stdin = os.fspath(path) == STDIN
+    name = _STDIN_NAME if is_stdin else os.fspath(path)
+    contents = Contents.of(sys.stdin.buffer.read()) if is_stdin else Contents.of_file(name)
+    if contents.startswith(*BINARY_MAGICS) or name.endswith(_BINARY_SUFFIXES):
+        return Binary(contents, name)
+    return Source.decode(name, bytes(contents), None if is_stdin else name)
 
 
 def open_source(path: StrPath) -> Source:
-    return Source.decode("<stdin>", sys.stdin.buffer.read()) if os.fspath(path) == STDIN else Source.read(path)
+    if os.fspath(path) == STDIN:
+        return Source.decode(_STDIN_NAME, sys.stdin.buffer.read())
+    return Source.read(path)

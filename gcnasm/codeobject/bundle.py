@@ -1,32 +1,26 @@
 """Offload bundles: several code objects in one file, or inside a host program. See clang's "Offload Bundler" guide."""
 
-import hashlib
 import io
 import re
 import struct
-import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from gcnasm import limits
+from gcnasm.codeobject import compression, elf
+from gcnasm.codeobject.compression import Compressed, read_compressed, skip
 from gcnasm.codeobject.contents import Contents
-from gcnasm.codeobject.elf import MAGIC, Elf
+from gcnasm.codeobject.padding import align_up
 from gcnasm.diagnostics import CodeObjectError
 
-PLAIN, COMPRESSED = b"__CLANG_OFFLOAD_BUNDLE__", b"CCOB"
-_EITHER_MAGIC = re.compile(PLAIN + b"|" + COMPRESSED)
-_HOST = "host-x86_64-unknown-linux-gnu-"
-_ALIGNMENT = 4096
-_COUNT = struct.Struct("<Q")
-_ROW = struct.Struct("<QQQ")  # an entry's offset, its size, and the length of the id that follows
+MAGIC = b"__CLANG_OFFLOAD_BUNDLE__"
+_EITHER_MAGIC = re.compile(MAGIC + b"|" + compression.MAGIC)
+_HOST_ID = "host-x86_64-unknown-linux-gnu-"
+_ENTRY_ALIGNMENT = 4096
+_ENTRY_COUNT = struct.Struct("<Q")
+_TABLE_ROW = struct.Struct("<QQQ")  # an entry's offset, its size, and the length of the id that follows
 _LONGEST_ID = 1024
-_ZLIB, _ZSTD = 0, 1
-# The header of each version of a compressed bundle: the magic, its version, its method, its own size (not in version
-# 1), the size unpacked, and a hash.
-_HEADERS = {1: struct.Struct("<4sHHI8s"), 2: struct.Struct("<4sHHII8s"), 3: struct.Struct("<4sHHQQ8s")}
-_AMDGPU_MACHINE = b"\xe0\0"
-_STEP = 1 << 16  # bytes unpacked at a time
 
 
 class Entry(NamedTuple):
@@ -36,76 +30,87 @@ class Entry(NamedTuple):
     data: bytes
 
 
-class Place(NamedTuple):
-    """Where an entry lies, as a bundle's table says. The offset counts from the start of the bundle, unpacked."""
+class TableRow(NamedTuple):
+    """Where a bundle's table says that an entry lies."""
 
     id: str
-    offset: int
+    offset: int  # from the start of the bundle, unpacked
     size: int
+
+    @property
+    def end(self) -> int:
+        return self.offset + self.size
 
 
 @dataclass(frozen=True, eq=False)
 class Bundle:
-    """One bundle, of which only the table has been read. `method` is None unless `body` is compressed."""
+    """One bundle, of which only the table has been read."""
 
-    body: Contents
-    entries: list[Place]
-    method: int | None = None
-    unpacked_size: int = 0
+    stored: Contents | Compressed
+    table: list[TableRow]
 
-    def take(self, entries: Sequence[Place]) -> dict[Place, Contents]:
+    @property
+    def is_compressed(self) -> bool:
+        return isinstance(self.stored, Compressed)
+
+    def read_entries(self, rows: Sequence[TableRow]) -> dict[TableRow, Contents]:
         """The bytes of some entries. Of a compressed bundle, only those are kept in memory."""
-        if self.method is None:
-            return {entry: self.body.part(entry.offset, entry.size) for entry in entries}
-        stream = _unpacking(self.body, self.method)
-        taken: dict[Place, Contents] = {}
-        position = 0
-        for run in _overlapping_runs(entries):
-            start = run[0].offset
-            end = max(entry.offset + entry.size for entry in run)
-            position += _skip(stream, start - position)
-            data = Contents.of(stream.read(end - start))
-            position += len(data)
-            taken |= {entry: data.part(entry.offset - start, entry.size) for entry in run}
-        position += _skip(stream, self.unpacked_size + 1 - position)  # a checksum is tested only at the end
-        if position != self.unpacked_size:
-            raise ValueError("it does not unpack to the size that it gives")
-        return taken
+        if isinstance(self.stored, Compressed):
+            return _unpack_entries(self.stored, rows)
+        return {row: self.stored.part(row.offset, row.size) for row in rows}
 
 
 def is_container(contents: Contents) -> bool:
     """Whether a file is a bundle or a host's ELF file, and so not itself a code object."""
-    is_elf = contents.startswith(MAGIC) and len(contents) > 20
-    return contents.startswith(PLAIN, COMPRESSED) or (is_elf and contents.view()[18:20] != _AMDGPU_MACHINE)
+    return contents.startswith(MAGIC, compression.MAGIC) or elf.is_for_another_machine(contents)
 
 
 def bundles_in(contents: Contents, name: str) -> list[Bundle]:
     """The bundles in a file, or in a host program's .hip_fatbin. Call this inside `reading`."""
-    areas = [contents]
-    if contents.startswith(MAGIC):
-        elf = Elf(contents, name)
-        areas = [section.contents for section in elf.sections if section.name == ".hip_fatbin" and section.data]
-        if not areas:
-            raise CodeObjectError(
-                f"{name} is an ELF file for {elf.machine}, not for an AMD GPU, and has no .hip_fatbin"
-            )
+    areas = _fat_binaries(contents, name) if contents.startswith(elf.MAGIC) else [contents]
     bundles = []
-    unpacked_size = 0
-    for rest in areas:
+    total_unpacked = 0
+    for area in areas:
+        rest = area
         while magic := _EITHER_MAGIC.search(rest.view()):
             rest = rest.part(magic.start())
-            if rest.startswith(PLAIN):
-                entries = _read_table(rest.open(), len(rest))
-                bundles.append(Bundle(rest, entries))
-                size = max((entry.offset + entry.size for entry in entries), default=0)
+            if rest.startswith(MAGIC):
+                table = _read_table(rest.open(), len(rest))
+                bundles.append(Bundle(rest, table))
+                size = max((row.end for row in table), default=0)
             else:
-                size, method, body, own_unpacked_size = _read_compressed_header(rest, name)
-                unpacked_size += own_unpacked_size
-                _check_unpacked_size(unpacked_size, name)
-                entries = _read_table(_unpacking(body, method), own_unpacked_size)
-                bundles.append(Bundle(body, entries, method, own_unpacked_size))
-            rest = rest.part(max(size, len(COMPRESSED)))
+                compressed = read_compressed(rest, name)
+                total_unpacked += compressed.unpacked_size
+                _check_unpacked_size(total_unpacked, name)
+                bundles.append(Bundle(compressed, _read_table(compressed.open(), compressed.unpacked_size)))
+                size = compressed.size
+            rest = rest.part(max(size, len(compression.MAGIC)))  # so that even a size of 0 leads on
     return bundles
+
+
+def bundle(entries: Sequence[Entry], *, compress: bool = False) -> bytes:
+    """A bundle of these entries. HIP expects an entry for the host too, so an empty one is put first."""
+    entries = [Entry(_HOST_ID, b""), *entries]
+    table = bytearray(MAGIC + _ENTRY_COUNT.pack(len(entries)))
+    table_size = len(table) + sum(_TABLE_ROW.size + len(entry_id) for entry_id, _ in entries)
+    body = bytearray()
+    for entry_id, data in entries:
+        end = table_size + len(body)
+        offset = align_up(end, _ENTRY_ALIGNMENT)
+        table += _TABLE_ROW.pack(offset, len(data), len(entry_id)) + entry_id.encode()
+        body += bytes(offset - end)
+        body += data
+    plain = bytes(table + body)
+    return compression.compress(plain) if compress else plain
+
+
+def _fat_binaries(contents: Contents, name: str) -> list[Contents]:
+    """The .hip_fatbin sections of a host's ELF file."""
+    host = elf.Elf(contents, name)
+    found = [section.contents for section in host.sections if section.name == ".hip_fatbin" and section.data]
+    if not found:
+        raise CodeObjectError(f"{name} is an ELF file for {host.machine}, not for an AMD GPU, and has no .hip_fatbin")
+    return found
 
 
 def _check_unpacked_size(size: int, name: str) -> None:
@@ -116,115 +121,50 @@ def _check_unpacked_size(size: int, name: str) -> None:
         )
 
 
-def _read_table(stream: io.BufferedReader, bundle_size: int) -> list[Place]:
-    if stream.read(len(PLAIN)) != PLAIN:
+def _read_table(stream: io.BufferedReader, bundle_size: int) -> list[TableRow]:
+    if stream.read(len(MAGIC)) != MAGIC:
         raise ValueError("it holds no bundle")
-    (count,) = _COUNT.unpack(stream.read(_COUNT.size))
+    (count,) = _ENTRY_COUNT.unpack(stream.read(_ENTRY_COUNT.size))
     if count > limits.BUNDLE_ENTRIES:
         raise ValueError(f"a bundle has {count:,} entries, and the limit is {limits.BUNDLE_ENTRIES:,}")
-    entries = []
+    table = []
     for _ in range(count):
-        offset, size, length = _ROW.unpack(stream.read(_ROW.size))
-        identifier = stream.read(min(length, _LONGEST_ID))
-        if offset + size > bundle_size or not 0 < len(identifier) == length:
+        offset, size, id_length = _TABLE_ROW.unpack(stream.read(_TABLE_ROW.size))
+        entry_id = stream.read(min(id_length, _LONGEST_ID))
+        if offset + size > bundle_size or not entry_id or len(entry_id) != id_length:
             raise ValueError("an entry lies past its end")
-        entries.append(Place(identifier.decode(errors="replace"), offset, size))
+        table.append(TableRow(entry_id.decode(errors="replace"), offset, size))
+    return table
+
+
+def _unpack_entries(compressed: Compressed, rows: Sequence[TableRow]) -> dict[TableRow, Contents]:
+    stream = compressed.open()
+    entries: dict[TableRow, Contents] = {}
+    position = 0
+    for group in _overlapping_groups(rows):
+        start = group[0].offset
+        end = max(row.end for row in group)
+        position += skip(stream, start - position)
+        data = Contents.of(stream.read(end - start))
+        position += len(data)
+        entries |= {row: data.part(row.offset - start, row.size) for row in group}
+
+    # A stream's checksum is tested only at its end, so try to read one byte past that.
+    position += skip(stream, compressed.unpacked_size + 1 - position)
+    if position != compressed.unpacked_size:
+        raise ValueError("it does not unpack to the size that it gives")
     return entries
 
 
-class _CompressedHeader(NamedTuple):
-    size: int  # in the file, with the header
-    method: int
-    body: Contents
-    unpacked_size: int
-
-
-def _read_compressed_header(contents: Contents, name: str) -> _CompressedHeader:
-    version = int.from_bytes(contents.view()[4:6], "little")
-    if version not in _HEADERS:
-        raise CodeObjectError(f"{name} is a compressed bundle of version {version}, and gcnasm reads 1 to 3")
-    header = _HEADERS[version]
-    _, _, method, *sizes, _ = header.unpack_from(contents.view())
-    size = len(contents) if version == 1 else sizes[0]
-    return _CompressedHeader(size, method, contents.part(0, size).part(header.size), sizes[-1])
-
-
-def _unpacking(body: Contents, method: int) -> io.BufferedReader:
-    """A stream of the bytes that a compressed body stands for."""
-    if method == _ZLIB:
-        return io.BufferedReader(_ZlibReader(body.open()))
-    import zstandard
-
-    reader: Any = zstandard.ZstdDecompressor().stream_reader(body.view())
-    return io.BufferedReader(reader)
-
-
-class _ZlibReader(io.RawIOBase):
-    """Unpacks a zlib stream as it is read. The standard library has such a reader only for gzip's framing."""
-
-    def __init__(self, packed: io.BufferedReader) -> None:
-        self._packed = packed
-        self._decompressor = zlib.decompressobj()
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        data = b""
-        while not data and not self._decompressor.eof:
-            packed = self._decompressor.unconsumed_tail or self._packed.read(_STEP)
-            data = self._decompressor.decompress(packed, min(len(buffer), _STEP))
-            if not packed:
-                break
-        buffer[: len(data)] = data
-        return len(data)
-
-
-def _skip(stream: io.BufferedReader, size: int) -> int:
-    """Reads past `size` bytes, or to the end, and says how many there were."""
-    skipped = 0
-    while skipped < size and (data := stream.read(min(size - skipped, _STEP))):
-        skipped += len(data)
-    return skipped
-
-
-def _overlapping_runs(entries: Sequence[Place]) -> Iterator[list[Place]]:
-    """The entries by their offsets, with those that share bytes together, since a stream cannot go back."""
-    run: list[Place] = []
+def _overlapping_groups(rows: Sequence[TableRow]) -> Iterator[list[TableRow]]:
+    """The rows by their offsets. Those that share bytes come together, since a stream cannot go back."""
+    group: list[TableRow] = []
     end = 0
-    for entry in sorted(entries, key=lambda entry: entry.offset):
-        if run and entry.offset >= end:
-            yield run
-            run = []
-        run.append(entry)
-        end = max(end, entry.offset + entry.size)
-    if run:
-        yield run
-
-
-def bundle(entries: Sequence[Entry], *, compress: bool = False) -> bytes:
-    """A bundle of these entries. HIP expects an entry for the host too, which is empty."""
-    entries = [Entry(_HOST, b""), *entries]
-    table = bytearray(PLAIN + _COUNT.pack(len(entries)))
-    table_size = len(table) + sum(_ROW.size + len(identifier) for identifier, _ in entries)
-    body = bytearray()
-    for identifier, data in entries:
-        body += bytes(-(table_size + len(body)) % _ALIGNMENT)
-        table += _ROW.pack(table_size + len(body), len(data), len(identifier)) + identifier.encode()
-        body += data
-    plain = bytes(table + body)
-    if not compress:
-        return plain
-    import zstandard
-
-    packed = zstandard.compress(plain)
-    digest = hashlib.md5(plain, usedforsecurity=False).digest()[:8]
-    return compressed_header(len(packed), len(plain), digest) + packed
-
-
-def compressed_header(packed_size: int, unpacked_size: int, digest: bytes) -> bytes:
-    """Version 2 where its 32-bit sizes will do: HIP runtimes of 2024 know no other (clr's hip_code_object.cpp)."""
-    fits = max(_HEADERS[2].size + packed_size, unpacked_size) < (1 << 32)
-    version = 2 if fits else 3
-    header = _HEADERS[version]
-    return header.pack(COMPRESSED, version, _ZSTD, header.size + packed_size, unpacked_size, digest)
+    for row in sorted(rows, key=lambda row: row.offset):
+        if group and row.offset >= end:
+            yield group
+            group = []
+        group.append(row)
+        end = max(end, row.end)
+    if group:
+        yield group

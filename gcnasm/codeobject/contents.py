@@ -5,12 +5,19 @@ import mmap
 import os
 import weakref
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from gcnasm.diagnostics import CodeObjectError, UsageError
 from gcnasm.files import StrPath, read_bytes
 
 MAPPED_FROM = 32 << 20  # bytes; a smaller file is copied, and then nothing that happens to the file matters
+
+
+class _Stamp(NamedTuple):
+    """What changes when a file is written to."""
+
+    size: int
+    modified_ns: int
 
 
 class _MappedFile:
@@ -23,12 +30,15 @@ class _MappedFile:
         self._stamp_when_mapped = self._stamp()
         self.view = memoryview(mmap.mmap(self._descriptor, 0, access=mmap.ACCESS_READ))
 
-    def _stamp(self) -> tuple[int, int]:
+    def _stamp(self) -> _Stamp:
         status = os.fstat(self._descriptor)
-        return status.st_size, status.st_mtime_ns
+        return _Stamp(status.st_size, status.st_mtime_ns)
 
     def check_unchanged(self) -> None:
-        """Writing in place, as `cp` does, shows through the mapping, and a read past the new end is a SIGBUS."""
+        """Raises CodeObjectError if the file has been written in place, as `cp` does.
+
+        Such a change shows through the mapping, and a read past the new end would be a SIGBUS.
+        """
         if self._stamp() != self._stamp_when_mapped:
             raise CodeObjectError(f"{self._name} was overwritten while it was in use: read it again")
 
@@ -46,7 +56,7 @@ class Contents:
 
     @classmethod
     def of_file(cls, path: StrPath) -> "Contents":
-        """Raises UsageError. A pipe is read to its end."""
+        """The bytes of a file, or of a pipe up to its end. Raises UsageError."""
         try:
             if os.path.isfile(path) and os.path.getsize(path) >= MAPPED_FROM:
                 file = _MappedFile(os.fspath(path))
@@ -60,7 +70,9 @@ class Contents:
 
     def __bytes__(self) -> bytes:
         whole = self._view.obj
-        return whole if isinstance(whole, bytes) and len(whole) == len(self) else bytes(self.view())
+        if isinstance(whole, bytes) and len(whole) == len(self):
+            return whole  # with no copy
+        return bytes(self.view())
 
     def __reduce__(self) -> tuple[object, ...]:
         return Contents.of, (bytes(self),)
@@ -76,11 +88,12 @@ class Contents:
         return self._view
 
     def part(self, start: int, size: int | None = None) -> "Contents":
-        """From `start`, for `size` bytes or to the end."""
+        """The `size` bytes from `start`, or all from there to the end."""
         return Contents(self._view[start:][:size], self._file)
 
     def startswith(self, *prefixes: bytes) -> bool:
-        return bytes(self.view()[: max(map(len, prefixes))]).startswith(prefixes)
+        longest = max(len(prefix) for prefix in prefixes)
+        return bytes(self.view()[:longest]).startswith(prefixes)
 
     def open(self) -> io.BufferedReader:
         """The bytes as a file, for parsers that want one."""
@@ -88,7 +101,7 @@ class Contents:
 
 
 class _Reader(io.RawIOBase):
-    """Like io.BytesIO, which would copy the whole."""
+    """Reads some Contents as a file. io.BytesIO would copy them all first."""
 
     def __init__(self, contents: Contents) -> None:
         self._contents = contents

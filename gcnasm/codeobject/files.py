@@ -7,26 +7,33 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from gcnasm import limits
-from gcnasm.codeobject.bundle import Bundle, Entry, Place, bundle, bundles_in, is_container
-from gcnasm.codeobject.code_object import CodeObject, UnknownProcessor
+from gcnasm.codeobject import compression, elf
+from gcnasm.codeobject.bundle import MAGIC as BUNDLE_MAGIC
+from gcnasm.codeobject.bundle import Bundle, Entry, TableRow, bundle, bundles_in, is_container
+from gcnasm.codeobject.code_object import CodeObject
 from gcnasm.codeobject.contents import Contents
 from gcnasm.codeobject.elf import reading
+from gcnasm.codeobject.elf_target import UnknownProcessor
 from gcnasm.diagnostics import CodeObjectError, LaunchError, UsageError, join
 from gcnasm.diagnostics.errors import UnreadableBinary
 from gcnasm.files import StrPath
 from gcnasm.isa import TRIPLE, Target, parse_target
 from gcnasm.isa.targets import parse_target_quietly
 
-_AMD_GPU = re.compile(r"amdgcn|amdgpu")
+# How a binary can begin. A source could begin with the letters of a compressed bundle, so its version counts too.
+BINARY_MAGICS = (elf.MAGIC, BUNDLE_MAGIC, *(compression.MAGIC + bytes([version]) for version in compression.HEADERS))
+
+# An entry's id looks like hipv4-amdgcn-amd-amdhsa--gfx906:xnack-.
+_AMD_GPU_IN_ID = re.compile(r"amdgcn|amdgpu")
 _TARGET_IN_ID = re.compile(r"(?<=-)gfx.*")
 
 
-class _Member(NamedTuple):
-    """An entry of a bundle, not yet read. `target` is None if its id names none that gcnasm knows."""
+class _UnreadEntry(NamedTuple):
+    """An entry of a bundle, whose bytes have not been read."""
 
     bundle: Bundle
-    entry: Place
-    target: Target | None
+    row: TableRow
+    target: Target | None  # None if its id names no target that gcnasm knows
 
 
 class Binary:
@@ -38,25 +45,18 @@ class Binary:
     def __init__(self, contents: Contents, name: str) -> None:
         self.name = name
         self._size = len(contents)
-        self._members: list[_Member] = []
-        self._opened: list[CodeObject] = []  # those that had to be read to learn their targets
+        self._unread: list[_UnreadEntry] = []  # the entries whose ids say what they are for
+        self._opened: list[CodeObject] = []  # the code objects that had to be read to learn their targets
         if not is_container(contents):
             self._opened.append(CodeObject(contents, name))
             return
-        with reading(name):
-            members = [
-                _Member(holder, entry, _target_named_by(entry.id))
-                for holder in bundles_in(contents, name)
-                for entry in holder.entries
-                if entry.size and _AMD_GPU.search(entry.id)
-            ]
-        if not members:
-            raise CodeObjectError(f"{name} holds no code for an AMD GPU")
-        self._members = [member for member in members if member.target]
-        others = [member for member in members if not member.target]
-        if self._members:
-            others = [member for member in others if not _TARGET_IN_ID.search(member.entry.id)]
-        self._opened = self._read(others)
+
+        entries = _gpu_entries(contents, name)
+        self._unread = [entry for entry in entries if entry.target]
+        without_target = [entry for entry in entries if not entry.target]
+        if self._unread:  # then those for unknown processors need not be read, even to name them in an error
+            without_target = [entry for entry in without_target if not _TARGET_IN_ID.search(entry.row.id)]
+        self._opened = self._read(without_target)
 
     @classmethod
     def open(cls, path: StrPath) -> "Binary":
@@ -69,59 +69,72 @@ class Binary:
     @property
     def targets(self) -> list[Target]:
         """The target of each code object."""
-        return [member.target for member in self._members if member.target] + [code.target for code in self._opened]
+        return [entry.target for entry in self._unread if entry.target] + [code.target for code in self._opened]
 
     def all(self) -> list[CodeObject]:
-        return self._read(self._members) + self._opened
+        return self._read(self._unread) + self._opened
 
     def fitting(self, device: Target) -> list[CodeObject]:
-        """Those that suit a device best. Raises LaunchError if it can run none."""
-        best = _best_target(self.targets, device, self.name)
-        chosen = [member for member in self._members if member.target and member.target.as_written == best]
-        return fitting(self._read(chosen) + [code for code in self._opened if code.target.as_written == best], device)
+        """The code objects that suit a device best. Raises LaunchError if it can run none."""
+        best = _best_target_id(self.targets, device, self.name)
+        codes = self._read([entry for entry in self._unread if entry.target and entry.target.as_written == best])
+        codes += [code for code in self._opened if code.target.as_written == best]
+        return fitting(codes, device)  # again, since an entry's id may not tell the truth
 
     def runnable_on(self, devices: Iterable[Target]) -> list[CodeObject]:
-        """All that any of these devices can run, which may be none."""
+        """All the code objects that any of these devices can run, which may be none."""
         wanted = {target for device in devices for target in self.targets if device.runs(target)}
-        chosen = [member for member in self._members if member.target in wanted]
-        return self._read(chosen) + [code for code in self._opened if code.target in wanted]
+        codes = self._read([entry for entry in self._unread if entry.target in wanted])
+        return codes + [code for code in self._opened if code.target in wanted]
 
-    def _read(self, members: Sequence[_Member]) -> list[CodeObject]:
-        self._check_size(members)
-        wanted: dict[Bundle, list[Place]] = defaultdict(list)
-        for member in members:
-            wanted[member.bundle].append(member.entry)
+    def _read(self, entries: Sequence[_UnreadEntry]) -> list[CodeObject]:
+        """The code objects in some entries. An unknown processor is an error only if nothing else is left."""
+        self._check_size(entries)
+        rows_by_bundle: dict[Bundle, list[TableRow]] = defaultdict(list)
+        for entry in entries:
+            rows_by_bundle[entry.bundle].append(entry.row)
         with reading(self.name):
-            taken = {holder: holder.take(entries) for holder, entries in wanted.items()}
+            contents = {holder: holder.read_entries(rows) for holder, rows in rows_by_bundle.items()}
+
         codes = []
-        unknown = []
-        for holder, entry, _ in members:
+        errors = []
+        for entry in entries:
+            target_id = entry.row.id.rpartition("--")[2]
             try:
-                codes.append(CodeObject(taken[holder][entry], f"{self.name} ({entry.id.rpartition('--')[2]})"))
+                codes.append(CodeObject(contents[entry.bundle][entry.row], f"{self.name} ({target_id})"))
             except UnknownProcessor as error:
-                unknown.append(error)
-        if unknown and not (codes or self._opened):
-            raise unknown[0]
+                errors.append(error)
+        if errors and not (codes or self._opened):
+            raise errors[0]
         return codes
 
-    def _check_size(self, members: Sequence[_Member]) -> None:
-        """Plain entries take no memory of their own, so the limit is on those that must be unpacked."""
-        unpacked = sum(member.entry.size for member in members if member.bundle.method is not None)
-        if unpacked > limits.UNPACKED_BYTES:
-            is_for_several = len({member.target for member in members}) > 1
-            remedy = ": choose a target" if is_for_several else ""
-            raise CodeObjectError(
-                f"{self.name} unpacks to more than the limit of {limits.UNPACKED_BYTES >> 20:,} MB{remedy}"
-            )
-        if sum(member.entry.size for member in members) > self._size + limits.UNPACKED_BYTES:
-            raise CodeObjectError(
-                f"the entries of {self.name} overlap by more than the limit of {limits.UNPACKED_BYTES >> 20:,} MB"
-            )
+    def _check_size(self, entries: Sequence[_UnreadEntry]) -> None:
+        """Refuses to read too much at once. Plain entries take no memory of their own, and count only if they overlap."""
+        limit = f"the limit of {limits.UNPACKED_BYTES >> 20:,} MB"
+        if sum(entry.row.size for entry in entries if entry.bundle.is_compressed) > limits.UNPACKED_BYTES:
+            has_several_targets = len({entry.target for entry in entries}) > 1
+            advice = ": choose a target" if has_several_targets else ""
+            raise CodeObjectError(f"{self.name} unpacks to more than {limit}{advice}")
+        if sum(entry.row.size for entry in entries) > self._size + limits.UNPACKED_BYTES:
+            raise CodeObjectError(f"the entries of {self.name} overlap by more than {limit}")
 
 
-def _target_named_by(identifier: str) -> Target | None:
-    """The target in an entry's id, such as hipv4-amdgcn-amd-amdhsa--gfx906:xnack-."""
-    match = _TARGET_IN_ID.search(identifier)
+def _gpu_entries(contents: Contents, name: str) -> list[_UnreadEntry]:
+    """The entries for AMD GPUs in all the bundles of a file. Raises CodeObjectError if there is none."""
+    with reading(name):
+        entries = [
+            _UnreadEntry(holder, row, _target_named_by(row.id))
+            for holder in bundles_in(contents, name)
+            for row in holder.table
+            if row.size and _AMD_GPU_IN_ID.search(row.id)
+        ]
+    if not entries:
+        raise CodeObjectError(f"{name} holds no code for an AMD GPU")
+    return entries
+
+
+def _target_named_by(entry_id: str) -> Target | None:
+    match = _TARGET_IN_ID.search(entry_id)
     try:
         return parse_target_quietly(match[0]) if match else None
     except UsageError:
@@ -141,10 +154,12 @@ def read_all(path: StrPath) -> list[CodeObject]:
 def read(path: StrPath, *, target: str | Target | None = None) -> CodeObject:
     """The code object in a file. Where there are several, `target` chooses."""
     binary = Binary.open(path)
-    return only(binary.all() if target is None else binary.fitting(parse_target(target)))
+    codes = binary.all() if target is None else binary.fitting(parse_target(target))
+    return only(codes)
 
 
 def only(codes: Sequence[CodeObject]) -> CodeObject:
+    """The one code object among these. Raises CodeObjectError if there are several."""
     if len(codes) > 1:
         targets = join(dict.fromkeys(code.target.as_written for code in codes))
         raise CodeObjectError(
@@ -154,48 +169,51 @@ def only(codes: Sequence[CodeObject]) -> CodeObject:
 
 
 def fitting(codes: Sequence[CodeObject], device: Target) -> list[CodeObject]:
-    """Those that suit a device best. Raises LaunchError if it can run none."""
-    best = _best_target([code.target for code in codes], device, codes[0].name.partition(" (gfx")[0])
+    """The code objects that suit a device best. Raises LaunchError if it can run none."""
+    file_name = codes[0].name.partition(" (gfx")[0]  # an entry of a bundle is called "FILE (TARGET)"
+    best = _best_target_id([code.target for code in codes], device, file_name)
     return [code for code in codes if code.target.as_written == best]
 
 
-def _best_target(offered: Iterable[Target], device: Target, name: str) -> str:
-    """Its id. The device's very processor comes before an earlier version or a generic one, and its modes before any."""
+def _best_target_id(offered: Iterable[Target], device: Target, file_name: str) -> str:
+    """The id of the offered target that is closest to a device. Raises LaunchError if the device can run none."""
 
     def closeness(target: Target) -> tuple[bool, ...]:
+        """What counts, from most to least."""
         return (
-            target.name == device.name,
+            target.name == device.name,  # and not a generic processor
             target.written_as == device.written_as,
-            not target.written_as,
+            not target.written_as,  # and not a withdrawn version of the processor
             target.xnack == device.xnack,
             target.sramecc == device.sramecc,
         )
 
-    targets = list({target.as_written: target for target in offered}.values())
-    best = max(filter(device.runs, targets), key=closeness, default=None)
-    if best is None:
-        near = [target.as_written for target in targets if target.name == device.name]
-        why = f"{join(near)} needs other modes" if near else "the processor differs"
-        offered_ids = join(target.as_written for target in targets)
+    by_id = {target.as_written: target for target in offered}
+    runnable = [target for target in by_id.values() if device.runs(target)]
+    if not runnable:
+        in_other_modes = [target_id for target_id, target in by_id.items() if target.name == device.name]
+        why = f"{join(in_other_modes)} needs other modes" if in_other_modes else "the processor differs"
         raise LaunchError(
-            f"{name} is for {offered_ids}, and the device is {device} ({why}): build it with --target {device}"
+            f"{file_name} is for {join(by_id)}, and the device is {device} ({why}): build it with --target {device}"
         )
-    return best.as_written
+    return max(runnable, key=closeness).as_written
 
 
 def pack(codes: Sequence[CodeObject], *, compress: bool = False) -> bytes:
     """An offload bundle, as HIP and clang-offload-bundler take it."""
     entries = []
-    for at, code in enumerate(codes):
-        for other in codes[:at]:
-            is_same_processor = (
-                code.target.name == other.target.name and code.target.written_as == other.target.written_as
-            )
-            if is_same_processor and code.target.runs(other.target):
+    for index, code in enumerate(codes):
+        for earlier in codes[:index]:
+            if _could_be_confused(code.target, earlier.target):
                 raise UsageError(
-                    f"a bundle cannot hold both {other.name} ({other.target}) and {code.name} ({code.target}): "
+                    f"a bundle cannot hold both {earlier.name} ({earlier.target}) and {code.name} ({code.target}): "
                     "a device would fit both"
                 )
-        kind = "hipv4" if code.version >= 4 else "hip"
-        entries.append(Entry(f"{kind}-{TRIPLE}--{code.target.as_written}", code.data))
+        offload_kind = "hipv4" if code.version >= 4 else "hip"
+        entries.append(Entry(f"{offload_kind}-{TRIPLE}--{code.target.as_written}", code.data))
     return bundle(entries, compress=compress)
+
+
+def _could_be_confused(first: Target, second: Target) -> bool:
+    """Whether two targets are the same processor, with modes that do not tell them apart."""
+    return first.name == second.name and first.written_as == second.written_as and first.runs(second)

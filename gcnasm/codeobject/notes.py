@@ -5,48 +5,68 @@ A linker keeps the note of each object that it joins, so a library may have thou
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgpack
 
 from gcnasm.codeobject.contents import Contents
-from gcnasm.codeobject.elf import reading
+from gcnasm.codeobject.elf import Elf, reading
 from gcnasm.codeobject.metadata import Argument, read_arguments
 
 _KERNELS = "amdhsa.kernels"
-_JOINED = (_KERNELS, "amdhsa.printf")  # lists to which each note adds; of any other field, the first note's is kept
-_NAMES = (".symbol", ".name")
-_NIL = 0xC0  # MessagePack's null, in place of an empty list
+_JOINED_KEYS = (_KERNELS, "amdhsa.printf")  # lists to which each note adds; of any other key, the first value is kept
+_NAME_KEYS = (".symbol", ".name")
+_MSGPACK_NIL = 0xC0  # which may stand in place of an empty list
+
+
+class NoteKind(NamedTuple):
+    """What marks one kind of ELF note. See "Note Records" in LLVM's AMDGPU user guide."""
+
+    owner: bytes
+    type: int
+
+
+METADATA_NOTE = NoteKind(b"AMDGPU", 32)
+V2_ISA_NOTE = NoteKind(b"AMD", 3)
+V2_METADATA_NOTE = NoteKind(b"AMD", 10)
+
+
+def notes_of(elf: Elf, kind: NoteKind) -> list[Contents]:
+    """The contents of each note of one kind, unless they are empty."""
+    return [
+        note.contents for note in elf.notes() if note.owner == kind.owner and note.type == kind.type and note.contents
+    ]
 
 
 class KernelEntry:
-    """A kernel's entry in amdhsa.kernels, still packed but for its names. `owner` names the code object."""
+    """A kernel's entry in amdhsa.kernels. Only its names are unpacked until more is asked for."""
 
-    def __init__(self, names: dict[str, Any], packed: Contents, owner: str) -> None:
-        self.names = names
-        self._owner = owner
+    def __init__(self, names: dict[str, Any], packed: Contents, file_name: str) -> None:
+        self.names = names  # the values of .symbol and .name
+        self._file_name = file_name
         self._packed = packed
 
     @classmethod
-    def of(cls, fields: dict[str, Any], owner: str) -> "KernelEntry":
-        return cls({key: fields[key] for key in _NAMES if key in fields}, Contents.of(msgpack.packb(fields)), owner)
+    def of(cls, fields: dict[str, Any], file_name: str) -> "KernelEntry":
+        names = {key: fields[key] for key in _NAME_KEYS if key in fields}
+        return cls(names, Contents.of(msgpack.packb(fields)), file_name)
 
     @cached_property
     def fields(self) -> dict[str, Any]:
-        with reading(self._owner):
+        with reading(self._file_name):
             return dict(msgpack.unpackb(self._packed.view(), strict_map_key=False))
 
     @cached_property
     def arguments(self) -> tuple[Argument, ...]:
-        with reading(self._owner):
+        with reading(self._file_name):
             return read_arguments(self.fields)
 
 
 class Notes:
     """All the metadata notes of a code object, as one. Make it inside `reading`."""
 
-    def __init__(self, notes: Iterable[Contents], owner: str) -> None:
-        self._owner = owner
+    def __init__(self, notes: Iterable[Contents], file_name: str) -> None:
+        self._file_name = file_name
         self._fields: dict[str, Any] = {}
         for note in notes:
             self._add(note)
@@ -72,11 +92,12 @@ class Notes:
             value = list(self._kernel_entries(unpacker, note)) if key == _KERNELS else unpacker.unpack()
             if key not in self._fields:
                 self._fields[key] = value
-            elif key in _JOINED:
+            elif key in _JOINED_KEYS:
                 self._fields[key] += value
 
     def _kernel_entries(self, unpacker: Any, note: Contents) -> Iterator[KernelEntry]:
-        if note.view()[unpacker.tell()] == _NIL:
+        """Steps over the list of kernels, and notes where each entry lies and what its names are."""
+        if note.view()[unpacker.tell()] == _MSGPACK_NIL:
             unpacker.skip()
             return
         for _ in range(unpacker.read_array_header()):
@@ -84,8 +105,8 @@ class Notes:
             names = {}
             for _ in range(unpacker.read_map_header()):
                 key = unpacker.unpack()
-                if key in _NAMES:
+                if key in _NAME_KEYS:
                     names[key] = unpacker.unpack()
                 else:
                     unpacker.skip()
-            yield KernelEntry(names, note.part(start, unpacker.tell() - start), self._owner)
+            yield KernelEntry(names, note.part(start, unpacker.tell() - start), self._file_name)

@@ -11,10 +11,12 @@ from gcnasm.codeobject.contents import Contents
 from gcnasm.codeobject.elf import Elf, reading
 from gcnasm.diagnostics import CodeObjectError, Origin
 
-_EVERYWHERE = range(1 << 64)
+_ALL_ADDRESSES = range(1 << 64)
 
 
 class SourceMap(Protocol):
+    """Says which place in a source an address comes from, if that is known."""
+
     def origin(self, address: int) -> Origin | None: ...
 
 
@@ -33,42 +35,46 @@ class DwarfMap:
 
     def origin(self, address: int) -> Origin | None:
         for unit in self._units:
-            if any(address in covered for covered in unit.ranges) and (origin := unit.origin(address)):
+            origin = unit.origin(address)
+            if origin:
                 return origin
         return None
 
     @cached_property
-    def _units(self) -> list["_Unit"]:
+    def _units(self) -> list["_CompilationUnit"]:
         with suppress(CodeObjectError), reading("the line table"):
             elf = Elf(self._data, "the code object")
             if elf.is_linked and any(section.name == ".debug_line" for section in elf.sections):
                 from elftools.elf.elffile import ELFFile
 
                 dwarf = ELFFile(elf.contents.open()).get_dwarf_info(relocate_dwarf_sections=False, follow_links=False)
-                return [_Unit(unit, _ranges(unit)) for unit in dwarf.iter_CUs()]
+                return [_CompilationUnit(unit, _ranges(unit)) for unit in dwarf.iter_CUs()]
         return []
 
 
 class _Row(NamedTuple):
-    """From this address on, the code comes from this place. None ends a run of code."""
+    """A row of a line table: the code from this address on comes from this place."""
 
     address: int
-    origin: Origin | None
+    origin: Origin | None  # None ends a run of code
 
 
 @dataclass
-class _Unit:
+class _CompilationUnit:
     """One of pyelftools' compilation units, and the addresses that it covers."""
 
     unit: Any
     ranges: list[range]
 
     def origin(self, address: int) -> Origin | None:
-        at = bisect_right(self._rows, address, key=lambda row: row.address)
-        return self._rows[at - 1].origin if at else None
+        if not any(address in covered for covered in self.ranges):
+            return None
+        rows_before = bisect_right(self._rows, address, key=lambda row: row.address)
+        return self._rows[rows_before - 1].origin if rows_before else None
 
     @cached_property
     def _rows(self) -> list[_Row]:
+        """The line table by address. Where one run of code ends and another starts, the start comes last."""
         with suppress(CodeObjectError), reading("the line table"):
             if program := self.unit.dwarfinfo.line_program_for_CU(self.unit):
                 return sorted(_read_rows(program), key=lambda row: (row.address, row.origin is not None))
@@ -81,27 +87,35 @@ def _ranges(unit: Any) -> list[range]:
     base = attributes["DW_AT_low_pc"].value if "DW_AT_low_pc" in attributes else 0
     if high := attributes.get("DW_AT_high_pc"):
         is_length = not high.form.startswith("DW_FORM_addr")
-        return [range(base, base + high.value if is_length else high.value)]
+        end = base + high.value if is_length else high.value
+        return [range(base, end)]
     if "DW_AT_ranges" not in attributes:
-        return [_EVERYWHERE]
+        return [_ALL_ADDRESSES]
     ranges = []
     for entry in unit.dwarfinfo.range_lists().get_range_list_at_offset(attributes["DW_AT_ranges"].value, unit):
         if hasattr(entry, "base_address"):
             base = entry.base_address
         else:
-            origin = 0 if entry.is_absolute else base
-            ranges.append(range(origin + entry.begin_offset, origin + entry.end_offset))
+            start = 0 if entry.is_absolute else base
+            ranges.append(range(start + entry.begin_offset, start + entry.end_offset))
     return ranges
 
 
 def _read_rows(program: Any) -> list[_Row]:
-    first_index = 0 if program["version"] >= 5 else 1  # of files and folders
-    folders = [b""] * first_index + list(program["include_directory"])
+    """The rows that a DWARF line program makes."""
+    folders = list(program["include_directory"])
+    first_file = 0
+    if program["version"] < 5:  # files count from 1, and folder 0, the compiler's own, is not listed
+        first_file = 1
+        folders.insert(0, b"")
     files = [os.fsdecode(os.path.join(folders[file.dir_index], file.name)) for file in program["file_entry"]]
     rows = []
-    for state in filter(None, (entry.state for entry in program.get_entries())):
+    for entry in program.get_entries():
+        state = entry.state
+        if state is None:
+            continue
         origin = None
         if state.line and not state.end_sequence:
-            origin = Origin(files[state.file - first_index], state.line, state.column or 1)
+            origin = Origin(files[state.file - first_file], state.line, state.column or 1)
         rows.append(_Row(state.address, origin))
     return rows

@@ -7,7 +7,8 @@ its size. Where those disagree, the kernel reads garbage.
 from collections.abc import Iterator
 
 from gcnasm.codeobject import Argument, KernelInfo
-from gcnasm.codeobject.metadata import HIDDEN_SIZES, declared_size
+from gcnasm.codeobject.metadata import declared_size
+from gcnasm.codeobject.metadata_schema import HIDDEN_SIZES
 from gcnasm.diagnostics import Diagnostic, Here
 from gcnasm.rules.context import LintContext
 

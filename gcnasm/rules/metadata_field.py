@@ -6,7 +6,7 @@ For any of these clang says only "invalid HSA metadata", and it passes over a mi
 from collections.abc import Iterator
 from typing import Any
 
-from gcnasm.codeobject.metadata import ARGUMENT_FIELDS, KERNEL_FIELDS, TOP_FIELDS, Field
+from gcnasm.codeobject.metadata_schema import ARGUMENT_FIELDS, KERNEL_FIELDS, TOP_FIELDS, KeySchema
 from gcnasm.diagnostics import Diagnostic, did_you_mean, join
 from gcnasm.frontend.declarations import Path, YamlError
 from gcnasm.rules.context import LintContext
@@ -31,7 +31,7 @@ def check(context: LintContext) -> Iterator[Diagnostic]:
         )
 
 
-def _faults(data: Any, fields: dict[str, Field], path: Path) -> Iterator[tuple[Path, str, str | None, bool]]:
+def _faults(data: Any, fields: dict[str, KeySchema], path: Path) -> Iterator[tuple[Path, str, str | None, bool]]:
     if not isinstance(data, dict):
         yield path, "this part of the metadata must be fields, each written `name: value`", None, True
         return
@@ -56,7 +56,7 @@ def _faults(data: Any, fields: dict[str, Field], path: Path) -> Iterator[tuple[P
         )
 
 
-def _wrong_value(value: Any, field: Field) -> str | None:
+def _wrong_value(value: Any, field: KeySchema) -> str | None:
     if type(value).__name__ != field.type.__name__:
         return _TYPE_NAMES[field.type]
     if field.length and (len(value) != field.length or not all(type(item) is int for item in value)):
@@ -70,7 +70,7 @@ def _wrong_value(value: Any, field: Field) -> str | None:
     )
 
 
-def _hint(value: Any, field: Field) -> str | None:
+def _hint(value: Any, field: KeySchema) -> str | None:
     if field.choices:
         return did_you_mean(str(value), field.choices)
     if field.type is int and isinstance(value, str):

@@ -14,7 +14,8 @@ import pytest
 import gcnasm
 from gcnasm import limits
 from gcnasm.codeobject import contents
-from gcnasm.codeobject.bundle import bundle, compressed_header
+from gcnasm.codeobject.bundle import bundle
+from gcnasm.codeobject.compression import compressed_header
 from gcnasm.codeobject.files import pack
 from gcnasm.diagnostics import CodeObjectError
 from tests.support import assemble_text, clang_object, gcnasm_command, kernel_source, link_objects, program, write

@@ -1,0 +1,65 @@
+"""What a code object says of one kernel."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from gcnasm.codeobject.descriptor import Descriptor
+from gcnasm.codeobject.metadata import Argument, get
+from gcnasm.codeobject.notes import KernelEntry
+
+
+@dataclass(frozen=True)
+class KernelInfo:
+    """One kernel. Its metadata is unpacked when first used."""
+
+    name: str
+    entry: int  # the address of its first instruction
+    descriptor: Descriptor
+    descriptor_address: int
+    symbol: str  # the descriptor's, without .kd
+    is_global: bool
+    described_by: KernelEntry | None = field(repr=False, compare=False)
+
+    @property
+    def metadata(self) -> Mapping[str, Any]:
+        """Its entry in amdhsa.kernels, which is empty if it has none."""
+        return self.described_by.fields if self.described_by else {}
+
+    @property
+    def arguments(self) -> tuple[Argument, ...]:
+        return self.described_by.arguments if self.described_by else ()
+
+    @property
+    def is_compiled(self) -> bool:
+        """Whether a compiler made it. That shows in the metadata, because only compilers count spills."""
+        return ".vgpr_spill_count" in self.metadata
+
+    @property
+    def lds_bytes(self) -> int:
+        return self.descriptor["group_segment_fixed_size"]
+
+    @property
+    def sgprs(self) -> int:
+        return get(self.metadata, ".sgpr_count", self.descriptor.sgprs)
+
+    @property
+    def scratch_bytes(self) -> int:
+        """For each lane."""
+        return self.descriptor["private_segment_fixed_size"]
+
+    @property
+    def kernarg_size(self) -> int:
+        return get(self.metadata, ".kernarg_segment_size", self.descriptor["kernarg_size"])
+
+    @property
+    def max_block(self) -> int | None:
+        """The most work-items that a workgroup may have, if the metadata says."""
+        return get(self.metadata, ".max_flat_workgroup_size", 0) or None
+
+    @property
+    def required_block(self) -> tuple[int, ...] | None:
+        """The three sizes that a workgroup must have, if the metadata says."""
+        given: list[object] = get(self.metadata, ".reqd_workgroup_size", [])
+        sizes = tuple(size for size in given if isinstance(size, int) and size > 0)
+        return sizes if len(sizes) == 3 else None
