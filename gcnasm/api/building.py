@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from gcnasm import rules
-from gcnasm.assembler import build, preprocess
+from gcnasm.assembler import InvalidMetadata, build, preprocess
 from gcnasm.codeobject import CodeObject
 from gcnasm.diagnostics import AssemblyError, CodeObjectError, Diagnostic
 from gcnasm.files import StrPath
@@ -50,11 +50,11 @@ def build_source(
 
 def explained(built: SourceBuild) -> list[Diagnostic]:
     """The build's findings, with what is wrong in the metadata in place of clang's few words about it."""
-    if built.program is None or not any("HSA metadata" in one.message for one in built.findings):
+    if built.program is None or not any(isinstance(one.message, InvalidMetadata) for one in built.findings):
         return built.findings
     subject = rules.LintContext(built.program.source.name, built.program.target, None, built.program)
     faults = [one for one in rules.check(subject, "metadata-field".__eq__).findings if one.severity == "error"]
-    return [one for one in built.findings if not (faults and "HSA metadata" in one.message)] + faults
+    return [one for one in built.findings if not (faults and isinstance(one.message, InvalidMetadata))] + faults
 
 
 def emptiness(code: CodeObject) -> str | None:

@@ -2,11 +2,13 @@
 
 from gcnasm.assembler.build import AssemblerOutput, build
 from gcnasm.assembler.listing import StatementMap
+from gcnasm.assembler.messages import InvalidMetadata
 from gcnasm.assembler.preprocessor import preprocess
 from gcnasm.assembler.toolchain import Toolchain, ToolchainError, find_toolchain, toolchains
 
 __all__ = [
     "AssemblerOutput",
+    "InvalidMetadata",
     "StatementMap",
     "Toolchain",
     "ToolchainError",

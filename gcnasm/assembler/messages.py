@@ -14,9 +14,15 @@ _UNLOCATED = re.compile(r"^(?:<unknown>:0: |[\w.-]+: |LLVM |fatal )?(?:error|ERR
 _SYMBOL = re.compile(r"""symbol:? ['"]?([\w.$]+)|['"]([\w.$]+)['"]|(\.L[\w.$]+)""")
 
 
+class InvalidMetadata(str):
+    """The message by which clang refuses a source's metadata. It never says what is wrong there."""
+
+
 def clang_findings(messages: str, listing: Listing, program: FlatProgram) -> list[Objection]:
     found: list[Objection] = []
     for number, column, level, message in _LOCATED.findall(messages):
+        if "HSA metadata" in message:
+            message = InvalidMetadata(message)
         index = listing.owners[min(int(number), len(listing.owners)) - 1]
         severity: Severity = "error" if level == "error" else "warning"
         if index >= 0 and "MD5" not in message:

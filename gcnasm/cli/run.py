@@ -132,7 +132,7 @@ def command(
         if repeat > 1
         else f"{times[0]:.3g} s"
     )
-    caveat = " of emulator time, which says nothing of a GPU's" * (kernel.device.name == "emu")
+    caveat = " of emulator time, which says nothing of a GPU's" * kernel.device.is_emulated
     say(
         f"{one_line(kernel.info.name)} ({kernel.info.descriptor.target}) ran on {kernel.device}: {timing}{caveat}",
         err=repeat == 1,

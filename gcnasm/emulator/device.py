@@ -23,6 +23,7 @@ from gcnasm.runtime.device import DEFAULT_TARGET, Launcher
 
 class Emulator(Device):
     name = "emu"
+    is_emulated = True
 
     def __init__(
         self,

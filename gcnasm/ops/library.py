@@ -82,7 +82,7 @@ def launch(chosen: Kernel, grid: Size3, block: int, arguments: Sequence[Any]) ->
 
 def resident(device: Device, array: Array) -> Array | DeviceArray:
     """An input of several launches. A GPU gets it once, and the emulator reads it where it is."""
-    return array if device.name == "emu" else device.to_device(array)
+    return array if device.is_emulated else device.to_device(array)
 
 
 def ceil_div(a: int, b: int) -> int:

@@ -29,6 +29,7 @@ class Device(ABC):
 
     name: str
     target: Target | None
+    is_emulated = False  # whether it runs kernels on the CPU, where they read host arrays in place
 
     def __repr__(self) -> str:
         return f"<Device {self}>"
