@@ -13,7 +13,7 @@ from hatchling.builders.wheel import WheelBuilder
 
 import gcnasm
 from gcnasm import limits
-from gcnasm.emulator.native import compiler
+from gcnasm.emulator.backends.cpu import compiler
 from gcnasm.files import ASM
 from tests.support import ROOT, gcnasm_command, write
 

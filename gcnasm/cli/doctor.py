@@ -9,8 +9,8 @@ from gcnasm.assembler import find_toolchain, toolchains
 from gcnasm.cli.options import clang_option
 from gcnasm.cli.output import FAILED, show_table
 from gcnasm.diagnostics import Error
-from gcnasm.emulator.native.compiler import cache_folder
-from gcnasm.emulator.native.host import host
+from gcnasm.emulator.backends.cpu.compiler import cache_folder
+from gcnasm.emulator.backends.cpu.host import host
 from gcnasm.isa import parse_target
 from gcnasm.runtime.device import DEFAULT_TARGET
 from gcnasm.runtime.hip import HipDevice

@@ -1,5 +1,5 @@
-"""A device that runs GCN and CDNA machine code on the CPU. docs/architecture.md shows how its parts fit."""
+"""The emulator: a device that runs gfx8, gfx9 and CDNA machine code on the CPU. docs/architecture.md has its layers."""
 
-from gcnasm.emulator.device import Emulator
+from gcnasm.emulator.machine.device import Emulator
 
 __all__ = ["Emulator"]

@@ -37,6 +37,7 @@ class Features:
     flat_scratch_init_is_offset: bool  # with the size beside it; otherwise it is an address
     lds_address_in_m0_has_18_bits: bool  # for a load to LDS; otherwise it has 16
     has_ocp_byte_floats: bool  # its fp8 and bf8 are the OCP formats, and not gfx942's
+    has_wide_sparse_matrices: bool  # SMFMAC has shapes with twice the k
     image_has_r128: bool  # in the bit that is otherwise a16
     has_gcn_encodings: bool  # those of isa_tables/encodings.toml
     has_wave32: bool

@@ -10,8 +10,8 @@ import pytest
 
 import gcnasm
 from gcnasm.emulator import locks
-from gcnasm.emulator.program import Program
-from gcnasm.emulator.watch.watcher import Watcher
+from gcnasm.emulator.backends.cpu.program import Program
+from gcnasm.emulator.instrument.watcher import Watcher
 from gcnasm.isa.decode import Decoder
 from tests.support import assemble_text, kernel_source, load_kernel
 

@@ -9,10 +9,9 @@ import pytest
 
 import gcnasm
 from gcnasm import ops
-from gcnasm.emulator import worker
-from gcnasm.emulator.native import compiler
-from gcnasm.emulator.native.host import Host
-from gcnasm.emulator.translator import tiering
+from gcnasm.emulator.backends.cpu import compiler, worker
+from gcnasm.emulator.backends.cpu.host import Host
+from gcnasm.emulator.backends.cpu.translator import tiering
 from gcnasm.files import ASM
 from tests.fuzz import address_programs, alu_programs, random_kernels
 from tests.fuzz import translator as fuzz_translator

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import gcnasm
-from gcnasm.emulator import deadlock, execution
-from gcnasm.emulator.program import Program
-from gcnasm.emulator.worker import Worker
+from gcnasm.emulator.backends.cpu.program import Program
+from gcnasm.emulator.backends.cpu.worker import Worker
+from gcnasm.emulator.machine import deadlock, execution
 from tests.support import CASES, gcnasm_command, load_kernel
 from tests.support.tiers import translated
 from tools.opencl import compile_kernel
@@ -219,7 +219,7 @@ def test_a_kernel_that_never_waits_has_one_worker_and_no_op_that_gives_way(monke
         500, 64, (np.eye(100, dtype=np.int32)[-1],)
     )
     (worker,) = workers
-    assert isinstance(worker.program, Program) and not worker.program.polls
+    assert isinstance(worker.program, Program) and not worker.program.lowered.polls
 
 
 def test_a_wave_that_polls_lets_the_others_run_under_a_trace(tmp_path):

@@ -15,13 +15,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gcnasm.emulator.lowering import Unsupported, lower
-from gcnasm.isa import Instruction, decoder_for, format_instruction, parse_target
+from gcnasm.isa import Instruction, decoder_for, format_instruction, isa_of, parse_target
 from gcnasm.isa import registers as reg
 from gcnasm.isa.encodings import encodings
 from gcnasm.isa.flow import transfers_control
 from gcnasm.isa.tables import Form, Slot, table_of
 from tests.support import kernel_source
-from tools.generate.coverage import Setting
+from tools.generate.coverage import BareContext
 
 TARGETS = ("gfx803", "gfx900", "gfx906", "gfx908", "gfx90a", "gfx942")
 PROGRAMS, ROUNDS = 25, 14  # in a kernel
@@ -188,7 +188,7 @@ class _Writer:
         if inst is None or inst.form is not form or transfers_control(inst):
             return None
         try:
-            lower(Setting(self.target), inst, 0)
+            lower(BareContext(isa_of(self.target)), inst, 0)
         except Unsupported:
             return None
         return inst

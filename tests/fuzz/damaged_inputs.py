@@ -28,10 +28,10 @@ from gcnasm.cli import main as command_line
 from gcnasm.codeobject.files import pack
 from gcnasm.emulator.lowering import Unsupported, lower
 from gcnasm.files import ASM
-from gcnasm.isa import decoder_for, format_instruction, parse_target
+from gcnasm.isa import decoder_for, format_instruction, isa_of, parse_target
 from gcnasm.isa.flow import transfers_control
 from tests.support import CASES, assemble_text, kernel_source
-from tools.generate.coverage import Setting
+from tools.generate.coverage import BareContext
 
 TARGETS = ("gfx803", "gfx900", "gfx906", "gfx908", "gfx90a", "gfx942")
 SLOW = 10  # seconds
@@ -118,7 +118,7 @@ def _of_words(data: bytes, target: str, start: str = "", end: str = "") -> gcnas
 def instruction(rng: random.Random, folder: Path) -> None:
     target = rng.choice(TARGETS)
     data, decoder = _words(rng, target, 2000, valid=False), decoder_for(parse_target(target))
-    setting = Setting(parse_target(target))
+    setting = BareContext(isa_of(parse_target(target)))
     for at in range(0, len(data), 4):
         if inst := decoder.decode(data, at):
             format_instruction(inst, parse_target(target))

@@ -5,8 +5,9 @@ from contextlib import contextmanager
 
 import pytest
 
-from gcnasm.emulator import execution, worker
-from gcnasm.emulator.translator import tiering
+from gcnasm.emulator.backends.cpu import worker
+from gcnasm.emulator.backends.cpu.translator import tiering
+from gcnasm.emulator.machine import execution
 
 
 @contextmanager

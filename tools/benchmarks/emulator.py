@@ -22,7 +22,7 @@ from threadpoolctl import threadpool_limits
 
 import gcnasm
 from gcnasm import ops
-from gcnasm.emulator.native.host import host
+from gcnasm.emulator.backends.cpu.host import host
 from gcnasm.files import ASM
 from tools.opencl import KERNELS, compile_kernel
 

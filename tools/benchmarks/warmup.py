@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 
 import gcnasm
-from gcnasm.emulator.program import Program
-from gcnasm.emulator.translator import Tiering, tiering
+from gcnasm.emulator.backends.cpu.program import Program
+from gcnasm.emulator.backends.cpu.translator import Tiering, tiering
 from tools.benchmarks.lint import seconds, source
 
 ROUNDS = 7

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 from gcnasm.emulator.lowering import Unsupported, lower
-from gcnasm.emulator.survey import Survey
-from gcnasm.isa import Form, Instruction, Target, decoder_for, parse_target
+from gcnasm.emulator.lowering.survey import Survey
+from gcnasm.isa import Form, Instruction, Isa, Target, decoder_for, isa_of, parse_target
 from gcnasm.isa.encodings import encodings
 from gcnasm.isa.tables import table_of
 
@@ -72,8 +72,10 @@ DOUBTS = {
 
 
 @dataclass
-class Setting:
-    target: Target
+class BareContext:
+    """Enough for lowering one instruction, with no kernel."""
+
+    isa: Isa
     survey: Survey = field(default_factory=Survey)
 
     def constant(self, bits: int) -> int:
@@ -110,7 +112,7 @@ def _refusal(form: Form, target: Target) -> str | None:
     if inst is None:
         return "it cannot be decoded"
     try:
-        lower(Setting(target), inst, 0)
+        lower(BareContext(isa_of(target)), inst, 0)
     except Unsupported as error:
         return str(error)
     return None

@@ -1,62 +1,88 @@
 """Instructions that end a block, stop the wave, or do nothing here."""
 
-from gcnasm.emulator.lowering.sequence import Sequence, Unsupported
+from gcnasm.emulator.lowering.builder import NO_GRAPHICS, NO_TRAP_HANDLER, OpBuilder, Unsupported
 from gcnasm.emulator.semantics import control
+from gcnasm.emulator.semantics.control import SystemValue
+from gcnasm.isa import Condition, Flow
 
-# A jump's last argument is what its block costs. The block puts that in once it is whole.
-_COST = 0
+_COST = 0  # it is put in when the block is whole
 
 
-def lower_branch(ops: Sequence) -> None:
-    inst, following = ops.inst, ops.address + ops.inst.size
-    target = inst.branch_target(ops.address)
+def put_code_address(ops: OpBuilder, result: int, address: int) -> None:
+    """Gives a pair of scalar slots the device address of a place in the code object."""
+    ops.add("code_address", result, ops.compute(control.system_value(SystemValue.CODE_BASE)), address)
+
+
+def _code_address(ops: OpBuilder, address: int) -> int:
+    result = ops.scalar_temp()
+    put_code_address(ops, result, address)
+    return result
+
+
+def _label(ops: OpBuilder) -> int:
+    target = ops.inst.branch_target(ops.address)
     assert target is not None
-    if inst.mnemonic in control.CONDITIONS:
-        ops.add(control.branch(inst.mnemonic), target, following, _COST)
-        return
-    if inst.mnemonic == "s_call_b64":
-        ops.add("code_address", inst.operands[0].code, following)
-    ops.add(control.jump, following if "cdbg" in inst.mnemonic else target, _COST)  # no debugger is ever attached
+    return target
 
 
-def lower_computed_jump(ops: Sequence) -> None:
-    target = ops.compute("s_mov_b64", ops.scalar(ops.inst.operands[-1]))
-    if ops.inst.mnemonic == "s_swappc_b64":
-        ops.add("code_address", ops.inst.operands[0].code, ops.address + ops.inst.size)
-    ops.add(control.jump_to_register, target, _COST)
+def _following(ops: OpBuilder) -> int:
+    return ops.address + ops.inst.size
 
 
-def lower_fork(ops: Sequence) -> None:
-    inst = ops.inst
-    target, following = ops.scalar_temp(), ops.compute("code_address", ops.address + inst.size)
-    if inst.mnemonic == "s_cbranch_join":
-        ops.add(control.join, target, ops.scalar(inst.operands[0]), following)
+def lower_branch(ops: OpBuilder) -> None:
+    if ops.operation.flow is Flow.CALL:
+        put_code_address(ops, ops.inst.operands[0].code, _following(ops))
+    ops.add(control.jump(), _label(ops), _COST)
+
+
+def lower_conditional_branch(ops: OpBuilder) -> None:
+    condition = ops.operation.condition
+    assert condition
+    if condition is Condition.DEBUGGER:  # none is ever attached
+        ops.add(control.jump(), _following(ops), _COST)
     else:
-        label = inst.branch_target(ops.address)
-        taken = ops.scalar(inst.operands[1]) if label is None else ops.compute("code_address", label)
-        ops.add(control.fork, target, ops.scalar(inst.operands[0]), taken, following)
-    ops.add(control.jump_to_register, target, _COST)
+        ops.add(control.branch(condition), _label(ops), _following(ops), _COST)
 
 
-def lower_end(ops: Sequence) -> None:
-    ops.add(control.end, _COST)
+def lower_computed_jump(ops: OpBuilder) -> None:
+    target = ops.compute("s_mov_b64", ops.scalar(ops.inst.operands[-1]))  # the return address may take its place
+    if ops.operation.flow is Flow.INDIRECT_CALL:
+        put_code_address(ops, ops.inst.operands[0].code, _following(ops))
+    ops.add(control.jump_to_register(), target, _COST)
 
 
-def lower_barrier(ops: Sequence) -> None:
-    ops.add(control.barrier)
+def lower_fork(ops: OpBuilder) -> None:
+    mask, destination = ops.inst.operands
+    taken = _code_address(ops, _label(ops)) if ops.operation.flow is Flow.FORK else ops.scalar(destination)
+    target = ops.compute(control.fork(), ops.scalar(mask), taken, _code_address(ops, _following(ops)))
+    ops.add(control.jump_to_register(), target, _COST)
 
 
-def lower_sleep(ops: Sequence) -> None:
-    ops.add(control.sleep)
+def lower_join(ops: OpBuilder) -> None:
+    (saved_depth,) = ops.inst.operands
+    target = ops.compute(control.join(), ops.scalar(saved_depth), _code_address(ops, _following(ops)))
+    ops.add(control.jump_to_register(), target, _COST)
 
 
-def lower_nothing(ops: Sequence) -> None:
-    """Waits and hints: here every instruction is complete before the next begins."""
+def lower_end(ops: OpBuilder) -> None:
+    ops.add(control.end(), _COST)
 
 
-def lower_trap(ops: Sequence) -> None:
-    raise Unsupported("it traps, halts or signals the host, and the emulator has no handler for that")
+def lower_barrier(ops: OpBuilder) -> None:
+    ops.add(control.barrier())
 
 
-def lower_graphics(ops: Sequence) -> None:
-    raise Unsupported("it has no image, export or interpolation instructions")
+def lower_sleep(ops: OpBuilder) -> None:
+    ops.add(control.sleep())
+
+
+def lower_hint(ops: OpBuilder) -> None:
+    """Waits and hints need no op: here every instruction is complete before the next begins."""
+
+
+def lower_trap(ops: OpBuilder) -> None:
+    raise Unsupported(NO_TRAP_HANDLER)
+
+
+def lower_graphics(ops: OpBuilder) -> None:
+    raise Unsupported(NO_GRAPHICS)

@@ -1,99 +1,115 @@
 """Scalar ALU instructions, and those that read or set the state of the wave."""
 
-from gcnasm.emulator import float_modes, state
-from gcnasm.emulator.builder import Bool
-from gcnasm.emulator.lowering.sequence import Sequence, Unsupported
-from gcnasm.emulator.semantics import lanes
-from gcnasm.emulator.semantics.registry import DEFINITIONS, handler
+from typing import NamedTuple
+
+from gcnasm.emulator.ir import Bool, slots
+from gcnasm.emulator.lowering.builder import OpBuilder, Unsupported
+from gcnasm.emulator.lowering.control import put_code_address
+from gcnasm.emulator.semantics import control, lanes
+from gcnasm.emulator.semantics.control import SystemValue
+from gcnasm.emulator.semantics.registry import Variant
+from gcnasm.isa import BitField, Flow, Trait
 from gcnasm.isa import registers as reg
-from gcnasm.isa.flow import transfers_control
-from gcnasm.isa.hardware_registers import HardwareRegister, hardware_field, hardware_register_name
+from gcnasm.isa.hardware_registers import HardwareRegister, ModeBit, hardware_field, hardware_register_name
 
-_STATUS, _HW_ID, _MEMORY_BASES = 2, 4, 15
-
-
-def lower(ops: Sequence) -> None:
-    inst = ops.inst
-    if inst.mnemonic not in DEFINITIONS:
-        raise Unsupported("it is not among the instructions that the emulator has")
-    has_other_tie = ops.features.max_sets_scc_on_tie and f"{inst.mnemonic}:tie" in DEFINITIONS
-    step = handler(f"{inst.mnemonic}:tie" if has_other_tie else inst.mnemonic)
-    changes_exec = "exec_b64" in inst.mnemonic
-    written = [one for one in inst.operands if "w" in one.slot.access]
-    operands = [one for one in inst.operands if one.slot.access == "r"] + written
-    values = [port for port in step.inputs if port.type is not Bool]
-    sources = [ops.scalar(operand, port) for operand, port in zip(operands, values, strict=False)]
-    sources = [sources[0], reg.EXEC] if changes_exec else sources + [reg.SCC] * (len(step.inputs) - len(values))
-    results = [state.DISCARD if one.code == 125 else one.code for one in written] + [reg.EXEC] * changes_exec
-    ops.add(step, *results, *[reg.SCC] * (step.outputs[-1].type is Bool), *sources)
+# The fields of m0 under GPR indexing. See Vega manual 6.6.1.
+_GPR_INDEX = BitField(0, 8)
+_INDEXED_OPERANDS = BitField(12, 4)
 
 
-def ignore_trap_registers(ops: Sequence) -> None:
+class _GprIndexControl(NamedTuple):
+    fields: tuple[BitField, ...]  # of m0, which its operands set
+    turns_on: bool | None  # None if it leaves MODE alone
+
+
+GPR_INDEX_CONTROLS = {
+    "s_set_gpr_idx_on": _GprIndexControl((_GPR_INDEX, _INDEXED_OPERANDS), turns_on=True),
+    "s_set_gpr_idx_off": _GprIndexControl((), turns_on=False),
+    "s_set_gpr_idx_idx": _GprIndexControl((_GPR_INDEX,), turns_on=None),
+    "s_set_gpr_idx_mode": _GprIndexControl((_INDEXED_OPERANDS,), turns_on=None),
+}
+
+
+def lower(ops: OpBuilder) -> None:
+    """An ordinary scalar ALU instruction. A Bool among its op's inputs or outputs is SCC."""
+    op_type = ops.arithmetic(ops.operation.name, [Variant.TIE_SETS_SCC] if ops.features.max_sets_scc_on_tie else [])
+    written = [operand for operand in ops.inst.operands if "w" in operand.slot.access]
+    results = [slots.DISCARD if operand.code == reg.NULL else operand.code for operand in written]
+    # An op with more inputs than the instruction has sources takes the destination's old value.
+    operands = iter([operand for operand in ops.inst.operands if operand.slot.access == "r"] + written)
+    sources = [reg.SCC if port.type is Bool else ops.scalar(next(operands), port) for port in op_type.inputs]
+    if ops.operation.has(Trait.EXEC_LOGIC):
+        sources = [sources[0], reg.EXEC]
+        results.append(reg.EXEC)
+    if op_type.outputs[-1].type is Bool:
+        results.append(reg.SCC)
+    ops.add(op_type, *results, *sources)
+
+
+def ignore_trap_registers(ops: OpBuilder) -> None:
     """Undoes an instruction's writes to the trap handler's registers, which only that can write: Vega manual 3.10."""
-    if not transfers_control(ops.inst):  # nothing can follow a jump
+    if ops.operation.flow is Flow.NEXT:  # nothing can follow a jump
         for register in reg.members(ops.inst.writes & reg.TRAP_REGISTERS):
             ops.add("s_mov_b32", register, ops.constant(0))
 
 
-def lower_relative_move(ops: Sequence) -> None:
+def lower_relative_move(ops: OpBuilder) -> None:
     result, source = ops.inst.operands
     value = ops.scalar(source)
-    if ops.inst.mnemonic.startswith("s_movreld"):
+    if ops.operation.has(Trait.RELATIVE_DESTINATION):
         for dword in range(result.dwords):
-            ops.add(lanes.write_relative_scalar, value + dword, result.code + dword)
+            ops.add(lanes.write_relative_scalar(), value + dword, result.code + dword)
         return
     moved = ops.scalar_temp()
     for dword in range(result.dwords):
-        ops.add(lanes.read_relative_scalar, moved + dword, source.code + dword)
+        ops.add(lanes.read_relative_scalar(), moved + dword, source.code + dword)
     ops.add(f"s_mov_b{32 * result.dwords}", result.code, moved)
 
 
-def lower_get_pc(ops: Sequence) -> None:
-    ops.add("code_address", ops.inst.operands[0].code, ops.address + ops.inst.size)
+def lower_get_pc(ops: OpBuilder) -> None:
+    put_code_address(ops, ops.inst.operands[0].code, ops.address + ops.inst.size)
 
 
-def _set_bits(ops: Sequence, register: int, value: int, offset: int, width: int) -> None:
-    ops.add("set_field", register, register, value, offset, (1 << width) - 1 << offset)
+def _set_bits(ops: OpBuilder, register: int, bits: BitField, value: int) -> None:
+    ops.add("set_field", register, register, value, bits.low, bits.mask)
 
 
-def _hardware_name(ops: Sequence, register: int) -> str:
-    return hardware_register_name(register, ops.target) or f"hardware register {register}"
+def _not_modelled(ops: OpBuilder, register: int) -> Unsupported:
+    name = hardware_register_name(register, ops.isa.target) or f"hardware register {register}"
+    return Unsupported(f"it does not model {name}")
 
 
-def lower_get_register(ops: Sequence) -> None:
+def lower_get_register(ops: OpBuilder) -> None:
     register, bits = hardware_field(ops.inst.field("simm16"))
-    offset, width = bits.low, bits.width
     if register == HardwareRegister.MODE:
-        source = state.MODE
-    elif register == _MEMORY_BASES and ops.target.family != "gfx8":
-        source = ops.constant(state.SHARED_SLOT & 0xFFFF0000 | state.PRIVATE_SLOT >> 16)
-    elif register == _HW_ID:
-        source = ops.compute("hardware_id")
-    elif register == _STATUS:
-        source = ops.compute("status", reg.SCC, reg.EXEC, reg.VCC)
+        source = slots.MODE
+    elif register == HardwareRegister.SH_MEM_BASES and ops.features.has_aperture_registers:
+        source = ops.constant((slots.SHARED_APERTURE & 0xFFFF0000) | (slots.PRIVATE_APERTURE >> 16))
+    elif register == HardwareRegister.HW_ID:
+        source = ops.compute("hardware_id", ops.compute(control.system_value(SystemValue.WAVE_INDEX)))
+    elif register == HardwareRegister.STATUS:
+        waves = ops.compute(control.system_value(SystemValue.WAVE_COUNT))
+        source = ops.compute("status", reg.SCC, reg.EXEC, reg.VCC, waves)
     else:
-        raise Unsupported(f"it does not model {_hardware_name(ops, register)}")
-    ops.add("get_field", ops.operand("sdst").code, source, offset, (1 << width) - 1 << offset)
+        raise _not_modelled(ops, register)
+    ops.add("get_field", ops.operand("sdst").code, source, bits.low, bits.mask)
 
 
-def lower_set_register(ops: Sequence) -> None:
+def lower_set_register(ops: OpBuilder) -> None:
     register, bits = hardware_field(ops.inst.field("simm16"))
-    offset, width = bits.low, bits.width
     if register != HardwareRegister.MODE:
-        raise Unsupported(f"it does not model {_hardware_name(ops, register)}")
-    _set_bits(ops, state.MODE, ops.scalar(ops.inst.operands[1]), offset, width)
+        raise _not_modelled(ops, register)
+    _set_bits(ops, slots.MODE, bits, ops.scalar(ops.inst.operands[1]))
 
 
-def lower_gpr_index(ops: Sequence) -> None:
-    action = ops.inst.mnemonic.removeprefix("s_set_gpr_idx_")
-    values = [ops.scalar(operand) for operand in ops.inst.operands]
-    if action in ("on", "idx"):
-        _set_bits(ops, reg.M0, values[0], 0, 8)
-    if action in ("on", "mode"):
-        _set_bits(ops, reg.M0, values[-1], 12, 4)
-    if action in ("on", "off"):
-        _set_bits(ops, state.MODE, ops.constant(action == "on"), float_modes.GPR_INDEXING, 1)
+def lower_gpr_index(ops: OpBuilder) -> None:
+    fields, turns_on = GPR_INDEX_CONTROLS[ops.operation.name]
+    for field, operand in zip(fields, ops.inst.operands, strict=True):
+        _set_bits(ops, reg.M0, field, ops.scalar(operand))
+    if turns_on is not None:
+        _set_bits(ops, slots.MODE, BitField(ModeBit.GPR_INDEXING), ops.constant(int(turns_on)))
 
 
-def lower_set_vskip(ops: Sequence) -> None:
-    _set_bits(ops, state.MODE, ops.compute("s_bitcmp1_b32", *map(ops.scalar, ops.inst.operands)), float_modes.VSKIP, 1)
+def lower_set_vskip(ops: OpBuilder) -> None:
+    chosen_bit = ops.compute("s_bitcmp1_b32", *map(ops.scalar, ops.inst.operands))
+    _set_bits(ops, slots.MODE, BitField(ModeBit.VSKIP), chosen_bit)

@@ -1,10 +1,8 @@
 """Integer meanings that the scalar and vector ALUs share."""
 
-from __future__ import annotations
-
 from typing import TypeVar
 
-from gcnasm.emulator.builder import I64, U16, U32, U64, Bool, Int
+from gcnasm.emulator.ir import I64, U16, U32, U64, Bool, Int
 
 N = TypeVar("N", bound=Int)
 

@@ -3,12 +3,10 @@
 See "Buffer Addressing" and "Buffer Resource" in the manuals (Vega 8.1.5 and 8.1.8).
 """
 
-from __future__ import annotations
-
 from enum import IntEnum
 
-from gcnasm.emulator.builder import U32, U64, Bool
-from gcnasm.emulator.ops import Context
+from gcnasm.emulator.ir import U32, U64, Bool
+from gcnasm.emulator.ir.ops import LaneContext
 from gcnasm.emulator.semantics.registry import Number, Uniform, scalar, vector
 
 _UNCHECKED = 16  # bytes: as many as any access moves
@@ -92,7 +90,7 @@ def buffer_base(words: U64, word3: U32, offset: U32, rules: Number) -> tuple[U64
 
 @vector("buffer_offset")
 def buffer_offset(
-    context: Context,
+    context: LaneContext,
     index: U32,
     vector_offset: U32,
     constant: Number,

@@ -1,12 +1,10 @@
 """Comparisons, scalar and vector. Lowering adds the write to EXEC of a v_cmpx."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable
 from typing import Any
 
-from gcnasm.emulator.builder import U16, U32, U64, Bool, Int
+from gcnasm.emulator.ir import U16, U32, U64, Bool, Int
 from gcnasm.emulator.semantics.registry import T, scalar, vector
 
 Test = Callable[[Any, Any], Any]

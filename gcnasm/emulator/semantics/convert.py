@@ -1,20 +1,18 @@
 """Conversions between number types."""
 
-from __future__ import annotations
-
 import math
 
-from gcnasm.emulator import float_modes
-from gcnasm.emulator.builder import F16, F32, F64, I16, I32, U8, U16, U32, Float, Int, Value
-from gcnasm.emulator.float_modes import FloatMode
+from gcnasm.emulator.ir import F16, F32, F64, I16, I32, U8, U16, U32, Float, Int, Value, float_modes
+from gcnasm.emulator.ir.float_modes import FloatMode
 from gcnasm.emulator.semantics import bits
 from gcnasm.emulator.semantics.floating import split, two_to_the
 from gcnasm.emulator.semantics.modifiers import flush_half
 from gcnasm.emulator.semantics.registry import Mode, T, vector
+from gcnasm.isa.hardware_registers import ModeBit
 
 # A conversion flushes its source by the source's fields of MODE, and rounds and flushes its result by the result's.
 # See V_CVT_F16_F32 in CDNA3 manual 12.8, and FloatRounding in rocjitsu's conversion.h.
-_DOUBLE_TO_SINGLE = FloatMode(float_modes.ROUND_F32, float_modes.ALLOWS_F16_INPUTS, float_modes.ALLOWS_F32_RESULTS)
+_DOUBLE_TO_SINGLE = FloatMode(ModeBit.ROUND_F32, ModeBit.ALLOWS_F16_INPUTS, ModeBit.ALLOWS_F32_RESULTS)
 
 
 @vector("v_cvt_f32_{i32,u32,f16}")
@@ -98,7 +96,7 @@ def pack_toward_zero(low: F32, high: F32, mode: Mode) -> U32:
     def truncated(a: F32) -> Int:
         near = a.view(F16).bits()
         toward_zero = near - (abs(F16.from_bits(near)) > abs(a)).to(U16)
-        return flush_half(toward_zero.to(U32), mode.like(float_modes.ALLOWS_F16_RESULTS), mode)
+        return flush_half(toward_zero.to(U32), mode.like(ModeBit.ALLOWS_F16_RESULTS), mode)
 
     return bits.pack(truncated(low), truncated(high))
 
@@ -156,7 +154,7 @@ def _to_byte_float(a: F32, name: str, mode: U32, noise: U32 | None = None) -> U3
     else:
         steps += (noise >> 9 + mantissa).to(F64) * 2.0 ** (mantissa - 23)
     code = ((exponent - 1 << mantissa) + steps.saturate(I32).min(256)).view(U32)
-    code = mode.bit(float_modes.FP16_OVERFLOW).select(code.min(127), code)
+    code = mode.bit(ModeBit.FP16_OVERFLOW).select(code.min(127), code)
     return ((code > 127) | a.is_nan()).select(code.like(0x80), ((a < 0) & (code != 0)).select(code | 0x80, code))
 
 

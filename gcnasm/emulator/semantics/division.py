@@ -1,12 +1,9 @@
 """The helpers with which compilers divide exactly, and reduce large angles."""
 
-from __future__ import annotations
-
 import math
 from functools import cache
 
-from gcnasm.emulator import float_modes
-from gcnasm.emulator.builder import F32, F64, I32, U32, U64, Bool, Float
+from gcnasm.emulator.ir import F32, F64, I32, U32, U64, Bool, Float, float_modes
 from gcnasm.emulator.semantics.floating import scale_double, split
 from gcnasm.emulator.semantics.registry import vector
 

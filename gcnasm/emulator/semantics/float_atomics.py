@@ -6,10 +6,10 @@ They always round to nearest. In LDS, MODE says whether they flush denormals; in
 from collections.abc import Callable
 from typing import NamedTuple
 
-from gcnasm.emulator import float_modes
-from gcnasm.emulator.builder import F16, F32, F64, U32, Bool, Float, Int
+from gcnasm.emulator.ir import F16, F32, F64, U32, Bool, Float, Int
 from gcnasm.emulator.semantics import bits
 from gcnasm.emulator.semantics.floating import extreme, is_signalling
+from gcnasm.isa.hardware_registers import ModeBit
 
 
 def _to_bfloat(a: Float) -> Int:
@@ -27,10 +27,10 @@ class _Kind(NamedTuple):
 
 
 KINDS = {
-    "f32": _Kind(F32.from_bits, lambda a: a.bits(), float_modes.ALLOWS_F32_INPUTS),
-    "f64": _Kind(F64.from_bits, lambda a: a.bits(), float_modes.ALLOWS_F16_INPUTS),
-    "2f16": _Kind(F16.from_bits, lambda a: a.bits(), float_modes.ALLOWS_F16_INPUTS, is_pair=True),
-    "2bf16": _Kind(lambda raw: F32.from_bits(raw << 16), _to_bfloat, float_modes.ALLOWS_F16_INPUTS, is_pair=True),
+    "f32": _Kind(F32.from_bits, lambda a: a.bits(), ModeBit.ALLOWS_F32_INPUTS),
+    "f64": _Kind(F64.from_bits, lambda a: a.bits(), ModeBit.ALLOWS_F16_INPUTS),
+    "2f16": _Kind(F16.from_bits, lambda a: a.bits(), ModeBit.ALLOWS_F16_INPUTS, is_pair=True),
+    "2bf16": _Kind(lambda raw: F32.from_bits(raw << 16), _to_bfloat, ModeBit.ALLOWS_F16_INPUTS, is_pair=True),
 }
 
 

@@ -1,15 +1,13 @@
 """Floating-point arithmetic of the vector ALU. Rounding and the flushing of denormals come from the host's mode."""
 
-from __future__ import annotations
-
 import math
 from typing import TypeVar
 
-from gcnasm.emulator import float_modes
-from gcnasm.emulator.builder import F16, F32, F64, I16, I32, U32, U64, Bool, Float
+from gcnasm.emulator.ir import F16, F32, F64, I16, I32, U32, U64, Bool, Float, float_modes
 from gcnasm.emulator.semantics import bits
 from gcnasm.emulator.semantics.modifiers import saturated_half
 from gcnasm.emulator.semantics.registry import Mode, vector
+from gcnasm.isa.hardware_registers import ModeBit
 
 F = TypeVar("F", bound=Float)
 
@@ -88,7 +86,7 @@ def extreme(a: F, b: F, *, larger: bool) -> F:
 
 def _min_or_max(a: F, b: F, mode: U32, *, larger: bool) -> F:
     """In IEEE mode a signalling NaN wins, and is made quiet. See V_MIN_F32 in Vega manual 12.7."""
-    signals = (is_signalling(a) | is_signalling(b)) & mode.bit(float_modes.IEEE)
+    signals = (is_signalling(a) | is_signalling(b)) & mode.bit(ModeBit.IEEE)
     return signals.select(a + b, extreme(a, b, larger=larger))
 
 
@@ -109,7 +107,7 @@ def _flushed_by_mode(chosen: F, mode: U32) -> F:
     """A source that was picked and not computed with, as MODE would have it. Separate ops flush an f16."""
     if isinstance(chosen, F16):
         return chosen
-    first_bit = float_modes.ALLOWS_F32_INPUTS if isinstance(chosen, F32) else float_modes.ALLOWS_F16_INPUTS
+    first_bit = ModeBit.ALLOWS_F32_INPUTS if isinstance(chosen, F32) else ModeBit.ALLOWS_F16_INPUTS
     return (mode.field(first_bit, 2) == 3).select(chosen, chosen.flushed())
 
 
@@ -117,7 +115,7 @@ def _flushed_by_mode(chosen: F, mode: U32) -> F:
 
 
 def _define_extremes(name: str, *, larger: bool) -> None:
-    @vector(f"v_{name}_f{{16,32,64}}:gfx8")
+    @vector(f"v_{name}_f{{16,32,64}}:unflushed")
     def of_2_unflushed(a: Float, b: Float, mode: Mode) -> Float:
         return _min_or_max(a, b, mode, larger=larger)
 
@@ -125,7 +123,7 @@ def _define_extremes(name: str, *, larger: bool) -> None:
     def of_2(a: Float, b: Float, mode: Mode) -> Float:
         return _flushed_by_mode(_min_or_max(a, b, mode, larger=larger), mode)
 
-    @vector(f"v_{name}3_f32:gfx8")
+    @vector(f"v_{name}3_f32:unflushed")
     def of_3_unflushed(a: Float, b: Float, c: Float, mode: Mode) -> Float:
         return _min3_or_max3(a, b, c, mode, larger=larger)
 
@@ -138,7 +136,7 @@ _define_extremes("min", larger=False)
 _define_extremes("max", larger=True)
 
 
-@vector("v_med3_f32:gfx8")
+@vector("v_med3_f32:unflushed")
 def median_unflushed(a: Float, b: Float, c: Float, mode: Mode) -> Float:
     return _median(a, b, c, mode)
 
@@ -213,12 +211,12 @@ def cosine(a: Float) -> Float:
     return _sine_of_turns(a.to(F64) - a.to(F64).call("roundeven") + 0.25).view(type(a))
 
 
-@vector("v_sin_f{16,32}:gfx8")
+@vector("v_sin_f{16,32}:reduced_range")
 def sine_in_range(a: Float) -> Float:
     return ((abs(a) > 256) & ~a.is_infinite()).select(a.like(0), sine(a))
 
 
-@vector("v_cos_f{16,32}:gfx8")
+@vector("v_cos_f{16,32}:reduced_range")
 def cosine_in_range(a: Float) -> Float:
     return ((abs(a) > 256) & ~a.is_infinite()).select(a.like(1), cosine(a))
 

@@ -3,13 +3,10 @@
 The texture unit converts them, not the ALU, so MODE has no say.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import accumulate
 
-from gcnasm.emulator import float_modes
-from gcnasm.emulator.builder import F16, F32, F64, I32, U32, Bool
+from gcnasm.emulator.ir import F16, F32, F64, I32, U32, Bool, float_modes
 from gcnasm.emulator.semantics import bits
 from gcnasm.emulator.semantics.convert import normalised
 from gcnasm.emulator.semantics.registry import Number, Uniform, vector
@@ -23,6 +20,12 @@ _CHANNELS: tuple[tuple[int, ...], ...] = (
 )  # fmt: skip
 _WIDTHS = [(*channels, 0, 0, 0, 0)[n] for channels in _CHANNELS for n in range(4)]
 _STARTS = [start for at in range(0, 64, 4) for start in accumulate(_WIDTHS[at : at + 3], initial=0)]
+
+
+def description_of(data_format: int, number_format: int) -> int:
+    """The last dword of a resource with these formats, whose channels are in order."""
+    channels_in_order = 0o7654
+    return channels_in_order | (number_format << 12) | (data_format << 15)
 
 
 def _look_up(table: Sequence[int], index: U32) -> U32:

@@ -1,11 +1,9 @@
 """Integer and bit operations of the vector ALU."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
-from gcnasm.emulator.builder import I16, I32, I64, U16, U32, U64, Bool, Int
-from gcnasm.emulator.ops import Context
+from gcnasm.emulator.ir import I16, I32, I64, U16, U32, U64, Bool, Int
+from gcnasm.emulator.ir.ops import LaneContext
 from gcnasm.emulator.semantics import bits
 from gcnasm.emulator.semantics.bits import position, widen
 from gcnasm.emulator.semantics.registry import vector
@@ -299,13 +297,13 @@ def count_ones(a: U32, b: U32) -> U32:
 
 
 @vector("v_mbcnt_lo_u32_b32")
-def count_lower_lanes(context: Context, mask: U32, b: U32) -> U32:
+def count_lower_lanes(context: LaneContext, mask: U32, b: U32) -> U32:
     lane = context.lane_ids()
     return (lane < 32).select(mask & (1 << (lane & 31)) - 1, mask).count_ones() + b
 
 
 @vector("v_mbcnt_hi_u32_b32")
-def count_upper_lanes(context: Context, mask: U32, b: U32) -> U32:
+def count_upper_lanes(context: LaneContext, mask: U32, b: U32) -> U32:
     lane = context.lane_ids()
     return (lane >= 32).select(mask & (1 << (lane & 31)) - 1, 0).count_ones() + b
 

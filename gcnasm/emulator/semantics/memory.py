@@ -1,157 +1,216 @@
-"""Loads and stores: flat, global, buffer, LDS and scalar. buffers.py works out the addresses of buffer ones."""
+"""Loads, stores and atomic updates, and the arithmetic of their addresses. buffers.py has that of buffers."""
 
-from __future__ import annotations
+from typing import Any, NamedTuple
 
-from collections.abc import Callable, Sequence
-from functools import cache
-from typing import Any
-
-from gcnasm.emulator import state
-from gcnasm.emulator.builder import I32, U32, U64, Pointer
-from gcnasm.emulator.ops import (
+from gcnasm.emulator.ir import I32, U32, U64, float_modes, slots
+from gcnasm.emulator.ir.ops import (
     NUMBER,
     SCALAR,
     SCALAR_PAIR,
-    SCALAR_RESULT,
     VECTOR,
-    Context,
-    Handler,
-    Pattern,
+    VECTOR_UPDATED,
+    Access,
+    Addressing,
+    LaneContext,
+    Op,
+    OpType,
+    Place,
     Port,
+    Storage,
     Style,
-    Transfer,
-    wave_op,
+    declaration,
+    ports,
 )
-from gcnasm.emulator.semantics import addressing
-from gcnasm.emulator.semantics.addressing import Lanes, dwords_in, load_pattern, side_by_side
+from gcnasm.emulator.semantics import atomics
 from gcnasm.emulator.semantics.registry import Number, Uniform, scalar, vector
-from gcnasm.isa import registers as reg
+from gcnasm.isa import Direction
+from gcnasm.isa.operations import Atomic
 
-_GLOBAL, _LDS = frozenset({"global"}), frozenset({"lds"})
-_SIGNED = Port("number", I32)
+_LARGEST_SCALAR_ACCESS = 64  # bytes
+_SIGNED_NUMBER = Port(Place.NUMBER, I32)
+_WHOLE_ADDRESS = Port(Place.VECTOR, U64)
 
-# How each kind of instruction makes its addresses: the operands, and what they give.
-ADDRESSING: dict[str, tuple[tuple[Port, ...], Callable[..., Lanes]]] = {
-    "flat": ((VECTOR, VECTOR, _SIGNED), lambda low, high, offset: Lanes(offset.to(U64), low, high, is_flat=True)),
-    "global": ((VECTOR, VECTOR, _SIGNED), lambda low, high, offset: Lanes(offset.to(U64), low, high)),
-    "based": ((SCALAR_PAIR, VECTOR, _SIGNED), lambda base, low, offset: Lanes(base + offset.to(U64), low)),
-    "lds": ((VECTOR, NUMBER), lambda low, offset: Lanes(offset.to(U64), low)),
-    "buffer": (
-        (SCALAR_PAIR, VECTOR, VECTOR, SCALAR),
-        lambda base, low, room, step: Lanes(base, low, None, room, step),
-    ),
-    "typed": (
-        (SCALAR_PAIR, VECTOR, VECTOR, SCALAR),
-        lambda base, low, room, step: Lanes(base, low, None, room, step, is_typed=True),
-    ),
+# The inputs that make the addresses of a LANE op. They come before its data.
+ADDRESS_PORTS = {
+    Addressing.FLAT: ports(low=VECTOR, high=VECTOR, offset=_SIGNED_NUMBER),
+    Addressing.GLOBAL: ports(low=VECTOR, high=VECTOR, offset=_SIGNED_NUMBER),
+    Addressing.BASED: ports(base=SCALAR_PAIR, low=VECTOR, offset=_SIGNED_NUMBER),
+    Addressing.LDS: ports(address=VECTOR, offset=NUMBER),
+    Addressing.BUFFER: ports(base=SCALAR_PAIR, low=VECTOR, in_range=VECTOR, dword_stride=SCALAR),
+    Addressing.TYPED: ports(base=SCALAR_PAIR, low=VECTOR, in_range=VECTOR, dword_stride=SCALAR),
 }
 
 
-@cache
-def load(kind: str, size: int) -> Handler:
-    ports, lanes = ADDRESSING[kind]
+class LaneAddresses(NamedTuple):
+    """Where each lane of an access goes: to `base`, plus its `low` and `high` dwords."""
 
-    def body(context: Context, *operands: Any) -> list[U32]:
-        return addressing.transfer(context, lanes(*operands), size)
+    base: U64
+    low: U32
+    high: U32 | None = None
+    in_range: U32 | None = None  # how many bytes from there pass a buffer's range check
+    dword_stride: U32 | None = None  # the distance from one dword to the next, in a buffer that may be swizzled
+    is_flat: bool = False  # only flat and scratch instructions reach LDS and scratch by address: Vega manual 9.4
+    is_typed: bool = False  # `in_range` is already the size of a whole element, or 0
 
-    reach = _GLOBAL | _LDS if kind == "flat" else _GLOBAL
-    return Handler(
-        f"load_{kind}_{size}",
-        Style.LANE,
-        (VECTOR,) * dwords_in(size),
-        ports,
-        body,
-        reads=reach,
-        transfer=Transfer(kind, size, False),
-    )
+    def moved(self, size: int) -> U32:
+        """How many bytes each lane moves of an access of this size.
 
+        A dword or a short that straddles the end of the range is dropped whole. That was measured on gfx950: see
+        gfx9_buffer_elems_in_range in rocjitsu.
+        """
+        if self.in_range is None:
+            return self.low.like(size)
+        if self.is_typed:
+            return self.in_range.min(size)
+        return self.in_range.min(size) & -min(size, 4)
 
-@cache
-def store(kind: str, size: int) -> Handler:
-    ports, lanes = ADDRESSING[kind]
-
-    def body(context: Context, *operands: Any) -> None:
-        addressing.transfer(context, lanes(*operands[: len(ports)]), size, operands[len(ports) :])
-
-    reach = _GLOBAL | _LDS if kind == "flat" else _GLOBAL
-    return Handler(
-        f"store_{kind}_{size}",
-        Style.LANE,
-        (),
-        ports + (VECTOR,) * dwords_in(size),
-        body,
-        writes=reach,
-        transfer=Transfer(kind, size, True),
-    )
+    def addresses(self) -> U64:
+        if self.high is None:
+            return self.low.to(U64) + self.base
+        return self.low.to(U64) + (self.high.to(U64) << 32) + self.base
 
 
-@cache
-def locate(kind: str, size: int) -> Handler:
-    """Each lane's whole address and the bytes that it moves, for the steps that go lane by lane."""
-    ports, make = ADDRESSING[kind]
+def lane_addresses(addressing: Addressing, *operands: Any) -> LaneAddresses:
+    """From the values of the address ports."""
+    match addressing:
+        case Addressing.FLAT | Addressing.GLOBAL:
+            low, high, offset = operands
+            return LaneAddresses(offset.to(U64), low, high, is_flat=addressing is Addressing.FLAT)
+        case Addressing.BASED:
+            base, low, offset = operands
+            return LaneAddresses(base + offset.to(U64), low)
+        case Addressing.LDS:
+            address, offset = operands
+            return LaneAddresses(offset.to(U64), address)
+        case _:
+            base, low, in_range, dword_stride = operands
+            return LaneAddresses(base, low, None, in_range, dword_stride, is_typed=addressing is Addressing.TYPED)
 
-    def body(context: Context, *operands: Any) -> tuple[U64, U32]:
-        lanes = make(*operands)
+
+def address_inputs(op: Op) -> list[tuple[Port, int]]:
+    """The inputs of a `load` or a `store` that make its addresses."""
+    assert op.type.access
+    return [(port, op.arg(port.name)) for port in ADDRESS_PORTS[op.type.access.addressing]]
+
+
+def data_slots(op: Op) -> list[int]:
+    """The vector slots that a `load` fills, or that a `store` takes its data from."""
+    assert op.type.access
+    return [op.arg(port.name) for port in _data_ports(op.type.access.size)]
+
+
+def dwords_in(size: int) -> int:
+    """How many registers hold this many bytes."""
+    return max(size // 4, 1)
+
+
+def _data_ports(size: int) -> tuple[Port, ...]:
+    return ports(**{f"data{dword}": VECTOR for dword in range(dwords_in(size))})
+
+
+def _storage(addressing: Addressing) -> frozenset[Storage]:
+    if addressing is Addressing.FLAT:
+        return frozenset({Storage.GLOBAL, Storage.LDS})
+    return frozenset({Storage.LDS if addressing is Addressing.LDS else Storage.GLOBAL})
+
+
+@declaration
+def load(addressing: Addressing, size: int) -> OpType:
+    """Bytes out of a buffer's range, or out of LDS, are read as zero. A byte or a short is extended with zeros."""
+    access = Access(addressing, size, Direction.LOAD)
+    return OpType(Style.LANE, _data_ports(size), ADDRESS_PORTS[addressing], access=access, reads=_storage(addressing))
+
+
+@declaration
+def store(addressing: Addressing, size: int) -> OpType:
+    """Bytes out of a buffer's range, or out of LDS, are dropped."""
+    access = Access(addressing, size, Direction.STORE)
+    inputs = ADDRESS_PORTS[addressing] + _data_ports(size)
+    return OpType(Style.LANE, (), inputs, access=access, writes=_storage(addressing))
+
+
+@declaration
+def locate(addressing: Addressing, size: int) -> OpType:
+    """Each lane's whole address and the bytes that it moves, for the ops that go lane by lane."""
+
+    def compute(context: LaneContext, *operands: Any) -> tuple[U64, U32]:
+        lanes = lane_addresses(addressing, *operands)
         return lanes.addresses(), lanes.moved(size)
 
-    return Handler(f"locate_{kind}_{size}", Style.LANE, (Port("vector", U64), VECTOR), ports, body)
+    return OpType(Style.LANE, ports(address=_WHOLE_ADDRESS, moved=VECTOR), ADDRESS_PORTS[addressing], compute)
 
 
-@cache
-def lds_load(size: int) -> Handler:
-    def body(context: Context, address: U32, offset: U32) -> list[U32]:
-        fn, width = context.fn, context.width
-        clamped = (address.splat(width) + state.LDS_MARGIN).min(2 * state.LDS_MARGIN)
-        start = context.wave.fixed("lds") + -state.LDS_MARGIN + offset
-
-        def read(patterns: Sequence[Pattern]) -> list[U32]:
-            if not patterns:
-                return addressing.load_lanes([start + clamped.lane(lane) for lane in range(width)], size)
-            is_so = (clamped - fn.constants(U32, patterns[0]) == clamped.lane(0)) | ~context.active
-            first = start + clamped.lane(0)
-            return fn.choose(is_so.all(), lambda: load_pattern(first, patterns[0], size), lambda: read(patterns[1:]))
-
-        if not offset.is_constant:  # the interpreter tries the two commonest
-            return read([(0,) * width, side_by_side(width, size)])
-        return read([context.pattern] if context.pattern and _is_near(context.pattern) else [])
-
-    outputs, transfer = (VECTOR,) * dwords_in(size), Transfer("lds", size, False)
-    return Handler(f"load_lds_{size}", Style.LANE, outputs, ADDRESSING["lds"][0], body, reads=_LDS, transfer=transfer)
+@declaration
+def scalar_load(dwords: int) -> OpType:
+    """Dwords past `in_range` bytes are read as zero."""
+    access = Access(Addressing.SCALAR, 4 * dwords, Direction.LOAD)
+    return OpType(
+        Style.WAVE, ports(data=SCALAR.run_of(dwords)), ports(address=SCALAR_PAIR, in_range=SCALAR), access=access
+    )
 
 
-def _is_near(pattern: Pattern) -> bool:
-    """Whether lanes that are off, if they are read all the same, stay within the LDS's allocation."""
-    return min(pattern) >= 0 and max(pattern) < state.LDS_MARGIN // 4
+@declaration
+def scalar_store(dwords: int) -> OpType:
+    access = Access(Addressing.SCALAR, 4 * dwords, Direction.STORE)
+    return OpType(
+        Style.WAVE, (), ports(data=SCALAR.run_of(dwords), address=SCALAR_PAIR, in_range=SCALAR), access=access
+    )
 
 
-@cache
-def lds_store(size: int) -> Handler:
-    """A write out of range is dropped: it goes to a place that no read can reach."""
+@declaration
+def scalar_load_at_offset(dwords: int) -> OpType:
+    """The commonest scalar load, whose offset is a constant, together with its `scalar_address`."""
+    access = Access(Addressing.SCALAR, 4 * dwords, Direction.LOAD)
+    return OpType(Style.WAVE, ports(data=SCALAR.run_of(dwords)), ports(base=SCALAR_PAIR, offset=NUMBER), access=access)
 
-    def body(context: Context, address: U32, offset: U32, *data: U32) -> None:
-        start, limit = (address + offset).splat(context.width), context.wave.fixed("lds_size")
-        inside = context.active & (start < limit) & (start + size <= limit)
-        lds, pattern = context.wave.fixed("lds"), context.pattern or side_by_side(context.width, size)
-        in_place, first = inside & (start == context.fn.constants(U32, pattern) + start.lane(0)), lds + start.lane(0)
-        can_blend = size == 4 and pattern == side_by_side(context.width, 4)  # no other thread writes to this LDS
-        is_quick = (in_place | ~context.active).all() & (start.lane(0) < limit) if can_blend else in_place.all()
-        for quick in context.fn.either(is_quick, likely=True):
-            if quick and can_blend:
-                first.store(context.active.select(data[0], first.load(U32, context.width)), as_written=True)
-            elif quick:
-                addressing.store_pattern(first, pattern, size, data)
-            else:
-                places = inside.select(start, state.LDS_SINK)
-                addressing.store_lanes([lds + places.lane(lane) for lane in range(context.width)], size, data)
 
-    inputs, transfer = ADDRESSING["lds"][0] + (VECTOR,) * dwords_in(size), Transfer("lds", size, True)
-    return Handler(f"store_lds_{size}", Style.LANE, (), inputs, body, writes=_LDS, transfer=transfer)
+@declaration
+def lds_direct() -> OpType:
+    """The LDS value that m0 names, by its address and its type."""
+    return OpType(Style.WAVE, ports(result=SCALAR))
+
+
+def _atomic(addressing: Addressing, update: Atomic, old: Port, **address: Port) -> OpType:
+    """It gives the old value. The update is made with `data`, and where it has two operands with `other` too."""
+    dwords = atomics.bits_of(update).width // 32
+    data = Port(old.place).run_of(dwords)
+    return OpType(
+        Style.WAVE,
+        ports(old=old.run_of(dwords)),
+        ports(**address, data=data, other=data),
+        floats=float_modes.NEAREST if atomics.is_float(update) else None,
+        access=Access(addressing, 4 * dwords, Direction.ATOMIC),
+        is_large=old.place is Place.VECTOR,
+    )
+
+
+@declaration
+def global_atomic(update: Atomic, is_flat: bool) -> OpType:
+    """Lane by lane from the lowest, at addresses that `locate` has given."""
+    return _atomic(Addressing.LOCATED, update, VECTOR_UPDATED, address=_WHOLE_ADDRESS, moved=VECTOR)
+
+
+@declaration
+def lds_atomic(update: Atomic) -> OpType:
+    """Out of range, it changes nothing and gives zero."""
+    return _atomic(Addressing.LDS, update, VECTOR_UPDATED, address=VECTOR, offset=NUMBER)
+
+
+@declaration
+def scalar_atomic(update: Atomic) -> OpType:
+    return _atomic(Addressing.SCALAR, update, SCALAR, address=SCALAR_PAIR, in_range=SCALAR)
+
+
+@declaration
+def count_lanes(update: Atomic) -> OpType:
+    """ds_append and ds_consume: updates the LDS counter that m0 names with the number of active lanes."""
+    return OpType(Style.WAVE, ports(old=SCALAR), ports(offset=NUMBER))
 
 
 @vector("limit_by_m0")
 def limit_by_m0(address: U32, offset: Number, m0: Uniform) -> U32:
     """gfx8 takes an LDS address at or past m0 to be out of range."""
-    return (address + offset < m0).select(address, state.LDS_MARGIN)
+    return (address + offset < m0).select(address, slots.PAST_ANY_LDS)
 
 
 @vector("align_lds_address")
@@ -161,76 +220,30 @@ def align_lds_address(address: U32, offset: Number, low_bits: Number) -> U32:
 
 
 @vector("lane_address")
-def lane_address(context: Context, base: Uniform, bits: Number, stride: Number) -> U32:
+def lane_address(context: LaneContext, base: Uniform, bits: Number, stride: Number) -> U32:
+    """One place after another, from some bits of a base."""
     return context.lane_ids() * stride + (base & bits)
-
-
-@scalar("scalar_address")
-def scalar_address(base: U64, offset: U32, constant: Number) -> tuple[U64, U32]:
-    """The address, and how many bytes from there may be moved. Each part loses its two low bits: Vega manual 7.2.1."""
-    return (base & ~3) + (offset & ~3).to(U64) + (constant & ~3).view(I32).to(U64), offset.like(64)
-
-
-@scalar("scalar_buffer_address")
-def scalar_buffer_address(words: U64, records: U32, offset: U32, constant: Number) -> tuple[U64, U32]:
-    size = records.to(U64) * words.field(48, 14).max(1)
-    start = ((offset & ~3) + (constant & ~3)).to(U64)
-    return (words.low(48) & ~3) + start, size.call("usub.sat", start).min(64).to(U32)
-
-
-def _scalar_span(context: Context, address: U64, size: U32, writes: bool) -> Pointer:
-    pointer, inside = addressing.span(context.wave, address, size.to(U64), writes)
-    with context.fn.when(~inside if size.is_constant else ~inside & (size != 0), likely=False):
-        addressing.record_fault(context.wave, context.address, size.like(0), address, size, state.Access(writes))
-        context.fn.leave(state.Status.BAD_ACCESS)
-    return pointer
-
-
-@cache
-def scalar_transfer(dwords: int, writes: bool) -> Handler:
-    def body(context: Context, data: Pointer, place: Pointer, room_place: Pointer) -> None:
-        fn, address = context.fn, place.load(U64)
-        size = (room_place.load(U32) + 3 & ~3).min(4 * dwords)
-        pointer = _scalar_span(context, address, size, writes)
-        source, destination = (data, pointer) if writes else (pointer, data)
-        for whole in fn.either(size == 4 * dwords, likely=True):
-            if whole:
-                destination.store(source.load(U32, dwords))
-                continue
-            if not writes:
-                data.store(fn.constant(U32, 0, dwords))
-            with fn.count(size, 4) as done:
-                (destination + done).store((source + done).load(U32))
-
-    body.__name__ = f"scalar_{'store' if writes else 'load'}_{dwords}"
-    data_port = (SCALAR if writes else SCALAR_RESULT).run_of(dwords)
-    return wave_op(data_port, SCALAR_PAIR, SCALAR, transfer=Transfer("scalar", 4 * dwords, writes))(body)
-
-
-@cache
-def scalar_load(dwords: int) -> Handler:
-    """The commonest scalar transfer, which has no offset in a register, in one step."""
-
-    def body(context: Context, data: Pointer, base: Pointer, constant: U32) -> None:
-        address, _ = scalar_address(base.load(U64), constant.like(0), constant)
-        data.store(_scalar_span(context, address, context.fn.constant(U32, 4 * dwords), False).load(U32, dwords))
-
-    body.__name__ = f"s_load_{dwords}"
-    return wave_op(SCALAR_RESULT.run_of(dwords), SCALAR_PAIR, NUMBER, transfer=Transfer("scalar", 4 * dwords, False))(
-        body
-    )
-
-
-@wave_op(SCALAR_RESULT)
-def lds_direct(context: Context, result: Pointer) -> None:
-    """The LDS value that m0 names: its address, and then its type."""
-    m0 = context.scalar(reg.M0).load(U32)
-    dword, kind = (context.wave.fixed("lds") + m0.low(16)).load(U32), m0.field(16, 3)
-    spare = (kind & 3 == 0).select(kind.like(24), (kind & 3 == 1).select(kind.like(16), 0))
-    result.store(kind.bit(2).select((dword.view(I32) << spare >> spare).view(U32), dword << spare >> spare))
 
 
 @vector("second_lds_address")
 def second_lds_address(address: I32, offset: Number) -> I32:
     """Of the ds_*_src2 instructions: the distance in dwords is in the offset, or in the address's upper bits."""
-    return offset.bit(15).select((address & 0x1FFFF) + (address >> 17) * 4, address + offset.view(I32).low(15) * 4)
+    by_address = (address & 0x1FFFF) + (address >> 17) * 4
+    by_offset = address + offset.view(I32).low(15) * 4
+    return offset.bit(15).select(by_address, by_offset)
+
+
+@scalar("scalar_address")
+def scalar_address(base: U64, offset: U32, constant: Number) -> tuple[U64, U32]:
+    """The address, and how many bytes from there are in range. Each part loses its two low bits: Vega manual 7.2.1."""
+    address = (base & ~3) + (offset & ~3).to(U64) + (constant & ~3).view(I32).to(U64)
+    return address, offset.like(_LARGEST_SCALAR_ACCESS)
+
+
+@scalar("scalar_buffer_address")
+def scalar_buffer_address(words: U64, records: U32, offset: U32, constant: Number) -> tuple[U64, U32]:
+    """The same, through a buffer resource. `words` has its base and its stride."""
+    size = records.to(U64) * words.field(48, 14).max(1)
+    start = ((offset & ~3) + (constant & ~3)).to(U64)
+    in_range = size.call("usub.sat", start).min(_LARGEST_SCALAR_ACCESS)
+    return (words.low(48) & ~3) + start, in_range.to(U32)

@@ -1,16 +1,13 @@
 """The steps that prepare an instruction's sources and finish its result."""
 
-from __future__ import annotations
-
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
-from gcnasm.emulator.builder import F16, F32, I32, U16, U32, Float
-from gcnasm.emulator.float_modes import ALLOWS_F16_RESULTS, ALLOWS_F32_RESULTS, DX10_CLAMP, FP16_OVERFLOW, IEEE
-from gcnasm.emulator.ops import Context, Handler
+from gcnasm.emulator.ir import F16, F32, I32, U16, U32, Float
+from gcnasm.emulator.ir.ops import MODE, LaneContext, OpType, declaration
 from gcnasm.emulator.semantics import bits
-from gcnasm.emulator.semantics.registry import MODE_PORT, Mode, Number, Uniform, vector
+from gcnasm.emulator.semantics.registry import Mode, Number, Uniform, vector
+from gcnasm.isa.hardware_registers import ModeBit
 
 _LARGEST_F16 = 65504.0
 
@@ -21,9 +18,9 @@ def splat(a: Uniform) -> U32:
 
 
 @vector("change_sign")
-def change_sign(context: Context, a: U32, keep: Number, flip: Number) -> U32:
+def change_sign(a: U32, keep: Number, flip: Number) -> U32:
     """LLVM must not see a negation here: it would fold it into the arithmetic, which leaves a NaN's sign alone."""
-    return a & keep ^ (flip ^ context.wave.fixed("zeros"))
+    return (a & keep) ^ flip.view(F32).fenced().view(U32)
 
 
 @vector("take_part")
@@ -60,25 +57,26 @@ def always_flush_half(a: U32) -> U32:
 
 def saturated_half(exact: F16, mode: U32) -> F16:
     """Under FP16_OVFL, the largest f16 in place of a finite result that is larger. See Vega manual 3.5."""
-    overflows = (abs(exact) > _LARGEST_F16) & ~exact.is_infinite() & mode.bit(FP16_OVERFLOW)
+    overflows = (abs(exact) > _LARGEST_F16) & ~exact.is_infinite() & mode.bit(ModeBit.FP16_OVERFLOW)
     return overflows.select(exact.like(_LARGEST_F16).with_sign(exact), exact)
 
 
-@cache
-def with_fp16_overflow(plain: Handler) -> Handler:
+@declaration
+def with_fp16_overflow(plain: OpType) -> OpType:
     """An op with an f16 result, for kernels in which MODE.FP16_OVFL can be set."""
 
-    def body(context: Context, *inputs: Any) -> F16:
+    def body(context: LaneContext, *inputs: Any) -> F16:
         *sources, mode = inputs
-        return saturated_half(plain.body(context, *sources).view(F16), mode)
+        assert plain.compute
+        return saturated_half(plain.compute(context, *sources).view(F16), mode)
 
-    return replace(plain, name=f"{plain.name}.fp16_overflow", inputs=(*plain.inputs, MODE_PORT), body=body)
+    return replace(plain, inputs=(*plain.inputs, MODE), compute=body)
 
 
 @vector("clamp_f{16,32,64}")
 def clamp(a: Float, mode: Mode) -> Float:
     limited = (a > 0).select((a < 1).select(a, 1), 0)
-    return (a.is_nan() & ~mode.bit(DX10_CLAMP)).select(a, limited)
+    return (a.is_nan() & ~mode.bit(ModeBit.DX10_CLAMP)).select(a, limited)
 
 
 @vector("scale_f{16,32,64}")
@@ -87,8 +85,8 @@ def scale(a: Float, factor: Number, mode: Mode) -> Float:
 
     See Vega manual 6.2.2.
     """
-    allowing_bit = ALLOWS_F32_RESULTS if isinstance(a, F32) else ALLOWS_F16_RESULTS
+    allowing_bit = ModeBit.ALLOWS_F32_RESULTS if isinstance(a, F32) else ModeBit.ALLOWS_F16_RESULTS
     scaled = a * factor.view(F32).to(type(a))
     if isinstance(a, F16):  # it becomes +0 if it is flushed, like any other zero
         scaled = (scaled.rounded().flushed() == 0).select(scaled.like(0), scaled)
-    return (mode.bit(IEEE) | mode.bit(allowing_bit)).select(a, (scaled != 0).select(scaled, 0))
+    return (mode.bit(ModeBit.IEEE) | mode.bit(allowing_bit)).select(a, (scaled != 0).select(scaled, 0))

@@ -1,13 +1,10 @@
 """The scalar ALU. A Bool is SCC."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable
 from typing import Any
 
-from gcnasm.emulator.builder import I32, I64, U16, U32, U64, Bool, Int
-from gcnasm.emulator.ops import Context
+from gcnasm.emulator.ir import I32, I64, U16, U32, U64, Bool, Int
 from gcnasm.emulator.semantics import bits
 from gcnasm.emulator.semantics.registry import Number, scalar
 
@@ -113,7 +110,7 @@ def maximum(a: Int, b: Int) -> tuple[Int, Bool]:
     return a.max(b), a > b
 
 
-@scalar("s_max_{i32,u32}:tie")
+@scalar("s_max_{i32,u32}:tie_sets_scc")
 def maximum_setting_scc_on_tie(a: Int, b: Int) -> tuple[Int, Bool]:
     return a.max(b), a >= b
 
@@ -239,8 +236,7 @@ def pack_high_high(a: U32, b: U32) -> U32:
 
 
 @scalar("code_address")
-def code_address(context: Context, offset: Number) -> U64:
-    base: U64 = context.wave.fixed("code_base")
+def code_address(base: U64, offset: Number) -> U64:
     return base + offset.view(I32).to(I64).view(U64)
 
 
@@ -260,14 +256,13 @@ def is_zero(a: U64) -> U64:
 
 
 @scalar("hardware_id")
-def hardware_id(context: Context) -> U32:
+def hardware_id(index: U32) -> U32:
     """Waves are dealt to the four SIMDs of one compute unit."""
-    index: U32 = context.wave.fixed("index")
     return index >> 2 | (index & 3) << 4
 
 
 @scalar("status")
-def status(context: Context, scc: U32, lanes: U64, vcc: U64) -> U32:
+def status(scc: U32, lanes: U64, vcc: U64, waves: U32) -> U32:
     """The STATUS register's SCC, EXECZ, VCCZ, IN_TG and VALID. See Vega manual 3.4."""
-    has_other_waves: Bool = context.worker()["wave_count"] > 1
+    has_other_waves = waves > 1
     return scc | ((lanes == 0).to(U32) << 9) | ((vcc == 0).to(U32) << 10) | (has_other_waves.to(U32) << 11) | (1 << 16)

@@ -1,0 +1,1 @@
+"""The back end for the CPU: an interpreter of ops, and a translator of hot blocks."""

@@ -1,0 +1,171 @@
+"""Jumps, barriers, the end of a wave, and the host's floating-point mode."""
+
+from gcnasm.emulator.backends.cpu import state
+from gcnasm.emulator.backends.cpu.bodies.registry import implements
+from gcnasm.emulator.backends.cpu.context import Context, wave_op
+from gcnasm.emulator.backends.cpu.host import host
+from gcnasm.emulator.backends.cpu.state import Status
+from gcnasm.emulator.ir import I32, U32, U64, Bool, Pointer, slots
+from gcnasm.emulator.ir.float_modes import FloatMode
+from gcnasm.emulator.ir.ops import OpType, declaration
+from gcnasm.emulator.semantics import control
+from gcnasm.emulator.semantics.control import BRANCH_TESTS, SystemValue
+from gcnasm.isa import Condition
+from gcnasm.isa import registers as reg
+from gcnasm.isa.hardware_registers import ModeBit
+
+_POLLS_A_WAVE = 2  # rounds, after which a workgroup is taken to be waiting for another
+_FORK_STACK_ENTRY = 16  # bytes: a lane mask, and then an address
+_FORK_STACK_LEVEL = 1 << ModeBit.BRANCH_STACK_DEPTH
+
+
+def _enter_block(context: Context, target: U64, cost: U32) -> None:
+    """Goes to the block at an address in the code object, and charges the wave for the one that it leaves."""
+    fn = context.fn
+    wave = context.wave
+    is_valid = (target < wave.fixed("code_size")) & ((target & 3) == 0)
+    # The tables have 8 bytes for each dword of code. The ELF header is at 0, so no block ever is.
+    table_offset = is_valid.select(target, 0) * 2
+    first_op = (wave.fixed("blocks") + table_offset).load(Pointer)
+    with fn.when(first_op == 0, likely=False):
+        wave["fault_address"] = target
+        context.stop(Status.UNKNOWN_CODE, again=True)
+    visits = wave.fixed("visits") + table_offset
+    visits.store(visits.load(U64) + 1)
+    fuel = wave["fuel"] - cost
+    wave["fuel"] = fuel
+    with fn.when(fuel < 0, likely=False):
+        wave["next"] = first_op
+        fn.leave(Status.READY)
+    context.go_on(first_op)
+
+
+def _holds(context: Context, condition: Condition) -> Bool:
+    test = BRANCH_TESTS[condition]
+    return test.holds(context.scalar(test.slot).load(test.type))
+
+
+@implements(control.jump)
+def jump(context: Context, target: U32, cost: U32) -> None:
+    _enter_block(context, target.view(I32).to(U64), cost)
+
+
+@implements(control.jump_to_register)
+def jump_to_register(context: Context, target: Pointer, cost: U32) -> None:
+    _enter_block(context, target.load(U64) - context.wave.fixed("code_base"), cost)
+
+
+@implements(control.branch)
+def branch(condition: Condition, context: Context, target: U32, following: U32, cost: U32) -> None:
+    for is_taken in context.fn.either(_holds(context, condition)):
+        jump(context, target if is_taken else following, cost)
+
+
+@implements(control.end)
+def end(context: Context, cost: U32) -> None:
+    context.wave["fuel"] -= cost
+    context.stop(Status.ENDED, again=True)
+
+
+@implements(control.unsupported)
+def unsupported(context: Context) -> None:
+    context.stop(Status.REFUSED, again=True)
+
+
+@implements(control.barrier)
+def barrier(context: Context) -> None:
+    context.stop(Status.BARRIER)
+
+
+@implements(control.sleep)
+def sleep(context: Context) -> None:
+    context.stop(Status.READY)
+
+
+@implements(control.give_way)
+def give_way(condition: Condition | None, context: Context, polls_global_memory: U32) -> None:
+    fn = context.fn
+    worker = context.worker()
+    with fn.when(_holds(context, condition) if condition else fn.constant(Bool, 1)):
+        worker["polls"] += polls_global_memory
+        with fn.when(worker["polls"] > _POLLS_A_WAVE * worker["wave_count"]):
+            worker["polls"] = 0
+            context.stop(Status.WAITING)
+        context.stop(Status.READY)
+
+
+@implements(control.stop_if_mode_has)
+def stop_if_mode_has(context: Context, bits: U32) -> None:
+    with context.fn.when((context.scalar(slots.MODE).load(U32) & bits) != 0, likely=False):
+        context.stop(Status.UNFORESEEN_MODE)
+
+
+@implements(control.skip_if_vskip)
+def skip_if_vskip(context: Context, count: U32) -> None:
+    with context.fn.when(context.scalar(slots.MODE).load(U32).bit(ModeBit.VSKIP), likely=False):
+        context.go_on(context.op + (count + 1) * state.OP.itemsize)
+
+
+@implements(control.fork)
+def fork(context: Context, target: Pointer, mask: Pointer, taken: Pointer, following: Pointer) -> None:
+    mode = context.scalar(slots.MODE)
+    top = context.scalar(0) + (mode.load(U32) >> ModeBit.BRANCH_STACK_DEPTH) * _FORK_STACK_ENTRY
+    passing = mask.load(U64) & context.exec()
+    failing = ~mask.load(U64) & context.exec()
+    splits = (passing != 0) & (failing != 0)
+    jumps = (failing == 0) | (splits & (failing.count_ones() >= passing.count_ones()))
+    there = taken.load(U64)
+    here = following.load(U64)
+    target.store(jumps.select(there, here))
+    with context.fn.when(splits):
+        context.scalar(reg.EXEC).store(jumps.select(passing, failing))
+        top.store(jumps.select(failing, passing))
+        (top + 8).store(jumps.select(here, there))
+        mode.store(mode.load(U32) + _FORK_STACK_LEVEL)
+
+
+@implements(control.join)
+def join(context: Context, target: Pointer, saved_depth: Pointer, following: Pointer) -> None:
+    mode = context.scalar(slots.MODE)
+    depth = mode.load(U32) >> ModeBit.BRANCH_STACK_DEPTH
+    target.store(following.load(U64))
+    with context.fn.when(depth != saved_depth.load(U32)):
+        top = context.scalar(0) + ((depth - 1) & 7) * _FORK_STACK_ENTRY
+        mode.store(mode.load(U32) - _FORK_STACK_LEVEL)
+        context.scalar(reg.EXEC).store(top.load(U64))
+        target.store((top + 8).load(U64))
+
+
+@implements(control.read_clock)
+def read_clock(context: Context, result: Pointer) -> None:
+    """It counts ops."""
+    worker = context.worker()
+    worker["clock"] += 1
+    spent_in_turn = (worker["turn"] - context.wave["fuel"]).to(U64)
+    result.store(worker["clock"] + worker["slice"] - worker["fuel"] + spent_in_turn)
+
+
+@implements(control.system_value)
+def system_value(which: SystemValue, context: Context) -> U64:
+    match which:
+        case SystemValue.CODE_BASE:
+            value = context.wave.fixed("code_base")
+        case SystemValue.WAVE_INDEX:
+            value = context.wave.fixed("index")
+        case SystemValue.WAVE_COUNT:
+            value = context.worker()["wave_count"]
+    result: U64 = value.to(U64)
+    return result
+
+
+@declaration
+def enter_float_mode(float_mode: FloatMode) -> OpType:
+    """Sets the host's floating-point unit for the ops that follow."""
+
+    def body(context: Context) -> None:
+        wanted = float_mode.setting(context.scalar(slots.MODE).load(U32))
+        with context.fn.when(wanted != context.wave["float_mode"]):
+            context.wave["float_mode"] = wanted
+            host().set_float_mode(context.fn, wanted)
+
+    return wave_op()(body)

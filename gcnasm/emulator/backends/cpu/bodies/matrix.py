@@ -1,0 +1,164 @@
+"""Matrix multiplication, a few chunks of a few result registers at a time."""
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import product
+from typing import Any, NamedTuple
+
+from gcnasm.emulator.backends.cpu.bodies.registry import implements
+from gcnasm.emulator.backends.cpu.context import Context
+from gcnasm.emulator.backends.cpu.state import VECTOR_STRIDE
+from gcnasm.emulator.ir import F16, F32, TYPES, U32, U64, Pointer, Value, slots
+from gcnasm.emulator.semantics import matrix
+from gcnasm.emulator.semantics.matrix import ELEMENT_TYPES, MFMA_LANES, Arithmetic, ResultElement
+from gcnasm.isa import MatrixShape
+
+_ITEMS_TOGETHER = 4  # result registers that are made at once
+
+
+class _Table(NamedTuple):
+    """The elements of A or B in the result's type: all lanes' first items, and `stride` bytes on their second."""
+
+    start: Pointer
+    stride: int
+
+
+class _Tile(NamedTuple):
+    """One chunk of the lanes of one result."""
+
+    item: int
+    first_lane: int
+
+
+@implements(matrix.multiply_matrices)
+def multiply_matrices(
+    shape: MatrixShape,
+    arithmetic: Arithmetic,
+    adds_constant: bool,
+    context: Context,
+    d: Pointer,
+    a: Pointer,
+    b: Pointer,
+    c: Pointer,
+    first_index_bit: U32,
+) -> None:
+    if shape.a == "f32":  # the registers serve as they are
+        tables = _Table(a, VECTOR_STRIDE), _Table(b, VECTOR_STRIDE)
+    else:
+        count = matrix.inputs_per_lane(shape)
+        if shape.is_sparse:
+            indices = c.load(U32, MFMA_LANES) >> first_index_bit
+            a_items = matrix.spread_sparse(_widened(a, shape.a, count // 2, arithmetic), indices)
+        else:
+            a_items = _widened(a, shape.a, count, arithmetic)
+        b_items = _widened(b, shape.b, count, arithmetic)
+        tables = _on_stack(context, a_items), _on_stack(context, b_items)
+        context.fn.keep_in_memory(*(table.start for table in tables))
+    sums = _Sums(context, shape, arithmetic, *tables)
+
+    # There are as many sums at once as a chunk has lanes, which takes half of the host's registers.
+    items = range(matrix.results_per_lane(shape))
+    chunks = range(0, MFMA_LANES, context.width)
+    for some_items, some_chunks in product(
+        _groups(items, _ITEMS_TOGETHER), _groups(chunks, context.width // _ITEMS_TOGETHER)
+    ):
+        with context.fn.scope():
+            tiles = [_Tile(item, first_lane) for item, first_lane in product(some_items, some_chunks)]
+            sums.add_products(tiles, d, d if shape.is_sparse else c, adds_constant=adds_constant)
+
+
+def _groups(whole: range, size: int) -> list[range]:
+    return [whole[first : first + size] for first in range(0, len(whole), size)]
+
+
+def _items(register: Pointer, type_name: str, count: int, lanes: int) -> list[Value]:
+    """The first elements that some lanes of a run of registers hold."""
+    width, widen = ELEMENT_TYPES[type_name]
+
+    def dword(index: int) -> U32:
+        return (register + index * VECTOR_STRIDE).load(U32, lanes)
+
+    if width == 64:
+        return [widen(dword(2 * item).to(U64) | (dword(2 * item + 1).to(U64) << 32)) for item in range(count)]
+    return [widen(dword(item * width // 32) >> (item * width % 32)) for item in range(count)]
+
+
+def _widened(register: Pointer, type_name: str, count: int, arithmetic: Arithmetic) -> list[Value]:
+    items = _items(register, type_name, count, MFMA_LANES)
+    if type_name == "f16" and arithmetic.flushes_f16:
+        return [item.view(F16).flushed().view(F32) for item in items]
+    return items
+
+
+def _on_stack(context: Context, items: Sequence[Value]) -> _Table:
+    stride = MFMA_LANES * items[0].width // 8
+    table = _Table(context.fn.stack(len(items) * stride), stride)
+    for index, item in enumerate(items):
+        (table.start + index * stride).store(item)
+    return table
+
+
+class _Sums:
+    """Writes the sums of products of one multiplication."""
+
+    def __init__(self, context: Context, shape: MatrixShape, arithmetic: Arithmetic, a: _Table, b: _Table) -> None:
+        self._context = context
+        self._shape = shape
+        self._arithmetic = arithmetic
+        self._a = a
+        self._b = b
+        self._type = TYPES[shape.result]
+        self._dwords = self._type.width // 32
+
+    def add_products(self, tiles: Sequence[_Tile], d: Pointer, c: Pointer, *, adds_constant: bool) -> None:
+        """The tiles go together, so that they share loads and no multiply-add waits for the last."""
+        shape = self._shape
+        lanes = range(self._context.width)
+        elements = [
+            [matrix.result_element(shape, tile.item, tile.first_lane + lane) for lane in lanes] for tile in tiles
+        ]
+        starts = [self._load(c, tile._replace(item=0) if adds_constant else tile) for tile in tiles]
+        totals: list[Any] = list(starts)
+        for k in range(shape.k):
+            for index, of_tile in enumerate(elements):
+                totals[index] = matrix.multiply_add(
+                    *self._factors(of_tile, k), totals[index], is_sparse=shape.is_sparse
+                )
+        if self._arithmetic.can_saturate:
+            mode = self._context.scalar(slots.MODE).load(U32)
+            totals = [
+                matrix.saturated(total, start, partial(self._all_factors, of_tile), mode)
+                for total, start, of_tile in zip(totals, starts, elements, strict=True)
+            ]
+        for tile, total in zip(tiles, totals, strict=True):
+            self._store(d, tile, total)
+
+    def _factors(self, elements: Sequence[ResultElement], k: int) -> tuple[Any, Any]:
+        rows = [matrix.input_position(self._shape, element.block, element.row, k) for element in elements]
+        columns = [matrix.input_position(self._shape, element.block, element.column, k) for element in elements]
+        return self._fetch(self._a, rows), self._fetch(self._b, columns)
+
+    def _all_factors(self, elements: Sequence[ResultElement]) -> list[Any]:
+        return [factor for k in range(self._shape.k) for factor in self._factors(elements, k)]
+
+    def _fetch(self, table: _Table, positions: Sequence[int]) -> Any:
+        """Elements that lie among the lanes of one item, by one load and a shuffle."""
+        first = min(positions)
+        item, lane = divmod(first, MFMA_LANES)
+        start = table.start + (item * table.stride + lane * 4 * self._dwords)
+        loaded = start.load(self._type, max(positions) - first + 1, fixed=True)
+        return loaded.shuffle([position - first for position in positions])
+
+    def _pointer(self, registers: Pointer, tile: _Tile, dword: int = 0) -> Pointer:
+        return registers + ((tile.item * self._dwords + dword) * VECTOR_STRIDE + 4 * tile.first_lane)
+
+    def _load(self, registers: Pointer, tile: _Tile) -> Value:
+        (value,) = _items(self._pointer(registers, tile), "f64" if self._dwords == 2 else "f32", 1, self._context.width)
+        return value.view(self._type)
+
+    def _store(self, registers: Pointer, tile: _Tile, value: Value) -> None:
+        if self._dwords == 1:
+            self._pointer(registers, tile).store(value.view(U32))
+            return
+        for dword in range(2):
+            self._pointer(registers, tile, dword).store((value.view(U64) >> (32 * dword)).to(U32))

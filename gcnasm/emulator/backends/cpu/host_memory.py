@@ -1,0 +1,33 @@
+"""Host memory that costs nothing until it is touched."""
+
+import mmap
+from contextlib import suppress
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gcnasm.diagnostics import LaunchError
+
+Bytes = NDArray[np.uint8]
+
+
+def fresh_memory(size: int) -> Bytes:
+    """Zeros, aligned to a page, that cost nothing until they are touched."""
+    return np.frombuffer(_anonymous(size), np.uint8)[:size]
+
+
+def sparse_memory(size: int) -> Bytes:
+    """The same, for memory of which only a few scattered pages will be touched, so that huge pages would be wasted."""
+    memory = _anonymous(size)
+    if hasattr(mmap, "MADV_NOHUGEPAGE"):
+        with suppress(OSError):  # the kernel has no huge pages
+            memory.madvise(mmap.MADV_NOHUGEPAGE)
+    return np.frombuffer(memory, np.uint8)[:size]
+
+
+def _anonymous(size: int) -> mmap.mmap:
+    try:
+        private = {"flags": mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS} if hasattr(mmap, "MAP_PRIVATE") else {}
+        return mmap.mmap(-1, max(size, 1), **private)
+    except (OSError, OverflowError, ValueError):
+        raise LaunchError(f"this computer has no room for {size:,} more bytes") from None

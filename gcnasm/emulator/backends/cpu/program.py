@@ -1,0 +1,79 @@
+"""A lowered kernel as the records that the CPU's handlers run."""
+
+import ctypes
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gcnasm.emulator import locks
+from gcnasm.emulator.backends.cpu import state
+from gcnasm.emulator.backends.cpu.float_switching import with_float_switches
+from gcnasm.emulator.backends.cpu.host_memory import sparse_memory
+from gcnasm.emulator.backends.cpu.interpreter import interpreter
+from gcnasm.emulator.ir.ops import Op
+from gcnasm.emulator.lowering import LoweredBlock, LoweredKernel
+
+
+class Block(NamedTuple):
+    """A block as the CPU runs it, with the ops that switch the host's floating-point mode."""
+
+    addresses: list[int]  # of its instructions
+    ops: list[Op]
+    records: NDArray[np.void]
+
+
+class Program:
+    """The blocks of a kernel that have been lowered so far, ready to run.
+
+    `table` has, for each dword of the code object, the host address of the first record of the block that starts there.
+    `listeners` are called when there is more lowered code, before any wave can reach it.
+    """
+
+    def __init__(self, lowered: LoweredKernel) -> None:
+        self.lowered = lowered
+        self.table = sparse_memory((lowered.code_size // 4 + 1) * 8).view(np.uint64)
+        self.blocks: dict[int, Block] = {}
+        self.listeners: list[Callable[[], None]] = []
+        self._replaced: list[Block] = []  # a wave may still be in one
+        self.reach(lowered.entry)
+
+    def reach(self, start: int) -> None:
+        """Makes ready all that can be reached from an address without a computed jump."""
+        with locks.CODE:
+            self._install(self.lowered.reach(start))
+
+    def allow_for_mode(self, mode: int) -> None:
+        """After s_setreg has turned on GPR indexing or VSKIP."""
+        with locks.CODE:
+            self._install(self.lowered.allow_for_mode(mode))
+
+    def identity(self) -> object:
+        """The same for a kernel in every process, and seldom for two kernels."""
+        lowered = self.lowered
+        return str(lowered.isa), lowered.kernel.name, lowered.code_size, self.blocks[lowered.entry].addresses
+
+    def _install(self, blocks: Mapping[int, LoweredBlock]) -> None:
+        fixed_mode = self.lowered.survey.fixed_mode
+        ops = {start: with_float_switches(block.ops, fixed_mode) for start, block in blocks.items()}
+        interpreter().require({op.type for of_block in ops.values() for op in of_block})
+        for listener in self.listeners:
+            listener()
+        for start, block in blocks.items():
+            if start in self.blocks:
+                self._replaced.append(self.blocks[start])
+            self.blocks[start] = Block(block.addresses, ops[start], records_of(ops[start]))
+            self.table[start // 4] = self.blocks[start].records.ctypes.data
+
+
+def instruction_address(record: int) -> int:
+    """The instruction to which an op belongs, given the host address of its record."""
+    return ctypes.c_uint32.from_address(record + state.offset_of(state.OP, "address")).value
+
+
+def records_of(ops: list[Op]) -> NDArray[np.void]:
+    handlers = {op.type: interpreter().handler(op.type) for op in ops}
+    (room,) = state.OP["args"].shape
+    rows = [(handlers[op.type], op.address, state.encoded_args(op) + [0] * (room - len(op.args))) for op in ops]
+    return np.array(rows, state.OP)

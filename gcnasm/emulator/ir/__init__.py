@@ -1,0 +1,46 @@
+"""Typed values that write LLVM IR as they are computed with. They know nothing of the CPU or of GCN."""
+
+from gcnasm.emulator.ir.function import Function, Loop, Record, Variable
+from gcnasm.emulator.ir.values import (
+    F16,
+    F32,
+    F64,
+    I8,
+    I16,
+    I32,
+    I64,
+    TYPES,
+    U8,
+    U16,
+    U32,
+    U64,
+    Bool,
+    Float,
+    Int,
+    Pointer,
+    Value,
+)
+
+__all__ = [
+    "F16",
+    "F32",
+    "F64",
+    "I8",
+    "I16",
+    "I32",
+    "I64",
+    "TYPES",
+    "U8",
+    "U16",
+    "U32",
+    "U64",
+    "Bool",
+    "Float",
+    "Function",
+    "Int",
+    "Loop",
+    "Pointer",
+    "Record",
+    "Value",
+    "Variable",
+]

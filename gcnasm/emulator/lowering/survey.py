@@ -1,0 +1,120 @@
+"""Which rare states a kernel can enter, so that the rest of its code need not test for them.
+
+A survey covers the code that has been reached so far. Code behind a computed jump is added when a wave first gets there.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from gcnasm.codeobject.descriptor import Descriptor
+from gcnasm.codeobject.entry_state import entry_state
+from gcnasm.isa import Features, Instruction, Trait
+from gcnasm.isa import registers as reg
+from gcnasm.isa.flow import is_computed_jump, successors
+from gcnasm.isa.hardware_registers import HardwareRegister, ModeBit, hardware_field
+
+Code = Mapping[int, Instruction | None]  # by address; None where the bytes are no instruction
+
+# s_setreg could turn these on, but is hardly ever used to. So it is watched, and the survey is changed if it does.
+WATCHED_MODE_BITS = (1 << ModeBit.GPR_INDEXING) | (1 << ModeBit.VSKIP)
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What lowering may assume. The default is a kernel that enters no rare state."""
+
+    first_mode: int = 0
+    changeable_mode_bits: int = 0  # apart from the watched ones
+    may_skip: bool = False  # VSKIP may be on
+    m0_may_limit_lds: bool = False
+    indexed: frozenset[int] = frozenset()  # the addresses at which GPR indexing may be on
+    is_indexed_everywhere: bool = False
+
+    @classmethod
+    def at_entry(cls, descriptor: Descriptor, features: Features, code: Code) -> "Survey":
+        """Of the code that can be reached from a kernel's entry."""
+        sets_m0 = any(inst and (inst.writes >> reg.M0) & 1 for inst in code.values())
+        return cls(entry_state(descriptor).mode, m0_may_limit_lds=features.m0_limits_lds and not sets_m0).including(
+            code, code, features
+        )
+
+    def including(self, new: Code, whole: Code, features: Features) -> "Survey":
+        """With some more code, which is part of `whole`."""
+        used = {inst for inst in new.values() if inst}
+        changeable = self.changeable_mode_bits
+        for inst in used:
+            changeable |= self._mode_bits_changed_by(inst) & ~WATCHED_MODE_BITS
+        may_limit = any((inst.writes >> reg.M0) & 1 and not _opens_lds(inst) for inst in used)
+        starts = (address for address, inst in new.items() if inst and inst.operation.name == "s_set_gpr_idx_on")
+        indexed = walk(
+            starts, whole.get, lambda address, inst: inst is not None and inst.operation.name != "s_set_gpr_idx_off"
+        )
+        leaves_indexed = any(inst and is_computed_jump(inst) for inst in indexed.values())
+        return replace(
+            self,
+            changeable_mode_bits=changeable,
+            may_skip=self.may_skip or any(inst.operation.name == "s_setvskip" for inst in used),
+            m0_may_limit_lds=self.m0_may_limit_lds or (features.m0_limits_lds and may_limit),
+            indexed=self.indexed | indexed.keys() if indexed else self.indexed,
+            is_indexed_everywhere=self.is_indexed_everywhere or leaves_indexed,
+        )
+
+    def having_seen(self, mode: int) -> "Survey":
+        """After s_setreg has left this in the MODE register."""
+        return replace(
+            self,
+            may_skip=self.may_skip or bool((mode >> ModeBit.VSKIP) & 1),
+            is_indexed_everywhere=self.is_indexed_everywhere or bool((mode >> ModeBit.GPR_INDEXING) & 1),
+        )
+
+    @property
+    def fixed_mode(self) -> int | None:
+        """MODE, apart from its watched bits, if no instruction changes that."""
+        return None if self.changeable_mode_bits else self.first_mode
+
+    def mode_may_have(self, bit: int, value: int) -> bool:
+        return bool((self.changeable_mode_bits >> bit) & 1) or (self.first_mode >> bit) & 1 == value
+
+    def may_index(self, address: int) -> bool:
+        return self.is_indexed_everywhere or address in self.indexed
+
+    def unforeseen_mode_bits(self, inst: Instruction) -> int:
+        """The watched bits that an instruction may turn on, and that lowering now takes to be off."""
+        foreseen = 0
+        if self.may_skip:
+            foreseen |= 1 << ModeBit.VSKIP
+        if self.is_indexed_everywhere:
+            foreseen |= 1 << ModeBit.GPR_INDEXING
+        return self._mode_bits_changed_by(inst) & WATCHED_MODE_BITS & ~foreseen
+
+    def _mode_bits_changed_by(self, inst: Instruction) -> int:
+        """Those to which an s_setreg may give another value than they have at the entry."""
+        if not inst.operation.has(Trait.SETS_HARDWARE_REGISTER):
+            return 0
+        register, bits = hardware_field(inst.field("simm16"))
+        if register != HardwareRegister.MODE:
+            return 0
+        source = inst.operands[1]
+        return bits.mask if source.is_register else bits.mask & ((source.value << bits.low) ^ self.first_mode)
+
+
+def walk(
+    starts: Iterable[int],
+    instruction_at: Callable[[int], Instruction | None],
+    wanted: Callable[[int, Instruction | None], bool],
+) -> dict[int, Instruction | None]:
+    """The wanted instructions that can be reached from some addresses through wanted ones, with no computed jump."""
+    found: dict[int, Instruction | None] = {}
+    pending = list(starts)
+    while pending:
+        address = pending.pop()
+        if address not in found and wanted(address, inst := instruction_at(address)):
+            found[address] = inst
+            if inst:
+                pending += successors(inst, address)
+    return found
+
+
+def _opens_lds(inst: Instruction) -> bool:
+    """Whether it sets m0 to a constant that limits no LDS address."""
+    return inst.operation.name == "s_mov_b32" and (inst.operands[1].constant or 0) % (1 << 32) >= 1 << 16

@@ -1,1 +1,0 @@
-"""Turns handlers into machine code for this computer, and keeps it."""
