@@ -8,7 +8,6 @@ from gcnasm.isa import parse_target
 from gcnasm.isa.tables import table_of
 from tests.support import load_kernel
 
-TARGETS = ("gfx803", "gfx900", "gfx906", "gfx908", "gfx90a", "gfx942")
 DWORDS = 20  # a row is v4 to v23, before and after
 
 

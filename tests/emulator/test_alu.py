@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from tests.emulator.alu_models import MODELS, joined, parts, signed
-from tests.emulator.harness import DWORDS, TARGETS, forms, mnemonics, run_pieces
+from tests.emulator.harness import DWORDS, forms, mnemonics, run_pieces
+from tests.support import TARGETS
 
 # These take whole dwords, whatever their names say.
 RAW = re.compile(r".*(sad_|lerp|sat_pk|_dot.c?_[iu]|s_pack|ubyte).*")

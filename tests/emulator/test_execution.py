@@ -7,10 +7,9 @@ import numpy as np
 import pytest
 
 import gcnasm
-from tests.support import load_kernel
+from tests.support import TARGETS, load_kernel
 from tools.opencl import KERNELS, compile_kernel
 
-TARGETS = ["gfx803", "gfx900", "gfx906", "gfx908", "gfx90a", "gfx942"]
 COPY = """
     s_load_dwordx4 s[4:7], s[0:1], 0
     v_lshl_or_b32 v0, s2, 6, v0

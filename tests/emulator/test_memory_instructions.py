@@ -9,8 +9,8 @@ import pytest
 
 import gcnasm
 from tests.emulator.alu_models import joined, parts, signed
-from tests.emulator.harness import DWORDS, TARGETS, forms, mnemonics, run_pieces
-from tests.support import load_kernel
+from tests.emulator.harness import DWORDS, forms, mnemonics, run_pieces
+from tests.support import TARGETS, load_kernel
 
 TRANSFER = re.compile(
     r"(flat|global|scratch|buffer|ds|s|s_buffer|s_scratch)_(load|store|read|write)_([usbi]?)(byte|short|dword|\d+)(?:x(\d+))?(_d16(?:_hi)?)?"

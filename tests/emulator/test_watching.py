@@ -3,7 +3,7 @@ import pytest
 
 import gcnasm
 from gcnasm import ops
-from tests.support import gcnasm_command, kernel_source, load_kernel, write
+from tests.support import TARGETS, gcnasm_command, kernel_source, load_kernel, write
 from tools.opencl import KERNELS, compile_kernel
 
 # v1 is four times the lane's id in its group, and s[4:5] the buffer. A planted fault's two sides are marked.
@@ -151,7 +151,7 @@ def test_repeats_of_one_line_are_folded_with_their_total():
     assert found.count == 5 * 3 * 128
 
 
-@pytest.mark.parametrize("target", ["gfx803", "gfx900", "gfx906", "gfx908", "gfx90a", "gfx942"])
+@pytest.mark.parametrize("target", TARGETS)
 def test_sgemm_passes_the_checks(target):
     rng = np.random.default_rng(1)
     a, b = rng.standard_normal((131, 37), np.float32), rng.standard_normal((37, 259), np.float32)

@@ -5,11 +5,11 @@ import pytest
 
 import gcnasm
 from tests.emulator import test_matrix
-from tests.emulator.harness import DWORDS, TARGETS, run_pieces
+from tests.emulator.harness import DWORDS, run_pieces
 from tests.emulator.test_alu import model_of
 from tests.emulator.test_memory_instructions import case_of
 from tests.emulator.worked_examples import EXAMPLES
-from tests.support import load_kernel
+from tests.support import TARGETS, load_kernel
 from tools.generate.coverage import refusals
 
 # Hints and cache control, which change nothing here.

@@ -20,10 +20,9 @@ from gcnasm.isa import registers as reg
 from gcnasm.isa.encodings import encodings
 from gcnasm.isa.flow import transfers_control
 from gcnasm.isa.tables import Form, Slot, table_of
-from tests.support import kernel_source
+from tests.support import TARGETS, kernel_source
 from tools.generate.coverage import BareContext
 
-TARGETS = ("gfx803", "gfx900", "gfx906", "gfx908", "gfx90a", "gfx942")
 PROGRAMS, ROUNDS = 25, 14  # in a kernel
 # The VGPRs that programs use. "bits" are loaded before each program, and all are stored after it.
 POOLS = {"bits": range(4, 12), "f16": range(12, 14), "f32": range(14, 20), "f64": range(20, 24)}

@@ -30,10 +30,9 @@ from gcnasm.emulator.lowering import Unsupported, lower
 from gcnasm.files import ASM
 from gcnasm.isa import decoder_for, format_instruction, isa_of, parse_target
 from gcnasm.isa.flow import transfers_control
-from tests.support import CASES, assemble_text, kernel_source
+from tests.support import CASES, TARGETS, assemble_text, kernel_source
 from tools.generate.coverage import BareContext
 
-TARGETS = ("gfx803", "gfx900", "gfx906", "gfx908", "gfx90a", "gfx942")
 SLOW = 10  # seconds
 _WORDS = r"""\ \() \@ \+ " ' ( ) [ ] { } : , ; = % < > & | . - 0 -1 0x 1e999 99999999999999999999 1<<63 v[ v[3:1] s[0:999] a0
     .macro .endm .rept .endr .irp .irpc .if .else .elseif .endif .ifc .ifdef .exitm .altmacro .set .include .incbin .purgem

@@ -12,10 +12,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import gcnasm
+from tests import support
 from tests.fuzz import random_kernels
 from tools import opencl
 
-TARGETS = (*random_kernels.TARGETS, "gfx950")
+TARGETS = (*support.TARGETS, "gfx950")
 _DELETABLE = re.compile(r"\s+s_(waitcnt|nop) ")
 
 

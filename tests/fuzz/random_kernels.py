@@ -17,8 +17,8 @@ import numpy as np
 import gcnasm
 from gcnasm.assembler import find_toolchain
 from gcnasm.isa import TRIPLE, parse_target
+from tests.support import TARGETS
 
-TARGETS = ("gfx803", "gfx900", "gfx906", "gfx908", "gfx90a", "gfx942")
 INTEGERS = tuple(f"{kind}{bits}" for kind in "iu" for bits in (8, 16, 32, 64))
 FLOATS = ("f16", "f32", "f64")
 LANES, INPUTS, OUTPUTS = 192, 8, 12

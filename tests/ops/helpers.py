@@ -7,8 +7,8 @@ import numpy as np
 from gcnasm import rules
 from gcnasm.emulator import Emulator
 from gcnasm.isa import parse_target
+from tests.support import TARGETS
 
-TARGETS = ["gfx803", "gfx900", "gfx906", "gfx908", "gfx90a", "gfx942"]
 # Both types where the f16 instructions differ, and one on each of the other targets.
 TARGETS_AND_TYPES = [(target, np.float32) for target in TARGETS if target != "gfx908"]
 TARGETS_AND_TYPES += [(target, np.float16) for target in ("gfx803", "gfx900", "gfx908", "gfx942")]

@@ -4,7 +4,7 @@ import pytest
 
 import gcnasm
 from gcnasm.files import ASM
-from tests.ops.helpers import TARGETS
+from tests.support import TARGETS
 from tools.benchmarks import kernel_counts as counts
 
 

@@ -3,7 +3,8 @@ import pytest
 
 import gcnasm
 from gcnasm import ops
-from tests.ops.helpers import TARGETS, Strict
+from tests.ops.helpers import Strict
+from tests.support import TARGETS
 
 
 def laid_out(rng, shape):

@@ -6,7 +6,8 @@ from gcnasm import ops
 from gcnasm.ops import reference
 from gcnasm.ops.rows import Matrix, plan_walk
 from gcnasm.runtime import Limits
-from tests.ops.helpers import TARGETS, TARGETS_AND_TYPES, Strict, assert_close, normal
+from tests.ops.helpers import TARGETS_AND_TYPES, Strict, assert_close, normal
+from tests.support import TARGETS
 
 LENGTHS = [1, 2, 3, 11, 16, 30, 97, 256, 521, 1000, 2050, 4099, 8196, 20_011, 33_000]
 

@@ -6,7 +6,8 @@ from gcnasm import ops
 from gcnasm.files import ASM
 from gcnasm.ops.permutation import plan_transpose
 from gcnasm.runtime import Limits
-from tests.ops.helpers import TARGETS, Strict
+from tests.ops.helpers import Strict
+from tests.support import TARGETS
 
 SIZES = [1, 2, 3, 4, 7, 16, 31, 48, 64, 130, 257]
 

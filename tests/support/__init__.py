@@ -17,6 +17,8 @@ import gcnasm
 
 ROOT = Path(__file__).parents[2]
 CASES = ROOT / "tests" / "cases"
+# One processor of each kind for which the emulator has every compute instruction.
+TARGETS = ("gfx803", "gfx900", "gfx906", "gfx908", "gfx90a", "gfx942")
 C_SIZES = {
     "char": 1,
     "uchar": 1,

@@ -185,7 +185,7 @@ def _lower_formatted(ops: OpBuilder, access: MemoryAccess, address: _Address, da
     else:
         description = ops.operand("srsrc").code + 3
     base, low, in_range, dword_stride = address.args
-    address_args = (base, low, ops.compute("format_room", in_range, description), dword_stride)
+    address_args = (base, low, ops.compute("format_bytes_in_range", in_range, description), dword_stride)
     first = ops.temp(4)
     element = range(first, first + 4)  # as it is in memory
 

@@ -47,8 +47,8 @@ def _largest(width: U32, signed: Bool) -> U32:
     return bits.extract(width.like(-1), width.like(0), width - signed.to(U32))
 
 
-@vector("format_room")
-def format_room(room: U32, description: Uniform) -> U32:
+@vector("format_bytes_in_range")
+def format_bytes_in_range(room: U32, description: Uniform) -> U32:
     """An element is in range whole, or not at all."""
     size = _look_up([sum(channels) // 8 for channels in _CHANNELS], description.field(15, 4))
     return (room >= size).select(size, 0)
