@@ -54,6 +54,6 @@ def count_conflicts(context: Context, addresses: Pointer, offset: U32, dwords: U
 @wave_op()
 def stop_if_traced(context: Context) -> None:
     watch = watch_of(context)
-    is_group = context.worker()["current"] - 1 == watch["traced_group"]
+    is_group = context.worker()["next_group_number"] - 1 == watch["traced_group"]
     with context.fn.when(is_group & (context.wave["index"] == watch["traced_wave"]), likely=False):
         context.stop(state.Status.TRACED)

@@ -46,8 +46,8 @@ def _forget_old_lds(context: Context, watch: Record) -> None:
         with fn.count(watch["lds_bytes"], 32) as start:
             for name in ("lds_writers", "lds_readers"):
                 (watch.fixed(name) + 4 * start).store(fn.constant(U32, 0, 32))
-        with fn.when(watch["lds_group"] != worker["current"]):
-            watch["lds_group"] = worker["current"]
+        with fn.when(watch["lds_group"] != worker["next_group_number"]):
+            watch["lds_group"] = worker["next_group_number"]
             with fn.count(watch["lds_bytes"], 32) as start:
                 (watch.fixed("lds_defined") + start).store(fn.constant(U8, 0, 32))
 
@@ -160,9 +160,9 @@ def _cells(context: Context, address: U64, checked_lanes: U64) -> Pointer:
 
     Python makes them when a buffer is first touched, and the op then begins again, without the lanes that it has done.
     """
-    watch, number = watch_of(context), (address >> 32).min(state.SLOTS)
+    watch, number = watch_of(context), (address >> 32).min(state.ADDRESS_SLOTS)
     cells: Pointer = (watch.fixed("cells") + 8 * number).load(Pointer)
-    slot = Record(context.wave.fixed("slots") + number * state.SLOT.itemsize, state.SLOT)
+    slot = Record(context.wave.fixed("slot_table") + number * state.ADDRESS_SLOT.itemsize, state.ADDRESS_SLOT)
     with context.fn.when((cells == 0) & (slot["is_shared"] != 0), likely=False):
         watch["checked_lanes"] = checked_lanes
         context.wave["fault_address"] = address
@@ -172,7 +172,7 @@ def _cells(context: Context, address: U64, checked_lanes: U64) -> Pointer:
 
 def _global_lane(context: Context, lane: U32, address: U64, moved: U32, size: int, action: str, data: Pointer) -> None:
     fn, shadow = context.fn, shadow_of(context)
-    bit, group = address.like(1) << lane.to(U64), context.worker()["current"] % (1 << 30)
+    bit, group = address.like(1) << lane.to(U64), context.worker()["next_group_number"] % (1 << 30)
     memory, inside = addressing.span(context.wave, address, moved.to(U64), action in (WRITE, UPDATE))
     cells = _cells(context, address, bit - 1)
     with fn.when(inside & (cells != 0) & (moved != 0)):
@@ -218,7 +218,9 @@ def global_access(size: int, action: str) -> OpType:
                     _global_lane(context, lane, low.to(U64) | high.to(U64) << 32, moved, size, action, data)
         watch["checked_lanes"] = 0
         if action in (UPDATE, POLL):
-            _raise_flag(context, context.worker()["current"] % (1 << 30), (listens * 2 + (action == UPDATE)).to(U8))
+            _raise_flag(
+                context, context.worker()["next_group_number"] % (1 << 30), (listens * 2 + (action == UPDATE)).to(U8)
+            )
 
     return wave_op(VECTOR, VECTOR, VECTOR, NUMBER)(body)
 
@@ -232,7 +234,7 @@ def scalar_signal(context: Context, place: Pointer, listens: U32, signals: U32) 
         writer = Record(cells + (address.low(32) >> 2) * CELL.itemsize, CELL)["writer"]
         with fn.when(writer != 0):
             _raise_flag(context, writer >> 32, 1)
-    _raise_flag(context, context.worker()["current"] % (1 << 30), (listens * 2 + signals).to(U8))
+    _raise_flag(context, context.worker()["next_group_number"] % (1 << 30), (listens * 2 + signals).to(U8))
 
 
 @wave_op(VECTOR, VECTOR)

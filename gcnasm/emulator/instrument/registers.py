@@ -79,7 +79,7 @@ def _set_undefined(shadow: Record, register: U32, lanes: U64, origin: U64) -> No
 @wave_op(NUMBER, NUMBER)
 def start_wave(context: Context, low: U32, high: U32) -> None:
     """The plan's registers are those that nothing has set at the kernel's entry."""
-    fn, shadow, group = context.fn, shadow_of(context), context.worker()["current"]
+    fn, shadow, group = context.fn, shadow_of(context), context.worker()["next_group_number"]
     with fn.when(shadow["group"] != group):
         shadow["group"] = group
         shadow.place("tainted").store(_plan_at(low, high).place("registers").load(U64, WORDS))

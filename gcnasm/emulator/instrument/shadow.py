@@ -89,7 +89,7 @@ WAVE_BITS, ATOMIC = 31, 32
 
 
 def watch_of(context: Context) -> Record:
-    return Record(context.wave.fixed("watch"), WATCH)
+    return Record(context.wave.fixed("instrumentation"), WATCH)
 
 
 def shadow_of(context: Context) -> Record:
@@ -115,7 +115,7 @@ def report(context: Context, fault: Fault, lanes: U64, other: U64 | U32 | int = 
     index = site_of(context).to(U64) * len(Fault) + int(fault)
     finding = Record(watch_of(context).fixed("findings") + index * FINDING.itemsize, FINDING)
     with context.fn.when(finding["count"] == 0):
-        finding["group"], finding["wave"] = context.worker()["current"] - 1, context.wave["index"]
+        finding["group"], finding["wave"] = context.worker()["next_group_number"] - 1, context.wave["index"]
         finding["lane"], finding["other"], finding["detail"] = lanes.trailing_zeros(), other, detail
     finding["count"] += lanes.count_ones()
     watch_of(context)["reports"] += 1

@@ -36,7 +36,7 @@ class Watcher:
         sites = min(len(program.site_table), MOST_SITES)
         self._findings = sparse_memory(sites * len(Fault) * FINDING.itemsize).view(FINDING).reshape(sites, -1)
         self._tallies = sparse_memory(sites * TALLY.itemsize).view(TALLY)
-        self._cells = sparse_memory(8 * (state.SLOTS + 1)).view(np.uint64)
+        self._cells = sparse_memory(8 * (state.ADDRESS_SLOTS + 1)).view(np.uint64)
         self._synchronised = sparse_memory(GROUP_FLAGS)
         self._records: list[NDArray[np.void]] = []
         self._kept: list[Bytes] = []
@@ -72,7 +72,7 @@ class Watcher:
         for name, value in fields.items():
             record[name] = value
         self._records.append(record)
-        worker.waves["watch"] = record.ctypes.data
+        worker.waves["instrumentation"] = record.ctypes.data
 
     def follow_buffer(self, address: int) -> None:
         """Makes the cells for the slot of an address. An access that begins in it may end in the next."""

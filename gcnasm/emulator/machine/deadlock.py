@@ -75,7 +75,7 @@ def _states_of(worker: Worker) -> set[tuple[int, ...]]:
     states: set[tuple[int, ...]] = {(worker.group_number, zlib.crc32(worker.lds.data))}
     for wave in worker.waves:
         if wave["status"] != Status.ENDED:
-            address = instruction_address(int(wave["next"]))
+            address = instruction_address(int(wave["next_op"]))
             states.add((worker.group_number, int(wave["index"]), address, _register_checksum(worker, wave, address)))
     return states
 

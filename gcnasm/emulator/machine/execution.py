@@ -45,11 +45,11 @@ class _Thread:
 
     def take_up(self, worker: Worker) -> None:
         self.worker = worker
-        self.started = int(worker.state["started"])
+        self.started = int(worker.state["groups_started"])
         self.since = int(worker.state["clock"])
 
     def ops_in_one_workgroup(self) -> int:
-        if self.worker.state["started"] != self.started:
+        if self.worker.state["groups_started"] != self.started:
             self.take_up(self.worker)
         return int(self.worker.state["clock"]) - self.since
 
@@ -148,7 +148,7 @@ class Execution:
 
     def _slices(self, thread: _Thread) -> Iterator[None]:
         """Runs the thread for as long as it is to go on, and yields every so often."""
-        ops, started = max(self._tiering.slice, _SLICE), time.perf_counter()
+        ops, started = max(self._tiering.slice_length, _SLICE), time.perf_counter()
         reported = started
         while self._step(thread, max(min(ops, self._patience), _SLICE)):
             now = time.perf_counter()
@@ -157,7 +157,7 @@ class Execution:
                 reported = now
             if thread.worker.has_paused:
                 ops = min(ops * 3, 30 * _SLICE) if now - started < _SLICE_SECONDS else max(ops * 2 // 3, _SLICE)
-                self._tiering.slice = ops
+                self._tiering.slice_length = ops
             started = time.perf_counter()
 
     def _step(self, thread: _Thread, ops: int) -> bool:
@@ -193,7 +193,7 @@ class Execution:
         """Does what a worker has stopped for."""
         if status is Status.PAUSED:
             if not self._watcher:
-                scale = self._groups / (int(worker.state["finished"]) + 1)
+                scale = self._groups / (int(worker.state["groups_finished"]) + 1)
                 self._off_the_clock(lambda: self._tiering.consider(worker.visits, scale))
         elif status is Status.TRACED and self._launch.trace:
             self._launch.trace(trace_line(worker))

@@ -4,10 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from gcnasm.diagnostics import Diagnostic, plural
-from gcnasm.emulator.backends.cpu import state
 from gcnasm.emulator.backends.cpu.address_space import AddressSpace
 from gcnasm.emulator.backends.cpu.program import Program, instruction_address
-from gcnasm.emulator.backends.cpu.state import Access, Status
+from gcnasm.emulator.backends.cpu.state import FaultKind, Status
 from gcnasm.emulator.backends.cpu.worker import Worker, finished_groups
 from gcnasm.emulator.ir import slots
 from gcnasm.isa import format_instruction
@@ -20,7 +19,8 @@ def describe_stop(status: Status, worker: Worker, space: AddressSpace) -> Diagno
     address, help = int(wave["stopped_at"]), None
     who = f"wave {wave['index']} of workgroup {worker.group}"
     if status is Status.BAD_ACCESS:
-        address, lane = divmod(int(wave["fault"]), state.WIDEST_WAVE)
+        address = int(wave["fault_instruction"])
+        lane = int(wave["fault_lane"])
         text = _text(program, address)
         who = who if text.startswith("s_") else f"lane {lane} of {who}"
         access = _access(worker, space, is_flat=text.startswith(("flat_", "scratch_")))
@@ -54,9 +54,9 @@ def _text(program: Program, address: int) -> str:
 
 def _access(worker: Worker, space: AddressSpace, *, is_flat: bool) -> str:
     wave = worker.wave
-    address, size, access = int(wave["fault_address"]), int(wave["fault_size"]), Access(wave["fault_access"])
-    action = f"{'reads' if access is Access.READ else 'writes'} {plural(size, 'byte')}"
-    if access is Access.MISALIGNED_ATOMIC:
+    address, size, access = int(wave["fault_address"]), int(wave["fault_size"]), FaultKind(wave["fault_kind"])
+    action = f"{'reads' if access is FaultKind.READ else 'writes'} {plural(size, 'byte')}"
+    if access is FaultKind.MISALIGNED_ATOMIC:
         return f"makes an atomic access at {address:#x}, which is not aligned to {size} bytes in memory"
     for slot, name, field in (
         (slots.SHARED_APERTURE, "LDS", "lds_size"),
@@ -100,13 +100,13 @@ def describe_standstill(rule: str, reason: str, workers: Sequence[Worker], help:
     places: Counter[tuple[int, bool]] = Counter()
     first: dict[tuple[int, bool], str] = {}
     for worker in workers:
-        for wave in worker.waves if worker.state["running"] or worker.state["waiting"] else ():
+        for wave in worker.waves if worker.state["waves_running"] or worker.state["waves_at_barrier"] else ():
             if wave["status"] != Status.ENDED:
                 waits = wave["status"] == Status.BARRIER
-                place = (int(wave["stopped_at"]) if waits else instruction_address(int(wave["next"])), waits)
+                place = (int(wave["stopped_at"]) if waits else instruction_address(int(wave["next_op"])), waits)
                 places[place] += 1
                 first.setdefault(place, f"wave {wave['index']} of workgroup {worker.group}")
-    finished, total = finished_groups(workers), int(workers[0].state["groups"])
+    finished, total = finished_groups(workers), int(workers[0].state["group_count"])
     progress = f"{reason}, with {finished:,} of {plural(total, 'workgroup')} finished"
     name, entry = program.lowered.kernel.name, program.lowered.kernel.entry
     found: list[Diagnostic] = []

@@ -24,10 +24,11 @@ class Region(NamedTuple):
 
 class AddressSpace:
     def __init__(self) -> None:
-        self.slots = fresh_memory((state.SLOTS + 1) * state.SLOT.itemsize).view(state.SLOT)  # the last stays empty
+        # The last entry stays empty.
+        self.slots = fresh_memory((state.ADDRESS_SLOTS + 1) * state.ADDRESS_SLOT.itemsize).view(state.ADDRESS_SLOT)
         self._regions: dict[int, Region] = {}
         self._released: deque[int] = deque()  # finalizers add to it at any moment, so it takes no lock
-        self._taken = bytearray(state.SLOTS)
+        self._taken = bytearray(state.ADDRESS_SLOTS)
         self._next = _FIRST_SLOT
 
     def map(self, name: str, data: Bytes, *, writable: range, is_shared: bool = True) -> int:

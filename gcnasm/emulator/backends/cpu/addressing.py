@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from gcnasm.emulator.backends.cpu import state
 from gcnasm.emulator.backends.cpu.context import Context, Pattern
-from gcnasm.emulator.backends.cpu.state import Access
+from gcnasm.emulator.backends.cpu.state import FaultKind
 from gcnasm.emulator.ir import F32, I64, U8, U32, U64, Bool, Function, Int, Pointer, Record, slots
 from gcnasm.emulator.ir.values import V, integer
 from gcnasm.emulator.semantics.memory import LaneAddresses, dwords_in
@@ -139,7 +139,9 @@ class Slot(NamedTuple):
 
 def slot_of(wave: Record, address: U64, writes: bool) -> Slot:
     number = address >> 32
-    entry = Record(wave.fixed("slots") + number.min(state.SLOTS) * state.SLOT.itemsize, state.SLOT)
+    entry = Record(
+        wave.fixed("slot_table") + number.min(state.ADDRESS_SLOTS) * state.ADDRESS_SLOT.itemsize, state.ADDRESS_SLOT
+    )
     if writes:
         return Slot(entry.fixed("host"), entry.fixed("writable"), entry.fixed("first_writable"))
     return Slot(entry.fixed("host"), entry.fixed("readable"), None)
@@ -171,9 +173,14 @@ def resolve(wave: Record, lane: U32, address: U64, size: U32, writes: bool, is_f
 
 def record_fault(wave: Record, instruction: U32, lane: Int, address: U64, size: Any, access: Any) -> None:
     """Keeps the first in program order, though lanes may be run in another."""
-    order = instruction.to(U64) << 6 | lane.to(U64)
-    with wave.base.fn.when(order < wave["fault"]):
-        wave["fault"], wave["fault_address"], wave["fault_size"], wave["fault_access"] = order, address, size, access
+    earliest = wave["fault_instruction"]
+    is_earlier = (instruction < earliest) | ((instruction == earliest) & (lane.to(U32) < wave["fault_lane"]))
+    with wave.base.fn.when(is_earlier):
+        wave["fault_instruction"] = instruction
+        wave["fault_lane"] = lane
+        wave["fault_address"] = address
+        wave["fault_size"] = size
+        wave["fault_kind"] = access
 
 
 def transfer(context: Context, lanes: LaneAddresses, size: int, data: Sequence[U32] | None = None) -> list[U32]:
@@ -275,4 +282,4 @@ def _transfer_one_lane(fn: Function, wave: Record, lane: U32, size: int, writes:
                 for whole in fn.either(by_dwords):
                     destination.store(source.load(U32 if whole else U8))
             else:
-                record_fault(wave, instruction, first_lane + lane, address, size, Access(writes))
+                record_fault(wave, instruction, first_lane + lane, address, size, FaultKind(writes))

@@ -56,7 +56,7 @@ class Context:
 
     def stop(self, status: state.Status, *, again: bool = False) -> None:
         """Gives control back. The wave goes on at the next op, or with `again` at this one."""
-        self.wave["next"] = self.op if again else self.op + state.OP.itemsize
+        self.wave["next_op"] = self.op if again else self.op + state.OP.itemsize
         self.wave["stopped_at"] = self.address
         self.fn.leave(status)
 

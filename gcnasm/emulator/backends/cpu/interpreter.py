@@ -21,6 +21,9 @@ class Interpreter(compiler.Shelf):
             for writes in (False, True):
                 makers[transfer_name(size, writes)] = partial(transfer_function, size, writes, host().width)
         self.provide(makers)
+        self.scheduler = self.address("schedule")
+        self.gathers = [self.address(transfer_name(size, False)) for size in state.ACCESS_SIZES]
+        self.scatters = [self.address(transfer_name(size, True)) for size in state.ACCESS_SIZES]
 
     def require(self, op_types: Iterable[OpType]) -> None:
         """Makes sure that there is a handler for each."""

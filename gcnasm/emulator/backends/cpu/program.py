@@ -33,6 +33,7 @@ class Program:
 
     def __init__(self, lowered: LoweredKernel) -> None:
         self.lowered = lowered
+        self.interpreter = interpreter()
         self.table = sparse_memory((lowered.code_size // 4 + 1) * 8).view(np.uint64)
         self.blocks: dict[int, Block] = {}
         self.listeners: list[Callable[[], None]] = []

@@ -176,7 +176,7 @@ class Run:
         for place, bits in self._masks:
             (context.wave.base + place).store(bits.get())
         if any(step.handler.can_fault for step in steps):
-            with fn.when(context.wave["fault"] != state.NO_FAULT, likely=False):
+            with fn.when(context.wave["fault_instruction"] != state.NO_FAULT, likely=False):
                 fn.leave(state.Status.BAD_ACCESS)
 
     def _plan(self, step: Step) -> _Node:

@@ -14,7 +14,7 @@ POINTER = np.dtype(np.uint64, metadata={"pointer": True})
 VECTOR_STRIDE = 320  # bytes: five cache lines, so that the same lanes of many registers do not share a cache set
 
 # A device address is a slot number and a 32-bit offset. The flat apertures lie above all slots.
-SLOTS = slots.SHARED_APERTURE
+ADDRESS_SLOTS = slots.SHARED_APERTURE
 
 # An LDS read needs no branch: its address is clamped, and zeros lie on both sides of the real bytes.
 LDS_MARGIN = slots.PAST_ANY_LDS
@@ -32,14 +32,14 @@ class Status(IntEnum):
     PAUSED = 4  # the worker's time slice is over
     UNKNOWN_CODE = 5  # a jump to code that has not been lowered
     BAD_ACCESS = 6
-    REFUSED = 7  # an instruction that cannot run
+    UNSUPPORTED = 7  # an instruction that cannot run
     TRACED = 8
     WAITING = 9  # the workgroup has done nothing lately but poll global memory
     UNFORESEEN_MODE = 10  # s_setreg has turned on something that the kernel was lowered without
     NEEDS_SHADOW = 11  # a check has met a buffer for the first time
 
 
-class Access(IntEnum):
+class FaultKind(IntEnum):
     READ = 0
     WRITE = 1
     MISALIGNED_ATOMIC = 2
@@ -55,16 +55,16 @@ def layout(**fields: Any) -> np.dtype[np.void]:
 OP = layout(handler=POINTER, address="u4", args=("u4", 13))
 
 # The offsets in a slot at which what can be read ends, and at which what can be written ends and begins.
-SLOT = layout(host=POINTER, readable="i8", writable="i8", first_writable="u4", is_shared="u4")
+ADDRESS_SLOT = layout(host=POINTER, readable="i8", writable="i8", first_writable="u4", is_shared="u4")
 
 ACCESS_SIZES = (1, 2, 4, 8, 12, 16)
 LAST_PLACES = 256
-NO_FAULT = (1 << 64) - 1
+NO_FAULT = 0xFFFFFFFF
 
 WAVE = layout(
     vectors=("u4", (slots.VECTOR_SLOTS, VECTOR_STRIDE // 4)),
-    first_ids=("u4", (3, WIDEST_WAVE)),  # v0 to v2 at the start
-    first_scalars=("u4", 32),
+    entry_ids=("u4", (3, WIDEST_WAVE)),  # v0 to v2 at the start
+    entry_scalars=("u4", 32),
     # What a memory access hands to its out-of-line half: the addresses and bytes of some lanes, and their data.
     low=("u4", WIDEST_WAVE),
     high=("u4", WIDEST_WAVE),
@@ -73,62 +73,63 @@ WAVE = layout(
     zeros=("u4", 8),
     sink=("u4", 8),
     last_places=("u4", LAST_PLACES),  # where some accesses last were, for fetching ahead
-    next=POINTER,
+    next_op=POINTER,
     status="u4",
     fuel="i4",
-    first_exec="u8",
-    first_mode="u4",
+    entry_exec="u8",
+    entry_mode="u4",
     float_mode="u4",  # what the host's floating-point unit is set to
     index="u4",
     stopped_at="u4",
-    fault="u8",  # the earliest bad access: the instruction's address, times 64, plus the lane
+    fault_instruction="u4",  # the address of the earliest one that made a bad access, or NO_FAULT
+    fault_lane="u4",
     fault_address="u8",
     fault_size="u4",
-    fault_access="u4",
+    fault_kind="u4",
     worker=POINTER,
-    watch=POINTER,
-    slots=POINTER,
+    instrumentation=POINTER,
+    slot_table=POINTER,
     lds=POINTER,
     lds_size="u4",
     scratch_size="u4",  # for each lane
     scratch=POINTER,
     code_base="u8",  # the device address of the code object
     code_size="u8",
-    blocks=POINTER,  # for each dword of the code object, the first op of the block that starts there
+    block_table=POINTER,  # for each dword of the code object, the first op of the block that starts there
     visits=POINTER,  # and how often it was entered
     scratch_address="u8",  # on the device
     gather=(POINTER, len(ACCESS_SIZES)),
     scatter=(POINTER, len(ACCESS_SIZES)),
-    neighbour=POINTER,  # the workgroup's waves make a ring
+    next_wave=POINTER,  # the workgroup's waves make a ring
     scalars=("u4", slots.SCALAR_SLOTS),  # at the start of a cache line; the constants follow
 )
 
 WORKER = layout(
-    waves=POINTER,
-    wave=POINTER,  # whose turn it is
+    first_wave=POINTER,
+    current_wave=POINTER,  # whose turn it is
     wave_count="u4",
-    running="u4",
-    waiting="u4",  # at a barrier
+    waves_running="u4",
+    waves_at_barrier="u4",  # at a barrier
     barriers="u4",  # released so far, counting the start of each workgroup
     entry="u4",
     id_registers="u4",  # how many of v0 to v2 are set
-    id_slots=("u4", 3),
+    group_id_slots=("u4", 3),
     grid=("u4", 3),
-    group=("u4", 3),
-    next_group=("u4", 3),
-    full_turn="i4",  # ops that a wave may run before the next has a turn
-    turn="i4",  # what is left of that, if the present turn was interrupted
+    group_id=("u4", 3),
+    next_group_id=("u4", 3),
+    turn_length="i4",  # ops that a wave may run before the next has a turn
+    turn_fuel="i4",  # what is left of that, if the present turn was interrupted
     polls="u4",  # rounds of polling global memory, since a wave last used up a turn
     fuel="i8",
-    slice="i8",
+    slice_length="i8",
     clock="u8",  # the ops of earlier slices
-    counter=POINTER,  # shared by all workers: the first workgroup that none has taken
-    groups="u8",
-    batch="u8",
-    current="u8",
+    group_counter=POINTER,  # shared by all workers: the first workgroup that none has taken
+    group_count="u8",
+    batch_size="u8",
+    next_group_number="u8",
     batch_end="u8",
-    started="u8",
-    finished="u8",
+    groups_started="u8",
+    groups_finished="u8",
 )
 
 

@@ -9,9 +9,7 @@ import numpy as np
 
 from gcnasm.emulator.backends.cpu import state
 from gcnasm.emulator.backends.cpu.address_space import AddressSpace
-from gcnasm.emulator.backends.cpu.addressing import transfer_name
 from gcnasm.emulator.backends.cpu.host_memory import Bytes, sparse_memory
-from gcnasm.emulator.backends.cpu.interpreter import interpreter
 from gcnasm.emulator.backends.cpu.program import Program
 from gcnasm.emulator.backends.cpu.state import WIDEST_WAVE, Status
 from gcnasm.emulator.ir import slots
@@ -52,7 +50,7 @@ class Worker:
         self.state: Any = self._state[0]
         self.visits = sparse_memory(program.table.nbytes).view(np.uint64)
         self._lds = sparse_memory(state.LDS_ALLOCATION)
-        self._schedule = _SCHEDULER(interpreter().address("schedule"))
+        self._schedule = _SCHEDULER(program.interpreter.scheduler)
         self._constants_copied = 0
         self._batch = min(max(math.prod(launch.grid) // 512, 1), 256)  # workgroups that it takes at a time
         self.has_paused = False  # at the end of its last slice, and not for another reason
@@ -62,20 +60,20 @@ class Worker:
         self.lds = self._lds[state.LDS_MARGIN :][:lds_size]
         shared = {
             "worker": self._state.ctypes.data,
-            "slots": dispatch.space.slots.ctypes.data,
+            "slot_table": dispatch.space.slots.ctypes.data,
             "lds": self._lds.ctypes.data + state.LDS_MARGIN,
             "lds_size": lds_size,
             "scratch_size": dispatch.scratch_bytes,
             "code_base": dispatch.code_address,
             "code_size": program.lowered.code_size,
-            "blocks": program.table.ctypes.data,
+            "block_table": program.table.ctypes.data,
             "visits": self.visits.ctypes.data,
-            "first_mode": program.lowered.survey.first_mode,
-            "fault": state.NO_FAULT,
+            "entry_mode": program.lowered.survey.first_mode,
+            "fault_instruction": state.NO_FAULT,
             "index": np.arange(count),
-            "neighbour": [self._memory.ctypes.data + (index + 1) % count * _WAVE_STRIDE for index in range(count)],
-            "gather": [interpreter().address(transfer_name(size, False)) for size in state.ACCESS_SIZES],
-            "scatter": [interpreter().address(transfer_name(size, True)) for size in state.ACCESS_SIZES],
+            "next_wave": [self._memory.ctypes.data + (index + 1) % count * _WAVE_STRIDE for index in range(count)],
+            "gather": program.interpreter.gathers,
+            "scatter": program.interpreter.scatters,
         }
         for name, value in shared.items():
             self.waves[name] = value
@@ -84,30 +82,30 @@ class Worker:
         for index in range(1 if are_alike else count):
             self._set_entry_scalars(dispatch, index)
         if are_alike:
-            self.waves["first_scalars"][1:] = self.waves["first_scalars"][0]
+            self.waves["entry_scalars"][1:] = self.waves["entry_scalars"][0]
         self._set_schedule(dispatch)
 
     def run(self, ops: int) -> Status:
         """Runs until about this many ops are done, or something needs Python. The GIL is released meanwhile."""
-        self.state["slice"] = ops
+        self.state["slice_length"] = ops
         status = Status(self._schedule(self._state.ctypes.data))
         self.has_paused = status is Status.PAUSED
         return status
 
     def hand_back_batch(self) -> range:
         """The workgroups that it has taken and not yet started. It takes no more until `take_batch` is called."""
-        rest = range(int(self.state["current"]), int(self.state["batch_end"]))
-        self.state["batch_end"] = self.state["current"]
-        self.state["batch"] = 0
+        rest = range(int(self.state["next_group_number"]), int(self.state["batch_end"]))
+        self.state["batch_end"] = self.state["next_group_number"]
+        self.state["batch_size"] = 0
         return rest
 
     def take_batch(self, groups: range) -> None:
         """Between workgroups, gives it those that another has handed back, if any. After them it takes its own."""
-        self.state["batch"] = self._batch
-        self.state["current"] = groups.start
+        self.state["batch_size"] = self._batch
+        self.state["next_group_number"] = groups.start
         self.state["batch_end"] = groups.stop
         width, height, _ = self.state["grid"].tolist()
-        self.state["next_group"] = (
+        self.state["next_group_id"] = (
             groups.start % width,
             groups.start // width % height,
             groups.start // (width * height),
@@ -116,16 +114,16 @@ class Worker:
     @property
     def wave(self) -> Any:
         """The wave whose turn it is."""
-        return self.waves[(int(self.state["wave"]) - self._memory.ctypes.data) // _WAVE_STRIDE]
+        return self.waves[(int(self.state["current_wave"]) - self._memory.ctypes.data) // _WAVE_STRIDE]
 
     @property
     def group(self) -> tuple[int, ...]:
-        return tuple(map(int, self.state["group"]))
+        return tuple(map(int, self.state["group_id"]))
 
     @property
     def group_number(self) -> int:
         """Of the workgroup that it started last, counting in x first."""
-        return int(self.state["current"]) - 1
+        return int(self.state["next_group_number"]) - 1
 
     def copy_constants(self) -> None:
         values = np.array(list(self.program.lowered.constants)[self._constants_copied :], np.uint64).view(np.uint8)
@@ -140,8 +138,8 @@ class Worker:
         ids = ids[: self.program.lowered.kernel.descriptor["system_vgpr_workitem_id"] + 1]
         if self.program.lowered.isa.target.packed_ids:
             ids = [np.bitwise_or.reduce([one << 10 * axis for axis, one in enumerate(ids)])]
-        self.waves["first_ids"][:, : len(ids)] = np.stack(ids, axis=1)
-        self.waves["first_exec"] = [
+        self.waves["entry_ids"][:, : len(ids)] = np.stack(ids, axis=1)
+        self.waves["entry_exec"] = [
             (1 << min(WIDEST_WAVE, total - first)) - 1 for first in range(0, total, WIDEST_WAVE)
         ]
         self.state["id_registers"] = len(ids)
@@ -167,7 +165,7 @@ class Worker:
             "kernarg_preload": int.from_bytes(preloaded[:128], "little"),
             "workgroup_info": workgroup_info,
         }
-        scalars = wave["first_scalars"]
+        scalars = wave["entry_scalars"]
         for name, (first, dwords) in descriptor.entry_sgprs().items():
             for slot in range(first, min(first + dwords, len(scalars))):
                 scalars[slot] = values.get(name, 0) >> 32 * (slot - first) & 0xFFFFFFFF
@@ -176,21 +174,21 @@ class Worker:
         kernel, groups = self.program.lowered.kernel, math.prod(dispatch.launch.grid)
         entry_sgprs = kernel.descriptor.entry_sgprs()
         fields = {
-            "waves": self._memory.ctypes.data,
-            "wave": self._memory.ctypes.data,
+            "first_wave": self._memory.ctypes.data,
+            "current_wave": self._memory.ctypes.data,
             "wave_count": len(self.waves),
             "entry": self.program.lowered.entry,
-            "id_slots": [entry_sgprs.get(f"workgroup_id_{axis}", (slots.DISCARD,))[0] for axis in "xyz"],
+            "group_id_slots": [entry_sgprs.get(f"workgroup_id_{axis}", (slots.DISCARD,))[0] for axis in "xyz"],
             "grid": dispatch.launch.grid,
-            "counter": dispatch.counter.ctypes.data,
-            "groups": groups,
-            "full_turn": _TURN,
-            "turn": _TURN,
-            "batch": self._batch,
+            "group_counter": dispatch.counter.ctypes.data,
+            "group_count": groups,
+            "turn_length": _TURN,
+            "turn_fuel": _TURN,
+            "batch_size": self._batch,
         }
         for name, value in fields.items():
             self.state[name] = value
 
 
 def finished_groups(workers: Iterable[Worker]) -> int:
-    return sum(int(worker.state["finished"]) for worker in workers)
+    return sum(int(worker.state["groups_finished"]) for worker in workers)

@@ -3,7 +3,7 @@
 from gcnasm.emulator.backends.cpu import addressing, state
 from gcnasm.emulator.backends.cpu.bodies.registry import implements
 from gcnasm.emulator.backends.cpu.context import Context
-from gcnasm.emulator.backends.cpu.state import Access, Status
+from gcnasm.emulator.backends.cpu.state import FaultKind, Status
 from gcnasm.emulator.ir import U32, U64, Bool, Int, Pointer, slots
 from gcnasm.emulator.semantics import memory
 from gcnasm.emulator.semantics.atomics import bits_of, updated
@@ -35,7 +35,7 @@ def _update_global(
     inside &= (address >> 32) != slots.PRIVATE_APERTURE
     is_aligned = (pointer.address() & (size - 1)) == 0
     with fn.when(~(inside & is_aligned), likely=False):
-        access = inside.select(lane.like(Access.MISALIGNED_ATOMIC), Access.WRITE)
+        access = inside.select(lane.like(FaultKind.MISALIGNED_ATOMIC), FaultKind.WRITE)
         addressing.record_fault(context.wave, context.address, lane, address, size, access)
         fn.leave(Status.BAD_ACCESS)
 

@@ -26,7 +26,7 @@ def _enter_block(context: Context, target: U64, cost: U32) -> None:
     is_valid = (target < wave.fixed("code_size")) & ((target & 3) == 0)
     # The tables have 8 bytes for each dword of code. The ELF header is at 0, so no block ever is.
     table_offset = is_valid.select(target, 0) * 2
-    first_op = (wave.fixed("blocks") + table_offset).load(Pointer)
+    first_op = (wave.fixed("block_table") + table_offset).load(Pointer)
     with fn.when(first_op == 0, likely=False):
         wave["fault_address"] = target
         context.stop(Status.UNKNOWN_CODE, again=True)
@@ -35,7 +35,7 @@ def _enter_block(context: Context, target: U64, cost: U32) -> None:
     fuel = wave["fuel"] - cost
     wave["fuel"] = fuel
     with fn.when(fuel < 0, likely=False):
-        wave["next"] = first_op
+        wave["next_op"] = first_op
         fn.leave(Status.READY)
     context.go_on(first_op)
 
@@ -69,7 +69,7 @@ def end(context: Context, cost: U32) -> None:
 
 @implements(control.unsupported)
 def unsupported(context: Context) -> None:
-    context.stop(Status.REFUSED, again=True)
+    context.stop(Status.UNSUPPORTED, again=True)
 
 
 @implements(control.barrier)
@@ -141,8 +141,8 @@ def read_clock(context: Context, result: Pointer) -> None:
     """It counts ops."""
     worker = context.worker()
     worker["clock"] += 1
-    spent_in_turn = (worker["turn"] - context.wave["fuel"]).to(U64)
-    result.store(worker["clock"] + worker["slice"] - worker["fuel"] + spent_in_turn)
+    spent_in_turn = (worker["turn_fuel"] - context.wave["fuel"]).to(U64)
+    result.store(worker["clock"] + worker["slice_length"] - worker["fuel"] + spent_in_turn)
 
 
 @implements(control.system_value)

@@ -82,7 +82,7 @@ def _scalar_span(context: Context, address: U64, size: U32, *, writes: bool) -> 
     """The host address of a scalar access. It stops the wave if that is outside every buffer."""
     pointer, inside = addressing.span(context.wave, address, size.to(U64), writes)
     with context.fn.when(~inside if size.is_constant else ~inside & (size != 0), likely=False):
-        addressing.record_fault(context.wave, context.address, size.like(0), address, size, state.Access(writes))
+        addressing.record_fault(context.wave, context.address, size.like(0), address, size, state.FaultKind(writes))
         context.fn.leave(state.Status.BAD_ACCESS)
     return pointer
 

@@ -108,7 +108,7 @@ def probe_register(context: Context, register: Pointer, low: U32, high: U32) -> 
 def probe_access(transfer: Access) -> OpType:
     def body(context: Context, low: U32, high: U32, *operands: Any) -> None:
         (in_chunks, smoothness, _), lanes = _samples(low, high), lane_addresses(transfer.addressing, *operands)
-        smooth: Bool = lanes.addresses() >> 32 < state.SLOTS
+        smooth: Bool = lanes.addresses() >> 32 < state.ADDRESS_SLOTS
         if transfer.addressing is Addressing.LDS and transfer.writes:
             smooth = lanes.addresses() + transfer.size <= context.wave.fixed("lds_size").to(U64)
         elif transfer.addressing is Addressing.LDS:

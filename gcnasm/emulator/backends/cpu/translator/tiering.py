@@ -50,7 +50,7 @@ class _Hot:
 class Tiering:
     def __init__(self, program: Program) -> None:
         self._program = program
-        self.slice = 0  # how many ops the last launch ran between pauses
+        self.slice_length = 0  # how many ops the last launch ran between pauses
         self._version = program.lowered.version
         self._replaced: list[_Hot] = []  # a wave may still be in one
         self._addresses = np.zeros(0, np.intp)
