@@ -11,7 +11,7 @@ import pytest
 import gcnasm
 from gcnasm.emulator import locks
 from gcnasm.emulator.backends.cpu.program import Program
-from gcnasm.emulator.instrument.watcher import Watcher
+from gcnasm.emulator.instrument.sanitizer.session import SanitizerSession
 from gcnasm.isa.decode import Decoder
 from tests.support import assemble_text, kernel_source, load_kernel
 
@@ -81,8 +81,10 @@ def test_a_checked_launch_reads_only_its_own_code_and_places_a_race_far_into_it(
 
 
 def test_a_checked_launch_follows_only_the_buffers_that_it_touches(monkeypatch):
-    followed, follow = [], Watcher.follow_buffer
-    monkeypatch.setattr(Watcher, "follow_buffer", lambda *args: followed.append(args[1] >> 32) or follow(*args))
+    followed, follow = [], SanitizerSession.follow_buffer
+    monkeypatch.setattr(
+        SanitizerSession, "follow_buffer", lambda *args: followed.append(args[1] >> 32) or follow(*args)
+    )
     device = gcnasm.open_device("emu", check=True)
     arrays = [device.to_device(np.zeros(4, np.int32)) for _ in range(200)]
     load_kernel(RACE, ["int*"], device=device)(1, 1, (arrays[77],))

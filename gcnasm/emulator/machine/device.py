@@ -13,9 +13,7 @@ from gcnasm.emulator.backends.cpu.address_space import AddressSpace
 from gcnasm.emulator.backends.cpu.host_memory import Bytes, fresh_memory
 from gcnasm.emulator.backends.cpu.program import Program
 from gcnasm.emulator.backends.cpu.translator import Tiering
-from gcnasm.emulator.instrument.program import WatchedProgram
-from gcnasm.emulator.instrument.shadow import Watching
-from gcnasm.emulator.lowering import LoweredKernel
+from gcnasm.emulator.instrument import Instrumentation, Selection, instruments_for
 from gcnasm.emulator.machine.execution import Execution
 from gcnasm.emulator.machine.image import Image
 from gcnasm.isa import Target, isa_of, parse_target
@@ -86,21 +84,19 @@ class _LoadedCode:
     def __init__(self, device: Emulator, code: CodeObject) -> None:
         self._device = device
         self._image = Image(code, device.target, device.space)
-        self._programs: dict[tuple[str, Watching], tuple[Program, Tiering]] = {}
+        self._programs: dict[tuple[str, Selection], tuple[Program, Tiering, Instrumentation]] = {}
 
     def launch(self, kernel: KernelInfo, launch: Launch) -> LaunchResult:
         device, image = self._device, self._image
-        watching = Watching(device.check, launch.profile, launch.trace is not None)
-        key = kernel.name, watching
+        instruments = instruments_for(device, launch)
+        key = kernel.name, instruments
         with locks.CODE:
             if key not in self._programs:
                 isa = isa_of(image.target, kernel.descriptor.wave_size)
-                if any(watching):
-                    program: Program = WatchedProgram(image.code, kernel, isa, watching)
-                else:
-                    program = Program(LoweredKernel(image.code, kernel, isa))
-                self._programs[key] = program, Tiering(program)
+                instrumentation = Instrumentation(image.code, kernel, isa, instruments)
+                program = Program(instrumentation.lowered)
+                self._programs[key] = program, Tiering(program), instrumentation
         execution = Execution(
             *self._programs[key], image, launch, device.space, device.limits(image.target).compute_units
         )
-        return execution.run(1 if any(watching) else device.threads)
+        return execution.run(1 if instruments else device.threads)

@@ -15,10 +15,7 @@ from gcnasm.emulator.backends.cpu.program import Program
 from gcnasm.emulator.backends.cpu.state import Status
 from gcnasm.emulator.backends.cpu.translator import Tiering
 from gcnasm.emulator.backends.cpu.worker import Worker, finished_groups
-from gcnasm.emulator.instrument.findings import describe_findings
-from gcnasm.emulator.instrument.program import WatchedProgram
-from gcnasm.emulator.instrument.views import profile_of, trace_line
-from gcnasm.emulator.instrument.watcher import Watcher
+from gcnasm.emulator.instrument import Instrumentation
 from gcnasm.emulator.ir import slots
 from gcnasm.emulator.machine.dispatch import Dispatch
 from gcnasm.emulator.machine.faults import describe_deadlock, describe_standstill, describe_stop, residency_advice
@@ -56,7 +53,14 @@ class _Thread:
 
 class Execution:
     def __init__(
-        self, program: Program, tiering: Tiering, image: Image, launch: Launch, space: AddressSpace, compute_units: int
+        self,
+        program: Program,
+        tiering: Tiering,
+        instrumentation: Instrumentation,
+        image: Image,
+        launch: Launch,
+        space: AddressSpace,
+        compute_units: int,
     ) -> None:
         self._program, self._tiering, self._launch, self._space = program, tiering, launch, space
         self._image = image
@@ -66,7 +70,7 @@ class Execution:
         self._workers: list[Worker] = []
         self._failures: list[tuple[int, Diagnostic]] = []  # each with the number of its workgroup
         self._errors: list[BaseException] = []
-        self._watcher: Watcher | None = None
+        self._instrumentation = instrumentation
         self._stopping = False
         self._deadline = math.inf
         self._patience = _PATIENCE
@@ -75,8 +79,7 @@ class Execution:
     def run(self, threads: int) -> LaunchResult:
         with ExitStack() as cleanup:
             self._dispatch = Dispatch(self._program, self._image, self._launch, self._space, cleanup)
-            if isinstance(self._program, WatchedProgram):
-                self._watcher = Watcher(self._program, self._launch, self._space)
+            self._sessions = self._instrumentation.begin(self._launch, self._space)
             self._program.listeners.append(self._follow_lowering)
             self._follow_lowering()
             cleanup.callback(self._leave_program)
@@ -87,8 +90,7 @@ class Execution:
             self._run_threads(first, min(threads, self._groups))
             self._raise_any_failure()
             seconds = time.perf_counter() - started
-            profile = profile_of(self._watcher, self._workers) if self._watcher and self._launch.profile else None
-            return LaunchResult(seconds, profile)
+            return self._sessions.add_to(LaunchResult(seconds))
 
     def _run_threads(self, first: _Thread, count: int) -> None:
         helpers: list[threading.Thread] = []
@@ -123,7 +125,7 @@ class Execution:
     def _raise_any_failure(self) -> None:
         if self._errors:
             raise self._errors[0]
-        found = describe_findings(self._watcher) if self._watcher else []
+        found = self._sessions.findings()
         if self._failures:
             found.append(min(self._failures, key=lambda failure: failure[0])[1])
         elif self._residents.is_deadlocked:
@@ -192,13 +194,11 @@ class Execution:
     def _attend_to(self, worker: Worker, status: Status) -> None:
         """Does what a worker has stopped for."""
         if status is Status.PAUSED:
-            if not self._watcher:
+            if self._instrumentation.is_empty:
                 scale = self._groups / (int(worker.state["groups_finished"]) + 1)
                 self._off_the_clock(lambda: self._tiering.consider(worker.visits, scale))
-        elif status is Status.TRACED and self._launch.trace:
-            self._launch.trace(trace_line(worker))
-        elif status is Status.NEEDS_SHADOW and self._watcher:
-            self._watcher.follow_buffer(int(worker.wave["fault_address"]))
+        elif status is Status.INSTRUMENT:
+            self._sessions.handle_stop(worker)
         elif status is Status.UNFORESEEN_MODE:
             self._off_the_clock(lambda: self._program.allow_for_mode(int(worker.wave["scalars"][slots.MODE])))
         elif status is Status.UNKNOWN_CODE and self._program.lowered.holds_code(
@@ -218,8 +218,7 @@ class Execution:
 
     def _new_worker(self) -> Worker:
         worker = Worker(self._dispatch)
-        if self._watcher:
-            self._watcher.attach(worker)
+        self._sessions.attach(worker)
         with locks.CODE:
             worker.copy_constants()
             self._workers.append(worker)

@@ -33,10 +33,9 @@ class Status(IntEnum):
     UNKNOWN_CODE = 5  # a jump to code that has not been lowered
     BAD_ACCESS = 6
     UNSUPPORTED = 7  # an instruction that cannot run
-    TRACED = 8
+    INSTRUMENT = 8  # an instrument's op has asked for a stop
     WAITING = 9  # the workgroup has done nothing lately but poll global memory
     UNFORESEEN_MODE = 10  # s_setreg has turned on something that the kernel was lowered without
-    NEEDS_SHADOW = 11  # a check has met a buffer for the first time
 
 
 class FaultKind(IntEnum):

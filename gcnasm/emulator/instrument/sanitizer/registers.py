@@ -7,8 +7,8 @@ address, decides a branch or the EXEC mask, or is stored to a buffer.
 from enum import IntFlag
 
 from gcnasm.emulator.backends.cpu import state
-from gcnasm.emulator.backends.cpu.context import Context, wave_op
-from gcnasm.emulator.instrument.shadow import WORDS, Fault, Queue, item, report, shadow_of
+from gcnasm.emulator.instrument.ops import InstrumentContext, instrument_op
+from gcnasm.emulator.instrument.sanitizer.shadow import WATCH, WORDS, Fault, Queue, item, report, shadow_of
 from gcnasm.emulator.ir import U32, U64, Bool, Pointer, Record
 from gcnasm.emulator.ir.ops import NUMBER
 from gcnasm.isa import registers as reg
@@ -50,7 +50,7 @@ def _spread(condition: Bool) -> U64:
     return -condition.to(U64)
 
 
-def _lanes(context: Context, plan: Record) -> U64:
+def _lanes(context: InstrumentContext, plan: Record) -> U64:
     result: U64 = context.exec() | _spread(plan["is_scalar"] != 0)
     return result
 
@@ -76,8 +76,8 @@ def _set_undefined(shadow: Record, register: U32, lanes: U64, origin: U64) -> No
     _put_bit(shadow, "tainted", register, lanes != 0)
 
 
-@wave_op(NUMBER, NUMBER)
-def start_wave(context: Context, low: U32, high: U32) -> None:
+@instrument_op(WATCH, NUMBER, NUMBER)
+def start_wave(context: InstrumentContext, low: U32, high: U32) -> None:
     """The plan's registers are those that nothing has set at the kernel's entry."""
     fn, shadow, group = context.fn, shadow_of(context), context.worker()["next_group_number"]
     with fn.when(shadow["group"] != group):
@@ -90,15 +90,15 @@ def start_wave(context: Context, low: U32, high: U32) -> None:
             item(shadow, "origin", register).store(is_unset.like(0))
 
 
-@wave_op(NUMBER, NUMBER)
-def assume_defined(context: Context, first: U32, count: U32) -> None:
+@instrument_op(WATCH, NUMBER, NUMBER)
+def assume_defined(context: InstrumentContext, first: U32, count: U32) -> None:
     """After a write to an indexed register, which could be any of these."""
     with context.fn.count(count) as index:
         _set_undefined(shadow_of(context), first + index, index.to(U64).like(0), index.to(U64).like(0))
 
 
-@wave_op(NUMBER, NUMBER)
-def follow_registers(context: Context, low: U32, high: U32) -> None:
+@instrument_op(WATCH, NUMBER, NUMBER)
+def follow_registers(context: InstrumentContext, low: U32, high: U32) -> None:
     fn, shadow, plan = context.fn, shadow_of(context), _plan_at(low, high)
     shadow["carried"] = 0
     suspect = fn.constant(U64, 0, 4)
@@ -110,7 +110,7 @@ def follow_registers(context: Context, low: U32, high: U32) -> None:
         _spread_undefined(context, shadow, plan)
 
 
-def _check_loads(context: Context, shadow: Record, plan: Record) -> None:
+def _check_loads(context: InstrumentContext, shadow: Record, plan: Record) -> None:
     fn = context.fn
     with fn.count(plan["count"]) as index:
         use = _use(plan, index)
@@ -129,7 +129,7 @@ def _check_loads(context: Context, shadow: Record, plan: Record) -> None:
                 _put_bit(shadow, "loading", other, fn.constant(Bool, 0))
 
 
-def _spread_undefined(context: Context, shadow: Record, plan: Record) -> None:
+def _spread_undefined(context: InstrumentContext, shadow: Record, plan: Record) -> None:
     fn, active = context.fn, _lanes(context, plan)
     lower, every, origin, mattering, its_origin = (fn.variable(active.like(0)) for _ in range(5))
     with fn.count(plan["count"]) as index:
@@ -163,7 +163,7 @@ def _spread_undefined(context: Context, shadow: Record, plan: Record) -> None:
         report(context, Fault.UNDEFINED, _counted(plan, mattering.get()), its_origin.get())
 
 
-def _gate(context: Context, shadow: Record, use: Record) -> U64:
+def _gate(context: InstrumentContext, shadow: Record, use: Record) -> U64:
     """The lanes in which a source can affect the result, given the mask that it is chosen by or combined with."""
     gate = use["gate"]
     value = (context.wave.place("scalars") + 4 * gate).load(U64)
@@ -172,8 +172,8 @@ def _gate(context: Context, shadow: Record, use: Record) -> U64:
     return result
 
 
-@wave_op(NUMBER, NUMBER, NUMBER, NUMBER)
-def issue(context: Context, queue: U32, first: U32, count: U32, most: U32) -> None:
+@instrument_op(WATCH, NUMBER, NUMBER, NUMBER, NUMBER)
+def issue(context: InstrumentContext, queue: U32, first: U32, count: U32, most: U32) -> None:
     """After a memory instruction that loads `count` registers. A counter that holds `most` forces the oldest to end."""
     fn, shadow = context.fn, shadow_of(context)
     ticket = _take_ticket(shadow, queue)
@@ -213,7 +213,7 @@ def _finish(shadow: Record, queue: U32 | int, left: U32) -> None:
     place.store(place.load(U64).max(item(shadow, "issued", queue).load(U64).call("usub.sat", left.to(U64))))
 
 
-def _retire(context: Context, shadow: Record) -> None:
+def _retire(context: InstrumentContext, shadow: Record) -> None:
     fn = context.fn
     with fn.count(WORDS) as word, fn.each_bit(item(shadow, "loading", word).load(U64)) as bit:
         register = word * 64 + bit
@@ -221,8 +221,8 @@ def _retire(context: Context, shadow: Record) -> None:
         _put_bit(shadow, "loading", register, item(shadow, "load_ticket", register).load(U64) > finished)
 
 
-@wave_op(NUMBER, NUMBER)
-def wait(context: Context, vmcnt: U32, lgkmcnt: U32) -> None:
+@instrument_op(WATCH, NUMBER, NUMBER)
+def wait(context: InstrumentContext, vmcnt: U32, lgkmcnt: U32) -> None:
     shadow = shadow_of(context)
     _finish(shadow, int(Queue.VECTOR), vmcnt)
     _finish(shadow, int(Queue.LDS), lgkmcnt)

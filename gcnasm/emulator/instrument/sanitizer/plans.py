@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gcnasm.analysis import in_flight
-from gcnasm.emulator.instrument.registers import PLAN, USE, Role
-from gcnasm.emulator.instrument.shadow import Queue
+from gcnasm.emulator.instrument.sanitizer.registers import PLAN, USE, Role
+from gcnasm.emulator.instrument.sanitizer.shadow import Queue
 from gcnasm.isa import Instruction, Operand
 from gcnasm.isa import registers as reg
 from gcnasm.isa.flow import transfers_control

@@ -1,14 +1,16 @@
 """Failed checks, in words."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from gcnasm.diagnostics import Diagnostic, Here, plural
-from gcnasm.emulator.instrument.shadow import FROM_LDS, WAVE_BITS, Fault, Queue
-from gcnasm.emulator.instrument.watcher import Watcher
+from gcnasm.emulator.instrument.sanitizer.shadow import FROM_LDS, WAVE_BITS, Fault, Queue
 from gcnasm.isa import registers as reg
+
+if TYPE_CHECKING:
+    from gcnasm.emulator.instrument.sanitizer.session import SanitizerSession
 
 
 class _Story(NamedTuple):
@@ -19,15 +21,17 @@ class _Story(NamedTuple):
     other: tuple[int, str] | None = None
 
 
-def describe_findings(watcher: Watcher) -> list[Diagnostic]:
+def describe_findings(watcher: "SanitizerSession") -> list[Diagnostic]:
     """One for each rule and pair of source lines. Its count is of lanes; a scalar instruction or a barrier is one."""
-    program = watcher.program
+    program = watcher.context
     where = program.lowered.kernel.name, program.lowered.kernel.entry
     folded: dict[object, Diagnostic] = {}
-    findings = watcher.findings
-    for site, fault in sorted(np.argwhere(findings["count"]).tolist(), key=lambda found: program.sites[found[0]]):
+    findings = watcher.found
+    for site, fault in sorted(
+        np.argwhere(findings["count"]).tolist(), key=lambda found: program.site_addresses[found[0]]
+    ):
         record = findings[site, fault]
-        story = _STORIES[Fault(fault)](_Case(watcher, program.sites[site], record))
+        story = _STORIES[Fault(fault)](_Case(watcher, program.site_addresses[site], record))
         notes = (program.lowered.code.note(*where, *story.other),) if story.other else ()
         found = program.lowered.code.finding(*where, story.address, story.rule, story.message, story.help, notes)
         line = str(found.origin) if found.origin else story.address
@@ -38,7 +42,7 @@ def describe_findings(watcher: Watcher) -> list[Diagnostic]:
 
 
 class _Case:
-    def __init__(self, watcher: Watcher, address: int, record: Any) -> None:
+    def __init__(self, watcher: "SanitizerSession", address: int, record: Any) -> None:
         self.watcher, self.address = watcher, address
         self.other, self.detail = int(record["other"]), int(record["detail"])
         self.name = self.mnemonic(address)
@@ -47,15 +51,15 @@ class _Case:
             self.who = f"lane {record['lane']} of {self.who}"
 
     def mnemonic(self, address: int) -> str:
-        inst = self.watcher.program.lowered.instruction(address)
+        inst = self.watcher.context.lowered.instruction(address)
         return inst.mnemonic if inst else "an instruction"
 
     def stamped(self, stamp: int) -> int:
         """The address of the instruction that left a stamp."""
-        return self.watcher.program.sites[(stamp & 0xFFFFFFFF) // 64]
+        return self.watcher.context.site_addresses[(stamp & 0xFFFFFFFF) // 64]
 
     def group(self, number: int) -> tuple[int, int, int]:
-        width, height, _ = self.watcher.launch.grid
+        width, height, _ = self.watcher.context.launch.grid
         return number % width, number // width % height, number // (width * height)
 
 
@@ -95,7 +99,7 @@ def _lds_race(case: _Case) -> _Story:
 
 def _global_race(case: _Case) -> _Story:
     stamp, wrote = divmod(case.other, 2)
-    region, group = case.watcher.space.nearest(case.detail), case.group((stamp >> 32) - 1)
+    region, group = case.watcher.context.space.nearest(case.detail), case.group((stamp >> 32) - 1)
     message = f"{case.name} in {case.who} races with workgroup {group} at offset {case.detail - region.address:,} in {region.name}"
     other = (case.stamped(stamp), Here(f"workgroup {group} {'writes' if wrote else 'reads'} it here"))
     help = "workgroups run in any order: give each its own elements, use atomics, or split the launch in two"
@@ -109,7 +113,7 @@ def _lds_range(case: _Case) -> _Story:
     )
     help = (
         "mend the address, or declare more LDS"
-        + "; m0 must be -1, too" * case.watcher.program.lowered.survey.m0_may_limit_lds
+        + "; m0 must be -1, too" * case.watcher.context.lowered.survey.m0_may_limit_lds
     )
     return _Story("lds-out-of-range", case.address, message, help)
 

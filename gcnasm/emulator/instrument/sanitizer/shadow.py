@@ -1,23 +1,15 @@
 """What a watched launch records beside the machine's own state."""
 
 from enum import IntEnum
-from typing import NamedTuple
 
-from gcnasm import limits
 from gcnasm.analysis import in_flight
-from gcnasm.emulator.backends.cpu.context import Context
 from gcnasm.emulator.backends.cpu.state import POINTER, layout
+from gcnasm.emulator.instrument.ops import InstrumentContext
 from gcnasm.emulator.ir import U32, U64, Pointer, Record
 from gcnasm.isa import registers as reg
 
 WORDS = reg.END // 64  # in a set of registers
 FROM_LDS = 1023  # in place of a register, in an origin
-
-
-class Watching(NamedTuple):
-    check: bool = False
-    profile: bool = False
-    trace: bool = False
 
 
 class Fault(IntEnum):
@@ -38,9 +30,6 @@ class Queue(IntEnum):
 
 # One for each site and kind of fault. It describes the first, and counts the lanes of all.
 FINDING = layout(count="u8", group="u8", other="u8", detail="u8", wave="u4", lane="u4")
-TALLY = layout(read="u8", written="u8", lds_read="u8", lds_written="u8", conflicts="u8")
-# A site is an instruction of a watched program. They are numbered as they are lowered.
-MOST_SITES = limits.WATCHED_INSTRUCTIONS
 
 # One for each wave. An origin says where an undefined value was first read: an address, times 1024, plus a register.
 SHADOW = layout(
@@ -64,10 +53,8 @@ SHADOW = layout(
 # One for each worker. A watched launch runs on one thread, and its workers share what does not belong to a workgroup.
 WATCH = layout(
     shadows=POINTER,
-    sites=POINTER,  # for each dword of the code object, the number of the site that begins there
     findings=POINTER,
     reports="u8",
-    tallies=POINTER,
     checked_lanes="u8",  # of the present access, if it was interrupted
     stack_bytes="u4",  # for each lane
     lds_writers=POINTER,  # a stamp for each byte, since the last barrier
@@ -80,28 +67,25 @@ WATCH = layout(
     synchronised=POINTER,  # a byte for each workgroup
     barrier_number="u4",
     barrier_stamp="u4",
-    traced_group="u8",
-    traced_wave="u4",
 )
 
 # A stamp is a site, times 64, plus these.
 WAVE_BITS, ATOMIC = 31, 32
 
 
-def watch_of(context: Context) -> Record:
-    return Record(context.wave.fixed("instrumentation"), WATCH)
+def watch_of(context: InstrumentContext) -> Record:
+    return context.record
 
 
-def shadow_of(context: Context) -> Record:
+def shadow_of(context: InstrumentContext) -> Record:
     return Record(watch_of(context).fixed("shadows") + context.wave.fixed("index") * SHADOW.itemsize, SHADOW)
 
 
-def site_of(context: Context) -> U32:
-    site: U32 = (watch_of(context).fixed("sites") + context.address.to(U64)).load(U32, fixed=True)
-    return site
+def site_of(context: InstrumentContext) -> U32:
+    return context.site
 
 
-def stamp_of(context: Context) -> U32:
+def stamp_of(context: InstrumentContext) -> U32:
     stamp: U32 = site_of(context) * 64 + context.wave.fixed("index") + 1
     return stamp
 
@@ -111,7 +95,9 @@ def item(record: Record, name: str, index: U32 | int) -> Pointer:
     return record.place(name) + index * SHADOW[name].base.itemsize
 
 
-def report(context: Context, fault: Fault, lanes: U64, other: U64 | U32 | int = 0, detail: U64 | U32 | int = 0) -> None:
+def report(
+    context: InstrumentContext, fault: Fault, lanes: U64, other: U64 | U32 | int = 0, detail: U64 | U32 | int = 0
+) -> None:
     index = site_of(context).to(U64) * len(Fault) + int(fault)
     finding = Record(watch_of(context).fixed("findings") + index * FINDING.itemsize, FINDING)
     with context.fn.when(finding["count"] == 0):

@@ -8,10 +8,11 @@ from collections.abc import Callable
 from functools import partial
 
 from gcnasm.emulator.backends.cpu import addressing, state
-from gcnasm.emulator.backends.cpu.context import Context, wave_op
-from gcnasm.emulator.instrument.shadow import (
+from gcnasm.emulator.instrument.ops import InstrumentContext, instrument_op
+from gcnasm.emulator.instrument.sanitizer.shadow import (
     ATOMIC,
     FROM_LDS,
+    WATCH,
     WAVE_BITS,
     Fault,
     item,
@@ -30,8 +31,8 @@ CELL = state.layout(writer="u8", reader="u8")  # each a workgroup, times 2^32, p
 _BYTE_BITS = 15
 
 
-@wave_op()
-def meet_at_barrier(context: Context) -> None:
+@instrument_op(WATCH)
+def meet_at_barrier(context: InstrumentContext) -> None:
     watch, number, stamp = watch_of(context), context.worker()["barriers"], stamp_of(context)
     with context.fn.when(watch["barrier_number"] != number):
         watch["barrier_number"], watch["barrier_stamp"] = number, stamp
@@ -39,7 +40,7 @@ def meet_at_barrier(context: Context) -> None:
         report(context, Fault.BARRIER, context.fn.constant(U64, 1), watch["barrier_stamp"])
 
 
-def _forget_old_lds(context: Context, watch: Record) -> None:
+def _forget_old_lds(context: InstrumentContext, watch: Record) -> None:
     fn, worker = context.fn, context.worker()
     with fn.when(watch["lds_barriers"] != worker["barriers"], likely=False):
         watch["lds_barriers"] = worker["barriers"]
@@ -61,7 +62,7 @@ def _unchanged(memory: Pointer, data: Pointer, lane: U32, size: int) -> Bool:
 
 
 def _lds_lane(
-    context: Context, lane: U32, start: U32, size: int, action: str, data: Pointer, first_dword: U32 | int = 0
+    context: InstrumentContext, lane: U32, start: U32, size: int, action: str, data: Pointer, first_dword: U32 | int = 0
 ) -> None:
     fn, watch, shadow = context.fn, watch_of(context), shadow_of(context)
     bit, stamp = lane.to(U64).like(1) << lane.to(U64), stamp_of(context) + ATOMIC * (action == UPDATE)
@@ -109,7 +110,7 @@ def _repeats(addresses: U32, active: U64) -> U64:
 
 @declaration
 def lds_access(size: int, action: str) -> OpType:
-    def body(context: Context, addresses: Pointer, offset: U32, data: Pointer, first_dword: U32) -> None:
+    def body(context: InstrumentContext, addresses: Pointer, offset: U32, data: Pointer, first_dword: U32) -> None:
         fn, watch, active = context.fn, watch_of(context), context.exec()
         _forget_old_lds(context, watch)
         # Lanes that repeat another's read are looked at in a second round, and only if the first finds something.
@@ -120,20 +121,22 @@ def lds_access(size: int, action: str) -> OpType:
                 _lds_lane(context, lane, (addresses + 4 * lane).load(U32) + offset, size, action, data, first_dword)
             lanes.set(((watch["reports"] != reports) | (shadow_of(context)["carried"] != 0)).select(repeats, 0))
 
-    return wave_op(VECTOR, NUMBER, VECTOR, NUMBER)(body)
+    return instrument_op(WATCH, VECTOR, NUMBER, VECTOR, NUMBER)(body)
 
 
-def _flag(context: Context, group: U64) -> Pointer:
+def _flag(context: InstrumentContext, group: U64) -> Pointer:
     """Bit 0 is set once a workgroup has signalled through an atomic; bit 1, once it has read a signal."""
     place: Pointer = watch_of(context).fixed("synchronised") + group % GROUP_FLAGS
     return place
 
 
-def _raise_flag(context: Context, group: U64, bits: U8 | int) -> None:
+def _raise_flag(context: InstrumentContext, group: U64, bits: U8 | int) -> None:
     _flag(context, group).store(_flag(context, group).load(U8) | bits)
 
 
-def _global_dword(context: Context, cell: Record, mine: U64, action: str, unchanged: Callable[[], Bool]) -> U64:
+def _global_dword(
+    context: InstrumentContext, cell: Record, mine: U64, action: str, unchanged: Callable[[], Bool]
+) -> U64:
     """Returns the access that this one races with, times 2, plus 1 if that is a write; or 0."""
     fn, group = context.fn, mine >> 32
     found = fn.variable(mine.like(0))
@@ -155,7 +158,7 @@ def _global_dword(context: Context, cell: Record, mine: U64, action: str, unchan
     return found.get()
 
 
-def _cells(context: Context, address: U64, checked_lanes: U64) -> Pointer:
+def _cells(context: InstrumentContext, address: U64, checked_lanes: U64) -> Pointer:
     """The cells of an address's slot, or null if workgroups cannot race there.
 
     Python makes them when a buffer is first touched, and the op then begins again, without the lanes that it has done.
@@ -166,11 +169,13 @@ def _cells(context: Context, address: U64, checked_lanes: U64) -> Pointer:
     with context.fn.when((cells == 0) & (slot["is_shared"] != 0), likely=False):
         watch["checked_lanes"] = checked_lanes
         context.wave["fault_address"] = address
-        context.stop(state.Status.NEEDS_SHADOW, again=True)
+        context.stop_for_session(again=True)
     return cells
 
 
-def _global_lane(context: Context, lane: U32, address: U64, moved: U32, size: int, action: str, data: Pointer) -> None:
+def _global_lane(
+    context: InstrumentContext, lane: U32, address: U64, moved: U32, size: int, action: str, data: Pointer
+) -> None:
     fn, shadow = context.fn, shadow_of(context)
     bit, group = address.like(1) << lane.to(U64), context.worker()["next_group_number"] % (1 << 30)
     memory, inside = addressing.span(context.wave, address, moved.to(U64), action in (WRITE, UPDATE))
@@ -204,7 +209,7 @@ def _unchanged_whole(memory: Pointer, data: Pointer, lane: U32, moved: U32, size
 def global_access(size: int, action: str) -> OpType:
     """`listens` is 1 if the instruction brings back what other workgroups have signalled."""
 
-    def body(context: Context, addresses: Pointer, rooms: Pointer, data: Pointer, listens: U32) -> None:
+    def body(context: InstrumentContext, addresses: Pointer, rooms: Pointer, data: Pointer, listens: U32) -> None:
         fn, watch = context.fn, watch_of(context)
         with fn.each_bit(context.exec() & ~watch["checked_lanes"]) as lane:
             low, high = ((addresses + half * state.VECTOR_STRIDE + 4 * lane).load(U32) for half in range(2))
@@ -222,11 +227,11 @@ def global_access(size: int, action: str) -> OpType:
                 context, context.worker()["next_group_number"] % (1 << 30), (listens * 2 + (action == UPDATE)).to(U8)
             )
 
-    return wave_op(VECTOR, VECTOR, VECTOR, NUMBER)(body)
+    return instrument_op(WATCH, VECTOR, VECTOR, VECTOR, NUMBER)(body)
 
 
-@wave_op(SCALAR_PAIR, NUMBER, NUMBER)
-def scalar_signal(context: Context, place: Pointer, listens: U32, signals: U32) -> None:
+@instrument_op(WATCH, SCALAR_PAIR, NUMBER, NUMBER)
+def scalar_signal(context: InstrumentContext, place: Pointer, listens: U32, signals: U32) -> None:
     """A scalar access is not checked for races, but it can be how workgroups tell each other that data is ready."""
     fn, address = context.fn, place.load(U64)
     cells = _cells(context, address, address.like(0))
@@ -237,8 +242,8 @@ def scalar_signal(context: Context, place: Pointer, listens: U32, signals: U32) 
     _raise_flag(context, context.worker()["next_group_number"] % (1 << 30), (listens * 2 + signals).to(U8))
 
 
-@wave_op(VECTOR, VECTOR)
-def check_stack(context: Context, addresses: Pointer, rooms: Pointer) -> None:
+@instrument_op(WATCH, VECTOR, VECTOR)
+def check_stack(context: InstrumentContext, addresses: Pointer, rooms: Pointer) -> None:
     """Finds scratch accesses past the stack that HIP would give, whether flat or through the wave's buffer resource."""
     fn, limit = context.fn, watch_of(context).fixed("stack_bytes")
     with fn.each_bit(context.exec()) as lane:

@@ -1,0 +1,186 @@
+"""The profiler: it counts instructions, the bytes that they move, and bank conflicts in LDS.
+
+Instructions need no op, since the back end counts how often each block is entered.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from gcnasm.emulator.backends.cpu import state
+from gcnasm.emulator.backends.cpu.host_memory import sparse_memory
+from gcnasm.emulator.backends.cpu.worker import Worker
+from gcnasm.emulator.instrument.accesses import AccessRecord, LdsAccess, ScalarAccess, VectorAccess
+from gcnasm.emulator.instrument.interface import Instrument, LaunchContext, Session, Site
+from gcnasm.emulator.instrument.locations import location_of
+from gcnasm.emulator.instrument.ops import InstrumentContext, instrument_op
+from gcnasm.emulator.ir import U32, U64, Pointer, Record
+from gcnasm.emulator.ir.ops import NUMBER, VECTOR, Op, OpType, declaration
+from gcnasm.isa import Flow, Operation, Space, Trait, Unit
+from gcnasm.runtime.launch import LaunchResult, Profile
+
+_BANKS = 32  # of LDS, each a dword wide
+
+# What has been counted at one site.
+_TALLY = state.layout(bytes_read="u8", bytes_written="u8", lds_bytes_read="u8", lds_bytes_written="u8", conflicts="u8")
+_RECORD = state.layout(tallies=state.POINTER)
+
+_CLASS_OF_UNIT = {
+    Unit.MATRIX: "matrix",
+    Unit.VALU: "vector",
+    Unit.LDS: "lds",
+    Unit.VMEM: "vector memory",
+    Unit.SMEM: "scalar memory",
+}
+_WAITS = ("s_waitcnt", "s_nop", "s_barrier", "s_sleep")
+_PROBES = ("s_atc_probe", "s_atc_probe_buffer")
+
+
+def class_of(operation: Operation) -> str:
+    """The name under which a profile counts an operation."""
+    if operation.has(Trait.MULTIPLY_ADD):
+        return "multiply-add"
+    if operation.flow is not Flow.NEXT:
+        return "branch"
+    if operation.name in _WAITS:
+        return "wait"
+    is_scalar_scratch = operation.unit is Unit.SMEM and operation.memory and operation.memory.space is Space.SCRATCH
+    if is_scalar_scratch or operation.name in _PROBES:
+        return "scalar"
+    return _CLASS_OF_UNIT.get(operation.unit, "scalar")
+
+
+class Profiler(Instrument):
+    RECORD = _RECORD
+
+    def at_access(self, site: Site, access: AccessRecord) -> Iterator[Op]:
+        field = "bytes_written" if access.writes else "bytes_read"
+        match access:
+            case ScalarAccess():
+                yield site.op(count_scalar_bytes(field), access.size)
+            case VectorAccess():
+                yield site.op(count_vector_bytes(field), access.moved, access.size)
+            case LdsAccess():
+                yield site.op(count_lds_bytes(f"lds_{field}"), access.size)
+                size = _size_in_hardware(site.inst.operation, access)
+                banks = 4 if size > 8 else max(size // 4, 1)  # three dwords take as long as four
+                for start in range(0, access.size, size):
+                    yield site.op(count_conflicts, access.address, access.offset + start, banks)
+
+    def begin(self, context: LaunchContext) -> Session:
+        return _ProfilerSession(context)
+
+
+def _size_in_hardware(operation: Operation, access: LdsAccess) -> int:
+    """Lowering joins the two reads of a ds_read2 if they are neighbours, but the hardware makes each on its own."""
+    if operation.memory and operation.memory.pair_stride:
+        return operation.memory.size
+    return access.size
+
+
+class _ProfilerSession(Session):
+    def __init__(self, context: LaunchContext) -> None:
+        self._context = context
+        self._tallies = sparse_memory(context.most_sites * _TALLY.itemsize).view(_TALLY)
+        self._workers: list[Worker] = []
+
+    def attach(self, worker: Worker, record: Any) -> None:
+        record["tallies"] = self._tallies.ctypes.data
+        self._workers.append(worker)
+
+    def add_to(self, result: LaunchResult) -> LaunchResult:
+        lowered = self._context.lowered
+        site_addresses = self._context.site_addresses
+        by_class: Counter[str] = Counter()
+        by_line: Counter[str] = Counter()
+        for address, times in self._issued():
+            if inst := lowered.instruction(address):
+                by_class[class_of(inst.operation)] += times
+                by_line[location_of(lowered, address)] += times
+
+        tallies = self._tallies[: len(site_addresses)]
+        conflicts: Counter[str] = Counter()
+        for site in np.flatnonzero(tallies["conflicts"]).tolist():
+            conflicts[location_of(lowered, site_addresses[site])] += int(tallies["conflicts"][site])
+
+        profile = Profile(
+            by_class=dict(by_class.most_common()),
+            by_line=dict(by_line.most_common()),
+            conflicts_by_line=dict(conflicts.most_common()),
+            bytes_read=int(tallies["bytes_read"].sum()),
+            bytes_written=int(tallies["bytes_written"].sum()),
+            lds_bytes_read=int(tallies["lds_bytes_read"].sum()),
+            lds_bytes_written=int(tallies["lds_bytes_written"].sum()),
+        )
+        return replace(result, profile=profile)
+
+    def _issued(self) -> Iterator[tuple[int, int]]:
+        """The address of each instruction in each block that has run, and how many times waves entered that block."""
+        blocks = dict(self._context.lowered.blocks)  # a copy, as another launch may be lowering more
+        first_dwords = np.array(list(blocks)) // 4
+        visits = np.sum([worker.visits[first_dwords] for worker in self._workers], axis=0)
+        for block, times in zip(blocks.values(), visits.tolist(), strict=True):
+            if times:
+                for address in block.addresses:
+                    yield address, times
+
+
+def _tally(context: InstrumentContext) -> Record:
+    return Record(context.record.fixed("tallies") + context.site.to(U64) * _TALLY.itemsize, _TALLY)
+
+
+@declaration
+def count_scalar_bytes(field: str) -> OpType:
+    def body(context: InstrumentContext, size: U32) -> None:
+        _tally(context)[field] += size.to(U64)
+
+    return instrument_op(_RECORD, NUMBER)(body)
+
+
+@declaration
+def count_lds_bytes(field: str) -> OpType:
+    def body(context: InstrumentContext, size: U32) -> None:
+        _tally(context)[field] += context.exec().count_ones() * size.to(U64)
+
+    return instrument_op(_RECORD, NUMBER)(body)
+
+
+@declaration
+def count_vector_bytes(field: str) -> OpType:
+    """What fails a buffer's range check never reaches memory, and is not counted."""
+
+    def body(context: InstrumentContext, moved: Pointer, size: U32) -> None:
+        with context.fn.each_bit(context.exec()) as lane:
+            _tally(context)[field] += context.lane_value(moved, lane).min(size).to(U64)
+
+    return instrument_op(_RECORD, VECTOR, NUMBER)(body)
+
+
+@instrument_op(_RECORD, VECTOR, NUMBER, NUMBER)
+def count_conflicts(context: InstrumentContext, addresses: Pointer, offset: U32, banks_per_lane: U32) -> None:
+    """Counts the cycles that an LDS access loses to bank conflicts.
+
+    Lanes go to the LDS in phases, each of as many as could fill its banks. A bank gives one dword a cycle, to any number
+    of lanes. So a phase takes as many cycles as its busiest bank is asked for different dwords.
+    """
+    fn = context.fn
+    lanes_per_phase = banks_per_lane.like(_BANKS) // banks_per_lane
+    phase_mask = (fn.constant(U64, 1) << lanes_per_phase.to(U64)) - 1
+    requests = fn.stack(4 * _BANKS)  # how many each bank has had
+    seen = fn.stack(4 * _BANKS)  # the first dword that each lane of the phase has asked for
+    with fn.count(fn.constant(U32, context.lanes), lanes_per_phase) as first_lane:
+        requests.store(fn.constant(U32, 0, _BANKS))
+        seen.store(fn.constant(U32, -1, _BANKS))
+        cycles = fn.variable(fn.constant(U32, 1))
+        with fn.each_bit((context.exec() >> first_lane.to(U64)) & phase_mask) as lane:
+            dword = (context.lane_value(addresses, first_lane + lane) + offset) >> 2
+            is_new = ~(seen.load(U32, _BANKS) == dword).any()
+            with fn.when(is_new), fn.count(banks_per_lane) as part:
+                bank = requests + 4 * ((dword + part) % _BANKS)
+                bank.store(bank.load(U32) + 1)
+                cycles.set(cycles.get().max(bank.load(U32)))
+            (seen + 4 * lane).store(dword)
+        _tally(context)["conflicts"] += (cycles.get() - 1).to(U64)

@@ -1,0 +1,27 @@
+"""Which instruments a device and a launch call for. This is the one place that knows them all."""
+
+from typing import Protocol
+
+from gcnasm.emulator.instrument.interface import Instrument
+from gcnasm.emulator.instrument.profiler import Profiler
+from gcnasm.emulator.instrument.sanitizer import Sanitizer
+from gcnasm.emulator.instrument.tracer import Tracer
+from gcnasm.runtime import Launch
+
+# Instruments in the order in which their ops run. Launches with equal selections can share a lowered kernel.
+Selection = tuple[type[Instrument], ...]
+
+
+class DeviceOptions(Protocol):
+    """What a device asks of all its launches."""
+
+    check: bool
+
+
+def instruments_for(device: DeviceOptions, launch: Launch) -> Selection:
+    is_wanted: dict[type[Instrument], bool] = {
+        Sanitizer: device.check,
+        Profiler: launch.profile,
+        Tracer: launch.trace is not None,
+    }
+    return tuple(instrument for instrument, wanted in is_wanted.items() if wanted)
