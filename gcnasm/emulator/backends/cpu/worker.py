@@ -112,9 +112,19 @@ class Worker:
         )
 
     @property
+    def current_wave_index(self) -> int:
+        """Of the wave whose turn it is."""
+        return (int(self.state["current_wave"]) - int(self.state["first_wave"])) // _WAVE_STRIDE
+
+    @property
     def wave(self) -> Any:
         """The wave whose turn it is."""
-        return self.waves[(int(self.state["current_wave"]) - self._memory.ctypes.data) // _WAVE_STRIDE]
+        return self.waves[self.current_wave_index]
+
+    @property
+    def is_in_workgroup(self) -> bool:
+        """Whether it has started a workgroup that has not finished."""
+        return bool(self.state["waves_running"] or self.state["waves_at_barrier"])
 
     @property
     def group(self) -> tuple[int, ...]:
