@@ -7,38 +7,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gcnasm.diagnostics import LaunchError
-from gcnasm.ops.inputs import FLOATS, array_like, array_of, check_updatable, number_of, source_of, vector_of
-from gcnasm.ops.library import WAVE, choose_device, kernel, launch, resident
+from gcnasm.ops.inputs import FLOATS, array_like, array_of, check_updatable, kernel_input, number_of, vector_of
+from gcnasm.ops.library import WAVE_SIZE, choose_device, launch, resident, shipped_kernel
 from gcnasm.ops.rows import Matrix, Walk, plan_walk
 from gcnasm.runtime import Device, DeviceArray
 from gcnasm.runtime.arrays import Array
 
-_CHANNELS = "the channels of x"
-
-
-def _images(x: ArrayLike) -> Array:
-    values = array_of(x, "x", *FLOATS)
-    if values.ndim != 4:
-        raise LaunchError(f"x must have four axes, N, C, H and W, and has the shape {values.shape}: reshape it")
-    return values
-
-
-def _per_channel(value: ArrayLike, name: str, x: Array) -> Array:
-    return source_of(vector_of(value, name, _CHANNELS, x.shape[1:2], FLOATS).astype(np.float32, copy=False))
-
-
-def _plan(x: Array, device: Device) -> Walk:
-    batch, channels, height, width = x.shape
-    return plan_walk(Matrix(batch, height * width, x.itemsize, channels), device.limits())
-
-
-def _partials(walk: Walk, device: Device, floats: int) -> DeviceArray:
-    return device.empty((walk.matrix.layers, walk.tiles * walk.parts, floats))
-
-
-def _finish(walk: Walk, device: Device, source: str, name: str, partials: DeviceArray, rest: Sequence[Any]) -> None:
-    channels, count, _ = partials.shape
-    launch(kernel(device, source, name, **walk.defines), (channels, 1, 1), WAVE, (count, partials, *rest))
+_FORWARD = "batchnorm_forward"
+_BACKWARD = "batchnorm_backward"
+# How many floats each workgroup of the first kernel leaves for the second.
+_FORWARD_PARTIAL = 3  # a count, a mean and a sum of squares
+_BACKWARD_PARTIAL = 2  # its shares of dbias and dscale
 
 
 def batchnorm_forward(
@@ -57,29 +36,44 @@ def batchnorm_forward(
     The statistics are float32. The running ones are moved in place, by `momentum`, towards the mean and the unbiased
     variance. An empty batch leaves them as they are, and a single value counts as a variance of 0.
     """
-    values, device = _images(x), choose_device(device)
-    momentum, eps = number_of(momentum, "momentum"), number_of(eps, "eps")
-    affine = _per_channel(scale, "scale", values), _per_channel(bias, "bias", values)
-    running = {"running_mean": running_mean, "running_var": running_var}
-    updated: dict[str, Array] = {}
-    for name, given in running.items():
-        if given is not None:
-            check_updatable(given, name)
-            updated[name] = vector_of(given, name, _CHANNELS, values.shape[1:2]).copy()
-    y = np.empty(values.shape, values.dtype)
-    mean, inv_std = (np.full(values.shape[1], np.nan, np.float32) for _ in range(2))
-    if not values.size:
+    x = _images(x)
+    device = choose_device(device)
+    momentum = number_of(momentum, "momentum")
+    eps = number_of(eps, "eps")
+    scale = _channel_input(scale, "scale", x)
+    bias = _channel_input(bias, "bias", x)
+    new_running_mean = _running_copy(running_mean, "running_mean", x)
+    new_running_var = _running_copy(running_var, "running_var", x)
+
+    channels = x.shape[1]
+    y = np.empty(x.shape, x.dtype)
+    mean = np.full(channels, np.nan, np.float32)
+    inv_std = np.full(channels, np.nan, np.float32)
+    if not x.size:
         return y, mean, inv_std
 
-    source, walk, n = "batchnorm_forward", _plan(values, device), values.size // mean.size
-    inputs, partials = resident(device, source_of(values)), _partials(walk, device, 3)
-    walk.run(device, source, (inputs, partials), "batchnorm_statistics")
-    factors = 1 / n, eps, 1 - momentum, momentum, momentum / max(n - 1, 1)
-    _finish(walk, device, source, "batchnorm_finish", partials, (mean, inv_std, *map(updated.get, running), *factors))
-    walk.run(device, source, (inputs, y, mean, inv_std, *affine), "batchnorm_apply")
-    for name, given in running.items():
-        if given is not None:
-            given[...] = updated[name].reshape(given.shape)
+    walk = _plan(x, device)
+    device_x = resident(device, kernel_input(x))
+    partials = _empty_partials(walk, device, _FORWARD_PARTIAL)
+    walk.run(device, _FORWARD, (device_x, partials), "batchnorm_statistics")
+    channel_size = x.size // channels
+    finish_arguments = {
+        "mean": mean,
+        "inv_std": inv_std,
+        "running_mean": new_running_mean,
+        "running_var": new_running_var,
+        "inverse_n": 1 / channel_size,
+        "eps": eps,
+        "keep": 1 - momentum,
+        "momentum": momentum,
+        "take_squares": momentum / max(channel_size - 1, 1),
+    }
+    _merge_partials(walk, device, _FORWARD, "batchnorm_finish", partials, list(finish_arguments.values()))
+    walk.run(device, _FORWARD, (device_x, y, mean, inv_std, scale, bias), "batchnorm_apply")
+
+    for running, new in ((running_mean, new_running_mean), (running_var, new_running_var)):
+        if running is not None and new is not None:
+            running[...] = new.reshape(running.shape)
     return y, mean, inv_std
 
 
@@ -87,16 +81,72 @@ def batchnorm_backward(
     dy: ArrayLike, x: ArrayLike, scale: ArrayLike, mean: ArrayLike, inv_std: ArrayLike, *, device: Device | None = None
 ) -> tuple[Array, Array, Array]:
     """The gradients dx, dscale and dbias, given dy and what `batchnorm_forward` saved. The last two are float32."""
-    values, device = _images(x), choose_device(device)
-    gradient, scales = array_like(dy, "dy", values), _per_channel(scale, "scale", values)
-    saved = _per_channel(mean, "mean", values), _per_channel(inv_std, "inv_std", values)
-    dx = np.empty(values.shape, values.dtype)
-    dscale, dbias = (np.zeros(values.shape[1], np.float32) for _ in range(2))
-    if values.size:
-        source, walk = "batchnorm_backward", _plan(values, device)
-        inputs, partials = [resident(device, source_of(one)) for one in (gradient, values)], _partials(walk, device, 2)
-        walk.run(device, source, (*inputs, partials, *saved), "batchnorm_sums")
-        _finish(walk, device, source, "batchnorm_totals", partials, (dscale, dbias))
-        arguments = (*inputs, dx, *saved, scales, dscale, dbias, dbias.size / values.size)
-        walk.run(device, source, arguments, "batchnorm_gradient")
+    x = _images(x)
+    device = choose_device(device)
+    dy = array_like(dy, "dy", x)
+    scale = _channel_input(scale, "scale", x)
+    mean = _channel_input(mean, "mean", x)
+    inv_std = _channel_input(inv_std, "inv_std", x)
+
+    channels = x.shape[1]
+    dx = np.empty(x.shape, x.dtype)
+    dscale = np.zeros(channels, np.float32)
+    dbias = np.zeros(channels, np.float32)
+    if not x.size:
+        return dx, dscale, dbias
+
+    walk = _plan(x, device)
+    device_dy = resident(device, kernel_input(dy))
+    device_x = resident(device, kernel_input(x))
+    partials = _empty_partials(walk, device, _BACKWARD_PARTIAL)
+    walk.run(device, _BACKWARD, (device_dy, device_x, partials, mean, inv_std), "batchnorm_sums")
+    _merge_partials(walk, device, _BACKWARD, "batchnorm_totals", partials, (dscale, dbias))
+    inverse_n = channels / x.size
+    arguments = (device_dy, device_x, dx, mean, inv_std, scale, dscale, dbias, inverse_n)
+    walk.run(device, _BACKWARD, arguments, "batchnorm_gradient")
     return dx, dscale, dbias
+
+
+def _images(x: ArrayLike) -> Array:
+    images = array_of(x, "x", *FLOATS)
+    if images.ndim != 4:
+        raise LaunchError(f"x must have four axes, N, C, H and W, and has the shape {images.shape}: reshape it")
+    return images
+
+
+def _channel_vector(value: ArrayLike, name: str, x: Array, dtypes: tuple[type[Any], ...]) -> Array:
+    channels = x.shape[1]
+    return vector_of(value, name, "the channels of x", (channels,), dtypes)
+
+
+def _channel_input(value: ArrayLike, name: str, x: Array) -> Array:
+    """An input with a value for each channel, as the float32 that the kernels read."""
+    return kernel_input(_channel_vector(value, name, x, FLOATS).astype(np.float32, copy=False))
+
+
+def _running_copy(running: Array | None, name: str, x: Array) -> Array | None:
+    """A contiguous copy of a running statistic, for the kernel to update."""
+    if running is None:
+        return None
+    check_updatable(running, name)
+    return _channel_vector(running, name, x, (np.float32,)).copy()
+
+
+def _plan(x: Array, device: Device) -> Walk:
+    """A walk in which each plane is a row, and each channel a layer."""
+    batch, channels, height, width = x.shape
+    return plan_walk(Matrix(batch, height * width, x.itemsize, layers=channels), device.limits())
+
+
+def _empty_partials(walk: Walk, device: Device, floats: int) -> DeviceArray:
+    """Room for some floats from each workgroup of each channel."""
+    return device.empty((walk.matrix.layers, walk.tiles * walk.parts, floats))
+
+
+def _merge_partials(
+    walk: Walk, device: Device, source: str, name: str, partials: DeviceArray, arguments: Sequence[Any]
+) -> None:
+    """Launches a kernel in which one wave for each channel merges that channel's partial results."""
+    channels, partials_per_channel, _ = partials.shape
+    kernel = shipped_kernel(device, source, name, **walk.defines)
+    launch(kernel, (channels, 1, 1), WAVE_SIZE, (partials_per_channel, partials, *arguments))

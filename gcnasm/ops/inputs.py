@@ -1,5 +1,6 @@
 """Checks on what the operations are given. Nothing is rounded to another type in silence."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,8 @@ from gcnasm.diagnostics import LaunchError, join
 from gcnasm.runtime.arrays import Array
 
 FLOATS = (np.float32, np.float16)
+F32_BYTES = 4
+DWORD_BYTES = 4
 
 
 def as_array(value: ArrayLike, name: str) -> Array:
@@ -19,7 +22,7 @@ def as_array(value: ArrayLike, name: str) -> Array:
 
 
 def array_of(value: ArrayLike, name: str, *dtypes: type[Any]) -> Array:
-    """An input as an array, if it has one of these types."""
+    """An input as an array in this computer's byte order. It must have one of these float types."""
     array = as_array(value, name)
     if array.dtype.kind != "f" or array.dtype.newbyteorder("=") not in dtypes:
         wanted = join((np.dtype(dtype).name for dtype in dtypes), "or")
@@ -28,6 +31,7 @@ def array_of(value: ArrayLike, name: str, *dtypes: type[Any]) -> Array:
 
 
 def array_like(value: ArrayLike, name: str, x: Array) -> Array:
+    """An input that must have the type and shape of the argument `x`."""
     array = array_of(value, name, x.dtype.type)
     if array.shape != x.shape:
         raise LaunchError(f"{name} has the shape {array.shape}, and must have that of x, {x.shape}")
@@ -37,20 +41,22 @@ def array_like(value: ArrayLike, name: str, x: Array) -> Array:
 def vector_of(
     value: ArrayLike, name: str, meaning: str, shape: tuple[int, ...], dtypes: tuple[type[Any], ...] = (np.float32,)
 ) -> Array:
-    """An input that has a shape, but for axes of size 1, or is flat with as many elements. It comes back flat."""
+    """An input as a flat array. It must have this shape, apart from axes of size 1, or be flat with as many elements.
+
+    `meaning` tells the user where the shape comes from.
+    """
     array = array_of(value, name, *dtypes)
-    sizes, wanted = ([size for size in one if size != 1] for one in (array.shape, shape))
-    if sizes != wanted and array.shape != (np.prod(shape),):
+    if _without_ones(array.shape) != _without_ones(shape) and array.shape != (math.prod(shape),):
         raise LaunchError(f"{name} has the shape {array.shape}, and must have {shape}, for {meaning}")
     return array.reshape(-1)
 
 
-def source_of(array: Array, alignment: int = 4) -> Array:
+def kernel_input(array: Array, alignment: int = DWORD_BYTES) -> Array:
     """An input as a kernel needs it: contiguous, aligned for wide loads, and read-only so that it is not copied back."""
     is_ready = array.flags.c_contiguous and array.ctypes.data % alignment == 0
-    view = array.view() if is_ready else array.copy()
-    view.flags.writeable = False
-    return view
+    ready = array.view() if is_ready else array.copy()
+    ready.flags.writeable = False
+    return ready
 
 
 def number_of(value: Any, name: str) -> float:
@@ -62,3 +68,7 @@ def number_of(value: Any, name: str) -> float:
 def check_updatable(array: Any, name: str) -> None:
     if not isinstance(array, np.ndarray) or not array.flags.writeable:
         raise LaunchError(f"{name} is updated in place, so it must be a writable NumPy array")
+
+
+def _without_ones(shape: tuple[int, ...]) -> list[int]:
+    return [size for size in shape if size != 1]

@@ -8,51 +8,51 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gcnasm.diagnostics import LaunchError
-from gcnasm.ops.inputs import FLOATS, array_like, array_of, number_of, source_of, vector_of
+from gcnasm.ops.inputs import F32_BYTES, FLOATS, array_like, array_of, kernel_input, number_of, vector_of
 from gcnasm.ops.library import choose_device, resident
 from gcnasm.ops.rows import Matrix, plan_walk
-from gcnasm.runtime import Device
+from gcnasm.runtime import Device, DeviceArray
 from gcnasm.runtime.arrays import Array
 from gcnasm.runtime.launch import whole_number
 
-_WANTED_PER_UNIT = 4096  # sums under way at once
-_SUMS_VALUES = 16  # column_sums.s has four registers for each
+_SUMS_PER_UNIT = 4096  # how many sums it takes, under way at once, to keep a compute unit busy
+_MOST_SUMMED_VALUES = 16  # in one lane of column_sums.s, which has four registers for each
+
+_Buffer = Array | DeviceArray
 
 
-class _Split(NamedTuple):
-    """The axes that number the rows, and those that are normalized."""
+class _Axes(NamedTuple):
+    """A shape, cut into the axes that number the rows and those that are normalized."""
 
     leading: tuple[int, ...]
-    trailing: tuple[int, ...]
+    normalized: tuple[int, ...]
 
     @property
-    def outer(self) -> int:
+    def rows(self) -> int:
         return math.prod(self.leading)
 
     @property
-    def inner(self) -> int:
-        return math.prod(self.trailing)
+    def columns(self) -> int:
+        return math.prod(self.normalized)
+
+
+class _Statistics(NamedTuple):
+    """Each row's mean, and 1 / sqrt(variance + eps)."""
+
+    mean: _Buffer
+    rstd: _Buffer
 
 
 class _Workspace(NamedTuple):
-    """`parts` is 0 where the sums need no second stage. The partial sums come first, and then any statistics."""
+    """The floats that `layernorm_backward` allocates: the partial sums first, and then any statistics."""
 
-    parts: int
-    sums_bytes: int
-    size: int
+    parts: int  # runs of rows that are summed apart; 0 if the sums need no second stage
+    sums_floats: int
+    statistics_floats: int
 
-
-def _split(shape: tuple[int, ...], normalized_dim: int) -> _Split:
-    if not -len(shape) <= whole_number(normalized_dim, "normalized_dim") < len(shape):
-        raise LaunchError(f"normalized_dim is {normalized_dim}, and the shape {shape} has no such axis")
-    return _Split(shape[:normalized_dim], shape[normalized_dim:])
-
-
-def _weight_of(weight: ArrayLike | None, x: Array, split: _Split) -> Array | None:
-    if weight is None:
-        return None
-    array = vector_of(weight, "weight", "the normalized axes of x", split.trailing, FLOATS)
-    return source_of(array.astype(np.promote_types(array.dtype, x.dtype), copy=False))
+    @property
+    def floats(self) -> int:
+        return self.sums_floats + self.statistics_floats
 
 
 def t5_layernorm(
@@ -67,25 +67,20 @@ def t5_layernorm(
 
     `x` is float32 or float16, and `y` has its type. `rstd` is float32, with the shape of the axes before.
     """
-    values, eps, device = array_of(x, "x", *FLOATS), number_of(eps, "eps"), choose_device(device)
-    split = _split(values.shape, normalized_dim)
-    weights = _weight_of(weight, values, split)
-    y, rstd = np.empty(values.shape, values.dtype), np.empty(split.leading, np.float32)
-    if not values.size:
-        rstd[...] = np.nan
-        return y, rstd
-    walk = plan_walk(Matrix(split.outer, split.inner, values.itemsize), device.limits(), whole_rows=True)
-    arguments = (source_of(values), weights, y, rstd, 1 / split.inner, eps)
-    walk.run(device, "t5_layernorm", arguments, COLUMN_ELEMENT=0 if weights is None else weights.itemsize)
+    x = array_of(x, "x", *FLOATS)
+    eps = number_of(eps, "eps")
+    device = choose_device(device)
+    axes = _split_axes(x.shape, normalized_dim)
+    weight = _weight_input(weight, x, axes)
+
+    y = np.empty(x.shape, x.dtype)
+    if not x.size:
+        return y, np.full(axes.leading, np.nan, np.float32)
+    rstd = np.empty(axes.leading, np.float32)
+    walk = plan_walk(Matrix(axes.rows, axes.columns, x.itemsize), device.limits(), whole_rows=True)
+    arguments = (kernel_input(x), weight, y, rstd, 1 / axes.columns, eps)
+    walk.run(device, "t5_layernorm", arguments, COLUMN_ELEMENT=_element_bytes(weight))
     return y, rstd
-
-
-def _workspace(split: _Split, has_stats: bool, compute_units: int) -> _Workspace:
-    inner, outer, wanted = split.inner, split.outer, _WANTED_PER_UNIT * compute_units
-    parts = int(inner <= wanted < inner * outer)
-    while parts and parts * inner < wanted and parts * parts < outer:
-        parts *= 2
-    return _Workspace(parts, 8 * inner * parts, 8 * inner * parts + (0 if has_stats else 8 * outer))
 
 
 def layernorm_backward_workspace(
@@ -97,7 +92,8 @@ def layernorm_backward_workspace(
     sizes = tuple(whole_number(size, "each size in shape") for size in shape)
     if any(size < 0 for size in sizes):
         raise LaunchError(f"an array cannot have the shape {sizes}")
-    return _workspace(_split(sizes, normalized_dim), has_stats, choose_device(device).compute_units).size
+    axes = _split_axes(sizes, normalized_dim)
+    return F32_BYTES * _plan_workspace(axes, has_stats, choose_device(device).compute_units).floats
 
 
 def layernorm_backward(
@@ -116,36 +112,93 @@ def layernorm_backward(
     `mean` and `rstd` are float32, as the forward pass saved them; without them they are computed. `dx` has the type of
     `x`, which is float32 or float16, and the other two are float32.
     """
-    values, eps, device = array_of(x, "x", *FLOATS), number_of(eps, "eps"), choose_device(device)
-    gradient, split = array_like(dy, "dy", values), _split(values.shape, normalized_dim)
-    weights = _weight_of(weight, values, split)
-    if (mean is None) != (rstd is None):
-        raise LaunchError("give both mean and rstd, or neither")
-    saved = [
-        source_of(vector_of(value, name, "the axes of x before normalized_dim", split.leading))
-        for name, value in (("mean", mean), ("rstd", rstd))
-        if value is not None
-    ]
-    dx, sums = np.empty(values.shape, values.dtype), np.zeros((2, *split.trailing), np.float32)
-    if not values.size:
-        return dx, sums[0], sums[1]
+    x = array_of(x, "x", *FLOATS)
+    eps = number_of(eps, "eps")
+    device = choose_device(device)
+    dy = array_like(dy, "dy", x)
+    axes = _split_axes(x.shape, normalized_dim)
+    weight = _weight_input(weight, x, axes)
+    saved = _saved_statistics(mean, rstd, axes)
 
-    limits, inner, matrix = device.limits(), split.inner, Matrix(split.outer, split.inner, values.itemsize)
-    layout = _workspace(split, bool(saved), limits.compute_units)
-    workspace = device.empty(layout.size // 4, np.float32) if layout.size else sums
-    first = layout.sums_bytes // 4
-    statistics: Sequence[object] = saved or [workspace[first : first + split.outer], workspace[first + split.outer :]]
-    inputs = [resident(device, source_of(one)) for one in (gradient, values)]
-    plan_walk(matrix, limits, whole_rows=True).run(
-        device,
-        "layernorm_backward",
-        (*inputs, weights, *statistics, dx, 1 / inner, eps),
-        COLUMN_ELEMENT=0 if weights is None else weights.itemsize,
-        SAVED=int(bool(saved)),
-    )
-    walk = plan_walk(matrix, limits, most_values=_SUMS_VALUES, parts=layout.parts or 1)
-    walk.run(device, "column_sums", (*inputs, *statistics, workspace if layout.parts else sums, 8 * inner, 4 * inner))
+    dx = np.empty(x.shape, x.dtype)
+    sums = np.zeros((2, *axes.normalized), np.float32)
+    dweight, dbias = sums
+    if not x.size:
+        return dx, dweight, dbias
+
+    limits = device.limits()
+    layout = _plan_workspace(axes, saved is not None, limits.compute_units)
+    workspace = device.empty(layout.floats, np.float32) if layout.floats else np.empty(0, np.float32)
+    rstd_start = layout.sums_floats + axes.rows
+    statistics = saved or _Statistics(mean=workspace[layout.sums_floats : rstd_start], rstd=workspace[rstd_start:])
+    device_dy = resident(device, kernel_input(dy))
+    device_x = resident(device, kernel_input(x))
+
+    # First dx, and the statistics if they were not saved.
+    matrix = Matrix(axes.rows, axes.columns, x.itemsize)
+    walk = plan_walk(matrix, limits, whole_rows=True)
+    arguments = (device_dy, device_x, weight, *statistics, dx, 1 / axes.columns, eps)
+    walk.run(device, "layernorm_backward", arguments, COLUMN_ELEMENT=_element_bytes(weight), SAVED=1 if saved else 0)
+
+    # Then dweight and dbias, side by side, for each part of the rows.
+    walk = plan_walk(matrix, limits, most_values=_MOST_SUMMED_VALUES, parts=layout.parts or 1)
+    part_sums = workspace if layout.parts else sums
+    dbias_offset = F32_BYTES * axes.columns
+    part_step = 2 * dbias_offset
+    walk.run(device, "column_sums", (device_dy, device_x, *statistics, part_sums, part_step, dbias_offset))
     if layout.parts:
-        total = plan_walk(Matrix(walk.parts, 2 * inner, 4), limits, most_values=_SUMS_VALUES, parts=1)
-        total.run(device, "column_sums", (workspace, None, None, None, sums, 0, 0), NORMALIZED=0)
-    return dx, sums[0], sums[1]
+        _sum_rows(device, Matrix(walk.parts, 2 * axes.columns, F32_BYTES), part_sums, sums)
+    return dx, dweight, dbias
+
+
+def _sum_rows(device: Device, matrix: Matrix, rows: _Buffer, total: Array) -> None:
+    """Adds up the rows of a matrix."""
+    walk = plan_walk(matrix, device.limits(), most_values=_MOST_SUMMED_VALUES, parts=1)
+    arguments = {"dy": rows, "x": None, "mean": None, "rstd": None, "sums": total, "sums_step": 0, "second": 0}
+    walk.run(device, "column_sums", list(arguments.values()), NORMALIZED=0)
+
+
+def _split_axes(shape: tuple[int, ...], normalized_dim: int) -> _Axes:
+    if not -len(shape) <= whole_number(normalized_dim, "normalized_dim") < len(shape):
+        raise LaunchError(f"normalized_dim is {normalized_dim}, and the shape {shape} has no such axis")
+    return _Axes(leading=shape[:normalized_dim], normalized=shape[normalized_dim:])
+
+
+def _weight_input(weight: ArrayLike | None, x: Array, axes: _Axes) -> Array | None:
+    """The weights, if there are any, in a type that is at least as wide as that of x."""
+    if weight is None:
+        return None
+    vector = vector_of(weight, "weight", "the normalized axes of x", axes.normalized, FLOATS)
+    return kernel_input(vector.astype(np.promote_types(vector.dtype, x.dtype), copy=False))
+
+
+def _element_bytes(weight: Array | None) -> int:
+    return 0 if weight is None else weight.itemsize
+
+
+def _saved_statistics(mean: ArrayLike | None, rstd: ArrayLike | None, axes: _Axes) -> _Statistics | None:
+    if mean is None and rstd is None:
+        return None
+    if mean is None or rstd is None:
+        raise LaunchError("give both mean and rstd, or neither")
+    meaning = "the axes of x before normalized_dim"
+    return _Statistics(
+        mean=kernel_input(vector_of(mean, "mean", meaning, axes.leading)),
+        rstd=kernel_input(vector_of(rstd, "rstd", meaning, axes.leading)),
+    )
+
+
+def _plan_workspace(axes: _Axes, has_statistics: bool, compute_units: int) -> _Workspace:
+    """Where one sum for each column would leave the device idle, the rows are cut into parts that are summed apart."""
+    wanted_sums = _SUMS_PER_UNIT * compute_units
+    parts = 0
+    if axes.columns <= wanted_sums < axes.columns * axes.rows:
+        parts = 1
+        # Past the square root of the rows, adding up the parts would take longer than summing each.
+        while parts * axes.columns < wanted_sums and parts * parts < axes.rows:
+            parts *= 2
+    return _Workspace(
+        parts=parts,
+        sums_floats=2 * axes.columns * parts,  # for dweight and dbias
+        statistics_floats=0 if has_statistics else 2 * axes.rows,  # for mean and rstd
+    )

@@ -3,7 +3,8 @@
 import math
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -47,6 +48,11 @@ class Device(ABC):
     @property
     def compute_units(self) -> int:
         return self.limits().compute_units
+
+    @cached_property
+    def module_cache(self) -> dict[Hashable, "Module"]:
+        """Where `gcnasm.ops` keeps the modules that it has loaded here, so that they end with the device."""
+        return {}
 
     def holds(self, array: DeviceArray) -> bool:
         return array.allocation.owner is self

@@ -17,7 +17,7 @@ def check_both_passes(rng, x, device, tolerance=2e-5):
     dy = normal(rng, *x.shape, dtype=x.dtype)
     gradients = ops.batchnorm_backward(dy, x, scale, *saved, device=device)
     assert_close(gradients, reference.batchnorm_backward(dy, x, scale, *saved), tolerance)
-    assert [one.dtype for one in (y, gradients[0], *saved, *gradients[1:])] == [x.dtype] * 2 + [np.float32] * 4
+    assert [result.dtype for result in (y, gradients[0], *saved, *gradients[1:])] == [x.dtype] * 2 + [np.float32] * 4
 
 
 @pytest.mark.parametrize(("target", "dtype"), TARGETS_AND_TYPES)
@@ -28,7 +28,7 @@ def test_random_shapes(target, dtype):
         check_both_passes(rng, normal(rng, *shape, dtype=dtype), Strict(target, int(rng.choice([1, 60]))))
 
 
-def test_the_shape_that_once_used_vega_instructions_on_gfx803():
+def test_a_large_f16_batch_on_gfx803():
     rng = np.random.default_rng(0)
     check_both_passes(rng, normal(rng, 64, 128, 28, 28, dtype=np.float16), Strict("gfx803", check=False))
 
@@ -37,7 +37,8 @@ def test_the_shape_that_once_used_vega_instructions_on_gfx803():
 @pytest.mark.parametrize("has_outlier", [False, True])
 def test_a_mean_of_1000_deviations(shape, has_outlier):
     x, ones = normal(np.random.default_rng(0), *shape) + 1000, np.ones(shape[1], np.float32)
-    x[0, 0, 0, 0] *= not has_outlier
+    if has_outlier:
+        x[0, 0, 0, 0] = 0
     _, mean, inv_std = ops.batchnorm_forward(x, ones, ones, device=Strict(compute_units=4, check=False))
     _, true_mean, true_inv_std = reference.batchnorm_forward(x, ones, ones)
     np.testing.assert_allclose(mean, true_mean, rtol=2e-7)
@@ -55,6 +56,8 @@ def test_a_nan_spoils_its_own_channel_only():
     x = normal(rng, 3, 4, 5, 7)
     x[2, 1, 4, 6] = np.nan
     check_both_passes(rng, x, Strict())
+    y, _, _ = ops.batchnorm_forward(x, *np.ones((2, 4), np.float32))
+    assert np.isnan(y).any(axis=(0, 2, 3)).tolist() == [False, True, False, False]
 
 
 def test_views_of_any_layout():

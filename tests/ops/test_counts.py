@@ -15,16 +15,16 @@ def test_the_sources_lint_clean(target):
 
 
 def test_sgemm():
-    ours, compiled = counts.count(counts.sgemm(1024, 8), counts.Counting("gfx906"))
-    assert ours.multiply_adds >= 0.88 * ours.instructions
-    assert ours.instructions < compiled.instructions and ours.conflicts == 0
+    shipped, opencl = counts.count(counts.sgemm(1024, 8), counts.ProfilingEmulator("gfx906"))
+    assert shipped.multiply_adds >= 0.88 * shipped.instructions
+    assert shipped.instructions < opencl.instructions and shipped.conflicts == 0
     kernel = gcnasm.assemble(ASM / "sgemm.s", target="gfx906").kernels["sgemm"]
     assert kernel.descriptor.vgprs <= 128 and kernel.scratch_bytes == 0
 
 
 def test_sgemm_uses_matrix_instructions_on_cdna():
-    device = counts.Counting("gfx90a")
-    counts.sgemm(128, 4).ours(device)
+    device = counts.ProfilingEmulator("gfx90a")
+    counts.sgemm(128, 4).shipped(device)
     assert device.profiles[0].by_class["matrix"] * 16 * 16 * 4 == 128**3 and device.profiles[0].bank_conflicts == 0
 
 
@@ -43,6 +43,6 @@ def test_sgemm_uses_matrix_instructions_on_cdna():
     ids=lambda case: case.name,
 )
 def test_the_other_kernels(case):
-    ours, compiled = counts.count(case, counts.Counting("gfx906", compute_units=4))
-    assert case.needed <= ours.bytes <= 1.05 * case.needed
-    assert ours.instructions < compiled.instructions and ours.conflicts == 0
+    shipped, opencl = counts.count(case, counts.ProfilingEmulator("gfx906", compute_units=4))
+    assert case.needed_bytes <= shipped.bytes <= 1.05 * case.needed_bytes
+    assert shipped.instructions < opencl.instructions and shipped.conflicts == 0

@@ -39,7 +39,9 @@ def test_with_beta_0_c_is_not_read_and_nans_stay_in_their_rows():
 @pytest.mark.parametrize(("m", "n", "k"), [(0, 3, 2), (3, 0, 2), (3, 2, 0)])
 def test_empty_sides(m, n, k):
     a, b = np.ones((m, k), np.float32), np.ones((k, n), np.float32)
-    np.testing.assert_array_equal(ops.sgemm(a, b), a @ b)
+    np.testing.assert_array_equal(ops.sgemm(a, b), a @ b, strict=True)
+    scaled = ops.sgemm(a, b, np.ones((m, n), np.float32), beta=3)
+    np.testing.assert_array_equal(scaled, np.full((m, n), 3, np.float32), strict=True)
 
 
 def test_a_result_that_is_also_an_input():

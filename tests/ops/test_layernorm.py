@@ -15,15 +15,13 @@ LENGTHS = [1, 2, 3, 11, 16, 30, 97, 256, 521, 1000, 2050, 4099, 8196, 20_011, 33
 def check_t5(x, weight, device):
     results = ops.t5_layernorm(x, weight, device=device)
     assert_close(results, reference.t5_layernorm(x, 1 if weight is None else weight))
-    assert [one.dtype for one in results] == [x.dtype, np.float32]
+    assert [result.dtype for result in results] == [x.dtype, np.float32]
 
 
 def check_backward(rng, x, weight, device, *, is_saved):
-    dy, saved = (
-        normal(rng, *x.shape, dtype=x.dtype),
-        [one.astype(np.float32) for one in reference.layernorm_statistics(x)],
-    )
-    results = ops.layernorm_backward(dy, x, weight, *saved[: 2 * is_saved], device=device)
+    dy = normal(rng, *x.shape, dtype=x.dtype)
+    saved = [statistic.astype(np.float32) for statistic in reference.layernorm_statistics(x)] if is_saved else []
+    results = ops.layernorm_backward(dy, x, weight, *saved, device=device)
     assert_close(results, reference.layernorm_backward(dy, x, 1 if weight is None else weight), 1e-4)
 
 
@@ -42,7 +40,7 @@ def test_several_normalized_axes_and_nans():
     rng = np.random.default_rng(0)
     (dy, x), weight = normal(rng, 2, 2, 3, 5, 7), normal(rng, 5, 7)
     x[1, 2, 4, 6] = np.nan
-    flat_dy, flat_x, flat_weight = (one.reshape(*one.shape[:-2], 35) for one in (dy, x, weight))
+    flat_dy, flat_x, flat_weight = (array.reshape(*array.shape[:-2], 35) for array in (dy, x, weight))
     y, rstd = reference.t5_layernorm(flat_x, flat_weight)
     assert_close(ops.t5_layernorm(x, weight, normalized_dim=2), (y.reshape(x.shape), rstd))
     dx, dweight, dbias = reference.layernorm_backward(flat_dy, flat_x, flat_weight)

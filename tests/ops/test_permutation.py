@@ -4,7 +4,7 @@ import pytest
 import gcnasm
 from gcnasm import ops
 from gcnasm.files import ASM
-from gcnasm.ops.permutation import plan_transpose
+from gcnasm.ops.transpose_plan import plan_transpose
 from gcnasm.runtime import Limits
 from tests.ops.helpers import Strict
 from tests.support import TARGETS
