@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from gcnasm.codeobject import CodeObject, read, read_all
     from gcnasm.diagnostics import AssemblyError, Diagnostic, Error, KernelFault, LaunchError, Report, UsageError
 
-_HOMES = {
+# The module that defines each public name.
+_MODULES = {
     "gcnasm.api.building": ("assemble",),
     "gcnasm.api.devices": ("open_device",),
     "gcnasm.api.linting": ("lint",),
@@ -52,9 +53,9 @@ __all__ = [
 def __getattr__(name: str) -> object:
     if name == "ops":
         return import_module("gcnasm.ops")
-    for home, names in _HOMES.items():
+    for module, names in _MODULES.items():
         if name in names:
-            return getattr(import_module(home), name)
+            return getattr(import_module(module), name)
     raise AttributeError(f"module 'gcnasm' has no attribute {name!r}")
 
 

@@ -1,3 +1,5 @@
-from gcnasm.cli import main
+"""Lets `python -m gcnasm` stand for the command `gcnasm`."""
 
-main(prog_name="gcnasm")
+from gcnasm.cli import run_as_program
+
+run_as_program()

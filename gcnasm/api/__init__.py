@@ -1,1 +1,1 @@
-"""The Python interface: it joins the packages below into lint, assemble and open_device."""
+"""The Python interface. It joins the packages below into lint, assemble and open_device."""

@@ -1,4 +1,4 @@
-"""Opens devices."""
+"""Opens a device by its name: the emulator, a GPU, or whichever can run the code."""
 
 import logging
 import re
@@ -13,6 +13,7 @@ from gcnasm.runtime.hip import HipDevice
 from gcnasm.runtime.hip_calls import Unavailable, may_be_installed
 
 _LOG = logging.getLogger("gcnasm")
+_DEVICE_NAME = re.compile(r"(?P<kind>auto|emu|hip)(?:(?<=hip):(?P<index>[0-9]{1,6}))?")
 
 
 def open_device(
@@ -29,38 +30,49 @@ def open_device(
     With `check` it looks for races, undefined values and missing waits, and a launch that has any raises KernelFault.
     """
     chosen = None if target is None else parse_target(target)
-    if not isinstance(name, str) or not (match := re.fullmatch(r"auto|emu|hip(?::([0-9]{1,6}))?", name)):
+    parsed = _DEVICE_NAME.fullmatch(name) if isinstance(name, str) else None
+    if parsed is None:
         raise UsageError(f"unknown device {name!r}: it can be auto, emu, hip or hip:N")
-    wants_emulator = compute_units is not None or threads is not None or check
-    if name.startswith("hip"):
-        if wants_emulator:
+    has_emulator_options = compute_units is not None or threads is not None or check
+
+    if parsed["kind"] == "hip":
+        if has_emulator_options:
             raise UsageError("a GPU takes none of the emulator's options")
-        gpu = HipDevice(int(match[1] or 0))
-        if chosen and gpu.target and not gpu.target.runs(chosen):
-            raise LaunchError(f"{gpu} cannot run code for {chosen}")
-        return gpu
-    if name == "auto" and not wants_emulator and _has_gpu():
+        return _open_gpu(int(parsed["index"] or 0), chosen)
+
+    if parsed["kind"] == "auto" and not has_emulator_options and _has_gpu():
         gpu = GpuOrEmulator()
         if chosen is None or (gpu.target and gpu.target.runs(chosen)):
             _LOG.info("using %s", gpu)
             return gpu
-    from gcnasm.emulator import Emulator
+
+    from gcnasm.emulator import Emulator  # only now, since it loads LLVM
 
     emulator = Emulator(chosen, compute_units, threads, check=check)
     _LOG.info("using %s", emulator)
     return emulator
 
 
+def _open_gpu(index: int, target: Target | None) -> Device:
+    gpu = HipDevice(index)
+    if target and gpu.target and not gpu.target.runs(target):
+        raise LaunchError(f"{gpu} cannot run code for {target}")
+    return gpu
+
+
 @cache
 def _has_gpu() -> bool:
+    if not may_be_installed():
+        return False
     try:
-        return may_be_installed() and bool(HipDevice())
+        HipDevice()
     except Unavailable:
         return False
+    return True
 
 
 class GpuOrEmulator(HipDevice):
-    """The first GPU, except for code that it cannot run. `module.device` says which has it."""
+    """The first GPU, which hands the emulator any code that it cannot run. `module.device` says which has the code."""
 
     @cached_property
     def emulator(self) -> Device:
@@ -74,7 +86,7 @@ class GpuOrEmulator(HipDevice):
         else:
             name = codes[0].name
             runnable = [code for code in codes if self.target.runs(code.target)]
-        if any(code.is_linked and code.has_metadata for code in runnable):
+        if any(code.is_linked and code.has_metadata for code in runnable):  # HIP loads no others
             return super().load_all(runnable)
         _LOG.warning("%s cannot run %s, so the emulator will", self, name)
         return self.emulator.load_all(codes)

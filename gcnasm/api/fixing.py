@@ -3,69 +3,108 @@
 import re
 from collections import defaultdict
 from dataclasses import replace
+from typing import NamedTuple
 
 from gcnasm.api.linting import LintedBuild, check_source, merged
 from gcnasm.api.settings import Settings
-from gcnasm.diagnostics import Diagnostic, Report
+from gcnasm.diagnostics import Fix, Origin, Report
 from gcnasm.frontend import FlatProgram, Kind, Source
 
-_ROUNDS = 20
-_LAST = ("wait-states", "xnack-clause")  # a wait that is put in is a wait state too, so these come after
+_MOST_ROUNDS = 20
+_RULES_FIXED_LAST = ("wait-states", "xnack-clause")  # a wait that is put in counts as a wait state too
+_LINE_END = re.compile(r"\r\n|\r|\n")
 
 
-def fix(source: Source, settings: Settings) -> tuple[Source, Report]:
-    """The mended source, and what is left to report. An edit that makes anything worse, on any target, is dropped."""
-    checked = check_source(source, settings)
-    for _ in range(_ROUNDS):
-        fixable = [
-            found for one in checked if one.built.program for found in _fixable(one, one.built.program, len(checked))
-        ]
-        fixable = [found for found in fixable if found.rule not in _LAST] or fixable
-        if not fixable:
+class Fixed(NamedTuple):
+    """A source with its fixes applied, and what is left to report in it."""
+
+    source: Source
+    report: Report
+
+
+class _Edit(NamedTuple):
+    """A fix that can safely be applied, with the rule that asks for it and its place."""
+
+    rule: str
+    origin: Origin
+    fix: Fix
+
+
+def fix(source: Source, settings: Settings) -> Fixed:
+    """Fixes and checks again, until nothing is left to fix. Edits that stop any target from building are dropped."""
+    checks = check_source(source, settings)
+    for _ in range(_MOST_ROUNDS):
+        edits = [edit for check in checks for edit in _safe_edits(check, is_only_target=len(checks) == 1)]
+        if not edits:
             break
-        mended = replace(source, text=_edited(source.text, fixable))
-        again = check_source(mended, settings)
-        if any(old.built.code and not new.built.code for old, new in zip(checked, again, strict=True)):
+        first_edits = [edit for edit in edits if edit.rule not in _RULES_FIXED_LAST]
+        edited = replace(source, text=_apply(first_edits or edits, source.text))
+        new_checks = check_source(edited, settings)
+        if any(old.built.code and not new.built.code for old, new in zip(checks, new_checks, strict=True)):
             break
-        source, checked = mended, again
-    return source, merged(one.report for one in checked)
+        source = edited
+        checks = new_checks
+    return Fixed(source, merged(check.report for check in checks))
 
 
-def _fixable(checked: LintedBuild, program: FlatProgram, targets: int) -> list[Diagnostic]:
-    calls: dict[int, set[int]] = defaultdict(set)  # for each line, the macro calls that reach it
+def _safe_edits(check: LintedBuild, *, is_only_target: bool) -> list[_Edit]:
+    program = check.built.program
+    if program is None:
+        return []
+    shared_lines = _lines_of_shared_macros(program)
+    edits = []
+    for finding in check.report.findings:
+        origin = finding.origin
+        if not (finding.fix and origin and origin.file == program.source.name):
+            continue
+        # A new spelling suits one target only. An instruction put into a shared macro would slow all its callers.
+        is_safe = is_only_target if finding.fix.replacement else origin.line not in shared_lines
+        if is_safe:
+            edits.append(_Edit(finding.rule, origin, finding.fix))
+    return edits
+
+
+def _lines_of_shared_macros(program: FlatProgram) -> set[int]:
+    """The numbers of the lines in the named file that more than one macro call reaches."""
+    calls_by_line: dict[int, set[int]] = defaultdict(set)  # each call by its id
     for statement in program.statements:
         if statement.call and statement.line.source is program.source and statement.kind is not Kind.LABEL:
-            calls[statement.line.number].add(id(next((call for call in statement.call.chain() if call.is_macro), None)))
-    return [
-        found
-        for found in checked.report.findings
-        if found.fix
-        and found.origin
-        and found.origin.file == program.source.name
-        # A new spelling suits one target only; an instruction put into a shared macro would slow all its callers.
-        and (targets == 1 if found.fix.replacement else len(calls[found.origin.line]) <= 1)
-    ]
+            innermost_macro = next((call for call in statement.call.chain() if call.is_macro), None)
+            calls_by_line[statement.line.number].add(id(innermost_macro))
+    return {line for line, calls in calls_by_line.items() if len(calls) > 1}
 
 
-def _edited(text: str, findings: list[Diagnostic]) -> str:
-    pieces = re.split(r"(\r\n|\r|\n)", text)  # lines at the even places, and their ends at the odd
-    done = set()
-    for found in findings:
-        assert found.origin and found.fix
-        at, start = 2 * (found.origin.line - 1), found.origin.column - 1
-        if at in done:
+def _apply(edits: list[_Edit], text: str) -> str:
+    """The text with the first edit of each line applied. Every line keeps its own line end."""
+    lines = _LINE_END.split(text)
+    line_ends = _LINE_END.findall(text)
+    usual_line_end = line_ends[0] if line_ends else "\n"
+    line_ends.append("")  # after the last line
+
+    edited_lines = set()
+    for edit in edits:
+        index = edit.origin.line - 1
+        if index in edited_lines:
             continue
-        done.add(at)
-        line = pieces[at]
-        if found.fix.replacement:
-            old = line[start:][: found.origin.length]
-            pieces[at] = (
-                line[:start]
-                + (found.fix.replacement.upper() if old.isupper() else found.fix.replacement)
-                + line[start + len(old) :]
-            )
+        edited_lines.add(index)
+        if edit.fix.replacement:
+            lines[index] = _respelled(lines[index], edit.origin, edit.fix.replacement)
         else:
-            end = (pieces[at + 1 : at + 2] or pieces[1:2] or ["\n"])[0]
-            indent = re.sub(r"[^\t]", " ", line[:start])
-            pieces[at] = line[:start] + "".join(f"{one}{end}{indent}" for one in found.fix.before) + line[start:]
-    return "".join(pieces)
+            lines[index] = _inserted(lines[index], edit.origin, edit.fix.before, line_ends[index] or usual_line_end)
+    return "".join(line + line_end for line, line_end in zip(lines, line_ends, strict=True))
+
+
+def _respelled(line: str, origin: Origin, replacement: str) -> str:
+    """A line with another word at the origin, in capitals if the old word was."""
+    start = origin.column - 1
+    end = start + origin.length
+    if line[start:end].isupper():
+        replacement = replacement.upper()
+    return line[:start] + replacement + line[end:]
+
+
+def _inserted(line: str, origin: Origin, statements: tuple[str, ...], line_end: str) -> str:
+    """A line with statements before the one at the origin, each on a line of its own and in the same column."""
+    start = origin.column - 1
+    indent = re.sub(r"[^\t]", " ", line[:start])
+    return line[:start] + "".join(f"{statement}{line_end}{indent}" for statement in statements) + line[start:]

@@ -1,4 +1,4 @@
-"""Sources, code objects and folders to findings."""
+"""Checks sources, code objects and folders, and gathers the findings."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -7,21 +7,29 @@ from fnmatch import fnmatch
 from typing import NamedTuple
 
 from gcnasm import rules
-from gcnasm.api.building import SourceBuild, build_source, explained
+from gcnasm.api.building import SourceBuild, build_source, explained_findings
 from gcnasm.api.inputs import open_input
 from gcnasm.api.settings import Settings, Targets
 from gcnasm.api.suppression import Suppressions
 from gcnasm.assembler import ToolchainError
+from gcnasm.codeobject import Binary
 from gcnasm.diagnostics import Diagnostic, Error, Report, Unchecked, fold
 from gcnasm.files import StrPath
 from gcnasm.frontend import Defines, NoTarget, Source
 from gcnasm.isa import Target
 
-_SUFFIXES = (".s", ".S", ".co", ".hsaco")
+_SUFFIXES_IN_FOLDERS = (".s", ".S", ".co", ".hsaco")
+
+
+class LintInput(NamedTuple):
+    """A file to be checked."""
+
+    path: str
+    is_from_folder: bool  # it was found in a folder, and not named; if it cannot be checked, that is no error
 
 
 class LintedBuild(NamedTuple):
-    """One source for one target. The findings are not yet folded."""
+    """One source, built and checked for one target. Repeated findings are not yet folded."""
 
     built: SourceBuild
     report: Report
@@ -41,98 +49,122 @@ def lint(
 
     What is not given here comes from the nearest gcnasm.toml, or [tool.gcnasm] in pyproject.toml.
     """
-    settings, report = Settings.of(target, defines, include_dirs, select, ignore, clang), Report()
-    for name in files_in(os.fspath(path), settings):
-        report.extend(lint_file(name, settings, is_found=name != os.fspath(path)))
+    settings = Settings.of(target, defines, include_dirs, select, ignore, clang)
+    report = Report()
+    for file in files_in(os.fspath(path), settings):
+        report.extend(lint_file(file, settings))
     return report
 
 
-def files_in(path: str, settings: Settings) -> list[str]:
+def files_in(path: str, settings: Settings) -> list[LintInput]:
+    """The file that a path names, or the sources and code objects under a folder that are not hidden or excluded."""
     if not os.path.isdir(path):
-        return [path]
+        return [LintInput(path, is_from_folder=False)]
     excluded = settings.configured(path).exclude
-    found: list[str] = []
 
-    def is_wanted(name: str) -> bool:
-        return not os.path.basename(name).startswith(".") and not any(
-            fnmatch(os.path.abspath(name), one) for one in excluded
-        )
+    def is_wanted(folder: str, name: str) -> bool:
+        full_path = os.path.abspath(os.path.join(folder, name))
+        return not name.startswith(".") and not any(fnmatch(full_path, pattern) for pattern in excluded)
 
-    for folder, folders, names in os.walk(path):
-        folders[:] = sorted(name for name in folders if is_wanted(os.path.join(folder, name)))
-        found += filter(is_wanted, (os.path.join(folder, name) for name in sorted(names) if name.endswith(_SUFFIXES)))
-    return found
+    files = []
+    for folder, subfolders, names in os.walk(path):
+        subfolders[:] = sorted(name for name in subfolders if is_wanted(folder, name))  # where os.walk goes next
+        for name in sorted(names):
+            if name.endswith(_SUFFIXES_IN_FOLDERS) and is_wanted(folder, name):
+                files.append(LintInput(os.path.join(folder, name), is_from_folder=True))
+    return files
 
 
-def lint_file(path: str, settings: Settings, *, is_found: bool = False) -> Report:
-    """A file that was only found in a folder is listed as unchecked, where one that was named would be an error."""
-    settings = settings.configured(path)
+def lint_file(file: LintInput, settings: Settings) -> Report:
+    """Checks one file, with the project's configuration added to the settings."""
+    settings = settings.configured(file.path)
     try:
-        opened = open_input(path)
-        if not isinstance(opened, Source):
-            codes = opened.runnable_on(settings.targets) or opened.all()
-            return merged(
-                rules.check(rules.LintContext(code.name, code.target, code, None), settings.wants) for code in codes
-            )
-        return merged(one.report for one in check_source(opened, settings))
+        opened = open_input(file.path)
+        if isinstance(opened, Binary):
+            return _check_binary(opened, settings)
+        return merged(check.report for check in check_source(opened, settings))
     except Error as error:
-        if not is_found or isinstance(error, ToolchainError):
+        if not file.is_from_folder or isinstance(error, ToolchainError):
             raise
-        return Report([], [Unchecked(path, None, str(error))])
+        return Report(unchecked=[Unchecked(file.path, None, str(error))])
 
 
 def merged(reports: Iterable[Report]) -> Report:
-    result = Report()
+    """Several reports as one, with repeated findings folded."""
+    whole = Report()
     for report in reports:
-        result.extend(report)
-    return Report(fold(result.findings), result.unchecked)
+        whole.extend(report)
+    return Report(fold(whole.findings), whole.unchecked)
 
 
-def builds(source: Source, settings: Settings, *, debug: bool = False) -> Iterator[SourceBuild]:
-    """One for each target that was asked for; else for the file's own; else for each that is configured."""
+def check_source(source: Source, settings: Settings, *, flow: bool = True, debug: bool = False) -> list[LintedBuild]:
+    """Builds and checks a source for each of its targets. `flow` runs the rules that follow the flow of control."""
+    return [
+        LintedBuild(built, _check_build(source, built, settings, flow=flow))
+        for built in _builds(source, settings, debug=debug)
+    ]
+
+
+def _check_binary(binary: Binary, settings: Settings) -> Report:
+    """Checks the code objects that the targets can run, or all if they can run none."""
+    codes = binary.runnable_on(settings.targets) or binary.all()
+    return merged(rules.check(rules.LintContext(code.name, code.target, code, None), settings.wants) for code in codes)
+
+
+def _builds(source: Source, settings: Settings, *, debug: bool) -> Iterator[SourceBuild]:
+    """A build for each target that was asked for; failing that, for the file's own; or else for each configured one."""
 
     def build_for(target: Target | None) -> SourceBuild:
         return build_source(source, target, settings.options, clang=settings.clang, debug=debug)
 
+    if settings.targets:
+        yield from map(build_for, settings.targets)
+        return
     try:
-        yield from map(build_for, settings.targets or (None,))
+        yield build_for(None)
     except NoTarget:
         if not settings.fallback_targets:
             raise
         yield from map(build_for, settings.fallback_targets)
 
 
-def check_source(source: Source, settings: Settings, *, flow: bool = True, debug: bool = False) -> list[LintedBuild]:
-    return [
-        LintedBuild(built, _check(source, built, settings, flow)) for built in builds(source, settings, debug=debug)
-    ]
-
-
-def _check(source: Source, built: SourceBuild, settings: Settings, flow: bool) -> Report:
+def _check_build(source: Source, built: SourceBuild, settings: Settings, *, flow: bool) -> Report:
+    """The findings of a build and of the rules, without those that are turned off, in the order of the source."""
     program = built.program
     if program is None:
         return Report(built.findings, [Unchecked(source.name, None, "no rule ran: the source cannot be read")])
     report = rules.check(rules.LintContext(source.name, program.target, built.code, program), settings.wants, flow=flow)
-    own = [one for one in explained(built) if one not in report.findings]
+    from_build = [finding for finding in explained_findings(built) if finding not in report.findings]
     suppressions = Suppressions(program.sources)
-    findings = [one for one in own + report.findings if settings.wants(one.rule) and not suppressions.hides(one)]
-    return replace(report, findings=sorted(_with_causes_joined(findings), key=_position))
+    findings = [
+        finding
+        for finding in from_build + report.findings
+        if settings.wants(finding.rule) and not suppressions.hides(finding)
+    ]
+    return replace(report, findings=sorted(_with_causes_joined(findings), key=_source_order))
 
 
 def _with_causes_joined(findings: list[Diagnostic]) -> list[Diagnostic]:
-    """Where an operand is refused because its brackets were left out, one finding says both."""
-    bare = {one.origin: one for one in findings if one.rule == "register-as-constant"}
-    refused = {one.origin for one in findings if one.rule == "unsupported-operand"} & bare.keys()
-    return [
-        replace(one, help=bare[one.origin].help) if one.origin in refused else one
-        for one in findings
-        if one.origin not in refused or one.rule != "register-as-constant"
-    ]
+    """Where an operand is refused because its brackets were left out, makes one finding of the two that say so."""
+    refused = {finding.origin for finding in findings if finding.rule == "unsupported-operand"}
+    causes = {
+        finding.origin: finding
+        for finding in findings
+        if finding.rule == "register-as-constant" and finding.origin in refused
+    }
+    joined = []
+    for finding in findings:
+        cause = causes.get(finding.origin)
+        if cause is None:
+            joined.append(finding)
+        elif finding.rule != cause.rule:
+            joined.append(replace(finding, help=cause.help))
+    return joined
 
 
-def _position(found: Diagnostic) -> tuple[int, ...]:
-    """Findings come in the order of the file that was named, by the calls that lead to them."""
-    lines = (
-        [note.line or 0 for note in reversed(found.origin.calls)] + [found.origin.line] if found.origin else [1 << 60]
-    )
-    return tuple(lines)
+def _source_order(finding: Diagnostic) -> tuple[float, ...]:
+    """Orders findings by the line in the named file, then by each call's line. Those with no line come last."""
+    if finding.origin is None:
+        return (float("inf"),)
+    call_lines = [call.line or 0 for call in reversed(finding.origin.calls)]
+    return (*call_lines, finding.origin.line)

@@ -1,33 +1,30 @@
-"""What lint is asked to do, from its arguments and from the project's configuration."""
+"""What lint is asked to do, by its arguments and by the project's configuration."""
 
 import os
-import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Any
 
-from gcnasm.diagnostics import UsageError, join
-from gcnasm.files import StrPath, read_bytes
+from gcnasm.api.configuration import Configuration, find_configuration
+from gcnasm.diagnostics import UsageError
+from gcnasm.files import StrPath
 from gcnasm.frontend import Defines, Options
 from gcnasm.isa import Target, parse_target
 from gcnasm.rules import static_rule_named
 
 Targets = str | Target | Iterable[str | Target] | None
-_LISTS = ("target", "include-dirs", "select", "ignore", "exclude")
 
 
 @dataclass(frozen=True)
 class Settings:
-    """`fallback_targets` serve a file that names none. An empty `select` means every rule."""
+    """How a file is built and checked."""
 
     targets: tuple[Target, ...] = ()
     options: Options = field(default_factory=Options)
-    select: frozenset[str] = frozenset()
+    select: frozenset[str] = frozenset()  # the rules to report; empty means every rule
     ignore: frozenset[str] = frozenset()
     clang: str | None = None
-    fallback_targets: tuple[Target, ...] = ()
-    exclude: tuple[str, ...] = ()
+    fallback_targets: tuple[Target, ...] = ()  # for a file that names none, if `targets` is empty
+    exclude: tuple[str, ...] = ()  # patterns of the absolute paths to leave out of a folder
 
     @classmethod
     def of(
@@ -39,73 +36,60 @@ class Settings:
         ignore: Iterable[str] | None = None,
         clang: StrPath | None = None,
     ) -> "Settings":
-        given = (
-            target if isinstance(target, Iterable) and not isinstance(target, str) else [target] * (target is not None)
-        )
-        targets = tuple(dict.fromkeys(parse_target(one) for one in given))  # type: ignore[arg-type]
+        """Settings from arguments as a user gives them. Raises UsageError."""
         return cls(
-            targets,
-            Options.of(defines, include_dirs),
-            _rules(select),
-            _rules(ignore),
-            os.fspath(clang) if clang else None,
+            targets=_parse_targets(target),
+            options=Options.of(defines, include_dirs),
+            select=_parse_rule_names(select),
+            ignore=_parse_rule_names(ignore),
+            clang=os.fspath(clang) if clang else None,
         )
 
     def wants(self, rule: str) -> bool:
+        """Whether a rule's findings are to be reported."""
         return rule not in self.ignore and (not self.select or rule in self.select)
 
     def configured(self, path: str) -> "Settings":
         """These settings, with the gaps filled from the nearest gcnasm.toml or pyproject.toml above a path."""
-        found = _configuration(Path(os.path.abspath(path)))
-        if found is None:
+        configuration = find_configuration(path)
+        if configuration is None:
             return self
-        file, table = found
-        try:
-            theirs = _parse(table, file.parent)
-        except UsageError as error:
-            raise UsageError(f"{file}: {error}") from None
-        defines = dict(theirs.options.defines) | dict(self.options.defines)
-        options = Options(tuple(defines.items()), self.options.include_dirs + theirs.options.include_dirs)
-        chosen = {"select": self.select or theirs.select, "ignore": self.ignore | (theirs.ignore - self.select)}
-        return replace(self, options=options, fallback_targets=theirs.targets, exclude=theirs.exclude, **chosen)  # type: ignore[arg-type]
+        project = _settings_in(configuration)
+        defines = dict(project.options.defines) | dict(self.options.defines)
+        return replace(
+            self,
+            options=Options(tuple(defines.items()), self.options.include_dirs + project.options.include_dirs),
+            select=self.select or project.select,
+            ignore=self.ignore | (project.ignore - self.select),
+            fallback_targets=project.targets,
+            exclude=configuration.exclude,
+        )
 
 
-def _rules(given: Iterable[str] | None) -> frozenset[str]:
-    names = {
-        name.strip() for text in ([given] if isinstance(given, str) else given or ()) for name in text.split(",")
-    } - {""}
+def _parse_rule_names(given: Iterable[str] | None) -> frozenset[str]:
+    """The rules that a text, or several, name with commas between. Raises UsageError for a name that is no rule's."""
+    texts = [given] if isinstance(given, str) else given or ()
+    names = {name.strip() for text in texts for name in text.split(",") if name.strip()}
     return frozenset(static_rule_named(name).name for name in sorted(names))
 
 
-def _configuration(path: Path) -> tuple[Path, Any] | None:
-    for folder in (path, *path.parents):
-        for file in (folder / "gcnasm.toml", folder / "pyproject.toml"):
-            text = read_bytes(file).decode("utf-8-sig", "replace") if os.path.isfile(file) else None
-            if text is None or (file.name == "pyproject.toml" and "gcnasm" not in text):
-                continue
-            try:
-                data = tomllib.loads(text)
-            except tomllib.TOMLDecodeError as error:
-                raise UsageError(f"{file} is not valid TOML: {error}") from None
-            table = data["tool"].get("gcnasm") if isinstance(data.get("tool"), dict) else None
-            if table is not None or file.name == "gcnasm.toml":
-                return file, data if table is None else table
-    return None
+def _parse_targets(given: Targets) -> tuple[Target, ...]:
+    """No target, one or several, each only once."""
+    if given is None:
+        return ()
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        return (parse_target(given),)
+    return tuple(dict.fromkeys(parse_target(target) for target in given))
 
 
-def _parse(table: Any, folder: Path) -> Settings:
-    if not isinstance(table, Mapping):
-        raise UsageError("[tool.gcnasm] must be a table")
-    values = {str(key).replace("_", "-").replace("targets", "target"): value for key, value in table.items()}
-    for key, value in values.items():
-        if key not in (*_LISTS, "defines"):
-            raise UsageError(f"there is no setting {key}: there are {join((*_LISTS, 'defines'))}")
-        values[key] = [value] if isinstance(value, str) else value
-        is_names = isinstance(values[key], list) and all(isinstance(item, str) for item in values[key])
-        if not (isinstance(value, Mapping) if key == "defines" else is_names):
-            raise UsageError(f"{key} must be {'a table' if key == 'defines' else 'a string, or a list of strings'}")
-    folders = [folder / name for name in values.get("include-dirs", ())]
-    settings = Settings.of(
-        values.get("target"), values.get("defines"), folders, values.get("select"), values.get("ignore")
-    )
-    return replace(settings, exclude=tuple(os.fspath(folder / pattern) for pattern in values.get("exclude", ())))
+def _settings_in(configuration: Configuration) -> Settings:
+    try:
+        return Settings.of(
+            configuration.targets,
+            configuration.defines,
+            configuration.include_dirs,
+            configuration.select,
+            configuration.ignore,
+        )
+    except UsageError as error:
+        raise UsageError(f"{configuration.file}: {error}") from None

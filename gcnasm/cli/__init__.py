@@ -1,4 +1,4 @@
-"""The command line. Each command is a module, loaded only when it is used."""
+"""The command line. Each command is a module, which is imported only when it is used."""
 
 import gc
 import os
@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from gcnasm.cli.output import fail
+from gcnasm.cli.output import BROKEN_PIPE, INTERRUPTED, fail
 from gcnasm.diagnostics import Error
 from gcnasm.version import __version__
 
@@ -27,10 +27,12 @@ _COMMANDS = (
     "doctor",
     "verify",
 )
-_INTERRUPTED, _BROKEN_PIPE = 130, 141  # as a shell reports SIGINT and SIGPIPE
+_RARE_COLLECTION = (200_000, 50, 100)  # thresholds of the garbage collector's three generations
 
 
 class _Commands(click.Group):
+    """Finds each command's module, and turns what a command raises into a message and an exit status."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 
@@ -38,22 +40,20 @@ class _Commands(click.Group):
         return import_module(f"gcnasm.cli.{cmd_name}").command if cmd_name in _COMMANDS else None
 
     def invoke(self, ctx: click.Context) -> Any:
-        gc.set_threshold(200_000, 50, 100)  # a large source makes millions of objects, and none of them is garbage
         try:
             try:
                 return super().invoke(ctx)
             finally:
-                sys.stdout.flush()
-                gc.freeze()  # or the exit goes through them all
+                sys.stdout.flush()  # here, so that a closed pipe is caught below
         except Error as error:
             fail(error)
         except KeyboardInterrupt as interrupt:
             for note in getattr(interrupt, "__notes__", ()):
                 click.echo(f"\n{note}", err=True)
-            sys.exit(_INTERRUPTED)
+            sys.exit(INTERRUPTED)
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit complains
-            sys.exit(_BROKEN_PIPE)
+            sys.exit(BROKEN_PIPE)
         except (OSError, MemoryError) as error:
             fail(Error(str(error) or "out of memory"))
 
@@ -67,3 +67,15 @@ def main() -> None:
     Example:
       gcnasm lint kernel.s --target gfx906
     """
+
+
+def run_as_program() -> None:
+    """Runs `main` in a process of its own, whose garbage collector it may tune.
+
+    A large source makes millions of objects, and none of them is garbage. So the collector runs rarely, and not at exit.
+    """
+    gc.set_threshold(*_RARE_COLLECTION)
+    try:
+        main(prog_name="gcnasm")
+    finally:
+        gc.freeze()

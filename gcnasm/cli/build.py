@@ -1,8 +1,8 @@
-"""gcnasm build"""
+"""`gcnasm build` assembles and links a source."""
 
 import click
 
-from gcnasm.api.building import emptiness
+from gcnasm.api.building import warning_if_empty
 from gcnasm.api.inputs import open_source
 from gcnasm.api.settings import Settings
 from gcnasm.cli.options import SOURCE_TARGET, clang_option, source_options, target_option
@@ -43,6 +43,7 @@ def command(
     """
     settings = Settings.of(targets, defines, include_dirs, clang=clang).configured(src)
     codes = build_checked(open_source(src), settings, debug=debug, strict=strict, flow=not no_lint)
-    for warning in filter(None, map(emptiness, codes)):
-        say(f"warning: {one_line(warning)}", err=True)
+    for code in codes:
+        if warning := warning_if_empty(code):
+            say(f"warning: {one_line(warning)}", err=True)
     write_atomically(output, pack(codes) if len(codes) > 1 else codes[0].data)

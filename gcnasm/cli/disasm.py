@@ -1,11 +1,11 @@
-"""gcnasm disasm"""
+"""`gcnasm disasm` prints a code object as a source."""
 
 import click
 
-from gcnasm.api.disassembly import disassemble
 from gcnasm.cli.options import target_option
 from gcnasm.cli.sources import open_codes
 from gcnasm.codeobject.files import only
+from gcnasm.disassembler import disassemble
 from gcnasm.files import write_atomically
 from gcnasm.isa import Target
 

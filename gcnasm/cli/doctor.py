@@ -1,4 +1,4 @@
-"""gcnasm doctor"""
+"""`gcnasm doctor` shows which clang and which devices were found."""
 
 import platform
 import sys
@@ -7,7 +7,7 @@ import click
 
 from gcnasm.assembler import find_toolchain, toolchains
 from gcnasm.cli.options import clang_option
-from gcnasm.cli.output import FAILED, show_table
+from gcnasm.cli.output import FAILED, SUCCEEDED, show_table
 from gcnasm.diagnostics import Error
 from gcnasm.emulator.backends.cpu.compiler import cache_folder
 from gcnasm.emulator.backends.cpu.host import host
@@ -28,25 +28,36 @@ def command(clang: str | None) -> None:
       gcnasm doctor
     """
     rows = [("gcnasm", f"{__version__}, on Python {platform.python_version()}")]
+    status = SUCCEEDED
     try:
-        chosen = find_toolchain(parse_target(DEFAULT_TARGET), clang)
-        rows += [
-            ("clang", f"{' '.join(chosen.clang)} (version {chosen.version}, {chosen.provider})"),
-            ("lld", " ".join(chosen.lld)),
-        ]
-        rows += [
-            ("also found", f"{' '.join(one.clang)} (version {one.version})") for one in toolchains() if one != chosen
-        ]
-        rows += [("emulator", f"{host().cpu}, {host().width} lanes at a time"), ("cache", str(cache_folder()))]
+        rows += _toolchain_rows(clang)
+        rows.append(("emulator", f"{host().cpu}, {host().width} lanes at a time"))
+        rows.append(("cache", str(cache_folder())))
     except Error as error:
         rows.append(("problem", str(error)))
-    show_table(("", ""), [*rows, *(("HIP", text) for text in _gpus())])
-    sys.exit(FAILED if rows[-1][0] == "problem" else 0)
+        status = FAILED
+    rows += [("HIP", line) for line in _describe_gpus()]
+    show_table(("", ""), rows)
+    sys.exit(status)
 
 
-def _gpus() -> list[str]:
+def _toolchain_rows(clang: str | None) -> list[tuple[str, str]]:
+    chosen = find_toolchain(parse_target(DEFAULT_TARGET), clang)
+    rows = [
+        ("clang", f"{' '.join(chosen.clang)} (version {chosen.version}, {chosen.provider})"),
+        ("lld", " ".join(chosen.lld)),
+    ]
+    for other in toolchains():
+        if other != chosen:
+            rows.append(("also found", f"{' '.join(other.clang)} (version {other.version})"))
+    return rows
+
+
+def _describe_gpus() -> list[str]:
+    """A line for each GPU, or one that says why there is none."""
     try:
-        devices = map(HipDevice, range(max(Hip()("GetDeviceCount"), 1)))
+        count = Hip()("GetDeviceCount")
+        devices = [HipDevice(index) for index in range(max(count, 1))]  # with none, the first gives the reason
         return [f"{device}, {device.compute_units} compute units" for device in devices]
     except Error as error:
         return [str(error)]

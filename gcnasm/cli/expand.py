@@ -1,4 +1,4 @@
-"""gcnasm expand"""
+"""`gcnasm expand` prints a source with its macros expanded."""
 
 import sys
 
@@ -24,7 +24,8 @@ def command(src: str, target: Target | None, defines: Defines, include_dirs: lis
     Example:
       gcnasm expand kernel.s --target gfx906 > flat.s
     """
-    settings, source = Settings.of(target, defines, include_dirs).configured(src), open_source(src)
+    settings = Settings.of(target, defines, include_dirs).configured(src)
+    source = open_source(src)
     try:
         program = expand_source(source, target, settings.options)
     except NoTarget:

@@ -1,4 +1,4 @@
-"""gcnasm extract"""
+"""`gcnasm extract` writes each code object in a file to a file of its own."""
 
 from collections import Counter
 from pathlib import Path
@@ -27,14 +27,15 @@ def command(file: str, output: str, target: Target | None) -> None:
     """
     binary = Binary.open(file)
     codes = binary.fitting(target) if target else binary.all()
-    counts = Counter[str]()
     try:
         Path(output).mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise UsageError(f"cannot make the folder {output}: {error.strerror}") from None
+    written: Counter[str] = Counter()
     for code in codes:
-        name = code.target.as_written.replace(":", "_")  # from gcnasm's own table: no text of the file gets into a path
-        counts[name] += 1
-        path = Path(output, f"{Path(file).stem}-{name}{f'-{counts[name]}' * (counts[name] > 1)}.co")
+        target_id = code.target.as_written.replace(":", "_")  # from gcnasm's table: the file's own text is in no path
+        written[target_id] += 1
+        number = f"-{written[target_id]}" if written[target_id] > 1 else ""
+        path = Path(output, f"{Path(file).stem}-{target_id}{number}.co")
         code.save(path)
         say(str(path))

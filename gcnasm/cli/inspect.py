@@ -1,4 +1,4 @@
-"""gcnasm inspect"""
+"""`gcnasm inspect` describes code objects and their kernels."""
 
 import json
 import sys
@@ -8,12 +8,16 @@ from typing import Any
 
 import click
 
-from gcnasm.api.inspection import c_structs, describe, kernels_of
+from gcnasm.api.c_header import c_structs
+from gcnasm.api.inspection import describe, kernels_of
 from gcnasm.cli.options import target_option
 from gcnasm.cli.output import uses_colour, write
 from gcnasm.cli.sources import open_codes
 from gcnasm.diagnostics import UsageError, one_line
 from gcnasm.isa import Target
+
+_JSON_PIECES_PER_WRITE = 10_000
+_LARGEST_BLOCK = 1024  # for a kernel that gives no limit of its own
 
 
 @click.command("inspect")
@@ -41,18 +45,19 @@ def command(file: str, target: Target | None, name_part: str, style: str, c_stru
         _show_json({"code_objects": [describe(code, name_part) for code in codes]})
     else:
         for code in codes:
-            _show(describe(code, name_part))
+            _show_text(describe(code, name_part))
 
 
 def _show_json(document: dict[str, Any]) -> None:
-    """A library's description is millions of pieces: too many to hold at once, or to write one by one."""
+    """Writes JSON in batches. A library's is millions of pieces: too many to hold at once, or to write one by one."""
     pieces = json.JSONEncoder(indent=1).iterencode(document)
-    while batch := "".join(islice(pieces, 10_000)):
+    while batch := "".join(islice(pieces, _JSON_PIECES_PER_WRITE)):
         sys.stdout.write(batch)
     sys.stdout.write("\n")
 
 
-def _show(code: dict[str, Any]) -> None:
+def _show_text(code: dict[str, Any]) -> None:
+    """Prints what `describe` gives for one code object."""
     features = ", ".join(f"{mode} {setting}" for mode, setting in code["features"].items()) or "none"
     version = f"{code['version']}, {'linked' if code['linked'] else 'relocatable'}"
     rows = [("target", code["target"]), ("features", features), ("version", version), ("ROCm", code["rocm"])]
@@ -65,16 +70,21 @@ def _resources(kernel: dict[str, Any]) -> list[tuple[str, str]]:
     registers = f"{kernel['vgprs']} VGPRs, {kernel['sgprs']} SGPRs"
     if kernel["agprs"]:
         registers += f", {kernel['agprs']} AGPRs"
-    waves, most, limit = kernel["occupancy"].values()
-    occupancy = f"{waves} of {most} waves a SIMD"
-    if limit:
-        occupancy += f", limited by {limit}"
-    required = kernel["required_block"]
+
+    occupancy = kernel["occupancy"]
+    waves = f"{occupancy['waves_per_simd']} of {occupancy['of']} waves a SIMD"
+    if occupancy["limited_by"]:
+        waves += f", limited by {occupancy['limited_by']}"
+
+    if kernel["required_block"]:
+        block = " x ".join(map(str, kernel["required_block"]))
+    else:
+        block = f"up to {kernel['max_block'] or _LARGEST_BLOCK:,}"
     return [
         ("registers", registers),
         ("memory", f"{kernel['lds_bytes']:,} bytes of LDS, {kernel['scratch_bytes']:,} of scratch a lane"),
-        ("block", " x ".join(map(str, required)) if required else f"up to {kernel['max_block'] or 1024:,}"),
-        ("occupancy", occupancy),
+        ("block", block),
+        ("occupancy", waves),
     ]
 
 

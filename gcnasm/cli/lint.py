@@ -1,19 +1,21 @@
-"""gcnasm lint"""
+"""`gcnasm lint` checks sources and code objects, and can fix sources."""
 
 import json
 import os
 import sys
 from collections.abc import Iterator
+from enum import Enum, auto
 from functools import partial
 from typing import NamedTuple
 
 import click
 
 from gcnasm.api.inputs import STDIN, open_input
-from gcnasm.api.linting import files_in, lint_file
+from gcnasm.api.linting import LintInput, files_in, lint_file
 from gcnasm.api.settings import Settings
 from gcnasm.cli.options import SOURCE_TARGET, clang_option, completer, source_options, target_option
-from gcnasm.cli.output import FAILED, MISUSED, say, show_error, show_findings, track, write
+from gcnasm.cli.output import FAILED, MISUSED, SUCCEEDED, say, show_error, show_findings, write
+from gcnasm.cli.progress import track
 from gcnasm.diagnostics import Error, Report, UsageError, one_line, plural
 from gcnasm.files import edit, is_read_only
 from gcnasm.frontend import Defines, Source
@@ -22,10 +24,29 @@ from gcnasm.rules import descriptions, static_rule_names
 
 _rules_option = partial(click.option, multiple=True, metavar="RULE,...", shell_complete=completer(static_rule_names))
 
+_FEWEST_FILES_IN_PARALLEL = 3
+
+
+class _Action(Enum):
+    """What is done with each file."""
+
+    CHECK = auto()
+    FIX = auto()
+    DIFF = auto()  # work out the fixes, and only show them
+
+
+class _Change(NamedTuple):
+    """A source before and after its fixes."""
+
+    old: Source
+    new: Source
+
 
 class _Outcome(NamedTuple):
+    """What came of one file. Workers only work this out; the main process prints and writes."""
+
     report: Report
-    change: tuple[Source, Source] | None = None
+    change: _Change | None = None
     error: Error | None = None
     left_read_only: str | None = None  # the name of a file that --fix would have changed
 
@@ -60,85 +81,117 @@ def command(
     Example:
       gcnasm lint kernel.s --target gfx803 --target gfx906 -D TILE=64
     """
-    if fix and not diff and STDIN in paths:
+    action = _Action.CHECK
+    if diff:
+        action = _Action.DIFF
+    elif fix:
+        action = _Action.FIX
+    if action is _Action.FIX and STDIN in paths:
         raise UsageError("--fix cannot rewrite standard input: use --diff")
-    if diff and style != "text":
+    if action is _Action.DIFF and style != "text":
         raise UsageError(f"--diff prints a patch, so it cannot go with --format {style}")
     settings = Settings.of(targets, defines, include_dirs, select, ignore, clang)
-    jobs = list(dict.fromkeys((name, name != path) for path in paths for name in files_in(path, settings)))
-    report, status = Report(), 0
-    for outcome in track(_run(jobs, settings, mend=fix or diff, saves=not diff), len(jobs), "Checking"):
+    files = list(dict.fromkeys(file for path in paths for file in files_in(path, settings)))
+
+    report = Report()
+    status = SUCCEEDED
+    for outcome in track(_process_all(files, settings, action), len(files), "Checking"):
         report.extend(outcome.report)
-        if outcome.error:
-            status = max(status, show_error(outcome.error))
-        elif outcome.change and diff:
-            _show_diff(*outcome.change)
-            status = max(status, FAILED)
-        elif outcome.change:
-            status = max(status, _save(*outcome.change))
-        elif outcome.left_read_only:
-            say(one_line(f"not fixed: {outcome.left_read_only} is read-only"), err=True)
-    if not (status == MISUSED and len(jobs) == 1):
-        _show(report, style, len(jobs), beside_diff=diff)
-    sys.exit(max(status, FAILED * bool(report.findings or (strict and report.unchecked))))
+        status = max(status, _act_on(outcome, action))
+    if status == MISUSED and len(files) == 1:  # its error has been shown, and there is nothing to sum up
+        sys.exit(status)
+
+    _show_report(report, style, len(files), beside_diff=diff)
+    if report.findings or (strict and report.unchecked):
+        status = max(status, FAILED)
+    sys.exit(status)
 
 
-def _run(jobs: list[tuple[str, bool]], settings: Settings, *, mend: bool, saves: bool) -> Iterator[_Outcome]:
-    work = partial(_one, settings=settings, mend=mend, saves=saves)
-    if len(jobs) < 3 or (STDIN, False) in jobs:
-        yield from map(work, jobs)
+def _process_all(files: list[LintInput], settings: Settings, action: _Action) -> Iterator[_Outcome]:
+    """The outcome of each file, in order. Several files are shared among worker processes."""
+    process = partial(_process, settings=settings, action=action)
+    if len(files) < _FEWEST_FILES_IN_PARALLEL or any(file.path == STDIN for file in files):
+        yield from map(process, files)
         return
     import multiprocessing
     import signal
 
-    count = min(len(jobs), os.cpu_count() or 1)
-    with multiprocessing.Pool(count, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
-        yield from pool.imap(work, jobs)
+    workers = min(len(files), os.cpu_count() or 1)
+    ignore_ctrl_c = (signal.SIGINT, signal.SIG_IGN)  # the main process ends the workers
+    with multiprocessing.Pool(workers, initializer=signal.signal, initargs=ignore_ctrl_c) as pool:
+        yield from pool.imap(process, files)
 
 
-def _one(job: tuple[str, bool], settings: Settings, mend: bool, saves: bool) -> _Outcome:
-    path, is_found = job
+def _process(file: LintInput, settings: Settings, action: _Action) -> _Outcome:
     try:
-        if not mend:
-            return _Outcome(lint_file(path, settings, is_found=is_found))
-        from gcnasm.api.fixing import fix
-
-        try:
-            if isinstance(source := open_input(path), Source):
-                mended, report = fix(source, settings.configured(path))
-                if mended.text == source.text:
-                    return _Outcome(report)
-                if saves and is_read_only(path):
-                    return _Outcome(lint_file(path, settings), left_read_only=path)
-                return _Outcome(report, (source, mended))
-        except Error:
-            if not is_found:
-                raise
-        return _one(job, settings, mend=False, saves=False)
+        outcome = None if action is _Action.CHECK else _fix(file, settings, action)
+        return outcome or _Outcome(lint_file(file, settings))
     except Error as error:
         return _Outcome(Report(), error=error)
 
 
-def _save(old: Source, new: Source) -> int:
-    """Returns the exit status that goes with it, so that one file's failure does not stop the others."""
+def _fix(file: LintInput, settings: Settings, action: _Action) -> _Outcome | None:
+    """Works out a source's fixes. Gives None for a file that can only be checked."""
+    from gcnasm.api.fixing import fix
+
+    try:
+        source = open_input(file.path)
+        if not isinstance(source, Source):
+            return None
+        fixed = fix(source, settings.configured(file.path))
+    except Error:
+        if file.is_from_folder:
+            return None  # checking lists it as unchecked
+        raise
+    if fixed.source.text == source.text:
+        return _Outcome(fixed.report)
+    if action is _Action.FIX and is_read_only(file.path):
+        return _Outcome(lint_file(file, settings), left_read_only=file.path)
+    return _Outcome(fixed.report, _Change(source, fixed.source))
+
+
+def _act_on(outcome: _Outcome, action: _Action) -> int:
+    """Shows a file's error, or shows or saves its change. Returns the exit status that goes with that."""
+    if outcome.error:
+        return show_error(outcome.error)
+    if outcome.change and action is _Action.DIFF:
+        _show_diff(outcome.change)
+        return FAILED
+    if outcome.change:
+        return _save(outcome.change)
+    if outcome.left_read_only:
+        say(one_line(f"not fixed: {outcome.left_read_only} is read-only"), err=True)
+    return SUCCEEDED
+
+
+def _save(change: _Change) -> int:
+    """Rewrites a file, and returns an exit status, so that one file's failure does not stop the others."""
+    old, new = change
     try:
         edit(new.name, old.encode(old.text), new.encode(new.text))
     except UsageError as error:
         return show_error(error)
     say(one_line(f"fixed {new.name}"), err=True)
-    return 0
+    return SUCCEEDED
 
 
-def _show_diff(old: Source, new: Source) -> None:
-    from difflib import unified_diff
+def _show_diff(change: _Change) -> None:
+    """Prints a unified diff. It is made of bytes, so that comments in any encoding come through unchanged."""
+    from difflib import diff_bytes, unified_diff
 
-    before, after = (one.text.encode(errors="surrogateescape").decode("latin-1").split("\n") for one in (old, new))
-    lines = unified_diff(before[: -1 if not before[-1] else None], after[: -1 if not after[-1] else None], lineterm="")
-    header = os.fsencode(f"--- {old.name}\n+++ {new.name}\n")
-    click.echo(header + "\n".join(list(lines)[2:]).encode("latin-1"))
+    def lines_of(source: Source) -> list[bytes]:
+        lines = source.text.encode(errors="surrogateescape").split(b"\n")
+        if not lines[-1]:
+            lines.pop()
+        return lines
+
+    old, new = change
+    names = (os.fsencode(old.name), os.fsencode(new.name))
+    click.echo(b"\n".join(diff_bytes(unified_diff, lines_of(old), lines_of(new), *names, lineterm=b"")))
 
 
-def _show(report: Report, style: str, files: int, *, beside_diff: bool) -> None:
+def _show_report(report: Report, style: str, file_count: int, *, beside_diff: bool) -> None:
+    """Prints the findings. Beside a diff they go to standard error, so that standard output is a patch."""
     if style == "sarif":
         from gcnasm.diagnostics.sarif import to_sarif
 
@@ -147,8 +200,7 @@ def _show(report: Report, style: str, files: int, *, beside_diff: bool) -> None:
         write(json.dumps(report.to_json(), indent=1))
     else:
         show_findings(report.findings, err=beside_diff)
-        for gap in report.unchecked:
-            say(
-                one_line(f"unchecked: {gap.file}{f' ({gap.target})' * bool(gap.target)}: {gap.reason}"), err=beside_diff
-            )
-        say(f"{plural(len(report.findings), 'finding')} in {plural(files, 'file')}", err=True)
+        for unchecked in report.unchecked:
+            place = f"{unchecked.file} ({unchecked.target})" if unchecked.target else unchecked.file
+            say(one_line(f"unchecked: {place}: {unchecked.reason}"), err=beside_diff)
+        say(f"{plural(len(report.findings), 'finding')} in {plural(file_count, 'file')}", err=True)

@@ -8,24 +8,39 @@ import click
 from gcnasm.isa import Target, all_targets, parse_target
 
 F = TypeVar("F", bound=Callable[..., Any])
+_Completer = Callable[[click.Context, click.Parameter, str], list[str]]
+
+SOURCE_TARGET = "Such as gfx906 or gfx906:xnack-. Not needed if the file names its own."  # the help of --target
 
 
 class _TargetType(click.ParamType):  # type: ignore[type-arg]
+    """Reads an option's value as a target."""
+
     name = "gfxNNN"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Target:
         return parse_target(value)
 
 
-def completer(names: Callable[[], Iterable[str]]) -> Callable[[click.Context, click.Parameter, str], list[str]]:
-    return lambda ctx, param, start: sorted(name for name in names() if name.startswith(start))
+def completer(names: Callable[[], Iterable[str]]) -> _Completer:
+    """Shell completion from a list of names, which is not made until the shell asks."""
+
+    def complete(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
+        return sorted(name for name in names() if name.startswith(start))
+
+    return complete
 
 
-def _defines(ctx: click.Context, param: click.Parameter, given: Sequence[str]) -> dict[str, str | None]:
-    return {name: value if sign else None for name, sign, value in (text.partition("=") for text in given)}
+def _parse_defines(ctx: click.Context, param: click.Parameter, texts: Sequence[str]) -> dict[str, str | None]:
+    defines = {}
+    for text in texts:
+        name, has_value, value = text.partition("=")
+        defines[name] = value if has_value else None
+    return defines
 
 
 def target_option(help: str, *, multiple: bool = False) -> Callable[[F], F]:
+    """--target, as the parameter `target`, or if it may repeat, as `targets`."""
     return click.option(
         "--target",
         "targets" if multiple else "target",
@@ -37,11 +52,19 @@ def target_option(help: str, *, multiple: bool = False) -> Callable[[F], F]:
 
 
 def source_options(command: F) -> F:
-    help = "Set a symbol, to 1 if no value is given."
-    command = click.option(
+    """-D and -I, as the parameters `defines` and `include_dirs`."""
+    define_option = click.option(
+        "-D",
+        "defines",
+        multiple=True,
+        callback=_parse_defines,
+        metavar="NAME[=VALUE]",
+        help="Set a symbol, to 1 if no value is given.",
+    )
+    include_option = click.option(
         "-I", "include_dirs", multiple=True, type=click.Path(), metavar="DIR", help="Look here for includes."
-    )(command)
-    return click.option("-D", "defines", multiple=True, callback=_defines, metavar="NAME[=VALUE]", help=help)(command)
+    )
+    return define_option(include_option(command))
 
 
 clang_option = click.option(
@@ -55,4 +78,3 @@ device_option = click.option(
     shell_complete=completer(lambda: ("auto", "emu", "hip")),
     help="Where to run.",
 )
-SOURCE_TARGET = "Such as gfx906 or gfx906:xnack-. Not needed if the file names its own."

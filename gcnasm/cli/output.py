@@ -3,15 +3,21 @@
 import os
 import sys
 from collections.abc import Iterable, Sequence
-from typing import NoReturn, TypeVar
+from typing import NoReturn
 
 import click
 
 from gcnasm.diagnostics import CodeObjectError, Diagnostic, Error, UsageError, one_line, printable, render
 from gcnasm.diagnostics.errors import DiagnosedError
 
-FAILED, MISUSED = 1, 2
-T = TypeVar("T")
+# Exit statuses.
+SUCCEEDED = 0
+FAILED = 1  # a finding, a failed build or a failed launch
+MISUSED = 2  # wrong usage, or a file that cannot be read
+INTERRUPTED = 130  # as a shell reports SIGINT
+BROKEN_PIPE = 141  # as a shell reports SIGPIPE
+
+_UNLIMITED_WIDTH = 10_000  # of a table that does not go to a terminal
 
 
 def uses_colour(*, err: bool) -> bool:
@@ -20,13 +26,14 @@ def uses_colour(*, err: bool) -> bool:
 
 
 def write(text: str, *, err: bool = False) -> None:
-    """Survives a terminal whose encoding lacks some character."""
+    """Prints text with any colour that it has. Characters that the stream's encoding lacks are escaped."""
     stream = sys.stderr if err else sys.stdout
     encoding = stream.encoding or "utf-8"
     click.echo(text.encode(encoding, "backslashreplace").decode(encoding), err=err, color=True)
 
 
 def say(text: str, *, err: bool = False) -> None:
+    """Prints text that may come from a file, with its control characters made harmless."""
     write(printable(text), err=err)
 
 
@@ -36,6 +43,7 @@ def show_findings(findings: Iterable[Diagnostic], *, err: bool = True) -> None:
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, title: str | None = None) -> None:
+    """Prints rows in columns. The header is left out if all its names are empty."""
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
@@ -46,7 +54,9 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, title
     for row in rows:
         table.add_row(*(Text(one_line(str(cell))) for cell in row))
     colour = uses_colour(err=False)
-    console = Console(force_terminal=colour, no_color=not colour, width=None if sys.stdout.isatty() else 10_000)
+    console = Console(
+        force_terminal=colour, no_color=not colour, width=None if sys.stdout.isatty() else _UNLIMITED_WIDTH
+    )
     with console.capture() as captured:
         if title:
             console.print(Text(one_line(title), "bold"))
@@ -54,18 +64,8 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, title
     write("\n".join(line.rstrip() for line in captured.get().splitlines()))
 
 
-def track(items: Iterable[T], total: int, label: str) -> Iterable[T]:
-    """Shows a progress bar on a terminal, where there are several items."""
-    if total < 3 or not sys.stderr.isatty():
-        return items
-    from rich.console import Console
-    from rich.progress import track as with_bar
-
-    return with_bar(items, label, total, console=Console(stderr=True), transient=True)
-
-
 def show_error(error: Error) -> int:
-    """Returns the exit status that goes with it."""
+    """Prints an error, and returns the exit status that goes with it."""
     if isinstance(error, DiagnosedError):
         show_findings(error.diagnostics)
     else:

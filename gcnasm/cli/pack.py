@@ -1,4 +1,4 @@
-"""gcnasm pack"""
+"""`gcnasm pack` makes an offload bundle."""
 
 import click
 
@@ -17,4 +17,5 @@ def command(files: list[str], output: str, compress: bool) -> None:
     Example:
       gcnasm pack gfx803.co gfx906.co -o kernel.hipfb
     """
-    write_atomically(output, pack([code for file in files for code in read_all(file)], compress=compress))
+    codes = [code for file in files for code in read_all(file)]
+    write_atomically(output, pack(codes, compress=compress))

@@ -1,4 +1,4 @@
-"""gcnasm rules"""
+"""`gcnasm rules` lists and explains the rules."""
 
 import click
 
@@ -16,8 +16,10 @@ def command(name: str | None) -> None:
     Example:
       gcnasm rules missing-wait
     """
-    names = {part.strip() for part in (name or "").split(",")} - {""}
-    for rule in [rule_named(chosen) for chosen in sorted(names)]:
-        say(rule.page)
     if not name:
-        show_table(("rule", "finds"), [(rule, text.split("\n")[0]) for rule, text in descriptions().items()])
+        show_table(("rule", "finds"), [(rule, page.splitlines()[0]) for rule, page in descriptions().items()])
+        return
+    names = {part.strip() for part in name.split(",") if part.strip()}
+    rules = [rule_named(chosen) for chosen in sorted(names)]  # all are looked up before any is printed
+    for rule in rules:
+        say(rule.page)

@@ -1,30 +1,48 @@
-"""gcnasm run"""
+"""`gcnasm run` launches a kernel, and prints its arrays."""
 
 import io
 import re
-from typing import Any
+from typing import NamedTuple
 
 import click
 import numpy as np
 
-from gcnasm.api.devices import open_device
 from gcnasm.api.settings import Settings
+from gcnasm.cli.arguments import bind
+from gcnasm.cli.kernels import kernel_option, load_kernel
 from gcnasm.cli.options import SOURCE_TARGET, clang_option, device_option, source_options, target_option
 from gcnasm.cli.output import say
-from gcnasm.cli.sources import open_loadable
-from gcnasm.cli.values import bind
-from gcnasm.cli.watching import launch_progress, show_profile
-from gcnasm.diagnostics import LaunchError, UsageError, join, one_line
+from gcnasm.cli.profiling import show_profile
+from gcnasm.cli.progress import launch_progress
+from gcnasm.diagnostics import UsageError, join, one_line
 from gcnasm.files import write_atomically
 from gcnasm.frontend import Defines
 from gcnasm.isa import Target
-from gcnasm.runtime import Kernel, Module
+from gcnasm.runtime import Kernel
+from gcnasm.runtime.arrays import Array
 
 _SIZE = r"-?(?>0[xX][0-9a-fA-F]{1,30}|[0-9]{1,30})"
+_WAVE = re.compile(r"(?P<group>[0-9]{1,18})(?:,(?P<wave>[0-9]{1,2}))?")
+_MOST_ELEMENTS_SHOWN = 64  # a longer array is shown by its ends
+_LINE_WIDTH = 120
 
 
-def _sizes(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple[int, ...] | None:
-    """Commas or the letter x part the sizes, except that 0x begins a hexadecimal one."""
+class _WaveId(NamedTuple):
+    """A workgroup's number, and that of a wave within it."""
+
+    group: int = 0
+    wave: int = 0
+
+
+class _Output(NamedTuple):
+    """An array that --save writes afterwards."""
+
+    array: Array
+    path: str
+
+
+def _parse_sizes(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple[int, ...] | None:
+    """Reads one to three sizes. Commas or the letter x separate them, except that 0x begins a hexadecimal one."""
     if text is None:
         return None
     if not re.fullmatch(f"{_SIZE}([,x]{_SIZE}){{0,2}}", text):
@@ -32,21 +50,27 @@ def _sizes(ctx: click.Context, param: click.Parameter, text: str | None) -> tupl
     return tuple(int(size, 16 if "x" in size.lower() else 10) for size in re.findall(_SIZE, text))
 
 
-def _wave(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple[int, int] | None:
+def _parse_wave(ctx: click.Context, param: click.Parameter, text: str | None) -> _WaveId | None:
     if text is None:
         return None
-    if not (match := re.fullmatch(r"([0-9]{1,18})(?:,([0-9]{1,2}))?", text)):
+    match = _WAVE.fullmatch(text)
+    if not match:
         raise click.BadParameter("it takes a workgroup's number and a wave's, as in 3,1")
-    return int(match[1]), int(match[2] or 0)
+    return _WaveId(int(match["group"]), int(match["wave"] or 0))
 
 
 @click.command("run", context_settings={"ignore_unknown_options": True})
 @click.argument("file", type=click.Path(readable=False))
 @click.argument("args", nargs=-1, type=click.UNPROCESSED)
-@click.option("--kernel", "name", help="Which kernel, if there are several: its name, or a part that no other has.")
-@click.option("--grid", default="1", callback=_sizes, metavar="X[,Y,Z]", help="How many workgroups.  [default: 1]")
+@kernel_option
 @click.option(
-    "--block", callback=_sizes, metavar="X[,Y,Z]", help="A workgroup's size.  [default: the kernel's required size]"
+    "--grid", default="1", callback=_parse_sizes, metavar="X[,Y,Z]", help="How many workgroups.  [default: 1]"
+)
+@click.option(
+    "--block",
+    callback=_parse_sizes,
+    metavar="X[,Y,Z]",
+    help="A workgroup's size.  [default: the kernel's required size]",
 )
 @click.option("--shared-mem", default=0, metavar="BYTES", help="Dynamic LDS.")
 @device_option
@@ -55,7 +79,7 @@ def _wave(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple
 @click.option("--trace", is_flag=True, help="Print one wave's instructions and what they write, on the emulator.")
 @click.option(
     "--trace-wave",
-    callback=_wave,
+    callback=_parse_wave,
     metavar="GROUP[,WAVE]",
     help="Trace this wave; groups count in x first.  [default: 0,0]",
 )
@@ -70,7 +94,7 @@ def _wave(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple
 def command(
     file: str,
     args: list[str],
-    name: str | None,
+    kernel_name: str | None,
     grid: tuple[int, ...],
     block: tuple[int, ...] | None,
     shared_mem: int,
@@ -78,7 +102,7 @@ def command(
     check: bool,
     profile: bool,
     trace: bool,
-    trace_wave: tuple[int, int] | None,
+    trace_wave: _WaveId | None,
     timeout: float | None,
     repeat: int,
     save: list[str],
@@ -96,63 +120,72 @@ def command(
     Example:
       gcnasm run asm/saxpy.s --target gfx906 --grid 4 --block 256 iota:f32:1000 y=ones:f32:1000 2.0 1000
     """
-    codes = open_loadable(file, target, Settings.of(target, defines, include_dirs, clang=clang))
     trace = trace or trace_wave is not None
-    device = "emu" if device == "auto" and (profile or trace) else device
-    kernel = _choose(open_device(device, check=check).load_all(codes), name)
-    values = bind(kernel.info, args)
-    arrays = {label: value for label, value in values if isinstance(value, np.ndarray)}
-    outputs = [_output(text, arrays) for text in save]
+    if device == "auto" and (profile or trace):
+        device = "emu"
+    settings = Settings.of(target, defines, include_dirs, clang=clang)
+    kernel = load_kernel(file, kernel_name, settings, device=device, check=check)
+    arguments = bind(kernel.info, args)
+    arrays = {name: value for name, value in arguments if isinstance(value, np.ndarray)}
+    outputs = [_parse_output(text, arrays) for text in save]
     block = block or kernel.info.required_block
     if block is None:
         raise UsageError(f"{kernel.info.name} requires no particular block size, so give one with --block")
-    originals = {label: array.copy() for label, array in arrays.items() if repeat > 1}
-    times = []
+
+    originals = {name: array.copy() for name, array in arrays.items()} if repeat > 1 else {}
+    seconds = []
     for _ in range(repeat):
-        for label, original in originals.items():  # so that each run does the same work
-            arrays[label][...] = original
+        for name, original in originals.items():  # so that each run does the same work
+            arrays[name][...] = original
         with launch_progress() as progress:
             result = kernel(
                 grid,
                 block,
-                [value for _, value in values],
+                [argument.value for argument in arguments],
                 shared_mem=shared_mem,
                 timeout=timeout,
                 profile=profile,
                 trace=say if trace else None,
-                trace_wave=trace_wave or (0, 0),
+                trace_wave=trace_wave or _WaveId(),
                 progress=progress,
             )
-        times.append(result.seconds)
-    for array, path in outputs:
-        np.save(buffer := io.BytesIO(), array, allow_pickle=False)
-        write_atomically(path, buffer.getvalue())
-    timing = (
-        f"median {np.median(times):.3g} s, least {min(times):.3g} s of {repeat:,} runs"
-        if repeat > 1
-        else f"{times[0]:.3g} s"
-    )
-    caveat = " of emulator time, which says nothing of a GPU's" * kernel.device.is_emulated
-    say(
-        f"{one_line(kernel.info.name)} ({kernel.info.descriptor.target}) ran on {kernel.device}: {timing}{caveat}",
-        err=repeat == 1,
-    )
-    for label, array in arrays.items():
-        say(f"{one_line(label)} = {np.array2string(array, threshold=64, prefix=f'{label} = ', max_line_width=120)}")
+        seconds.append(result.seconds)
+
+    for output in outputs:
+        _save(output)
+    _show_timing(kernel, seconds)
+    for name, array in arrays.items():
+        _show_array(name, array)
     if result.profile:
         show_profile(result.profile)
 
 
-def _choose(module: Module, name: str | None) -> Kernel:
-    if name is None and len(list(module)) != 1:
-        remedy = ": choose one with --kernel" * bool(list(module))
-        raise LaunchError(f"cannot tell which kernel of {module.name} to run; {module.listing()}{remedy}")
-    having = [one for one in module if name is None or name in one]  # a part will do, since C++ names are long
-    return module[having[0] if name is None or len(having) == 1 else name]
-
-
-def _output(text: str, arrays: dict[str, Any]) -> tuple[Any, str]:
+def _parse_output(text: str, arrays: dict[str, Array]) -> _Output:
     name, _, path = text.partition("=")
     if not path or name not in arrays:
         raise UsageError(f"--save takes NAME=FILE.npy, not {text!r}; the arrays are {join(arrays) or 'none'}")
-    return arrays[name], path
+    return _Output(arrays[name], path)
+
+
+def _save(output: _Output) -> None:
+    buffer = io.BytesIO()
+    np.save(buffer, output.array, allow_pickle=False)
+    write_atomically(output.path, buffer.getvalue())
+
+
+def _show_timing(kernel: Kernel, seconds: list[float]) -> None:
+    """Says where the kernel ran, and for how long. With --repeat that is a result, and goes to standard output."""
+    is_repeated = len(seconds) > 1
+    if is_repeated:
+        timing = f"median {np.median(seconds):.3g} s, least {min(seconds):.3g} s of {len(seconds):,} runs"
+    else:
+        timing = f"{seconds[0]:.3g} s"
+    if kernel.device.is_emulated:
+        timing += " of emulator time, which says nothing of a GPU's"
+    name = one_line(kernel.info.name)
+    say(f"{name} ({kernel.info.descriptor.target}) ran on {kernel.device}: {timing}", err=not is_repeated)
+
+
+def _show_array(name: str, array: Array) -> None:
+    elements = np.array2string(array, threshold=_MOST_ELEMENTS_SHOWN, prefix=f"{name} = ", max_line_width=_LINE_WIDTH)
+    say(f"{one_line(name)} = {elements}")

@@ -1,11 +1,11 @@
-"""How `build` and `run` turn a source into code."""
+"""How commands get code objects: by building a source, or by reading a binary."""
 
 import sys
 from dataclasses import replace
 
-from gcnasm.api.building import explained
+from gcnasm.api.building import explained_findings
 from gcnasm.api.inputs import open_input
-from gcnasm.api.linting import check_source, merged
+from gcnasm.api.linting import LintedBuild, check_source, merged
 from gcnasm.api.settings import Settings
 from gcnasm.cli.output import FAILED, show_findings
 from gcnasm.codeobject import Binary, CodeObject
@@ -13,31 +13,43 @@ from gcnasm.diagnostics import Report
 from gcnasm.frontend import Source
 from gcnasm.isa import Target
 
+_STOPS_A_BUILD = "lds-limit"  # the one rule whose finding means that a kernel can never be launched
+
 
 def build_checked(
     source: Source, settings: Settings, *, debug: bool = False, strict: bool = False, flow: bool = True
 ) -> list[CodeObject]:
     """One code object for each target. Prints the findings, and exits if any of them stops the build."""
-    settings = replace(settings, select=settings.select and settings.select | {"lds-limit"})
-    checked = check_source(source, settings, flow=flow, debug=debug)
-    reports = [one.report if one.built.code else Report(explained(one.built)) for one in checked]  # which nothing hides
-    findings = merged(reports).findings
+    if settings.select:
+        settings = replace(settings, select=settings.select | {_STOPS_A_BUILD})
+    builds = check_source(source, settings, flow=flow, debug=debug)
+    findings = merged(_report_of(build) for build in builds).findings
     show_findings(findings)
-    codes = [one.built.code for one in checked if one.built.code]
-    if len(codes) < len(checked) or any(strict or found.rule == "lds-limit" for found in findings):
+
+    codes = [build.built.code for build in builds if build.built.code]
+    is_stopped = any(strict or finding.rule == _STOPS_A_BUILD for finding in findings)
+    if is_stopped or len(codes) < len(builds):
         sys.exit(FAILED)
     return codes
 
 
-def open_loadable(file: str, target: Target | None, settings: Settings) -> Binary | list[CodeObject]:
-    """What a source builds to, or what fits a target in a binary. With no target, the choice is left to a device."""
+def open_loadable(file: str, settings: Settings) -> Binary | list[CodeObject]:
+    """What a source builds to, or what fits the one target of the settings in a binary.
+
+    With no target a binary comes back unread, so that a device can choose from it.
+    """
     opened = open_input(file)
     if isinstance(opened, Source):
         return build_checked(opened, settings.configured(file))
-    return opened.fitting(target) if target else opened
+    return opened.fitting(settings.targets[0]) if settings.targets else opened
 
 
 def open_codes(file: str, target: Target | None) -> list[CodeObject]:
-    """Those in a binary that fit a target, or all; or what a source builds to."""
-    opened = open_loadable(file, target, Settings.of(target))
+    """What a source builds to, or the code objects of a binary: those that fit a target, or all."""
+    opened = open_loadable(file, Settings.of(target))
     return opened.all() if isinstance(opened, Binary) else opened
+
+
+def _report_of(build: LintedBuild) -> Report:
+    """Why a build failed is shown even where settings or comments would hide it."""
+    return build.report if build.built.code else Report(explained_findings(build.built))

@@ -1,9 +1,9 @@
-"""gcnasm targets"""
+"""`gcnasm targets` lists the targets and their limits."""
 
 import click
 
 from gcnasm.cli.output import show_table
-from gcnasm.isa import all_targets, isa_of
+from gcnasm.isa import Target, all_targets, isa_of
 
 
 @click.command("targets")
@@ -14,14 +14,22 @@ def command() -> None:
     Example:
       gcnasm targets
     """
-    header = ("target", "family", "wave", "LDS", "SGPRs", "VGPRs", "AGPRs", "CUs", "modes", "decoded", "found in")
-    rows = [
-        (
-            *(one.name, one.family, one.wave_size, one.lds_bytes, one.sgprs, one.vgprs, one.agprs, one.compute_units),
-            " ".join(one.modes) or "-",
-            "yes" if isa_of(one).can_decode else "no",
-            one.product or " ".join(one.generic),
-        )
-        for one in all_targets().values()
-    ]
-    show_table(header, rows)
+    rows = [_row(target) for target in all_targets().values()]
+    show_table(list(rows[0]), [list(row.values()) for row in rows])
+
+
+def _row(target: Target) -> dict[str, object]:
+    """A target's cells, under the names of their columns."""
+    return {
+        "target": target.name,
+        "family": target.family,
+        "wave": target.wave_size,
+        "LDS": target.lds_bytes,
+        "SGPRs": target.sgprs,
+        "VGPRs": target.vgprs,
+        "AGPRs": target.agprs,
+        "CUs": target.compute_units,
+        "modes": " ".join(target.modes) or "-",
+        "decoded": "yes" if isa_of(target).can_decode else "no",
+        "found in": target.product or " ".join(target.generic),
+    }

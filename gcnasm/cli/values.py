@@ -1,131 +1,118 @@
-"""Kernel arguments as they are written on the command line."""
+"""Reads one value as it is written on the command line: a number, a file, null, or a recipe for a new array."""
 
 import math
-import os
 import re
-from collections.abc import Sequence
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gcnasm import limits
-from gcnasm.codeobject import NUMBER_TYPES, KernelInfo
-from gcnasm.diagnostics import LaunchError, UsageError, did_you_mean, join
-from gcnasm.runtime.arguments import convert, declared_arguments
+from gcnasm.codeobject import NUMBER_TYPES
+from gcnasm.diagnostics import UsageError, join
+from gcnasm.runtime.arguments import convert
 from gcnasm.runtime.arrays import Array
 
-_NAMED = re.compile(r"([A-Za-z_][\w.]*)=(.*)", re.S)
 _FILLS = ("zeros", "ones", "iota", "rand")
 _FORMS = (
     "a value is a number (3, 2.5, 3:u32), a .npy file, null, or zeros|ones|iota|rand:TYPE:SHAPE, as in zeros:f16:3x784"
 )
+_SHAPE = re.compile(r"[0-9]{1,19}(x[0-9]{1,19}){0,31}")
+_RANDOM_INTEGERS_BELOW = 100
+_CHUNK = 1 << 20  # elements that are filled at a time, since their values are first made in 64 bits
 
 
-def bind(kernel: KernelInfo, texts: Sequence[str]) -> list[tuple[str, Any]]:
-    """Each argument's name and value, in the kernel's order. Those without names fill the gaps."""
-    names = [argument.name for argument in declared_arguments(kernel) or ()]
-    given = [_name_and_value(text, names) for text in texts]
-    size = sum(_array_bytes(text) for _, text in given)
-    if size > limits.COMMAND_LINE_ARRAY_BYTES:
-        limit = f"{limits.COMMAND_LINE_ARRAY_BYTES >> 30} GB"
-        raise UsageError(f"the arrays take {size:,} bytes; the limit on the command line is {limit}: use Python")
-    values = [(name, parse_value(text, seed)) for seed, (name, text) in enumerate(given)]
-    if not names or not all(names) or len(set(names)) < len(names):  # then a name is only a label, for --save
-        own = names + [""] * len(values)
-        return [(name or own[index] or str(index + 1), value) for index, (name, value) in enumerate(values)]
-    named: dict[str, Any] = {}
-    for name, value in values:
-        if name and name not in names:
-            raise LaunchError(
-                f"{kernel.name} has no argument {name}: {did_you_mean(name, names) or f'it has {join(names)}'}"
-            )
-        if name in named:
-            raise LaunchError(f"the argument {name} is given twice")
-        if name:
-            named[name] = value
-    free, unnamed = [name for name in names if name not in named], [value for name, value in values if not name]
-    if len(unnamed) != len(free):
-        missing = f": {join(free[len(unnamed) :])} must be given too" if len(unnamed) < len(free) else ""
-        raise LaunchError(
-            f"{kernel.name} takes {len(names)} arguments ({', '.join(names)}), and was given {len(values)}{missing}"
-        )
-    named |= zip(free, unnamed, strict=True)
-    return [(name, named[name]) for name in names]
+class _Recipe(NamedTuple):
+    """A new array, written as FILL:TYPE:SHAPE."""
+
+    fill: str
+    dtype: np.dtype[Any]
+    shape: list[int]
 
 
-def _name_and_value(text: str, names: Sequence[str]) -> tuple[str, str]:
-    """The name is empty if there is none. A file may have an equals sign in its own name, as lr=0.1.npy has."""
-    match = _NAMED.fullmatch(text)
-    if not match:
-        return "", text
-    name, value = match.groups()
-    is_file = text.lower().endswith(".npy") and os.path.isfile(text)
-    may_be_name = name in names or not names or not all(names)
-    if is_file and not (may_be_name and os.path.isfile(value)):
-        return "", text
-    return name, value
+def is_array_file(text: str) -> bool:
+    return text.lower().endswith(".npy")
 
 
 def parse_value(text: str, seed: int) -> Any:
-    if text.lower().endswith(".npy"):
-        mapped = _mapped(text)
+    """The value that a text stands for. `seed` is for a random array. Raises UsageError."""
+    if is_array_file(text):
+        mapped = _map_file(text)
         return np.array(mapped, mapped.dtype.newbyteorder("="), order="C")
     if text in ("null", "None"):
         return None
-    first, *rest = text.split(":")
-    if first in _FILLS and len(rest) == 2:
-        return _filled(first, _dtype(rest[0]), _shape(rest[1]), seed)
-    number = _number(first)
-    if number is None or len(rest) > 1:
+    if recipe := _parse_recipe(text):
+        return _new_array(recipe, seed)
+
+    digits, has_type, type_name = text.partition(":")
+    number = _parse_number(digits)
+    if number is None or ":" in type_name:
         raise UsageError(f"unknown option {text}" if text.startswith("-") else f"cannot read {text!r}: {_FORMS}")
-    return convert(number, _dtype(rest[0]), text) if rest else number
+    return convert(number, _parse_type(type_name), text) if has_type else number
 
 
-def _number(text: str) -> int | float | None:
-    for parse in (lambda: int(text, 0), lambda: int(text), lambda: float(text)):
-        try:
-            return parse()
-        except ValueError:
-            continue
+def array_bytes(text: str) -> int:
+    """How much memory a value would take as an array, without making it. A size of 0 in a shape counts as 1."""
+    if is_array_file(text):
+        return _map_file(text).nbytes
+    if recipe := _parse_recipe(text):
+        return recipe.dtype.itemsize * math.prod(max(size, 1) for size in recipe.shape)
+    return 0
+
+
+def _parse_recipe(text: str) -> _Recipe | None:
+    match text.split(":"):
+        case [fill, type_name, shape] if fill in _FILLS:
+            return _Recipe(fill, _parse_type(type_name), _parse_shape(shape))
     return None
 
 
-def _dtype(name: str) -> np.dtype[Any]:
+def _parse_number(text: str) -> int | float | None:
+    with suppress(ValueError):
+        return int(text, 0)
+    with suppress(ValueError):
+        return int(text)  # with leading zeros
+    with suppress(ValueError):
+        return float(text)
+    return None
+
+
+def _parse_type(name: str) -> np.dtype[Any]:
     if name not in NUMBER_TYPES:
         raise UsageError(f"unknown type {name!r}: it can be {join(NUMBER_TYPES, 'or')}")
     return np.dtype(NUMBER_TYPES[name])
 
 
-def _shape(text: str) -> list[int]:
-    if not re.fullmatch(r"[0-9]{1,19}(x[0-9]{1,19}){0,31}", text):
+def _parse_shape(text: str) -> list[int]:
+    if not _SHAPE.fullmatch(text):
         raise UsageError(f"cannot read the shape {text!r}: it looks like 1000 or 3x784")
     return [int(size) for size in text.split("x")]
 
 
-def _array_bytes(text: str) -> int:
-    if text.lower().endswith(".npy"):
-        return _mapped(text).nbytes
-    first, *rest = text.split(":")
-    is_fill = first in _FILLS and len(rest) == 2
-    return _dtype(rest[0]).itemsize * math.prod(max(one, 1) for one in _shape(rest[1])) if is_fill else 0
+def _new_array(recipe: _Recipe, seed: int) -> Array:
+    if recipe.fill == "ones":
+        return np.ones(recipe.shape, recipe.dtype)
+    array = np.zeros(recipe.shape, recipe.dtype)
+    if recipe.fill == "zeros":
+        return array
 
-
-def _filled(fill: str, dtype: np.dtype[Any], shape: list[int], seed: int) -> Array:
-    result = np.zeros(shape, dtype)
-    flat, rng, step = result.reshape(-1), np.random.default_rng(seed), 1 << 20
-    for first in range(0, flat.size if fill != "zeros" else 0, step):
-        count = min(step, flat.size - first)
+    rng = np.random.default_rng(seed)
+    flat = array.reshape(-1)
+    for first in range(0, flat.size, _CHUNK):
+        chunk = flat[first : first + _CHUNK]
         with np.errstate(over="ignore"):
-            if fill == "rand":
-                flat[first:][:count] = rng.random(count) if dtype.kind == "f" else rng.integers(0, 100, count)
+            if recipe.fill == "iota":
+                chunk[:] = np.arange(first, first + chunk.size)
+            elif recipe.dtype.kind == "f":
+                chunk[:] = rng.random(chunk.size)
             else:
-                flat[first:][:count] = np.arange(first, first + count) if fill == "iota" else 1
-    return result
+                chunk[:] = rng.integers(0, _RANDOM_INTEGERS_BELOW, chunk.size)
+    return array
 
 
-def _mapped(path: str) -> Array:
+def _map_file(path: str) -> Array:
+    """The array in a .npy file, not yet read. NumPy's mapping checks the file's size first, and never unpickles."""
     try:
-        mapped: Array = np.lib.format.open_memmap(path, "r")  # which checks the size first, and never unpickles
+        mapped: Array = np.lib.format.open_memmap(path, "r")
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
     except Exception as error:

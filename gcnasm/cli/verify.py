@@ -1,15 +1,16 @@
-"""gcnasm verify"""
+"""`gcnasm verify` runs the shipped kernels against NumPy."""
 
 import sys
+from collections.abc import Sequence
 
 import click
 
 from gcnasm.api.devices import open_device
 from gcnasm.cli.options import device_option, target_option
-from gcnasm.cli.output import FAILED, say, show_error, show_table
+from gcnasm.cli.output import FAILED, SUCCEEDED, say, show_error, show_table
 from gcnasm.isa import Target
 from gcnasm.ops.library import choose_device, target_of
-from gcnasm.ops.verification import verify
+from gcnasm.ops.verification import Outcome, verify
 
 
 @click.command("verify")
@@ -22,19 +23,25 @@ def command(targets: list[Target], device: str) -> None:
     Example:
       gcnasm verify --target gfx803 --target gfx906
     """
-    passed = True
-    for target in targets or [None]:  # type: ignore[list-item]
+    chosen_targets: Sequence[Target | None] = targets or [None]
+    all_outcomes = []
+    for target in chosen_targets:
         opened = choose_device(open_device(device, target=target))
         outcomes = list(verify(opened))
-        rows = [
-            (one.source, one.case, f"{one.error:.1e}", f"{one.tolerance:.0e}", "ok" if one.passed else "FAILED")
-            for one in outcomes
-        ]
-        show_table(
-            ("kernel", "case", "error", "allowed", "result"), rows, title=f"{target_of(opened)} kernels on {opened}"
-        )
-        for failure in {str(one.failure): one.failure for one in outcomes if one.failure}.values():
-            show_error(failure)
-        passed &= all(one.passed for one in outcomes)
+        _show(outcomes, title=f"{target_of(opened)} kernels on {opened}")
+        all_outcomes += outcomes
+    passed = all(outcome.passed for outcome in all_outcomes)
     say("all results agree with NumPy" if passed else "some results are wrong or missing")
-    sys.exit(0 if passed else FAILED)
+    sys.exit(SUCCEEDED if passed else FAILED)
+
+
+def _show(outcomes: list[Outcome], title: str) -> None:
+    """Prints a row for each case, and then each different error once."""
+    rows = []
+    for outcome in outcomes:
+        result = "ok" if outcome.passed else "FAILED"
+        rows.append((outcome.source, outcome.case, f"{outcome.error:.1e}", f"{outcome.tolerance:.0e}", result))
+    show_table(("kernel", "case", "error", "allowed", "result"), rows, title=title)
+    failures = {str(outcome.failure): outcome.failure for outcome in outcomes if outcome.failure}
+    for failure in failures.values():
+        show_error(failure)

@@ -6,7 +6,7 @@ import pytest
 
 from gcnasm.analysis import Graph
 from gcnasm.analysis.liveness import live_registers
-from gcnasm.api.disassembly import disassemble
+from gcnasm.disassembler import disassemble
 from gcnasm.isa import registers as reg
 from tests.support import assemble_text, kernel_source
 

@@ -1,10 +1,13 @@
+import gc
 import json
 import subprocess
 import sys
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
+from gcnasm.cli import main
 from tests.support import CASES, ROOT, gcnasm_command, write
 
 VEGA = CASES / "sources/channel_scale_vega.s"
@@ -28,7 +31,7 @@ def test_build_from_standard_input_and_run_the_code_object(tmp_path):
     np.save(tmp_path / "scale.npy", np.array([2, -1, 0.5], np.float32))
     arguments = ["output=zeros:f16:3x4", "iota:f16:3x4", "scale.npy", "--save", "output=y.npy"]
     result = gcnasm_command("run", "k.co", "--grid", 3, "--block", 4, *arguments, cwd=tmp_path)
-    assert "emulator" in result.stderr
+    assert "s of emulator time" in result.stderr
     np.testing.assert_array_equal(np.load(tmp_path / "y.npy"), np.arange(12).reshape(3, 4) * [[2], [-1], [0.5]])
 
 
@@ -72,12 +75,21 @@ def test_statuses_and_messages(args, status, words):
 def test_verify_with_no_clang_on_the_path():
     result = gcnasm_command("verify", PATH="", ROCM_PATH="/nonexistent")
     assert result.returncode == 0, result.stdout + result.stderr
-    assert "sgemm" in result.stdout
+    passed = {line.split()[0] for line in result.stdout.splitlines() if line.endswith(" ok")}
+    assert passed == {path.stem for path in ROOT.glob("asm/*.s")} - {"column_sums"}  # layernorm_backward runs that
 
 
 def test_lint_loads_neither_numpy_nor_llvmlite():
-    script = f"import gcnasm, sys; gcnasm.lint({str(SAXPY)!r}, target='gfx906'); print({{'numpy', 'llvmlite'}} & {{*sys.modules}})"
-    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "set()\n"
+    command = [sys.executable, "-X", "importtime", "-m", "gcnasm", "lint", SAXPY, "--target", "gfx906"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "gcnasm.api.linting" in imported and not imported & {"numpy", "llvmlite"}
+
+
+def test_a_command_in_another_program_leaves_its_garbage_collector_alone():
+    before = (gc.get_threshold(), gc.get_freeze_count())
+    assert CliRunner().invoke(main, ["targets"]).exit_code == 0
+    assert (gc.get_threshold(), gc.get_freeze_count()) == before
 
 
 def test_run_takes_a_part_of_a_kernels_name(tmp_path):

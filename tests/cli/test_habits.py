@@ -19,18 +19,18 @@ BAD = ["lint", str(CASES / "sources" / "channel_scale_vega.s"), "--target", "gfx
 
 
 def on_a_terminal(*arguments, **environment):
-    ours, theirs = pty.openpty()
+    controller, terminal = pty.openpty()
     clean = {name: value for name, value in os.environ.items() if name != "NO_COLOR"}
     process = subprocess.Popen(
-        [*COMMAND, *arguments], stdout=theirs, stderr=theirs, env=clean | {"TERM": "xterm"} | environment
+        [*COMMAND, *arguments], stdout=terminal, stderr=terminal, env=clean | {"TERM": "xterm"} | environment
     )
-    os.close(theirs)
+    os.close(terminal)
     shown = b""
     with suppress(OSError):
-        while piece := os.read(ours, 4096):
+        while piece := os.read(controller, 4096):
             shown += piece
     process.wait()
-    os.close(ours)
+    os.close(controller)
     return shown.decode()
 
 
@@ -53,15 +53,17 @@ def test_a_long_launch_shows_progress_on_a_terminal(tmp_path):
     assert "workgroups" in shown.partition("error[timeout]")[0] and "\x1b[3" not in shown
 
 
-@pytest.mark.parametrize("arguments", [["expand", "-", "--target", "gfx906"], ["isa", "v_"], ["--help"]])
-def test_a_closed_pipe_ends_quietly(arguments):
+@pytest.mark.parametrize(
+    ("arguments", "status"), [(["expand", "-", "--target", "gfx906"], 141), (["isa", "v_"], 141), (["--help"], 1)]
+)
+def test_a_closed_pipe_ends_quietly(arguments, status):
     reader, writer = os.pipe()
     os.close(reader)
     result = subprocess.run(
         [*COMMAND, *arguments], input=b".rept 50000\ns_nop 0\n.endr\n", stdout=writer, stderr=subprocess.PIPE
     )
     os.close(writer)
-    assert result.stderr == b"" and result.returncode != 0
+    assert (result.stderr, result.returncode) == (b"", status)
 
 
 @pytest.mark.parametrize("delay", [0, 0.1])

@@ -4,7 +4,7 @@ import pytest
 
 import gcnasm
 from gcnasm.frontend import Source
-from tests.support import CASES, gcnasm_command, write
+from tests.support import CASES, gcnasm_command, kernel_source, write
 
 MISSING = "ds_read_b32 v1, v0\nv_not_b32 v2, v1"
 
@@ -70,14 +70,46 @@ def test_settings_come_from_the_project(tmp_path, name, header):
         gcnasm.lint(path)
 
 
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("target = 906", "target must be a string, or a list of strings"),
+        ('defines = "N"', "defines must be a table"),
+        ('traget = "gfx906"', "there is no setting traget"),
+        ('target = "gfx9"', "unknown target"),
+        ("[tool]\ngcnasm = 1", "must be a table"),
+        ("target =", "is not valid TOML"),
+    ],
+)
+def test_a_fault_in_the_settings_names_their_file(tmp_path, text, words):
+    write(tmp_path, text, "gcnasm.toml")
+    with pytest.raises(gcnasm.UsageError, match=rf"gcnasm\.toml.*{words}"):
+        gcnasm.lint(write(tmp_path, "s_endpgm"), target="gfx906")
+
+
+def test_assemble_does_not_read_the_settings(tmp_path):
+    path = write(tmp_path, ".ifdef FAIL\nv_bad\n.endif\ns_endpgm")
+    write(tmp_path, "defines = {FAIL = 1}", "gcnasm.toml")
+    assert [finding.line for finding in gcnasm.lint(path, target="gfx906").findings] == [2]
+    assert gcnasm.assemble(path, target="gfx906").section(".text").size == 4
+
+
+def test_what_is_wrong_in_the_metadata_replaces_clang_s_refusal_of_it(tmp_path):
+    path = write(tmp_path, kernel_source("s_endpgm").replace(".wavefront_size: 64", ""))
+    with pytest.raises(gcnasm.AssemblyError) as caught:
+        gcnasm.assemble(path, target="gfx906")
+    (finding,) = caught.value.diagnostics
+    assert finding.rule == "metadata-field" and ".wavefront_size" in finding.message
+
+
 def test_a_folder_as_sarif():
     result = gcnasm_command("lint", "lint", "--format", "sarif", cwd=CASES)
     (run,) = json.loads(result.stdout)["runs"]
-    places = [one["locations"][0]["physicalLocation"] for one in run["results"]]
-    assert [place["artifactLocation"]["uri"] for place in places] == sorted(
-        f"lint/{path.name}" for path in CASES.glob("lint/*.bad.s")
-    )
-    assert all(run["tool"]["driver"]["rules"][one["ruleIndex"]]["id"] == one["ruleId"] for one in run["results"])
+    results = run["results"]
+    files = [result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] for result in results]
+    assert files == sorted(f"lint/{path.name}" for path in CASES.glob("lint/*.bad.s")) != []
+    rule_ids = [rule["id"] for rule in run["tool"]["driver"]["rules"]]
+    assert [rule_ids[result["ruleIndex"]] for result in results] == [result["ruleId"] for result in results]
 
 
 def test_strict_and_what_stops_a_build(tmp_path):

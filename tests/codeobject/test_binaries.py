@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 
 import gcnasm
-from gcnasm.api.disassembly import disassemble
-from gcnasm.api.inspection import c_structs, describe
+from gcnasm.api.c_header import c_structs
+from gcnasm.api.inspection import describe
 from gcnasm.codeobject.files import code_objects, pack
+from gcnasm.disassembler import disassemble
 from tests.fuzz import random_kernels
 from tests.support import (
     CASES,
@@ -64,7 +65,7 @@ def test_a_relocatable_object_with_a_table_and_a_variable_runs(tmp_path):
 
 def test_a_disassembly_survives_an_edit():
     text = disassemble(opencl.compile_kernel(TABLE, "gfx906"), live=True)
-    assert "@rel32@lo" in text and "live: " in text
+    assert "table@rel32@lo+4" in text and "table@rel32@hi+12" in text
     assert run_table(assemble_text(text.replace("  s_getpc_b64", "  s_nop 0\n  s_getpc_b64"), None)) == [4, 2, 5, 1001]
 
 
@@ -79,7 +80,8 @@ def test_a_disassembly_builds_back_to_the_same(target, version):
     ):
         again = assemble_text(disassemble(code), None)
         assert again.version == code.version
-        assert all(section(again.data, name) == section(code.data, name) for name in (".text", ".rodata", ".note"))
+        for name in (".text", ".rodata", ".note"):
+            assert section(again.data, name) == section(code.data, name) != b""
 
 
 @pytest.mark.parametrize("compress", [False, True])
@@ -92,9 +94,11 @@ def test_bundles_go_both_ways_with_clang_s_bundler(tmp_path, compress):
         )
 
     gcnasm_command("build", ROOT / "asm/saxpy.s", "--target", "gfx803", "--target", "gfx906", "-o", tmp_path / "plain")
-    gcnasm_command("pack", "plain", "-o", "ours", *["--compress"] * compress, cwd=tmp_path)
+    flags = ["--compress"] if compress else []
+    gcnasm_command("pack", "plain", "-o", "ours", *flags, cwd=tmp_path)
     bundler("--unbundle", "--input=ours", "--output=host", "--output=a.co", "--output=b.co")
-    bundler("--input=host", "--input=a.co", "--input=b.co", "--output=theirs", *["--compress"] * compress)
+    bundler("--input=host", "--input=a.co", "--input=b.co", "--output=theirs", *flags)
+    assert [(tmp_path / name).read_bytes().startswith(b"CCOB") for name in ("ours", "theirs")] == [compress, compress]
     names = gcnasm_command("extract", "theirs", "-o", "out", cwd=tmp_path).stdout.split()
     expected = [gcnasm.assemble(ROOT / "asm/saxpy.s", target=name).data for name in ("gfx803", "gfx906")]
     assert [section((tmp_path / name).read_bytes()) for name in names] == list(map(section, expected))
@@ -125,7 +129,7 @@ def test_inspect_and_the_c_struct(tmp_path):
         code["kernels"]
         for code in json.loads(gcnasm_command("inspect", tmp_path / "k.co", "--format", "json").stdout)["code_objects"]
     )
-    assert [(one["offset"], one["size"]) for one in kernel["arguments"] if one["kind"] == "padding"] == [(1, 7)]
+    assert [(entry["offset"], entry["size"]) for entry in kernel["arguments"] if entry["kind"] == "padding"] == [(1, 7)]
     assert kernel["occupancy"] == {"waves_per_simd": 3, "of": 10, "limited_by": "LDS"}
     assert "limited by LDS" in gcnasm_command("inspect", tmp_path / "k.co").stdout
     header = gcnasm_command("inspect", tmp_path / "k.co", "--c-struct").stdout
@@ -137,6 +141,7 @@ def test_inspect_and_the_c_struct(tmp_path):
 def test_damaged_files_give_a_gcnasm_error_and_nothing_worse():
     rng, code = random.Random(0), opencl.compile_kernel(TABLE, "gfx906")
     refused = 0
+    disassembled = 0
     for round_number in range(900):
         data = bytearray([code.data, pack([code]), pack([code], compress=True)][round_number % 3])
         for _ in range(rng.randrange(1, 6)):
@@ -152,6 +157,7 @@ def test_damaged_files_give_a_gcnasm_error_and_nothing_worse():
                 gcnasm.open_device("emu").load(damaged)
                 if round_number % 15 == 0:
                     disassemble(damaged)
+                    disassembled += 1
         except gcnasm.Error:
             refused += 1
-    assert 300 < refused < 900
+    assert 300 < refused < 800 and disassembled > 10  # so both refusing and reading have been tried often

@@ -17,7 +17,7 @@ def test_what_llvm_reads_in_a_code_object(tmp_path, version):
     code = gcnasm.read(path)
     kernel = code.kernels["k"]
     assert (code.version, str(code.target)) == (version, "gfx906:xnack-")
-    assert [(one.offset, one.size, one.type, one.is_pointer) for one in kernel.arguments] == [
+    assert [(argument.offset, argument.size, argument.type, argument.is_pointer) for argument in kernel.arguments] == [
         (0, 1, "i8", False),
         (8, 8, "f32", True),
         (16, 2, "i16", False),

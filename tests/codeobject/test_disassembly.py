@@ -1,12 +1,13 @@
 """A disassembly names its instructions, and still builds back to the same bytes."""
 
 import random
+import re
 
 import pytest
 
 import gcnasm
-from gcnasm.api.disassembly import disassemble
-from gcnasm.api.disassembly.spelling import assemble_each, spell
+from gcnasm.disassembler import disassemble
+from gcnasm.disassembler.spelling import assemble_each, spell
 from gcnasm.isa import decoder_for, parse_target, table_of
 from gcnasm.isa.encodings import encodings
 from tests.isa.test_decode import llvm_disassemble, random_bits
@@ -16,13 +17,28 @@ from tests.support import CASES, assemble_text, clang_object, kernel_source, lin
 def round_trip(code):
     """The lines of the disassembly, without comments, once it is known to give the same code."""
     text = disassemble(code)
-    assert section(assemble_text(text, None).data) == section(code.data)
+    assert section(assemble_text(text, None).data) == section(code.data) != b""
     assert ".long" not in text
     return [line.partition("//")[0].strip() for line in text.splitlines()]
 
 
 def test_a_negated_select():
     assert "v_cndmask_b32_e64 v3, v2, -v2, vcc" in round_trip(gcnasm.assemble(CASES / "other/negated_select.s"))
+
+
+def test_live_counts_are_of_the_registers_that_are_still_to_be_read():
+    expected = {
+        "s_load_dwordx2 s[4:5], s[0:1], 0x0": (1, 2),  # v0, and s[0:1]
+        "v_lshlrev_b32_e32 v1, 2, v0": (1, 2),  # v0, and s[4:5]
+        "v_mov_b32_e32 v2, 7": (1, 2),  # v1
+        "v_mov_b32_e32 v3, 8": (2, 2),  # v1 and v2
+        "s_waitcnt lgkmcnt(0)": (2, 2),  # and not v3, which nothing reads
+        "global_store_dword v1, v2, s[4:5]": (2, 2),
+        "s_endpgm": (0, 0),
+    }
+    text = disassemble(assemble_text(kernel_source("\n".join(expected), ["int*"])), live=True)
+    counted = re.findall(r"^ +(.*?) +// live: (\d+) VGPRs, (\d+) SGPRs$", text, re.MULTILINE)
+    assert {line: (int(vgprs), int(sgprs)) for line, vgprs, sgprs in counted} == expected
 
 
 def test_ignored_bits():

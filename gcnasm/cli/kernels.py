@@ -1,0 +1,37 @@
+"""How a command picks one kernel: from a file, for a target, by `--kernel`."""
+
+import click
+
+from gcnasm.api.devices import open_device
+from gcnasm.api.settings import Settings
+from gcnasm.cli.sources import open_loadable
+from gcnasm.diagnostics import LaunchError
+from gcnasm.runtime import Kernel, Module
+
+kernel_option = click.option(
+    "--kernel", "kernel_name", help="Which kernel, if there are several: its name, or a part that no other has."
+)
+
+
+def load_kernel(file: str, kernel_name: str | None, settings: Settings, *, device: str, check: bool = False) -> Kernel:
+    """Builds or reads a file, loads it on the device of this name, and picks a kernel.
+
+    The target is that of the settings, or the source's own, or for a binary the one that the device prefers.
+    """
+    loadable = open_loadable(file, settings)
+    module = open_device(device, check=check).load_all(loadable)
+    return _only_kernel(module) if kernel_name is None else _kernel_called(kernel_name, module)
+
+
+def _only_kernel(module: Module) -> Kernel:
+    names = list(module)
+    if len(names) != 1:
+        advice = ": choose one with --kernel" if names else ""
+        raise LaunchError(f"cannot tell which kernel of {module.name} to run; {module.listing()}{advice}")
+    return module[names[0]]
+
+
+def _kernel_called(name: str, module: Module) -> Kernel:
+    """The kernel of this name. Since C++ names are long, a part that only one kernel has will do."""
+    containing = [full_name for full_name in module if name in full_name]
+    return module[containing[0] if len(containing) == 1 else name]
