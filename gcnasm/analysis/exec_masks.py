@@ -1,45 +1,48 @@
 """Which values of EXEC are known to lie within which others.
 
-The lanes in a mask are not known before a kernel runs, but how masks nest is. Each place that gives EXEC a new value
-makes a *region*, named by a chain of such places from the outermost in. `()` is every lane that the wave has, and the
+The lanes in a mask are not known before a kernel runs, but how masks nest is. Each *site* that gives EXEC a new value
+makes a *region*, named by a chain of such sites from the outermost in. `()` is every lane that the wave has, and the
 lanes of `(4, 9)` are among those of `(4,)`. Masks are followed through the SGPRs that save and restore them.
+
+A site is a node, or the start of a block, where different masks may meet.
 """
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 from gcnasm.analysis.graph import Block, Graph
-from gcnasm.isa import Instruction, Operand
+from gcnasm.isa import Instruction, Operand, Trait
 from gcnasm.isa import registers as reg
 
 Region = tuple[int, ...]
 EVERY_LANE: Region = ()
-_EXEC = reg.span(reg.EXEC, 2)
-_COMPARES = ("v_cmp_", "v_cmpx_")
 
 
 class _Mask(NamedTuple):
-    """A lane mask: some of a region's lanes, or if `is_whole` all of them. With no region it is known to be 0."""
+    """What is known of a lane mask: it has some of a region's lanes and no others."""
 
-    region: Region | None
-    is_whole: bool = False
+    region: Region | None  # None if the mask is 0
+    is_whole: bool = False  # it has all of them
 
 
+_EMPTY = _Mask(None)
 _UNKNOWN = _Mask(EVERY_LANE)
-_Masks = dict[int, _Mask]  # by the first register of a pair; EXEC is always there
+_FULL = _Mask(EVERY_LANE, is_whole=True)
+_Masks = dict[int, _Mask]  # by the first register of each; EXEC is always there
 
 
 def is_within(inner: Region, outer: Region) -> bool:
+    """Whether the lanes of one region are known to be among those of another."""
     return inner[: len(outer)] == outer
 
 
-def outside(region: Region, place: int) -> Region:
-    """The innermost region around this one that is not made at a place. A loop makes that one anew each time round."""
-    return region[: region.index(place)] if place in region else region
+def outside(region: Region, site: int) -> Region:
+    """The innermost region around this one that is not made at a site. A loop makes that one anew each time round."""
+    return region[: region.index(site)] if site in region else region
 
 
 def start_of(block: Block) -> int:
-    """The place that stands for a block's start, where different masks may meet. Any other place is a node."""
+    """The site for a block's start. It is negative, so that it differs from every node."""
     return -1 - block.order
 
 
@@ -50,65 +53,77 @@ class ExecRegions:
         self._graph = graph
         self.at_node: dict[int, Region] = {}
         self.at_end: dict[Block, Region] = {}
-        for block, masks in graph.solve({reg.EXEC: _Mask(EVERY_LANE, True)}, self._through, _meet):
+        for block, masks in graph.solve_forward({reg.EXEC: _FULL}, self._through, _join).items():
             self.at_end[block] = _exec_region(self._through(block, masks))
 
     def _through(self, block: Block, masks: _Masks) -> _Masks:
+        graph = self._graph
         masks = _with_exec_named(masks, start_of(block))
         for node in block.nodes:
             self.at_node[node] = _exec_region(masks)
-            inst = self._graph.instructions[node]
-            if node in self._graph.unfollowed:  # a function that is called leaves EXEC as it was, but not the SGPRs
+            inst = graph.instructions[node]
+            if node in graph.unfollowed:  # a function that is called leaves EXEC as it was, but not the SGPRs
                 masks = {reg.EXEC: masks[reg.EXEC]}
             elif inst.writes & reg.SCALARS:
-                kept = {code: mask for code, mask in masks.items() if not inst.writes & reg.span(code, 2)}
-                masks = _with_exec_named({reg.EXEC: _UNKNOWN} | kept | _results(inst, masks), node)
+                masks = _with_exec_named(self._after_write(inst, masks), node)
         return masks
+
+    def _after_write(self, inst: Instruction, masks: _Masks) -> _Masks:
+        dwords = self._graph.isa.mask_dwords
+        kept = {first: mask for first, mask in masks.items() if not inst.writes & reg.span(first, dwords)}
+        return {reg.EXEC: _UNKNOWN} | kept | self._results(inst, masks)
+
+    def _results(self, inst: Instruction, masks: _Masks) -> _Masks:
+        """The masks that an instruction writes, as far as anything is known of them."""
+        operation = inst.operation
+        if not operation.has(Trait.COMPARE, Trait.MASK_LOGIC):
+            return {}
+        active = masks[reg.EXEC]
+        destination, *source_operands = inst.operands
+        if operation.has(Trait.COMPARE):
+            result = _Mask(active.region)  # an inactive lane's bit is 0
+            if inst.writes & self._graph.isa.exec:
+                return {destination.code: result, reg.EXEC: result}
+            return {destination.code: result}
+
+        sources = [_mask_in(operand, masks) for operand in source_operands]
+        combine = _LOGIC.get(operation.base)
+        if operation.has(Trait.COPY):
+            return {destination.code: sources[0]}
+        if operation.has(Trait.SAVES_EXEC):
+            return {destination.code: active, reg.EXEC: combine(sources[0], active) if combine else _UNKNOWN}
+        if combine and not operation.has(Trait.EXEC_LOGIC):
+            return {destination.code: combine(*sources)}
+        return {}
 
 
 def _exec_region(masks: _Masks) -> Region:
     return masks[reg.EXEC].region or EVERY_LANE
 
 
-def _with_exec_named(masks: _Masks, place: int) -> _Masks:
-    """Makes a new region at this place, unless EXEC is the whole of one already."""
+def _with_exec_named(masks: _Masks, site: int) -> _Masks:
+    """Makes a new region at this site, unless EXEC is the whole of one already."""
     if masks[reg.EXEC].is_whole:
         return masks
-    renewed = {
-        code: _Mask(outside(mask.region, place)) if mask.region and place in mask.region else mask
-        for code, mask in masks.items()
-    }
-    return renewed | {reg.EXEC: _Mask((*_exec_region(renewed), place), True)}
+    renewed = dict(masks)
+    for first, mask in masks.items():
+        if mask.region and site in mask.region:  # it comes from an earlier round of a loop
+            renewed[first] = _Mask(outside(mask.region, site))
+    renewed[reg.EXEC] = _Mask((*_exec_region(renewed), site), is_whole=True)
+    return renewed
 
 
-def _results(inst: Instruction, masks: _Masks) -> _Masks:
-    """The masks that an instruction writes, as far as anything is known of them."""
-    current = masks[reg.EXEC]
-    if inst.mnemonic.startswith(_COMPARES):  # an inactive lane's bit is 0
-        written = [inst.operands[0].code, reg.EXEC] if inst.writes & _EXEC else [inst.operands[0].code]
-        return dict.fromkeys(written, _Mask(current.region))
-    sources = [_value(operand, masks) for operand in inst.operands[1:]]
-    if inst.mnemonic == "s_mov_b64":
-        return {inst.operands[0].code: sources[0]}
-    if combine := _LOGIC.get(inst.mnemonic):
-        return {inst.operands[0].code: combine(*sources)}
-    if inst.mnemonic.endswith("_saveexec_b64"):
-        combine = _LOGIC.get(inst.mnemonic.replace("_saveexec", ""))
-        return {inst.operands[0].code: current, reg.EXEC: combine(sources[0], current) if combine else _UNKNOWN}
-    return {}
-
-
-def _value(operand: Operand, masks: _Masks) -> _Mask:
+def _mask_in(operand: Operand, masks: _Masks) -> _Mask:
     if operand.constant == 0:
-        return _Mask(None)
+        return _EMPTY
     if operand.constant == -1:
-        return _Mask(EVERY_LANE, True)
+        return _FULL
     return masks.get(operand.code, _UNKNOWN)
 
 
 def _and(first: _Mask, second: _Mask) -> _Mask:
     if first.region is None or second.region is None:
-        return _Mask(None)
+        return _EMPTY
     return _Mask(max(first.region, second.region, key=len))
 
 
@@ -116,10 +131,12 @@ def _and_not(first: _Mask, second: _Mask) -> _Mask:
     return _Mask(first.region)
 
 
-def _either(first: _Mask, second: _Mask) -> _Mask:
-    """Some of the lanes of two masks."""
-    if first.region is None or second.region is None:
-        return _Mask(second.region if first.region is None else first.region)
+def _some_of_both(first: _Mask, second: _Mask) -> _Mask:
+    """A mask that has no lane outside two others."""
+    if first.region is None:
+        return _Mask(second.region)
+    if second.region is None:
+        return _Mask(first.region)
     around = first.region
     while not is_within(second.region, around):
         around = around[:-1]
@@ -127,21 +144,24 @@ def _either(first: _Mask, second: _Mask) -> _Mask:
 
 
 def _or(first: _Mask, second: _Mask) -> _Mask:
-    whole = _Mask(_either(first, second).region, True)
-    return whole if whole in (first, second) else _either(first, second)
+    """If one is the whole of a region that holds the other, so is the result. That is how EXEC is restored."""
+    some = _some_of_both(first, second)
+    whole = _Mask(some.region, is_whole=True)
+    return whole if whole in (first, second) else some
 
 
 _LOGIC: dict[str, Callable[[_Mask, _Mask], _Mask]] = {
     "s_and_b64": _and,
     "s_andn2_b64": _and_not,
     "s_or_b64": _or,
-    "s_xor_b64": _either,
+    "s_xor_b64": _some_of_both,
 }
 
 
-def _meet(ours: _Masks, theirs: _Masks) -> _Masks:
-    return {
-        code: mask if mask == theirs[code] else _either(mask, theirs[code])
-        for code, mask in ours.items()
-        if code in theirs
-    }
+def _join(first: _Masks, second: _Masks) -> _Masks:
+    """What is known where two paths meet."""
+    joined = {}
+    for register in first.keys() & second.keys():
+        is_same = first[register] == second[register]
+        joined[register] = first[register] if is_same else _some_of_both(first[register], second[register])
+    return joined

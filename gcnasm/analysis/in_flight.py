@@ -6,112 +6,191 @@ so they never age. Once a use is reported, the wait that it lacks is taken as ma
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
 from gcnasm.analysis.graph import Block, Graph
-from gcnasm.isa import Form, Instruction, Target
-from gcnasm.isa.immediates import Counts, largest_counts, wait_counts
-
-VMEM, LDS, SMEM, FLAT_VM, FLAT_LGKM = range(5)  # queues; the first two finish in order
-_ON_VMCNT = (VMEM, FLAT_VM)
-Ages = dict[tuple[int, int], int]  # for a node and a queue
+from gcnasm.isa import Event, Form, Instruction, Isa, Space
+from gcnasm.isa.counters import Counter, Wait
 
 
-class Use(NamedTuple):
-    """`node` needs `counts`, because of `load` in `queue`. `registers` is 0 at a barrier."""
+@dataclass(frozen=True, eq=False)
+class Queue:
+    """The operations on one counter that finish in the order of their issue, or else those that do not."""
+
+    counter: Counter
+    is_ordered: bool
+
+
+class EarlyUse(NamedTuple):
+    """An instruction that may run before a memory operation that it depends on has finished."""
 
     node: int
-    load: int
-    queue: int
-    registers: int
-    counts: Counts
-    last_wait: int | None
+    load: int  # the node of that operation, or of the youngest if there are several. At a barrier it is an LDS write
+    queue: Queue  # that operation's
+    registers: int  # the set that it loads and the instruction uses; at a barrier, 0
+    wait: Wait  # the weakest that is enough
+    last_wait: int | None  # the node of the latest wait before it in its block
+
+
+class _Operation(NamedTuple):
+    """A memory operation in flight, as one counter sees it."""
+
+    node: int
+    queue: Queue
+
+
+_Ages = dict[_Operation, int]
+
+
+def early_uses(graph: Graph, may_be_lds: set[int]) -> list[EarlyUse]:
+    """All those in a graph. `may_be_lds` has the nodes of the flat instructions whose address may lie in LDS."""
+    analysis = _Analysis(graph, may_be_lds)
+    uses: list[EarlyUse] = []
+    nothing: _Ages = {}
+    for block, ages in graph.solve_forward(nothing, analysis.through, _youngest).items():
+        analysis.through(block, ages, uses)
+    return uses
+
+
+def _queue_for(event: Event, isa: Isa) -> Queue:
+    counter = isa.counter_of(event)
+    return _queue(counter, event in counter.in_order)
 
 
 @cache
-def queue_of(form: Form) -> int | None:
-    if form.encoding in ("FLAT", "GLOBAL", "SCRATCH", "MUBUF", "MTBUF", "MIMG"):
-        return VMEM if form.slots else None  # cache control is not counted on: that is the safe side
-    return {"DS": LDS, "SMEM": SMEM}.get(form.encoding)
+def _queue(counter: Counter, is_ordered: bool) -> Queue:
+    """There is one object for each, so that they can be compared by identity."""
+    return Queue(counter, is_ordered)
 
 
-class InFlight:
-    def __init__(self, graph: Graph, target: Target, may_be_lds: set[int]) -> None:
-        self._graph, self._target, self._may_be_lds = graph, target, may_be_lds
-        self._largest = largest_counts(target)
-        self.uses: list[Use] = []
-        nothing: Ages = {}
-        for block, ages in graph.solve(nothing, self._through, _youngest):
-            self._through(block, ages, record=True)
+class _Analysis:
+    """Follows the ages through the blocks of one graph."""
 
-    def _through(self, block: Block, start: Ages, *, record: bool = False) -> Ages:
-        instructions, ages = self._graph.instructions, dict(start)
-        busy, last_wait = self._busy(ages), None
+    def __init__(self, graph: Graph, may_be_lds: set[int]) -> None:
+        self._graph = graph
+        self._may_be_lds = may_be_lds
+        isa = graph.isa
+        self._lds_counter = isa.counter_of(Event.LDS)
+        self._queues = {form: _queue_for(form.operation.event, isa) for form in graph.by_form if form.operation.event}
+        self._barriers = {form for form in graph.by_form if form.operation.name == "s_barrier"}
+        self._waits = {form for form, nodes in graph.by_form.items() if isa.wait_of(graph.instructions[nodes[0]])}
+
+    def through(self, block: Block, ages: _Ages, uses: list[EarlyUse] | None = None) -> _Ages:
+        """The ages at a block's end, from those at its start. The early uses on the way are added to `uses`."""
+        graph = self._graph
+        loading = self._loading(ages)
+        last_wait = None
         for node in block.nodes:
-            inst = instructions[node]
-            queue, name = queue_of(inst.form), inst.form.mnemonic
-            if (inst.reads | inst.writes) & busy or (ages and name == "s_barrier"):
-                conflicts = list(self._conflicts(node, ages))
-                if conflicts:
-                    counts = self._weakest([key for key, _ in conflicts], ages)
-                    (load, its_queue), registers = min(conflicts, key=lambda one: ages[one[0]])
-                    if record:
-                        self.uses.append(Use(node, load, its_queue, registers, counts, last_wait))
-                    busy = self._busy(ages := _after_wait(ages, counts))
-            if name == "s_waitcnt":
+            inst = graph.instructions[node]
+            form = inst.form
+            if (inst.reads | inst.writes) & loading or (ages and form in self._barriers):
+                use = self._early_use(node, ages, last_wait)
+                if use is not None:
+                    if uses is not None:
+                        uses.append(use)
+                    ages = _after_wait(ages, use.wait)
+                    loading = self._loading(ages)
+            if form in self._waits:
                 last_wait = node
-                busy = self._busy(ages := _after_wait(ages, wait_counts(inst.field("simm16"), self._target)))
-            elif queue is not None:
-                ages = self._issue(node, queue, ages)
-                busy |= inst.writes
-            elif node in self._graph.unfollowed:
-                ages, busy = {}, 0
+                ages = _after_wait(ages, graph.isa.wait_of(inst) or {})
+                loading = self._loading(ages)
+            elif form in self._queues:
+                ages = self._after_issue(node, ages)
+                loading |= inst.writes
+            elif node in graph.unfollowed:  # a function that is called waits for everything
+                ages = {}
+                loading = 0
         return ages
 
-    def _busy(self, ages: Ages) -> int:
-        mask = 0
-        for node, _ in ages:
-            mask |= self._graph.instructions[node].writes
-        return mask
+    def _loading(self, ages: _Ages) -> int:
+        """The set of registers that operations in flight will write."""
+        registers = 0
+        for operation in ages:
+            registers |= self._graph.instructions[operation.node].writes
+        return registers
 
-    def _issue(self, node: int, queue: int, ages: Ages) -> Ages:
+    def _after_issue(self, node: int, ages: _Ages) -> _Ages:
         inst = self._graph.instructions[node]
+        queue = self._queues[inst.form]
         if node in self._may_be_lds:
-            return ages | {(node, FLAT_VM): 0, (node, FLAT_LGKM): 0}
-        if queue != SMEM:  # a full counter makes the oldest finish
-            full = self._largest.vmcnt if queue == VMEM else self._largest.lgkmcnt
-            ages = {key: age + (key[1] == queue) for key, age in ages.items() if key[1] != queue or age + 1 < full}
-        return ages | {(node, queue): 0} if inst.writes or _writes_lds(inst) else ages
+            counters = (queue.counter, self._lds_counter)
+            return ages | {_Operation(node, _queue(counter, False)): 0 for counter in counters}
+        if queue.is_ordered:
+            ages = _aged(ages, queue)
+        if inst.writes or _writes_lds(inst):  # nothing in the wave waits for any other
+            return ages | {_Operation(node, queue): 0}
+        return ages
 
-    def _conflicts(self, node: int, ages: Ages) -> Iterator[tuple[tuple[int, int], int]]:
+    def _early_use(self, node: int, ages: _Ages, last_wait: int | None) -> EarlyUse | None:
+        needed = dict(self._needed(node, ages))
+        if not needed:
+            return None
+        wait: dict[Counter, int] = {}
+        for operation in needed:
+            counter = operation.queue.counter
+            wait[counter] = min(ages[operation], wait.get(counter, counter.largest))
+        youngest = min(needed, key=ages.__getitem__)
+        return EarlyUse(node, youngest.node, youngest.queue, needed[youngest], wait, last_wait)
+
+    def _needed(self, node: int, ages: _Ages) -> Iterator[tuple[_Operation, int]]:
+        """The operations that must finish before a node runs, each with the registers that are the reason."""
         inst = self._graph.instructions[node]
-        queue = None if node in self._may_be_lds else queue_of(inst.form)
-        reads = (
-            inst.reads & ~(inst.writes & ~inst.mask("addr", "data0", "data1")) if "d16" in inst.mnemonic else inst.reads
-        )
-        for key in ages:
-            load = self._graph.instructions[key[0]]
-            follows_in_order = queue == key[1] and queue != SMEM
-            if registers := load.writes & (reads if follows_in_order else inst.reads | inst.writes):
-                yield key, registers
-            elif inst.mnemonic == "s_barrier" and key[1] in (LDS, FLAT_LGKM) and _writes_lds(load):
-                yield key, 0
+        own_queue = None if node in self._may_be_lds else self._queues.get(inst.form)
+        is_barrier = inst.form in self._barriers
+        for operation in ages:
+            earlier = self._graph.instructions[operation.node]
+            if operation.queue is own_queue and operation.queue.is_ordered:
+                shared = earlier.writes & _reads_at_issue(inst)  # its own result lands after the earlier one
+            else:
+                shared = earlier.writes & (inst.reads | inst.writes)
+            if shared or (is_barrier and operation.queue.counter is self._lds_counter and _writes_lds(earlier)):
+                yield operation, shared
 
-    def _weakest(self, keys: list[tuple[int, int]], ages: Ages) -> Counts:
-        vmcnt = min([self._largest.vmcnt, *(ages[key] for key in keys if key[1] in _ON_VMCNT)])
-        lgkmcnt = min([self._largest.lgkmcnt, *(ages[key] for key in keys if key[1] not in _ON_VMCNT)])
-        return self._largest._replace(vmcnt=vmcnt, lgkmcnt=lgkmcnt)
+
+def _reads_at_issue(inst: Instruction) -> int:
+    """What a memory instruction reads at once. A load into half a register reads the other half only when it lands."""
+    access = inst.operation.memory
+    if access is None or access.half is None:
+        return inst.reads
+    return (inst.reads & ~inst.writes) | inst.mask("addr", "data0", "data1")
 
 
 def _writes_lds(inst: Instruction) -> bool:
-    is_lds = inst.encoding.name in ("DS", "FLAT") and not inst.field("gds")
-    return is_lds and "store" in inst.form.traits and not inst.mnemonic.endswith(("permute_b32", "swizzle_b32"))
+    access = inst.operation.memory
+    return access is not None and access.writes and access.space in (Space.LDS, Space.FLAT) and not inst.field("gds")
 
 
-def _after_wait(ages: Ages, counts: Counts) -> Ages:
-    return {key: age for key, age in ages.items() if age < (counts.vmcnt if key[1] in _ON_VMCNT else counts.lgkmcnt)}
+def _aged(ages: _Ages, queue: Queue) -> _Ages:
+    """The ages once one more operation has joined an ordered queue. A full counter makes the oldest finish."""
+    full = queue.counter.largest
+    aged = {}
+    for operation, age in ages.items():
+        if operation.queue is not queue:
+            aged[operation] = age
+        elif age + 1 < full:
+            aged[operation] = age + 1
+    return aged
 
 
-def _youngest(ours: Ages, theirs: Ages) -> Ages:
-    return ours | {key: min(age, ours.get(key, age)) for key, age in theirs.items()}
+def _after_wait(ages: _Ages, wait: Wait) -> _Ages:
+    return {
+        operation: age
+        for operation, age in ages.items()
+        if operation.queue.counter not in wait or age < wait[operation.queue.counter]
+    }
+
+
+def _youngest(first: _Ages, second: _Ages) -> _Ages:
+    """The ages where two paths meet."""
+    return first | {operation: min(age, first.get(operation, age)) for operation, age in second.items()}
+
+
+# The numbers by which the emulator's checks know their queues.
+VMEM, LDS, SMEM = range(3)
+
+
+def queue_of(form: Form) -> int | None:
+    event = form.operation.event
+    return None if event is None else {Event.LDS: LDS, Event.SMEM: SMEM}.get(event, VMEM)

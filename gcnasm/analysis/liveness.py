@@ -1,29 +1,31 @@
 """Which registers hold a value that may still be read.
 
-A vector write reaches only the lanes that EXEC has on, so it ends the life of the old value only if every later read is
-by those lanes. For each region of exec_masks.py, this keeps the vector registers that its lanes still need.
+lane_liveness.py says what a write under EXEC does. It would make every write to EXEC mix the lanes that are on with the
+others, but exec_masks.py often knows better. So this keeps, for each region, the vector registers that its lanes need.
 """
 
 from collections import defaultdict
+from collections.abc import Mapping
 
 from gcnasm.analysis.exec_masks import EVERY_LANE, ExecRegions, Region, is_within, outside, start_of
 from gcnasm.analysis.graph import Block, Graph
-from gcnasm.isa import Instruction
+from gcnasm.analysis.lane_liveness import Live
+from gcnasm.isa import Instruction, Unit
 from gcnasm.isa import registers as reg
+from gcnasm.isa.lane_patterns import is_quad_permutation
+from gcnasm.isa.modifiers import SdwaUnused
 
 _VECTORS = reg.VGPRS | reg.AGPRS
-_EXEC = reg.span(reg.EXEC, 2)
 _WORK_ITEM_IDS = reg.span(reg.V0, 3)
-_UNUSED_PRESERVE = 2  # SDWA's dst_unused
-_Needs = dict[Region, int]
+_Needs = dict[Region, int]  # the set of vector registers that the lanes of each region may still read
 
 
 def live_registers(graph: Graph, filled: int = _WORK_ITEM_IDS) -> dict[int, int]:
-    """For each address, those that are live before its instruction. `filled` has the VGPRs that are set at entry.
+    """For each address, the set that is live before its instruction. `filled` has the VGPRs that are set at entry.
 
     Lanes that no write has reached hold no value, so they do not keep a register live.
     """
-    surely = _live_in_active_lanes(graph)
+    surely = _live_if_writes_were_whole(graph)
     needed = _needed_by_any_lane(graph)
     written = _maybe_written(graph, filled)
     live: dict[int, int] = defaultdict(int)
@@ -32,57 +34,58 @@ def live_registers(graph: Graph, filled: int = _WORK_ITEM_IDS) -> dict[int, int]
     return dict(live)
 
 
-def _live_in_active_lanes(graph: Graph) -> dict[int, int]:
-    """Before each node, taking every write as whole. For scalar registers that is all there is to it."""
-    at_start = dict.fromkeys(graph.blocks, 0)
+def _live_if_writes_were_whole(graph: Graph) -> dict[int, int]:
+    """Before each node, what is live if every write reaches every lane. For scalar registers that is all there is."""
     live: dict[int, int] = {}
-    changed = True
-    while changed:
-        changed = False
-        for block in reversed(graph.blocks):
-            mask = 0
-            for successor in block.successors:
-                mask |= at_start[successor]
-            for node in reversed(block.nodes):
-                inst = graph.instructions[node]
-                mask = (mask & ~inst.writes) | inst.reads
-                live[node] = mask
-            changed |= mask != at_start[block]
-            at_start[block] = mask
+
+    def through(block: Block, at_start: Mapping[Block, int]) -> int:
+        registers = 0
+        for successor in block.successors:
+            registers |= at_start[successor]
+        for node in reversed(block.nodes):
+            inst = graph.instructions[node]
+            registers = (registers & ~inst.writes) | inst.reads
+            live[node] = registers
+        return registers
+
+    graph.solve_backward(0, through)
     return live
 
 
 def _needed_by_any_lane(graph: Graph) -> dict[int, int]:
     """Before each node, the vector registers that some lane may read before that lane is written."""
     regions = ExecRegions(graph)
-    at_start: dict[Block, _Needs] = {block: {} for block in graph.blocks}
     needed: dict[int, int] = {}
-    changed = True
-    while changed:
-        changed = False
-        for block in reversed(graph.blocks):
-            needs: _Needs = defaultdict(int)
-            for successor in block.successors:
-                for region, registers in at_start[successor].items():
-                    needs[regions.at_end[block] if start_of(successor) in region else region] |= registers
-            for node in reversed(block.nodes):
-                needs = _before(graph.instructions[node], node, regions.at_node[node], needs)
-                needed[node] = _union(needs)
-            changed |= needs != at_start[block]
-            at_start[block] = needs
+
+    def through(block: Block, at_start: Mapping[Block, _Needs]) -> _Needs:
+        needs: _Needs = defaultdict(int)
+        for successor in block.successors:
+            for region, registers in at_start[successor].items():
+                # A region that is made where paths meet has, on this path, the lanes with which the block ends.
+                is_made_there = start_of(successor) in region
+                needs[regions.at_end[block] if is_made_there else region] |= registers
+        for node in reversed(block.nodes):
+            inst = graph.instructions[node]
+            # v_readlane_b32 and MFMA ignore EXEC (CDNA3 manual 7.1).
+            obeys_exec = inst.reads & graph.isa.exec and inst.operation.unit is not Unit.MATRIX
+            needs = _before(inst, node, regions.at_node[node] if obeys_exec else EVERY_LANE, needs)
+            needed[node] = _union(needs)
+        return needs
+
+    nothing: _Needs = {}
+    graph.solve_backward(nothing, through)
     return needed
 
 
 def _before(inst: Instruction, node: int, active: Region, needs: _Needs) -> _Needs:
-    """What is needed before an instruction that runs in a region, from what is needed after it."""
-    if not inst.reads & _EXEC or "matrix" in inst.form.traits:  # v_readlane_b32 and MFMA ignore EXEC (CDNA3 7.1)
-        active = EVERY_LANE
+    """What is needed before an instruction that runs in the lanes of `active`, from what is needed after it."""
     overwritten = 0 if _keeps_some_of_its_result(inst) else inst.writes
     before: _Needs = defaultdict(int)
     for region, registers in needs.items():
         region = outside(region, node)
-        if is_within(region, active):
-            registers &= ~overwritten
+        if registers & overwritten:
+            after = Live(on=registers) if is_within(region, active) else Live(off=registers)
+            registers = after.before_masked_access(reads=0, writes=overwritten).anywhere
         if registers:
             before[region] |= registers
     if inst.reads & _VECTORS:
@@ -93,10 +96,9 @@ def _before(inst: Instruction, node: int, active: Region, needs: _Needs) -> _Nee
 def _keeps_some_of_its_result(inst: Instruction) -> bool:
     """Whether DPP may pass over an active lane, or SDWA over some bits."""
     if "row_mask" in inst.form.modifiers:
-        is_within_quad = inst.field("dpp_ctrl") < 0x100
-        has_every_row = inst.field("row_mask") == inst.field("bank_mask") == 0xF
-        return not (has_every_row and (is_within_quad or inst.field("bound_ctrl")))
-    return inst.modifier("dst_unused") == _UNUSED_PRESERVE
+        has_every_source = is_quad_permutation(inst.field("dpp_ctrl")) or inst.field("bound_ctrl")
+        return not (inst.dpp_writes_all_rows and has_every_source)
+    return "dst_unused" in inst.form.modifiers and inst.field("dst_unused") == SdwaUnused.UNUSED_PRESERVE
 
 
 def _union(needs: _Needs) -> int:
@@ -110,12 +112,12 @@ def _maybe_written(graph: Graph, filled: int) -> dict[int, int]:
     """Before each node, the registers that some path has written."""
     written: dict[int, int] = {}
 
-    def through(block: Block, mask: int) -> int:
+    def through(block: Block, registers: int) -> int:
         for node in block.nodes:
-            written[node] = mask
-            mask |= _VECTORS if node in graph.unfollowed else graph.instructions[node].writes
-        return mask
+            written[node] = registers
+            registers |= _VECTORS if node in graph.unfollowed else graph.instructions[node].writes
+        return registers
 
-    for block, mask in graph.solve(filled, through, int.__or__):
-        through(block, mask)
+    for block, registers in graph.solve_forward(filled, through, int.__or__).items():
+        through(block, registers)
     return written

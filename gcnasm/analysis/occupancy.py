@@ -1,56 +1,68 @@
 """How many waves of a kernel fit on one SIMD at a time, and how many workgroups on one compute unit."""
 
+from math import ceil, prod
 from typing import NamedTuple
 
 from gcnasm.codeobject import KernelInfo
+from gcnasm.codeobject.padding import align_up
 from gcnasm.isa import features_of
 
-_SGPR_FILE = 800
+_SGPR_FILE = 800  # of a SIMD
 _BARRIERS = 16  # of a compute unit; a workgroup of one wave needs none. See LLVM's getMaxWorkGroupsPerCU
+_USUAL_WORK_ITEMS = 256  # in a workgroup, where the metadata gives no size
 
 
 class Occupancy(NamedTuple):
-    """`limit` names what keeps `waves` below `most`, if anything does."""
+    """How full a kernel can make a SIMD."""
 
     waves: int
-    most: int
-    limit: str | None
+    most: int  # the waves that a SIMD can hold of any kernel
+    limit: str | None  # what keeps `waves` below `most`, if anything does: VGPRs, SGPRs or LDS
 
 
 def occupancy(kernel: KernelInfo) -> Occupancy:
-    """For workgroups of the kernel's required or largest size, with no dynamic LDS."""
-    descriptor, target = kernel.descriptor, kernel.descriptor.target
-    bounds = _waves_by_registers(kernel)
+    """The occupancy with workgroups of the kernel's required or largest size, and no dynamic LDS."""
+    waves_by_resource = _waves_by_registers(kernel)
     if kernel.lds_bytes:
-        block = kernel.required_block or (kernel.max_block or 256, 1, 1)
-        waves = -(-block[0] * block[1] * block[2] // descriptor.wave_size)
-        groups = (
-            target.lds_bytes * (2 if features_of(target).has_workgroup_processors else 1) // kernel.lds_bytes
-        )  # an RDNA workgroup processor has two
-        bounds["LDS"] = -(-groups * waves // target.simds)
-    limit = min(bounds, key=bounds.__getitem__)
-    most = target.waves_per_simd
-    return Occupancy(min(bounds[limit], most), most, limit if bounds[limit] < most else None)
+        waves_by_resource["LDS"] = _waves_by_lds(kernel)
+    most = kernel.descriptor.target.waves_per_simd
+    scarcest = min(waves_by_resource, key=waves_by_resource.__getitem__)
+    if waves_by_resource[scarcest] >= most:
+        return Occupancy(most, most, None)
+    return Occupancy(waves_by_resource[scarcest], most, scarcest)
 
 
 def resident_workgroups(kernel: KernelInfo, work_items: int, lds_bytes: int) -> int:
     """How many workgroups of this size one compute unit of a gfx8, gfx9 or CDNA GPU holds at a time."""
     target = kernel.descriptor.target
-    waves = -(-work_items // kernel.descriptor.wave_size)
-    bounds = [min(target.waves_per_simd, *_waves_by_registers(kernel).values()) * target.simds // waves]
-    if waves > 1:
-        bounds.append(_BARRIERS)
+    waves_per_group = ceil(work_items / kernel.descriptor.wave_size)
+    waves_per_simd = min(target.waves_per_simd, *_waves_by_registers(kernel).values())
+    groups = (waves_per_simd * target.simds) // waves_per_group
+    if waves_per_group > 1:
+        groups = min(groups, _BARRIERS)
     if lds_bytes:
-        bounds.append(target.lds_bytes // (lds_bytes + -lds_bytes % target.lds_granule))
-    return max(min(bounds), 1)
+        groups = min(groups, target.lds_bytes // align_up(lds_bytes, target.lds_granule))
+    return max(groups, 1)
 
 
 def _waves_by_registers(kernel: KernelInfo) -> dict[str, int]:
     """How many waves each register file of a SIMD has room for."""
-    descriptor, target = kernel.descriptor, kernel.descriptor.target
-    scale = descriptor.wave_size // target.wave_size  # RDNA's file holds half as many of the wider registers
-    granule = max(target.vgpr_granule // scale, 1)
-    bounds = {"VGPRs": target.vgpr_file // scale // (descriptor.vgprs + -descriptor.vgprs % granule)}
+    descriptor = kernel.descriptor
+    target = descriptor.target
+    widening = descriptor.wave_size // target.wave_size  # RDNA's file holds half as many of the wider registers
+    vgpr_file = target.vgpr_file // widening
+    granule = max(target.vgpr_granule // widening, 1)
+    waves = {"VGPRs": vgpr_file // align_up(descriptor.vgprs, granule)}
     if features_of(target).allocates_sgprs:
-        bounds["SGPRs"] = _SGPR_FILE // max(kernel.sgprs, 1)
-    return bounds
+        waves["SGPRs"] = _SGPR_FILE // max(kernel.sgprs, 1)
+    return waves
+
+
+def _waves_by_lds(kernel: KernelInfo) -> int:
+    """How many waves the fullest SIMD gets, of the workgroups that LDS has room for."""
+    target = kernel.descriptor.target
+    compute_units = 2 if features_of(target).has_workgroup_processors else 1  # that share their LDS
+    groups = (target.lds_bytes * compute_units) // kernel.lds_bytes
+    work_items = prod(kernel.required_block) if kernel.required_block else kernel.max_block or _USUAL_WORK_ITEMS
+    waves_per_group = ceil(work_items / kernel.descriptor.wave_size)
+    return ceil(groups * waves_per_group / target.simds)

@@ -7,20 +7,24 @@
 A code object is far smaller than 4 GB, so an address is known by its low half, in the first register of its pair.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from typing import NamedTuple
 
+from gcnasm.codeobject.elf import Relocation
 from gcnasm.isa import Instruction, Operation, Trait, Unit
 from gcnasm.isa import registers as reg
 from gcnasm.isa.bit_field import signed
 
 KnownAddresses = dict[int, frozenset[int]]  # for an SGPR, the addresses of which it is sure to hold one
 InstructionAt = Callable[[int], Instruction | None]  # gives None where an address has no instruction
+Relocations = Callable[[], Iterable[Relocation]]  # they are read only for a load from a known address
 
 _SIGNS = {"s_add_u32": 1, "s_add_i32": 1, "s_sub_u32": -1, "s_sub_i32": -1}
 _LOW_HALF = 0xFFFF_FFFF
 _MOST_ADDRESSES = 256  # for one register; past that it counts as unknown
 _REACH = 24  # instructions after s_getpc_b64, within which its offset is looked for
+_CLOSE = 3  # instructions
 
 
 class Placed(NamedTuple):
@@ -43,16 +47,13 @@ def reads_pc(operation: Operation) -> bool:
     return operation.name == "s_getpc_b64"
 
 
-def known_after(inst: Instruction, address: int, known: KnownAddresses, pointers: Mapping[int, int]) -> KnownAddresses:
-    """The addresses in SGPRs after an instruction, from those before it.
-
-    `pointers` has what the loader stores at each place that it relocates, such as an entry of the global offset table.
-    """
-    if reads_pc(inst.operation):
+def known_after(inst: Instruction, address: int, known: KnownAddresses, relocations: Relocations) -> KnownAddresses:
+    """The addresses in SGPRs after an instruction, from those before it."""
+    if reads_pc(inst.form.operation):
         return _with_result(inst, known, {address + inst.size})
     if not (known and inst.writes & reg.SCALARS):
         return known
-    return _with_result(inst, known, _derived(inst, known, pointers))
+    return _with_result(inst, known, _derived(inst, known, relocations))
 
 
 def join_known(first: KnownAddresses, second: KnownAddresses) -> KnownAddresses:
@@ -63,14 +64,21 @@ def join_known(first: KnownAddresses, second: KnownAddresses) -> KnownAddresses:
 
 def additions_to_pc(getpc: Placed, instruction_at: InstructionAt) -> Iterator[Placed]:
     """The instructions that follow an s_getpc_b64 in memory, and add a constant to what comes from it."""
-    known = known_after(getpc.inst, getpc.address, {}, {})
+    known = known_after(getpc.inst, getpc.address, {}, _no_relocations)
     for placed in _following(getpc, instruction_at):
-        result = _derived(placed.inst, known, {})
+        result = _derived(placed.inst, known, _no_relocations)
         if result and placed.inst.operation.name in _SIGNS:
             yield placed
         known = _with_result(placed.inst, known, result)
         if not known:
             return
+
+
+def possible_offsets(getpc: Placed, instruction_at: InstructionAt) -> Iterator[Placed]:
+    """The same, and each other scalar addition or subtraction close by, whose result may be added in later."""
+    yield from additions_to_pc(getpc, instruction_at)
+    close_by = islice(_following(getpc, instruction_at), _CLOSE)
+    yield from (placed for placed in close_by if placed.inst.operation.name in _SIGNS)
 
 
 def offset_from_pc(placed: Placed, instruction_at: InstructionAt) -> PcOffset | None:
@@ -87,6 +95,10 @@ def offset_from_pc(placed: Placed, instruction_at: InstructionAt) -> PcOffset | 
     base = placed.address + placed.inst.size
     high = _carry_into(low_register + 1, low, instruction_at)
     return PcOffset(base, base + signed(literal, 32), low.address, high)
+
+
+def _no_relocations() -> list[Relocation]:
+    return []
 
 
 def _carry_into(register: int, low: Placed, instruction_at: InstructionAt) -> int | None:
@@ -117,7 +129,7 @@ def _literal(inst: Instruction) -> int | None:
     return next((operand.value for operand in inst.operands if operand.code == reg.LITERAL), None)
 
 
-def _derived(inst: Instruction, known: KnownAddresses, pointers: Mapping[int, int]) -> set[int]:
+def _derived(inst: Instruction, known: KnownAddresses, relocations: Relocations) -> set[int]:
     """The addresses that an instruction's result may be, if it is made from known ones. Otherwise, none."""
     operation = inst.operation
     sources = inst.operands[1:]
@@ -130,7 +142,8 @@ def _derived(inst: Instruction, known: KnownAddresses, pointers: Mapping[int, in
     if operation.name in _SIGNS:
         step = _constant_added(inst)
         return set() if step is None else {(address + step) & _LOW_HALF for address in held[0]}
-    if operation.name == "s_load_dwordx2" and inst.operand("offset"):
+    if operation.name == "s_load_dwordx2" and inst.operand("offset"):  # from the global offset table
+        pointers = {entry.offset: entry.symbol.address + entry.addend for entry in relocations()}
         places = (address + inst.offset for address in held[0])
         return {pointers[place] for place in places if place in pointers}
     return set()

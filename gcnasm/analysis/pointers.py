@@ -1,76 +1,134 @@
 """Which registers hold the kernarg pointer, and which may hold an address in the LDS aperture."""
 
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from gcnasm.analysis.graph import Block, Graph
 from gcnasm.codeobject import KernelInfo
-from gcnasm.isa import Instruction
+from gcnasm.codeobject.entry_state import entry_state
+from gcnasm.isa import Direction, Instruction, Space, Trait, Unit
 from gcnasm.isa import registers as reg
 from gcnasm.isa.hardware_registers import HardwareRegister, hardware_field
 
-_QUEUE_APERTURE = 0x40  # group_segment_aperture_base_hi, in amd_queue_t
+_APERTURE_IN_QUEUE = 0x40  # the offset of group_segment_aperture_base_hi, in amd_queue_t
+_SHARED_BASE_BITS = 0xFFFF_0000  # of SH_MEM_BASES
+_DWORD = 4  # bytes
 
 
-class _Held(NamedTuple):
-    """Sets of registers. A pointer is known by its low half, on every path; the aperture, on any."""
+@dataclass
+class PointerUses:
+    """The instructions that use those pointers, as nodes."""
 
-    kernarg: int
-    queue: int
-    aperture: int
+    kernarg_loads: list[int] = field(default_factory=list)  # loads from the kernarg pointer plus a constant
+    may_be_lds: set[int] = field(default_factory=set)  # flat instructions whose address may lie in LDS
 
 
-class Pointers:
+class _Holders(NamedTuple):
+    """The sets of registers that hold each value at some point. A pointer is known by its low half."""
+
+    kernarg: int  # on every path
+    queue: int  # on every path
+    aperture: int  # on some path, the base of the LDS aperture or a value that is made from it
+
+    def join(self, other: "_Holders") -> "_Holders":
+        return _Holders(self.kernarg & other.kernarg, self.queue & other.queue, self.aperture | other.aperture)
+
+
+def pointer_uses(graph: Graph, kernel: KernelInfo | None) -> PointerUses:
+    """A function that is not a kernel starts with no known pointer."""
+    analysis = _Analysis(graph, kernel)
+    uses = PointerUses()
+    for block, holders in graph.solve_forward(_at_entry(kernel), analysis.through, _Holders.join).items():
+        analysis.through(block, holders, uses)
+    return uses
+
+
+def _at_entry(kernel: KernelInfo | None) -> _Holders:
+    sgprs = entry_state(kernel.descriptor).sgprs if kernel else {}
+    low_halves = {name: reg.span(registers.first) for name, registers in sgprs.items()}
+    return _Holders(kernarg=low_halves.get("kernarg_segment_ptr", 0), queue=low_halves.get("queue_ptr", 0), aperture=0)
+
+
+class _Analysis:
+    """Follows the holders through the blocks of one graph."""
+
     def __init__(self, graph: Graph, kernel: KernelInfo | None) -> None:
-        self.kernarg_loads: list[int] = []  # the nodes that load from the kernarg pointer plus a constant
-        self.may_be_lds: set[int] = set()  # flat instructions
         self._graph = graph
-        self._hidden = [one.offset for one in kernel.arguments if one.kind == "hidden_shared_base"] if kernel else []
-        entry = kernel.descriptor.entry_sgprs() if kernel else {}
-        first = _Held(
-            *(reg.span(entry[name].first) if name in entry else 0 for name in ("kernarg_segment_ptr", "queue_ptr")), 0
-        )  # type: ignore[call-arg]
+        arguments = kernel.arguments if kernel else ()
+        self._aperture_in_kernarg = [argument.offset for argument in arguments if argument.kind == "hidden_shared_base"]
 
-        def join(a: _Held, b: _Held) -> _Held:
-            return _Held(a.kernarg & b.kernarg, a.queue & b.queue, a.aperture | b.aperture)
-
-        for block, held in graph.solve(first, self._through, join):
-            self._through(block, held, record=True)
-
-    def _through(self, block: Block, held: _Held, *, record: bool = False) -> _Held:
-        kernarg, queue, aperture = held
+    def through(self, block: Block, holders: _Holders, uses: PointerUses | None = None) -> _Holders:
+        """The holders at a block's end, from those at its start. The uses on the way are added to `uses`."""
+        watched = holders.kernarg | holders.queue | holders.aperture
         for node in block.nodes:
             inst = self._graph.instructions[node]
-            if not (inst.reads | inst.writes) & (kernarg | queue | aperture) and not inst.uses_aperture:
+            if not ((inst.reads | inst.writes) & watched or inst.uses_aperture):
                 continue
-            base = inst.operand("sbase") if inst.mnemonic.startswith("s_load") and inst.operand("offset") else None
-            from_kernarg, from_queue = (bool(base and pointers >> base.code & 1) for pointers in (kernarg, queue))
-            if record and from_kernarg:
-                self.kernarg_loads.append(node)
-            if record and inst.encoding.name == "FLAT" and inst.mask("addr") & aperture:
-                self.may_be_lds.add(node)
-            gains = self._aperture_in(inst, aperture, self._hidden * from_kernarg + [_QUEUE_APERTURE] * from_queue)
-            kernarg, queue = (pointers & ~inst.writes | _copied(inst, pointers) for pointers in (kernarg, queue))
-            aperture = aperture & ~inst.writes | gains
-        return _Held(kernarg, queue, aperture)
-
-    @staticmethod
-    def _aperture_in(inst: Instruction, aperture: int, offsets: list[int]) -> int:
-        """The registers that an instruction fills from the aperture's base. `offsets` says where a load finds it."""
-        result = inst.operands[0] if inst.operands and "w" in inst.operands[0].slot.access else None
-        if result is None or inst.mnemonic.startswith(("v_cmp", "v_writelane")):
-            return 0
-        if inst.form.traits & {"load", "store"}:
-            return sum(
-                reg.span(result.code + (at - inst.offset) // 4)
-                for at in offsets
-                if 0 <= at - inst.offset < 4 * result.dwords
+            if uses is not None:
+                if _loads_from(inst, holders.kernarg):
+                    uses.kernarg_loads.append(node)
+                if _is_flat(inst) and inst.mask("addr") & holders.aperture:
+                    uses.may_be_lds.add(node)
+            holders = _Holders(
+                kernarg=_pointers_after(inst, holders.kernarg),
+                queue=_pointers_after(inst, holders.queue),
+                aperture=(holders.aperture & ~inst.writes) | self._aperture_results(inst, holders),
             )
-        if inst.mnemonic == "s_getreg_b32":
+            watched = holders.kernarg | holders.queue | holders.aperture
+        return holders
+
+    def _aperture_results(self, inst: Instruction, holders: _Holders) -> int:
+        """The registers that an instruction fills from the aperture's base."""
+        operation = inst.operation
+        if not inst.operands or "w" not in inst.operands[0].slot.access:
+            return 0
+        if operation.has(Trait.COMPARE) or operation.name == "v_writelane_b32":
+            return 0  # a mask is no address, and nor is a VGPR into which SGPRs are spilled
+        if operation.memory is not None:
+            offsets = []
+            if _loads_from(inst, holders.kernarg):
+                offsets += self._aperture_in_kernarg
+            if _loads_from(inst, holders.queue):
+                offsets.append(_APERTURE_IN_QUEUE)
+            return _registers_loaded_from(inst, offsets)
+        if operation.name == "s_getreg_b32":
             register, bits = hardware_field(inst.field("simm16"))
-            return result.mask * (register == HardwareRegister.SH_MEM_BASES and bits.low + bits.width > 16)
-        return result.mask * bool(inst.uses_aperture or inst.reads & aperture)
+            gives_aperture = register == HardwareRegister.SH_MEM_BASES and bool(bits.mask & _SHARED_BASE_BITS)
+        else:
+            gives_aperture = inst.uses_aperture or bool(inst.reads & holders.aperture)
+        return inst.operands[0].mask if gives_aperture else 0
 
 
-def _copied(inst: Instruction, pointers: int) -> int:
-    is_copy = inst.mnemonic in ("s_mov_b64", "s_mov_b32") and pointers >> inst.operands[1].code & 1
-    return reg.span(inst.operands[0].code) if is_copy else 0
+def _is_flat(inst: Instruction) -> bool:
+    access = inst.operation.memory
+    return access is not None and access.space is Space.FLAT
+
+
+def _loads_from(inst: Instruction, pointers: int) -> bool:
+    """Whether it is a scalar load from one of these pointers plus a constant."""
+    access = inst.operation.memory
+    if access is None or access.space is not Space.GLOBAL or access.direction is not Direction.LOAD:
+        return False
+    base = inst.operand("sbase")
+    return base is not None and inst.operand("offset") is not None and bool(pointers & reg.span(base.code))
+
+
+def _registers_loaded_from(load: Instruction, offsets: list[int]) -> int:
+    """Those of a scalar load's results that come from these offsets past its pointer."""
+    result = load.operands[0]
+    registers = 0
+    for offset in offsets:
+        dword = (offset - load.offset) // _DWORD
+        if 0 <= dword < result.dwords:
+            registers |= reg.span(result.code + dword)
+    return registers
+
+
+def _pointers_after(inst: Instruction, pointers: int) -> int:
+    """The holders of a pointer after an instruction, which may overwrite it or copy it."""
+    after = pointers & ~inst.writes
+    if inst.operation.unit is Unit.SALU and inst.operation.has(Trait.COPY):
+        destination, source = inst.operands
+        if pointers & reg.span(source.code):
+            after |= reg.span(destination.code)
+    return after

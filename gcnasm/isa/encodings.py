@@ -11,21 +11,23 @@ from gcnasm.isa.bit_field import BitField
 
 @dataclass(frozen=True, slots=True)
 class EncodingField(BitField):
-    """A field of an encoding. isa_tables/encodings.toml explains the options."""
+    """A field of an encoding."""
 
-    scale: int = 1
-    acc: int | None = None
-    scalar: int | None = None
+    scale: int = 1  # it holds a register's number divided by this
+    acc: int | None = None  # the bit that turns a VGPR into an AGPR
+    scalar: int | None = None  # the bit that turns a VGPR's number into a scalar operand
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Encoding:
+    """One layout of an instruction's bits. An instruction has it if its bits under `mask` are `value`."""
+
     name: str
-    size: int
+    size: int  # in bytes, without a literal
     mask: int
     value: int
     fields: dict[str, EncodingField]
-    selectors: tuple[str, ...]
+    selectors: tuple[str, ...]  # the fields that choose among the forms of one opcode
 
 
 @cache
@@ -37,7 +39,11 @@ def encodings() -> dict[str, Encoding]:
         fields = dict(result[entry["base"]].fields) if "base" in entry else {}
         for key, (low, width, *options) in entry.get("fields", {}).items():
             fields[key] = EncodingField(low, width, **dict(*options))
-        mask = sum((1 << width) - 1 << low for low, width, _ in entry["match"])
-        value = sum(bits << low for low, _, bits in entry["match"])
+        mask = 0
+        value = 0
+        for low, width, bits in entry["match"]:
+            fixed = BitField(low, width)
+            mask |= fixed.mask
+            value = fixed.write(value, bits)
         result[name] = Encoding(name, entry["size"], mask, value, fields, tuple(entry.get("selectors", ())))
     return result

@@ -7,8 +7,15 @@ from gcnasm.isa.bit_field import BitField
 from gcnasm.isa.features import features_of
 from gcnasm.isa.targets import Target
 
+# The parts of the immediate of s_getreg and s_setreg.
+_REGISTER = BitField(0, 6)
+_OFFSET = BitField(6, 5)
+_WIDTH_LESS_ONE = BitField(11, 5)
+
 
 class HardwareRegister(IntEnum):
+    """The numbers that `hwreg()` takes."""
+
     MODE = 1
     STATUS = 2
     TRAPSTS = 3
@@ -49,9 +56,9 @@ class HardwareField(NamedTuple):
 
 
 def hardware_field(immediate: int) -> HardwareField:
-    offset = BitField(6, 5).read(immediate)
-    width = BitField(11, 5).read(immediate) + 1
-    return HardwareField(BitField(0, 6).read(immediate), BitField(offset, width))
+    """What the immediate of s_getreg or s_setreg names."""
+    bits = BitField(_OFFSET.read(immediate), _WIDTH_LESS_ONE.read(immediate) + 1)
+    return HardwareField(_REGISTER.read(immediate), bits)
 
 
 def hardware_register_name(register: int, target: Target) -> str | None:

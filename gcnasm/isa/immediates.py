@@ -6,9 +6,19 @@ from typing import NamedTuple
 from gcnasm.isa.bit_field import BitField
 from gcnasm.isa.counters import counters_of, format_wait
 from gcnasm.isa.hardware_registers import hardware_field, hardware_register_name
+from gcnasm.isa.lane_patterns import SWIZZLE_GROUP, SWIZZLE_QUAD_MODE, SwizzleMasks, quad_choices, swizzle_masks
 from gcnasm.isa.targets import Target
 
-_GPR_INDEX_MODES = ("SRC0", "SRC1", "SRC2", "DST")
+_GPR_INDEX_MODES = ("SRC0", "SRC1", "SRC2", "DST")  # by their bits
+_MSG_INTERRUPT = 1
+_WHOLE_REGISTER = BitField(0, 32)
+# How LLVM writes what a swizzle does to one bit of a lane's number, by whether it keeps, forces and flips that bit.
+_SWIZZLE_LETTERS = {
+    (False, False, False): "0",
+    (False, True, False): "1",
+    (True, False, False): "p",
+    (True, False, True): "i",
+}
 
 
 class Counts(NamedTuple):
@@ -24,14 +34,7 @@ def largest_counts(target: Target) -> Counts:
 
 
 def wait_counts(value: int, target: Target) -> Counts:
-    vmcnt = (value & 15 | value >> 14 << 4) & largest_counts(target).vmcnt
-    return Counts(vmcnt, value >> 4 & 7, value >> 8 & 15)
-
-
-def format_counts(counts: Counts, target: Target) -> str:
-    named = list(zip(Counts._fields, counts, largest_counts(target), strict=True))
-    waited = [(name, count) for name, count, largest in named if count != largest]
-    return " ".join(f"{name}({count})" for name, count, *_ in waited or named)
+    return Counts(*(counter.limit_in(value) for counter in counters_of(target)))
 
 
 def _waitcnt(value: int, target: Target) -> str:
@@ -45,19 +48,21 @@ def _waitcnt(value: int, target: Target) -> str:
 def _hwreg(value: int, target: Target) -> str:
     register, bits = hardware_field(value)
     name = hardware_register_name(register, target) or str(register)
-    return f"hwreg({name})" if bits == BitField(0, 32) else f"hwreg({name}, {bits.low}, {bits.width})"
+    return f"hwreg({name})" if bits == _WHOLE_REGISTER else f"hwreg({name}, {bits.low}, {bits.width})"
 
 
 def _gpr_index(value: int, target: Target) -> str:
-    modes = (mode for bit, mode in enumerate(_GPR_INDEX_MODES) if value >> bit & 1)
-    return f"gpr_idx({','.join(modes)})" if value < 16 else hex(value)
+    if value >= (1 << len(_GPR_INDEX_MODES)):
+        return hex(value)
+    modes = (mode for bit, mode in enumerate(_GPR_INDEX_MODES) if value & (1 << bit))
+    return f"gpr_idx({','.join(modes)})"
 
 
 def _message(value: int, target: Target) -> str:
-    return "sendmsg(MSG_INTERRUPT)" if value == 1 else str(value)
+    return "sendmsg(MSG_INTERRUPT)" if value == _MSG_INTERRUPT else str(value)
 
 
-# How the 16-bit immediate of these mnemonics is written.
+# How the 16-bit immediate of these operations is written.
 PACKED_IMMEDIATES: dict[str, Callable[[int, Target], str]] = {
     "s_waitcnt": _waitcnt,
     "s_getreg_b32": _hwreg,
@@ -70,20 +75,35 @@ PACKED_IMMEDIATES: dict[str, Callable[[int, Target], str]] = {
 }
 
 
-def format_swizzle(value: int) -> str:
-    """The `offset:` of ds_swizzle_b32."""
-    if value >> 8 == 0x80:
-        return f"swizzle(QUAD_PERM,{','.join(str(value >> 2 * lane & 3) for lane in range(4))})"
-    keep, force, flip = value & 31, value >> 5 & 31, value >> 10 & 31
-    if value >> 15:
-        return str(value)
-    if (keep, force) == (31, 0) and flip.bit_count() == 1:
-        return f"swizzle(SWAP,{flip})"
-    if (keep, force) == (31, 0) and flip and (flip + 1).bit_count() == 1:
-        return f"swizzle(REVERSE,{flip + 1})"
-    group = 32 - keep
-    if group > 1 and group.bit_count() == 1 and force < group and not flip:
-        return f"swizzle(BROADCAST,{group},{force})"
-    letters = {(0, 0, 0): "0", (0, 1, 0): "1", (1, 0, 0): "p", (1, 0, 1): "i"}
-    pattern = "".join(letters.get((keep >> n & 1, force >> n & 1, flip >> n & 1), "?") for n in range(4, -1, -1))
-    return str(value) if "?" in pattern else f'swizzle(BITMASK_PERM,"{pattern}")'
+def format_swizzle(offset: int) -> str:
+    """The `offset:` of ds_swizzle_b32, by the name that LLVM has for it, if it has one."""
+    if offset >= SWIZZLE_QUAD_MODE:
+        choices = offset - SWIZZLE_QUAD_MODE
+        return f"swizzle(QUAD_PERM,{quad_choices(choices)})" if choices <= 0xFF else str(offset)
+
+    masks = swizzle_masks(offset)
+    only_flips = masks.kept == SWIZZLE_GROUP - 1 and not masks.forced
+    if only_flips and _is_power_of_two(masks.flipped):
+        return f"swizzle(SWAP,{masks.flipped})"
+    if only_flips and masks.flipped and _is_power_of_two(masks.flipped + 1):
+        return f"swizzle(REVERSE,{masks.flipped + 1})"
+    group = SWIZZLE_GROUP - masks.kept
+    if group > 1 and _is_power_of_two(group) and masks.forced < group and not masks.flipped:
+        return f"swizzle(BROADCAST,{group},{masks.forced})"
+    letters = _swizzle_letters(masks)
+    return f'swizzle(BITMASK_PERM,"{letters}")' if letters else str(offset)
+
+
+def _swizzle_letters(masks: SwizzleMasks) -> str | None:
+    """One for each bit of a lane's number, highest first; or None if some bit has no letter."""
+    letters = ""
+    for bit in (16, 8, 4, 2, 1):
+        effect = (bool(masks.kept & bit), bool(masks.forced & bit), bool(masks.flipped & bit))
+        if effect not in _SWIZZLE_LETTERS:
+            return None
+        letters += _SWIZZLE_LETTERS[effect]
+    return letters
+
+
+def _is_power_of_two(value: int) -> bool:
+    return value.bit_count() == 1

@@ -5,22 +5,40 @@ from typing import NamedTuple
 
 from gcnasm.isa.bit_field import signed
 from gcnasm.isa.encodings import Encoding
-from gcnasm.isa.operations import Operation
-from gcnasm.isa.registers import INLINE_INTEGERS, LITERAL, SCC, SHARED_BASE, SHARED_LIMIT, span
+from gcnasm.isa.modifiers import DPP_ALL_ROWS
+from gcnasm.isa.operations import Operation, Trait, Unit
+from gcnasm.isa.registers import (
+    INLINE_INTEGERS,
+    LDS_DIRECT,
+    LITERAL,
+    SCALAR_END,
+    SCC,
+    SHARED_BASE,
+    SHARED_LIMIT,
+    span,
+)
 from gcnasm.isa.tables import Form, Slot
+
+# Which source an operand field is, for the modifiers that have a bit for each.
+SOURCE_INDEX = {"src0": 0, "src1": 1, "vsrc1": 1, "src2": 2}
+
+_SIGNED_OFFSETS = ("GLOBAL", "SCRATCH")  # encodings
+_BRANCH_BITS = 16
+_DWORD = 4  # bytes
+_INDEXED_BY_M0 = (Trait.INTERPOLATES, Trait.ADDS_LANE_ID, Trait.COUNTS_LANES, Trait.TO_LDS, Trait.FROM_LDS)
 
 
 class Operand(NamedTuple):
-    """`code` is in the space of registers.py. `value` holds the bits of a literal or an immediate."""
+    """One operand of a decoded instruction."""
 
     slot: Slot
-    code: int
+    code: int  # its first register or its constant, as numbered in registers.py
     dwords: int
-    value: int = 0
+    value: int = 0  # the bits of a literal or an immediate
 
     @property
     def is_register(self) -> bool:
-        return 0 <= self.code < 128 or self.code > LITERAL
+        return 0 <= self.code < SCALAR_END or self.code > LITERAL
 
     @property
     def constant(self) -> int | None:
@@ -29,6 +47,7 @@ class Operand(NamedTuple):
 
     @property
     def mask(self) -> int:
+        """The set of its registers."""
         if self.is_register:
             return span(self.code, self.dwords)
         return span(SCC) if self.code == SCC else 0
@@ -36,14 +55,14 @@ class Operand(NamedTuple):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Instruction:
-    """It holds no address, so equal bytes share one object. `reads` and `writes` include implicit registers."""
+    """A form with its operands and modifiers. It holds no address, so equal bytes share one object."""
 
     form: Form
     encoding: Encoding
-    bits: int
-    size: int
+    bits: int  # its bytes, as a little-endian integer
+    size: int  # in bytes
     operands: tuple[Operand, ...]
-    reads: int
+    reads: int  # a set of registers, with those that it does not name
     writes: int
 
     @property
@@ -61,7 +80,23 @@ class Instruction:
         for operand in self.operands:
             if SHARED_BASE <= operand.code <= SHARED_LIMIT:
                 return True
-        return self.form.mnemonic == "s_getreg_b32"
+        return self.form.operation.name == "s_getreg_b32"
+
+    @property
+    def uses_m0_as_index(self) -> bool:
+        """Whether m0 gives it the number of an SGPR, or an address in LDS."""
+        operation = self.operation
+        if operation.unit is Unit.SALU:
+            if operation.has(Trait.RELATIVE_SOURCE, Trait.RELATIVE_DESTINATION):
+                return True
+        elif operation.has(*_INDEXED_BY_M0) or self.modifier("lds"):
+            return True
+        return any(operand.code == LDS_DIRECT for operand in self.operands)
+
+    @property
+    def dpp_writes_all_rows(self) -> bool:
+        """Whether a DPP instruction's row_mask and bank_mask leave no lane out."""
+        return self.field("row_mask") == DPP_ALL_ROWS and self.field("bank_mask") == DPP_ALL_ROWS
 
     def field(self, name: str) -> int:
         """The value of a bit field, or 0 if the encoding has none of that name."""
@@ -73,6 +108,7 @@ class Instruction:
         return self.field(name) if name in self.form.modifiers else 0
 
     def operand(self, field: str) -> Operand | None:
+        """The operand that a field holds, if the form has one there."""
         for operand in self.operands:
             if operand.slot.field == field:
                 return operand
@@ -89,26 +125,26 @@ class Instruction:
     @property
     def offset(self) -> int:
         """The constant byte offset of a memory instruction."""
-        name = self.encoding.name
-        if name == "SMEM":
-            return signed(self.field("offset"), 21) if self.field("imm") else 0
-        return signed(self.field("offset"), 13) if name in ("GLOBAL", "SCRATCH") else self.modifier("offset")
+        encoding = self.encoding
+        if encoding.name == "SMEM" and not self.field("imm"):
+            return 0
+        if encoding.name == "SMEM" or encoding.name in _SIGNED_OFFSETS:
+            return signed(self.field("offset"), encoding.fields["offset"].width)
+        return self.modifier("offset")
 
     def branch_target(self, address: int) -> int | None:
+        """The address of its label, if it has one and stands at this address."""
         for operand in self.operands:
             if operand.slot.type == "label":
-                return address + 4 + 4 * signed(operand.value, 16)
+                return address + _DWORD + _DWORD * signed(operand.value, _BRANCH_BITS)
         return None
 
     def source_modifiers(self, index: int) -> tuple[bool, bool]:
         """Whether source 0, 1 or 2 is negated, and whether its absolute value is taken first."""
+        bit = 1 << index
         if self.encoding.name == "VOP3" and "bitop3" not in self.form.modifiers:
-            has_abs = self.operand("sdst") is None
-            return bool(self.field("neg") >> index & 1), has_abs and bool(self.field("abs") >> index & 1)
-        if "_mix" in self.mnemonic:
-            return bool(self.field("neg") >> index & 1), bool(self.field("neg_hi") >> index & 1)
+            has_abs = self.operand("sdst") is None  # a carry out takes the place of those bits
+            return bool(self.field("neg") & bit), has_abs and bool(self.field("abs") & bit)
+        if self.form.selects_halves and self.operation.has(Trait.MIXED):
+            return bool(self.field("neg") & bit), bool(self.field("neg_hi") & bit)
         return bool(self.field(f"src{index}_neg")), bool(self.field(f"src{index}_abs"))
-
-
-# Which source an operand field is, for the modifiers that have a bit for each.
-SOURCE_INDEX = {"src0": 0, "src1": 1, "vsrc1": 1, "src2": 2}

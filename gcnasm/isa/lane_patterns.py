@@ -1,13 +1,21 @@
 """The fixed ways in which DPP and ds_swizzle_b32 move values between lanes."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 from gcnasm.isa.bit_field import BitField
 
 LanePattern = tuple[int | None, ...]  # for each lane, the lane that it reads, if there is one
 _ROW = 16  # lanes
-_SWIZZLE_GROUP = 32
+_QUAD = 4
+_FIRST_ROW_CONTROL = 0x100  # a DPP_CTRL below this is a permutation within each quad
+
+SWIZZLE_GROUP = 32  # lanes
+# The offset of ds_swizzle_b32 at which each mode begins. Below these it holds a `SwizzleMasks`.
+SWIZZLE_QUAD_MODE = 0x8000
+_SWIZZLE_ROTATE_MODE = 0xC000
+_SWIZZLE_FFT_MODE = 0xE000
 
 
 class DppControl(NamedTuple):
@@ -19,6 +27,14 @@ class DppControl(NamedTuple):
     def pattern(self, lanes: int) -> LanePattern:
         sources = (self.source(lane, lanes) for lane in range(lanes))
         return tuple(source if source in range(lanes) else None for source in sources)
+
+
+class SwizzleMasks(NamedTuple):
+    """What ds_swizzle_b32 does to the five bits of a lane's number, in this order, to find the lane that it reads."""
+
+    kept: int
+    forced: int
+    flipped: int
 
 
 # See "DPP_CTRL" in Vega manual 13.3.9.
@@ -42,11 +58,10 @@ _ROW_CONTROLS: dict[int, tuple[str, Callable[[int, int], int]]] = {
 
 
 def dpp_control(value: int) -> DppControl | None:
-    """None if the value is not a valid one."""
-    if value < 0x100:
-        choices = ",".join(str(_in_quad(lane, value)) for lane in range(4))
-        return DppControl(f"quad_perm:[{choices}]", lambda lane, lanes: _in_quad(lane, value))
-    amount = value % 16
+    """What a value of DPP_CTRL does, or None if it is not a valid one."""
+    if is_quad_permutation(value):
+        return DppControl(f"quad_perm:[{quad_choices(value)}]", lambda lane, lanes: _in_quad(lane, value))
+    amount = value % _ROW
     if value - amount not in _ROW_CONTROLS:
         return _WAVE_CONTROLS.get(value)
     name, source_column = _ROW_CONTROLS[value - amount]
@@ -58,24 +73,46 @@ def dpp_control(value: int) -> DppControl | None:
     return DppControl(f"{name}:{amount}", source)
 
 
+def is_quad_permutation(value: int) -> bool:
+    """Whether a value of DPP_CTRL keeps each lane within its own four."""
+    return value < _FIRST_ROW_CONTROL
+
+
+@cache
+def dpp_lacks_sources(value: int, lanes: int) -> bool:
+    """Whether a value of DPP_CTRL leaves some lane with no lane to read."""
+    control = dpp_control(value)
+    return control is not None and None in control.pattern(lanes)
+
+
+def quad_choices(choices: int) -> str:
+    """The lanes that a quad reads, as in `3,2,1,0`."""
+    return ",".join(str(_in_quad(lane, choices)) for lane in range(_QUAD))
+
+
 def _in_quad(lane: int, choices: int) -> int:
-    """Each lane of four has two bits that say which of the four it reads."""
-    return lane - lane % 4 + BitField(2 * (lane % 4), 2).read(choices)
+    """The lane that a lane reads. Each lane of a quad has two bits of `choices` that say which of the four."""
+    place = lane % _QUAD
+    return lane - place + BitField(2 * place, 2).read(choices)
+
+
+def swizzle_masks(offset: int) -> SwizzleMasks:
+    return SwizzleMasks(BitField(0, 5).read(offset), BitField(5, 5).read(offset), BitField(10, 5).read(offset))
 
 
 def swizzle_pattern(offset: int, lanes: int, *, has_rotation: bool) -> LanePattern:
-    """Of ds_swizzle_b32, which works within each 32 lanes. See Vega manual 12.13.1."""
-    kept, forced, flipped = (BitField(low, 5).read(offset) for low in (0, 5, 10))
+    """The pattern of ds_swizzle_b32, which works within each 32 lanes. See Vega manual 12.13.1."""
+    kept, forced, flipped = swizzle_masks(offset)
 
     def source(lane: int) -> int:
-        if has_rotation and offset >= 0xE000:  # for FFTs
+        if has_rotation and offset >= _SWIZZLE_FFT_MODE:
             reversed_lane = int(f"{lane:05b}"[::-1], 2)
             return (reversed_lane >> kept.bit_count()) | (lane & kept)
-        if has_rotation and offset >= 0xC000:
+        if has_rotation and offset >= _SWIZZLE_ROTATE_MODE:
             step = -forced if flipped & 1 else forced
-            return (lane & kept) | ((lane + step) % _SWIZZLE_GROUP & ~kept)
-        if offset >= 0x8000:
+            return (lane & kept) | (((lane + step) % SWIZZLE_GROUP) & ~kept)
+        if offset >= SWIZZLE_QUAD_MODE:
             return _in_quad(lane, offset)
         return ((lane & kept) | forced) ^ flipped
 
-    return tuple(lane - lane % _SWIZZLE_GROUP + source(lane % _SWIZZLE_GROUP) for lane in range(lanes))
+    return tuple(lane - lane % SWIZZLE_GROUP + source(lane % SWIZZLE_GROUP) for lane in range(lanes))

@@ -152,7 +152,7 @@ class Trait(Enum):
     BYTE_FLOATS = "byte-floats"  # it takes or gives fp8 or bf8
     READS_VCC_UNNAMED = "reads-vcc-unnamed"  # as a source, though it has no operand for that
     SELECTS_RESULT_BYTE = "selects-result-byte"  # op_sel has two bits that say which byte of the result it writes
-    PACKS_FP4 = "packs-fp4"  # it converts to fp4, and so fills only one byte of its result
+    PACKS_FP4 = "packs-fp4"  # it puts two fp4 into one byte, and keeps the other bytes of its result
     MAY_NEGATE = "may-negate"  # it subtracts, inverts or extends a sign: positive sources can give a negative result
 
     # How the result depends on the sources

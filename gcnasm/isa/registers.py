@@ -8,22 +8,36 @@ from collections.abc import Iterator
 FLAT_SCRATCH = 102
 XNACK_MASK = 104
 VCC = 106
+TTMP0 = 108
+TBA = 108  # gfx8 has TBA and TMA here, and its TTMPs after them
+TMA = 110
+_GFX8_TTMP0 = 112
 M0 = 124
 NULL = 125
 EXEC = 126
-SHARED_BASE, SHARED_LIMIT, PRIVATE_BASE, PRIVATE_LIMIT = 235, 236, 237, 238
-VCCZ, EXECZ, SCC, LDS_DIRECT, LITERAL = 251, 252, 253, 254, 255
+SCALAR_END = 128  # the codes from here to V0 can only be read
+SHARED_BASE = 235
+SHARED_LIMIT = 236
+PRIVATE_BASE = 237
+PRIVATE_LIMIT = 238
+POPS_EXITING_WAVE_ID = 239
+VCCZ = 251
+EXECZ = 252
+SCC = 253
+LDS_DIRECT = 254
+LITERAL = 255
 V0 = 256
 A0 = 512
 END = 768
 IMMEDIATE = -1  # a number held in a field of its own
-OFF = -2
+OFF = -2  # the word `off`, in place of an address
 
+# The value of each inline constant, by its code.
 INLINE_INTEGERS = {128 + n: n for n in range(65)} | {192 + n: -n for n in range(1, 17)}
-INLINE_FLOATS = dict(enumerate((0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 4.0, -4.0, 0.15915494309189532), 240))
+INLINE_FLOATS = dict(enumerate((0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 4.0, -4.0, 0.15915494309189532), start=240))
 
 _PAIRS = {FLAT_SCRATCH: "flat_scratch", XNACK_MASK: "xnack_mask", VCC: "vcc", EXEC: "exec"}
-_GFX8_PAIRS = _PAIRS | {108: "tba", 110: "tma"}
+_GFX8_PAIRS = _PAIRS | {TBA: "tba", TMA: "tma"}
 _SINGLES = {
     M0: "m0",
     NULL: "null",
@@ -31,7 +45,7 @@ _SINGLES = {
     SHARED_LIMIT: "src_shared_limit",
     PRIVATE_BASE: "src_private_base",
     PRIVATE_LIMIT: "src_private_limit",
-    239: "src_pops_exiting_wave_id",
+    POPS_EXITING_WAVE_ID: "src_pops_exiting_wave_id",
     VCCZ: "src_vccz",
     EXECZ: "src_execz",
     SCC: "src_scc",
@@ -55,17 +69,19 @@ NAMED_REGISTERS = _widths_by_name()
 
 
 def span(first: int, count: int = 1) -> int:
-    return (1 << count) - 1 << first
+    """The set of `count` registers from `first` on."""
+    return ((1 << count) - 1) << first
 
 
 SGPRS = span(0, FLAT_SCRATCH)
-SCALARS = span(0, 128)
-TRAP_REGISTERS = span(108, 16)  # the TTMPs, and on gfx8 TBA and TMA
-VGPRS = span(V0, 256)
-AGPRS = span(A0, 256)
+SCALARS = span(0, SCALAR_END)
+TRAP_REGISTERS = span(TTMP0, M0 - TTMP0)  # the TTMPs, and on gfx8 TBA and TMA
+VGPRS = span(V0, A0 - V0)
+AGPRS = span(A0, END - A0)
 
 
 def members(mask: int) -> Iterator[int]:
+    """The registers of a set, lowest first."""
     while mask:
         lowest = mask & -mask
         yield lowest.bit_length() - 1
@@ -75,23 +91,30 @@ def members(mask: int) -> Iterator[int]:
 def register_name(first: int, count: int = 1, *, has_trap_bases: bool = False) -> str | None:
     """The assembler's name for a run of registers, or None if it has none."""
     if first in _SINGLES:
-        return _SINGLES[first] if count == 1 or (count == 2 and first != M0) else None
-    pairs, ttmp = (_GFX8_PAIRS, 112) if has_trap_bases else (_PAIRS, 108)
-    if first & ~1 in pairs:
-        name = pairs[first & ~1]
-        return f"{name}_{'hi' if first & 1 else 'lo'}" if count == 1 else name if (count, first & 1) == (2, 0) else None
-    for prefix, base, end in (("v", V0, A0), ("s", 0, FLAT_SCRATCH), ("a", A0, END), ("ttmp", ttmp, M0)):
-        if base <= first and first + count <= end:
-            return f"{prefix}{first - base}" if count == 1 else f"{prefix}[{first - base}:{first - base + count - 1}]"
+        can_be_wide = first != M0
+        return _SINGLES[first] if count == 1 or (count == 2 and can_be_wide) else None
+
+    pairs = _GFX8_PAIRS if has_trap_bases else _PAIRS
+    if first in pairs:
+        return {1: f"{pairs[first]}_lo", 2: pairs[first]}.get(count)
+    if first - 1 in pairs:
+        return f"{pairs[first - 1]}_hi" if count == 1 else None
+
+    first_ttmp = _GFX8_TTMP0 if has_trap_bases else TTMP0
+    for prefix, start, end in (("v", V0, A0), ("s", 0, FLAT_SCRATCH), ("a", A0, END), ("ttmp", first_ttmp, M0)):
+        if start <= first and first + count <= end:
+            number = first - start
+            return f"{prefix}{number}" if count == 1 else f"{prefix}[{number}:{number + count - 1}]"
     return None
 
 
 def describe_registers(mask: int) -> str:
     """Names a set of registers, as in `v[2:3], s8`."""
-    runs: list[list[int]] = []
+    runs: list[range] = []  # each is as long as it can be and still have a name
     for code in members(mask):
-        if runs and sum(runs[-1]) == code and register_name(runs[-1][0], runs[-1][1] + 1):
-            runs[-1][1] += 1
+        if runs and runs[-1].stop == code and register_name(runs[-1].start, len(runs[-1]) + 1):
+            runs[-1] = range(runs[-1].start, code + 1)
         else:
-            runs.append([code, 1])
-    return ", ".join((register_name(first, count) or f"operand {first}").removeprefix("src_") for first, count in runs)
+            runs.append(range(code, code + 1))
+    names = (register_name(run.start, len(run)) or f"operand {run.start}" for run in runs)
+    return ", ".join(name.removeprefix("src_") for name in names)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from enum import Enum
 from functools import cache, cached_property
+from typing import NamedTuple
 
 from gcnasm.files import ISA_TABLES
 from gcnasm.isa.operations import Operation, operation_named
@@ -17,6 +18,9 @@ MODIFIER_GROUPS = {
     "dpp_masks": ("row_mask", "bank_mask", "bound_ctrl"),
 }
 _SUFFIX = re.compile(r"(.*?)(?:_(e32|e64_dpp|e64|sdwa|dpp))?", re.S)
+_PLAIN_BITS = re.compile(r"b(\d+)")  # a type such as b128
+_EMPTY = "-"  # a cell
+_WHOLE_FAMILY = "*"  # in the column of targets
 _TWO_DWORDS = ("i64", "f64", "2f32", "2i32")
 
 
@@ -34,9 +38,9 @@ class Role(Enum):
 class Slot:
     """One operand of a form: what it takes, and the field that holds it."""
 
-    access: str = ""
-    takes: str = ""
-    type: str = ""
+    access: str = ""  # r, w or rw
+    takes: str = ""  # a letter for each kind of operand, such as v for a VGPR
+    type: str = ""  # such as f32, 2f16, b128 or label
     dwords: int = 0
     field: str = ""
     word: str = ""  # set where the operand is always the same word: vcc, or off
@@ -53,20 +57,26 @@ class Form:
     """One row: a mnemonic in one encoding, with one list of operands."""
 
     mnemonic: str
-    suffix: str
+    suffix: str  # such as e64, or empty
     operation: Operation
     encoding: str
     opcode: int
-    when: tuple[tuple[str, int], ...]
+    when: tuple[tuple[str, int], ...]  # the values of fields that choose it among the forms of its opcode
     slots: tuple[Slot, ...]
-    implicit: tuple[str, ...]
+    implicit: tuple[str, ...]  # the registers that it uses without naming them, such as r:exec
     modifiers: frozenset[str]
-    traits: frozenset[str]
+    traits: frozenset[str]  # LLVM's flags
+    has_free_operands: bool  # they depend on its modifiers, so `slots` cannot be relied on to check them
 
     @property
-    def has_free_operands(self) -> bool:
-        """Whether its operands depend on its modifiers, so that `slots` cannot be relied on to check them."""
-        return "free" in self.traits
+    def has_label(self) -> bool:
+        return any(slot.type == "label" for slot in self.slots)
+
+    @property
+    def chooses_matrix_formats(self) -> bool:
+        """Whether cbsz and blgp say which floats, of 8, 6 or 4 bits, its A and B hold."""
+        matrix = self.operation.matrix
+        return matrix is not None and matrix.a == "f8f6f4"
 
     @property
     def is_dpp(self) -> bool:
@@ -91,15 +101,30 @@ class Form:
         return f"{self.mnemonic}_{self.suffix}" if self.suffix else self.mnemonic
 
 
+class _Row(NamedTuple):
+    """The cells of one line of isa_tables/instructions/."""
+
+    mnemonic: str
+    suffix: str
+    operation: str
+    encoding: str
+    opcode: str
+    when: str
+    operands: str
+    implicit: str
+    modifiers: str
+    flags: str
+    targets: str
+
+
 class Table:
-    """The forms and aliases of one processor."""
+    """The forms and aliases of one processor. A row is made into a form when that is first asked for."""
 
     def __init__(self, target: Target) -> None:
-        self._target = target
-        self._rows: dict[str, list[list[str]]] = defaultdict(list)
-        for row in _rows("instructions", target):
-            self._rows[row[0]].append(row)
-        self.aliases = {alias: mnemonic for alias, mnemonic, _ in _rows("aliases", target)}
+        self._rows: dict[str, list[_Row]] = defaultdict(list)
+        for row in map(_Row._make, _lines_of("instructions", target)):
+            self._rows[row.mnemonic].append(row)
+        self.aliases = {alias: mnemonic for alias, mnemonic, _ in _lines_of("aliases", target)}
         self._forms: dict[str, tuple[Form, ...]] = {}
 
     @cached_property
@@ -108,6 +133,7 @@ class Table:
         return frozenset(self._rows) | frozenset(self.aliases)
 
     def forms(self, mnemonic: str) -> tuple[Form, ...]:
+        """The forms of a mnemonic or an alias; none if the processor lacks it."""
         if mnemonic not in self._forms:
             rows = self._rows.get(self.aliases.get(mnemonic, mnemonic), ())
             self._forms[mnemonic] = tuple(map(_form, rows))
@@ -115,17 +141,17 @@ class Table:
 
     def forms_at(self, encoding: str, opcode: int) -> list[Form]:
         """The forms of one opcode, those with the most conditions first."""
-        names = self._opcodes.get((encoding, str(opcode)), ())
-        forms = [form for name in names for form in self.forms(name)]
+        mnemonics = dict.fromkeys(self._mnemonics_by_opcode.get((encoding, str(opcode)), ()))
+        forms = [form for mnemonic in mnemonics for form in self.forms(mnemonic)]
         matching = (form for form in forms if form.encoding == encoding and form.opcode == opcode)
         return sorted(matching, key=lambda form: -len(form.when))
 
     @cached_property
-    def _opcodes(self) -> dict[tuple[str, str], dict[str, None]]:
-        index: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
+    def _mnemonics_by_opcode(self) -> dict[tuple[str, str], list[str]]:
+        index = defaultdict(list)
         for mnemonic, rows in self._rows.items():
             for row in rows:
-                index[row[3], row[4]][mnemonic] = None
+                index[row.encoding, row.opcode].append(mnemonic)
         return index
 
 
@@ -134,7 +160,7 @@ def table_of(target: Target) -> Table:
 
 
 def split_suffix(name: str) -> tuple[str, str]:
-    """Parts `v_add_f32_e64` into `v_add_f32` and `e64`."""
+    """Splits `v_add_f32_e64` into `v_add_f32` and `e64`."""
     match = _SUFFIX.fullmatch(name)
     assert match
     return match[1], match[2] or ""
@@ -148,7 +174,7 @@ def targets_with(mnemonic: str) -> frozenset[str]:
         members = [name for name, target in all_targets().items() if target.family == family]
         for kind in ("instructions", "aliases"):
             for owners in re.findall(rf"\n{re.escape(mnemonic)}\t.*\t(.*)", _text(kind, family)):
-                found.update(members if owners == "*" else owners.split())
+                found.update(members if owners == _WHOLE_FAMILY else owners.split())
     return frozenset(found)
 
 
@@ -163,42 +189,56 @@ def _text(kind: str, family: str) -> str:
 
 
 @cache
-def _family_rows(kind: str, family: str) -> list[list[str]]:
-    return [line.split("\t") for line in _text(kind, family).splitlines()[1:]]
+def _family_lines(kind: str, family: str) -> list[list[str]]:
+    _header, *lines = _text(kind, family).splitlines()
+    return [line.split("\t") for line in lines]
 
 
-def _rows(kind: str, target: Target) -> list[list[str]]:
-    return [row for row in _family_rows(kind, target.family) if row[-1] == "*" or target.name in row[-1].split()]
+def _lines_of(kind: str, target: Target) -> list[list[str]]:
+    """The cells of each line of `instructions` or `aliases` whose last cell takes a processor in."""
+    lines = _family_lines(kind, target.family)
+    return [cells for cells in lines if cells[-1] == _WHOLE_FAMILY or target.name in cells[-1].split()]
 
 
-def _form(row: list[str]) -> Form:
-    mnemonic, suffix, operation, encoding, opcode, *lists, _ = row
-    when, slots, implicit, modifiers, traits = ([] if text == "-" else text.split() for text in lists)
+def _words(cell: str) -> list[str]:
+    return [] if cell == _EMPTY else cell.split()
+
+
+def _form(row: _Row) -> Form:
+    conditions = (condition.split("=") for condition in _words(row.when))
+    modifiers = (member for name in _words(row.modifiers) for member in MODIFIER_GROUPS.get(name, (name,)))
     return Form(
-        mnemonic,
-        suffix.strip("-"),
-        operation_named(mnemonic if operation == "-" else operation),
-        encoding,
-        int(opcode),
-        tuple((name, int(value)) for name, value in (condition.split("=") for condition in when)),
-        tuple(map(_slot, slots)),
-        tuple(implicit),
-        frozenset(member for name in modifiers for member in MODIFIER_GROUPS.get(name, (name,))),
-        frozenset(traits),
+        mnemonic=row.mnemonic,
+        suffix="" if row.suffix == _EMPTY else row.suffix,
+        operation=operation_named(row.mnemonic if row.operation == _EMPTY else row.operation),
+        encoding=row.encoding,
+        opcode=int(row.opcode),
+        when=tuple((name, int(value)) for name, value in conditions),
+        slots=tuple(map(_slot, _words(row.operands))),
+        implicit=tuple(_words(row.implicit)),
+        modifiers=frozenset(modifiers),
+        traits=frozenset(_words(row.flags)),
+        has_free_operands="free" in _words(row.flags),
     )
 
 
 @cache
 def _slot(text: str) -> Slot:
+    """Reads `access:takes:type@field+role`, or a fixed word."""
     text, _, role_name = text.partition("+")
     role = Role(role_name) if role_name else None
     described, _, field = text.partition("@")
     match described.split(":"):
         case [access, takes, shape]:
-            kind, _, repeat = shape.partition("*")
-            is_bits = kind[0] == "b" and kind[1:].isdigit()
-            dwords = int(repeat) if repeat else int(kind[1:]) // 32 if is_bits else 1 + (kind in _TWO_DWORDS)
-            return Slot(access, takes, kind, dwords, field, role=role)
+            type_name, _, stated_dwords = shape.partition("*")
+            dwords = int(stated_dwords) if stated_dwords else _dwords_of(type_name)
+            return Slot(access, takes, type_name, dwords, field, role=role)
         case [access, "vcc"]:
             return Slot(access, type="b64", dwords=2, word="vcc", role=role)
     return Slot(word=described)
+
+
+def _dwords_of(type_name: str) -> int:
+    if plain := _PLAIN_BITS.fullmatch(type_name):
+        return int(plain[1]) // 32
+    return 2 if type_name in _TWO_DWORDS else 1

@@ -12,11 +12,14 @@ from gcnasm.files import ISA_TABLES
 TRIPLE = "amdgcn-amd-amdhsa"
 # What stands before the processor in amdgcn-amd-amdhsa--gfx942, or in a later LLVM's amdgpu9.42-amd-amdhsa-unknown-gfx942.
 _TRIPLE = re.compile(r"^.*amdhsa-+(?:\w+-(?=gfx))?")
+# The digits of gfx90a are its major version in decimal, then one of its minor version, and its stepping in hexadecimal.
+_VERSION = re.compile(r"gfx(?P<major>\d+)(?P<minor>\d)(?P<stepping>[\da-f])")
+_SHORTEST_RANGE = 3  # of processors that are named by the first and the last
 
 
 @dataclass(frozen=True)
 class Target:
-    """A processor, and the modes it is built for. None means either. isa_tables/targets.toml explains the limits."""
+    """A processor, and the modes that code is built for. isa_tables/targets.toml explains the fields up to `product`."""
 
     name: str
     family: str
@@ -47,13 +50,16 @@ class Target:
     stepping: int
     clang: int
     product: str = ""
-    sramecc: bool | None = None
+    sramecc: bool | None = None  # None means that the code runs either way
     xnack: bool | None = None
     written_as: str = field(default="", compare=False)  # the withdrawn processor that was named, if one was
 
     def __str__(self) -> str:
-        settings = (("sramecc", self.sramecc), ("xnack", self.xnack))
-        return self.name + "".join(f":{mode}{'+' if on else '-'}" for mode, on in settings if on is not None)
+        text = self.name
+        for mode, is_on in (("sramecc", self.sramecc), ("xnack", self.xnack)):
+            if is_on is not None:
+                text += f":{mode}+" if is_on else f":{mode}-"
+        return text
 
     def __repr__(self) -> str:
         return f"<Target {self}>"
@@ -69,23 +75,31 @@ class Target:
 
     @property
     def version(self) -> tuple[int, int, int]:
-        digits = (self.generic[0] if self.generic else self.name).removeprefix("gfx")
-        return int(digits[:-2]), int(digits[-2]), self.stepping if self.generic else int(digits[-1], 16)
+        """The major version, the minor version and the stepping."""
+        parts = _VERSION.fullmatch(self.generic[0] if self.generic else self.name)
+        assert parts
+        stepping = self.stepping if self.generic else int(parts["stepping"], 16)
+        return int(parts["major"]), int(parts["minor"]), stepping
 
     def runs(self, code: "Target") -> bool:
         """Whether a device of this target can run code built for the other."""
-        modes = ((self.xnack, code.xnack), (self.sramecc, code.sramecc))
-        same_modes = all(ours is None or theirs is None or ours == theirs for ours, theirs in modes)
-        return same_modes and (self.name == code.name or self.name in code.generic)
+        has_processor = self.name == code.name or self.name in code.generic
+        return has_processor and _modes_agree(self.xnack, code.xnack) and _modes_agree(self.sramecc, code.sramecc)
+
+
+def _modes_agree(device: bool | None, code: bool | None) -> bool:
+    return device is None or code is None or device == code
 
 
 @cache
 def all_targets() -> dict[str, Target]:
+    """Every processor, by name and in the table's order, with its modes left open."""
     data = tomllib.loads((ISA_TABLES / "targets.toml").read_text(encoding="utf-8"))
-    return {
-        name: Target(name=name, **data["defaults"] | data["family"][own["family"]] | own)
-        for name, own in data["target"].items()
-    }
+    targets = {}
+    for name, row in data["target"].items():
+        values = data["defaults"] | data["family"][row["family"]] | row
+        targets[name] = Target(name=name, **values)
+    return targets
 
 
 @cache
@@ -132,47 +146,54 @@ def parse_target_quietly(text: str) -> Target:
     name, *settings = _TRIPLE.sub("", text.strip().lower()).split(":")
     target = all_targets().get(name) or withdrawn_targets().get(name)
     if target is None:
-        hint = (
-            _product_hint(name) or did_you_mean(name, all_targets()) or "a target looks like gfx906 or gfx906:xnack-;"
-        )
+        general_hint = "a target looks like gfx906 or gfx906:xnack-;"
+        hint = _product_hint(name) or did_you_mean(name, all_targets()) or general_hint
         raise UsageError(f"unknown target {text!r}: {hint} `gcnasm targets` lists them")
     for setting in settings:
-        mode, sign = setting[:-1], setting[-1:]
-        if mode not in target.modes or sign not in ("+", "-"):
-            valid = join((f"{mode}{sign}" for mode in target.modes for sign in "+-"), "or")
-            raise UsageError(f"{name} has no mode {setting!r}: it takes {valid or 'none'}")
-        target = replace(target, xnack=sign == "+") if mode == "xnack" else replace(target, sramecc=sign == "+")
+        choices = [f"{mode}{sign}" for mode in target.modes for sign in "+-"]
+        if setting not in choices:
+            raise UsageError(f"{name} has no mode {setting!r}: it takes {join(choices, 'or') or 'none'}")
+        is_on = setting.endswith("+")
+        target = replace(target, xnack=is_on) if setting.startswith("xnack") else replace(target, sramecc=is_on)
     return target
 
 
 def _product_hint(name: str) -> str | None:
-    """For a card's name, such as mi50 or "Radeon RX 7900 XTX". Letters may follow a product's name, but no digit."""
-    products = {
-        _bare_product(product): (product, target.name)
-        for target in all_targets().values()
-        for product in target.product.split(", ")
-        if product
+    """A suggestion for a card's name, such as mi50 or "Radeon RX 7900 XTX"."""
+    processors = {
+        product: target.name for target in all_targets().values() for product in target.product.split(", ") if product
     }
-    bare = _bare_product(name)
-    matches = [
-        key for key in products if bare.startswith(key) and not (key[-1].isdigit() and bare[len(key) :][:1].isdigit())
-    ]
+    matches = [product for product in processors if _begins_with_product(name, product)]
     if not matches:
         return None
-    product, processor = products[max(matches, key=len)]
-    return f"did you mean {processor}, the processor of {product}?"
+    product = max(matches, key=lambda match: len(_bare_product(match)))
+    return f"did you mean {processors[product]}, the processor of {product}?"
+
+
+def _begins_with_product(name: str, product: str) -> bool:
+    """Letters may follow a product's name. A digit may not follow its number, so MI60 is not taken for MI6."""
+    bare_name = _bare_product(name)
+    bare_product = _bare_product(product)
+    if not bare_name.startswith(bare_product):
+        return False
+    next_character = bare_name.removeprefix(bare_product)[:1]
+    return not (bare_product[-1].isdigit() and next_character.isdigit())
 
 
 def _bare_product(name: str) -> str:
+    """A product's name without brands, spaces and punctuation."""
     return re.sub(r"amd|radeon|instinct|rx|[\W_]", "", name.lower())
 
 
 def describe_targets(names: set[str]) -> str:
     """Names a set of processors briefly, as in 'gfx900 to gfx950 and gfx1030'."""
-    runs: list[list[str]] = [[]]
+    runs: list[list[str]] = [[]]  # of neighbours in the table
     for name, target in all_targets().items():
         if name in names and not target.generic:
             runs[-1].append(name)
         elif runs[-1]:
             runs.append([])
-    return join(part for run in runs for part in ([f"{run[0]} to {run[-1]}"] if len(run) > 2 else run))
+    parts = []
+    for run in runs:
+        parts += [f"{run[0]} to {run[-1]}"] if len(run) >= _SHORTEST_RANGE else run
+    return join(parts)

@@ -1,21 +1,32 @@
-"""Control reaches bytes that are no instruction of the target: a wrong `.long`, or data with no jump around it."""
+"""Control reaches bytes that are no instruction of the target: a wrong `.long`, or data with no jump around it.
+
+The wave would try to run them.
+
+For example:
+
+    table: .long -1
+
+Write instead:
+
+    s_branch past
+    table: .long -1
+    past:
+"""
 
 from collections.abc import Iterator
 
 from gcnasm.diagnostics import Diagnostic
-from gcnasm.frontend import Kind
-from gcnasm.rules.context import Function
+from gcnasm.rules.function import Function
 
 NAME = "invalid-instruction"
 
 
-def check_function(routine: Function) -> Iterator[Diagnostic]:
-    if routine.kernel is None:  # without one, nothing says that the bytes were meant to run
+def check_function(function: Function) -> Iterator[Diagnostic]:
+    if function.kernel is None:  # without one, nothing says that the bytes were meant to run
         return
-    for address in sorted(routine.graph.undecoded):
-        statement = routine.statement_at(address)
-        if statement is None or statement.kind is not Kind.INSTRUCTION:
-            message = f"the wave can reach these bytes, and they are not a {routine.target.name} instruction"
-            yield routine.code.finding(
-                routine.name, routine.entry, address, NAME, message, "correct them, or end the path before them"
-            )
+    for address in sorted(function.graph.undecoded):
+        if function.is_written_as_instruction(address):
+            continue  # clang took it, and has the last word
+        message = f"the wave can reach these bytes, and they are not a {function.target.name} instruction"
+        hint = "correct them, or end the path before them"
+        yield function.code.finding(function.name, function.entry, address, NAME, message, hint)

@@ -1,4 +1,17 @@
-"""A kernel asks for more LDS than a workgroup can have. No launch of it can succeed, so `build` stops at this too."""
+"""A kernel asks for more LDS than a workgroup can have.
+
+No launch of it can succeed, so `build` stops at this too.
+
+For example, in the descriptor and the metadata:
+
+    .amdhsa_group_segment_fixed_size 81920
+    .group_segment_fixed_size: 81920
+
+Write instead:
+
+    .amdhsa_group_segment_fixed_size 65536
+    .group_segment_fixed_size: 65536
+"""
 
 from collections.abc import Iterator
 
@@ -15,4 +28,4 @@ def check(context: LintContext) -> Iterator[Diagnostic]:
             message = f"{kernel.name} asks for {kernel.lds_bytes:,} bytes of LDS, and the limit is {limit:,}"
             origin = context.descriptor_origin(kernel, "group_segment_fixed_size")
             hint = f"make the tile smaller by {kernel.lds_bytes - limit:,} bytes or more"
-            yield context.finding(NAME, message, origin, hint, kernel=kernel.name)
+            yield context.finding(NAME, message, origin, hint, kernel=kernel)

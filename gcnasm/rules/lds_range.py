@@ -1,67 +1,104 @@
 """The constant part of an LDS address is already past the LDS that the kernel declares.
 
 Out of range, reads give zero and writes are dropped. A kernel that declares dynamic LDS, by an argument of the kind
-`dynamic_shared_pointer` or `hidden_dynamic_lds_size`, is not checked; nor is an address that is counted downward.
+`dynamic_shared_pointer` or `hidden_dynamic_lds_size`, is not checked. Nor is an address whose register may be negative.
+
+For example, with 1,024 bytes of LDS:
+
+    v_lshlrev_b32 v1, 2, v0
+    ds_read_b32 v2, v1 offset:1024
+
+Write instead:
+
+    v_lshlrev_b32 v1, 2, v0
+    ds_read_b32 v2, v1 offset:512
 """
 
-import re
 from collections.abc import Iterator
 
+from gcnasm.codeobject import KernelInfo
 from gcnasm.diagnostics import Diagnostic, Here
-from gcnasm.isa import Instruction
-from gcnasm.rules.context import Function
+from gcnasm.isa import Form, Instruction, Space, Trait
+from gcnasm.rules.function import Function
 
 NAME = "lds-range"
-_NOT_MEMORY = re.compile("permute|swizzle|gws|ordered|nop|src2")
-_LOOK_BACK = 400
+_DYNAMIC_LDS_ARGUMENTS = ("dynamic_shared_pointer", "hidden_dynamic_lds_size")
+_FIRST_VERSION_WITH_DYNAMIC_LDS_SIZE = 5  # of the code object. In an older binary, HIP's dynamic LDS leaves no trace
+# How many instructions are searched for what an address register holds. The longer search is to rule out a false alarm.
+_SHORT_SEARCH = 8
+_LONG_SEARCH = 400
+_SIGN_BIT = 1 << 31
+_HINT = "raise .amdhsa_group_segment_fixed_size; or if the launch adds LDS, declare a hidden_dynamic_lds_size argument"
 
 
-def check_function(routine: Function) -> Iterator[Diagnostic]:
-    kernel = routine.kernel
-    if kernel is None or any(
-        one.kind in ("dynamic_shared_pointer", "hidden_dynamic_lds_size") for one in kernel.arguments
-    ):
+def check_function(function: Function) -> Iterator[Diagnostic]:
+    kernel = function.kernel
+    if kernel is None or _may_have_dynamic_lds(function, kernel):
         return
-    if routine.code.version < 5 and routine.context.program is None:  # where HIP's dynamic LDS leaves no trace
-        return
-    for node in routine.graph.nodes_of(lambda form: form.encoding == "DS" and not _NOT_MEMORY.search(form.mnemonic)):
-        inst = routine[node]
-        offset, size = _reach(inst)
-        base = _base(routine, node, inst.mask("addr"), far=offset + size > kernel.lds_bytes)
-        if base is not None and not inst.field("gds") and base + offset + size > kernel.lds_bytes:
-            last = base + offset + size - 1
-            message = f"{inst.mnemonic} reaches byte {last:,} at least, and {kernel.name} has {kernel.lds_bytes:,} bytes of LDS"
-            origin = routine.context.descriptor_origin(kernel, "group_segment_fixed_size")
-            hint = "raise .amdhsa_group_segment_fixed_size; or if the launch adds LDS, declare a hidden_dynamic_lds_size argument"
-            yield routine.finding(
-                node, NAME, message, hint, origin.note(Here("the size is set here")) if origin else None
-            )
-            if not kernel.lds_bytes:
-                return
+    for node in function.graph.nodes_of(_accesses_lds):
+        inst = function[node]
+        if inst.field("gds"):
+            continue
+        extent = _extent(inst)
+        base = _least_base(function, node, _LONG_SEARCH if extent > kernel.lds_bytes else _SHORT_SEARCH)
+        if base is None or base + extent <= kernel.lds_bytes:
+            continue
+        message = (
+            f"{inst.mnemonic} reaches byte {base + extent - 1:,} at least, "
+            f"and {kernel.name} has {kernel.lds_bytes:,} bytes of LDS"
+        )
+        note = function.context.descriptor_note(kernel, "group_segment_fixed_size", Here("the size is set here"))
+        yield function.finding(node, NAME, message, _HINT, note)
+        if not kernel.lds_bytes:
+            return  # every other access would be reported too
 
 
-def _reach(inst: Instruction) -> tuple[int, int]:
-    """The larger offset in bytes, and the size of an element."""
-    size = int((re.findall(r"_[biuf](\d+)", inst.mnemonic) or ["32"])[0]) // 8
-    if "offset0" not in inst.form.modifiers:
-        return inst.offset, size
-    return max(inst.field("offset0"), inst.field("offset1")) * size * (64 if "st64" in inst.mnemonic else 1), size
+def _may_have_dynamic_lds(function: Function, kernel: KernelInfo) -> bool:
+    if any(argument.kind in _DYNAMIC_LDS_ARGUMENTS for argument in kernel.arguments):
+        return True
+    return function.context.program is None and function.code.version < _FIRST_VERSION_WITH_DYNAMIC_LDS_SIZE
 
 
-def _base(routine: Function, node: int, registers: int, *, far: bool) -> int | None:
-    """The address register's value if it is a constant, else 0; or None if it may be negative."""
-    is_direct = True
-    for _ in range(_LOOK_BACK if far else 8):
-        before = routine.graph.predecessors[node]
-        if not before or not registers:
+def _accesses_lds(form: Form) -> bool:
+    access = form.operation.memory
+    return access is not None and access.space is Space.LDS and not form.operation.has(Trait.SECOND_LDS_ADDRESS)
+
+
+def _extent(inst: Instruction) -> int:
+    """How many bytes past its address register an access ends."""
+    access = inst.operation.memory
+    assert access
+    if not access.pair_stride:
+        return inst.offset + access.size
+    steps = max(inst.field("offset0"), inst.field("offset1"))
+    return steps * access.pair_stride * access.size + access.size
+
+
+def _least_base(function: Function, node: int, search: int) -> int | None:
+    """The least that an access's address register holds: its value if that is a constant, or else 0.
+
+    It is None if the register may be negative. The search goes back along one path, through all that feeds the register.
+    """
+    feeding = function[node].mask("addr")
+    is_direct = True  # there is only this path, and nothing on it has yet written the register
+    for _ in range(search):
+        predecessors = function.graph.predecessors[node]
+        if not predecessors or not feeding:
             break
-        is_direct &= len(before) == 1
-        inst = routine[node := min(before)]
-        if inst.writes & registers:
-            constants = [one.constant % (1 << 32) for one in inst.operands if one.constant is not None]
-            if re.search("sub|not|ashr|_i24|bfe_i", inst.mnemonic) or any(value >> 31 for value in constants):
-                return None
-            if is_direct and inst.mnemonic == "v_mov_b32" and constants:
-                return constants[0]
-            registers, is_direct = registers & ~inst.writes | inst.reads * ("load" not in inst.form.traits), False
+        if len(predecessors) > 1:
+            is_direct = False
+        node = min(predecessors)
+        inst = function[node]
+        if not inst.writes & feeding:
+            continue
+        operation = inst.operation
+        constants = [operand.constant for operand in inst.operands if operand.constant is not None]
+        if operation.has(Trait.MAY_NEGATE) or any(constant & _SIGN_BIT for constant in constants):
+            return None
+        if is_direct and operation.name == "v_mov_b32" and constants:
+            return constants[0]
+        is_direct = False
+        feeding &= ~inst.writes
+        if operation.memory is None:  # a loaded value owes nothing to its address
+            feeding |= inst.reads
     return 0

@@ -1,78 +1,109 @@
 """A field of the metadata is missing, misspelt, or of the wrong type.
 
-For any of these clang says only "invalid HSA metadata", and it passes over a misspelt optional field in silence.
+For any of these clang says only "invalid HSA metadata", and it silently passes over a misspelt optional field.
+
+For example:
+
+    .reqd_workgroup_sise: [64, 1, 1]
+
+Write instead:
+
+    .reqd_workgroup_size: [64, 1, 1]
 """
 
 from collections.abc import Iterator
-from typing import Any
+from difflib import get_close_matches
+from typing import Any, NamedTuple
 
 from gcnasm.codeobject.metadata_schema import ARGUMENT_FIELDS, KERNEL_FIELDS, TOP_FIELDS, KeySchema
-from gcnasm.diagnostics import Diagnostic, did_you_mean, join
+from gcnasm.diagnostics import Diagnostic, Severity, did_you_mean, join
 from gcnasm.frontend.declarations import Path, YamlError
-from gcnasm.rules.context import LintContext
+from gcnasm.rules.context import KERNELS_KEY, LintContext
 
 NAME = "metadata-field"
-_INSIDE = {"amdhsa.kernels": KERNEL_FIELDS, ".args": ARGUMENT_FIELDS}
+_ITEM_FIELDS = {KERNELS_KEY: KERNEL_FIELDS, ".args": ARGUMENT_FIELDS}  # for the lists whose items have fields
 _TYPE_NAMES = {int: "a whole number", str: "text", bool: "true or false", list: "a list", dict: "a list of fields"}
+_MISSPELLING = 0.85  # how like a known key an unknown one must be. Any other is taken for an extension
+_CHOICES_SHOWN = 6
+
+
+class _Fault(NamedTuple):
+    path: Path
+    message: str
+    hint: str | None = None
+    severity: Severity = "error"
 
 
 def check(context: LintContext) -> Iterator[Diagnostic]:
-    data: object = context.code.metadata if context.code and context.code.version > 2 else None
-    if context.code is None and context.declarations:
-        try:
-            block = context.declarations.metadata()
-        except YamlError as error:
-            yield context.finding(error.finding.rule, error.finding.message, error.finding.origin)
-            return
-        data = (block.data or "") if block else None
-    for path, message, hint, is_fatal in _faults(data, TOP_FIELDS, ()) if data not in (None, {}) else ():
-        yield context.finding(
-            NAME, message, context.metadata_origin(*path), hint, severity="error" if is_fatal else "warning"
-        )
-
-
-def _faults(data: Any, fields: dict[str, KeySchema], path: Path) -> Iterator[tuple[Path, str, str | None, bool]]:
-    if not isinstance(data, dict):
-        yield path, "this part of the metadata must be fields, each written `name: value`", None, True
+    try:
+        metadata = _metadata(context)
+    except YamlError as error:
+        yield context.finding(error.finding.rule, error.finding.message, error.finding.origin)
         return
-    missing = [key for key, field in fields.items() if field.required and key not in data]
+    if metadata in (None, {}):
+        return
+    for fault in _faults(metadata, TOP_FIELDS, ()):
+        origin = context.metadata_origin(*fault.path)
+        yield context.finding(NAME, fault.message, origin, fault.hint, severity=fault.severity)
+
+
+def _metadata(context: LintContext) -> object:
+    """The code object's; or if there is none, the source's. That of version 2 has other fields, and is left out."""
+    if context.code is not None:
+        return context.code.metadata if context.code.version > 2 else None
+    block = context.declarations.metadata() if context.declarations else None
+    if not block:
+        return None
+    return block.data or ""  # an empty block is a fault
+
+
+def _faults(data: Any, fields: dict[str, KeySchema], path: Path) -> Iterator[_Fault]:
+    """The faults in a part of the metadata that should have these fields, and in the parts within it."""
+    if not isinstance(data, dict):
+        yield _Fault(path, "this part of the metadata must be fields, each written `name: value`")
+        return
+    missing = [key for key, schema in fields.items() if schema.required and key not in data]
     for key, value in data.items():
-        if key not in fields:
-            if close := did_you_mean(str(key), fields.keys() - data.keys(), closeness=0.85):
-                meant = [one for one in missing if one in close]
-                missing = [one for one in missing if one not in meant[:1]]
-                yield (*path, key), f"{key} is not a field of the metadata", close, bool(meant)
-        elif problem := _wrong_value(value, fields[key]):
-            yield (*path, key), f"{key} is {value!r:.60}, and must be {problem}", _hint(value, fields[key]), True
-        else:
-            for index, item in enumerate(value) if key in _INSIDE else ():
-                yield from _faults(item, _INSIDE[key], (*path, key, index))
+        if key in fields:
+            yield from _value_faults(key, value, fields[key], (*path, key))
+            continue
+        absent = sorted(fields.keys() - data.keys())
+        if similar := get_close_matches(str(key), absent, cutoff=_MISSPELLING):
+            # A required field that is misspelt is one fault, and not also a missing field.
+            meant = next((required for required in missing if required in similar), None)
+            if meant:
+                missing.remove(meant)
+            hint = did_you_mean(str(key), similar, closeness=_MISSPELLING)
+            yield _Fault((*path, key), f"{key} is not a field of the metadata", hint, "error" if meant else "warning")
     if missing:
-        yield (
-            path,
-            f"the metadata lacks {join(missing)} here",
-            "add " + "it" * (len(missing) == 1) + "them" * (len(missing) > 1),
-            True,
-        )
+        yield _Fault(path, f"the metadata lacks {join(missing)} here", "add it" if len(missing) == 1 else "add them")
 
 
-def _wrong_value(value: Any, field: KeySchema) -> str | None:
-    if type(value).__name__ != field.type.__name__:
-        return _TYPE_NAMES[field.type]
-    if field.length and (len(value) != field.length or not all(type(item) is int for item in value)):
-        return f"a list of {field.length} whole numbers"
-    if field.type is int and value < 0:
+def _value_faults(key: str, value: Any, schema: KeySchema, path: Path) -> Iterator[_Fault]:
+    if requirement := _unmet_requirement(value, schema):
+        yield _Fault(path, f"{key} is {value!r:.60}, and must be {requirement}", _hint(value, schema))
+    elif key in _ITEM_FIELDS:
+        for index, item in enumerate(value):
+            yield from _faults(item, _ITEM_FIELDS[key], (*path, index))
+
+
+def _unmet_requirement(value: Any, schema: KeySchema) -> str | None:
+    """What a value must be, if it is not."""
+    if type(value).__name__ != schema.type.__name__:
+        return _TYPE_NAMES[schema.type]
+    if schema.length and (len(value) != schema.length or not all(type(item) is int for item in value)):
+        return f"a list of {schema.length} whole numbers"
+    if schema.type is int and value < 0:
         return "0 or more"
-    return (
-        f"one of {join(field.choices[:6], 'or')}{', ...' * (len(field.choices) > 6)}"
-        if field.choices and value not in field.choices
-        else None
-    )
+    if schema.choices and value not in schema.choices:
+        more = ", ..." if len(schema.choices) > _CHOICES_SHOWN else ""
+        return f"one of {join(schema.choices[:_CHOICES_SHOWN], 'or')}{more}"
+    return None
 
 
-def _hint(value: Any, field: KeySchema) -> str | None:
-    if field.choices:
-        return did_you_mean(str(value), field.choices)
-    if field.type is int and isinstance(value, str):
+def _hint(value: Any, schema: KeySchema) -> str | None:
+    if schema.choices:
+        return did_you_mean(str(value), schema.choices)
+    if schema.type is int and isinstance(value, str):
         return "symbols are not replaced inside the metadata: write the number, or pass it to a macro as %name"
-    return "put !str before it" if field.type is str else None
+    return "put !str before it" if schema.type is str else None

@@ -1,30 +1,52 @@
-"""A path through a kernel has no `s_endpgm`, so the wave runs on into whatever follows it in memory."""
+"""A path through a kernel has no `s_endpgm`.
+
+The wave runs on into whatever follows the kernel in memory.
+
+For example:
+
+    s_cbranch_execz done
+    s_endpgm
+    done: v_mov_b32 v1, 0
+
+Write instead:
+
+    s_cbranch_execz done
+    s_endpgm
+    done: v_mov_b32 v1, 0
+    s_endpgm
+"""
 
 from collections.abc import Iterator
 
 from gcnasm.diagnostics import Diagnostic
-from gcnasm.frontend import Kind
-from gcnasm.rules.context import Function
+from gcnasm.rules.function import Function
 
 NAME = "missing-endpgm"
+_STOP_THE_WAVE = ("s_trap", "s_sethalt")
 
 
-def check_function(routine: Function) -> Iterator[Diagnostic]:
-    if routine.kernel and not routine.graph.addresses and not routine.graph.undecoded:
-        origin = routine.context.descriptor_origin(routine.kernel, "kernel")
-        yield routine.context.finding(NAME, f"{routine.name} has no instructions", origin, kernel=routine.name)
-    for node in sorted(routine.graph.runs_off) if routine.kernel else ():
-        while (
-            _is_padding(routine, node)
-            and routine.graph.predecessors[node]
-            and min(routine.graph.predecessors[node]) < node
-        ):
-            node = min(routine.graph.predecessors[node])
-        if routine[node].mnemonic not in ("s_trap", "s_sethalt") and not routine.graph.in_call[node]:
-            message = f"after {routine[node].mnemonic}, the wave can run past the end of {routine.name}"
-            yield routine.finding(node, NAME, message, "end this path with s_endpgm")
+def check_function(function: Function) -> Iterator[Diagnostic]:
+    kernel = function.kernel
+    graph = function.graph
+    if kernel is None:
+        return
+    if not graph.addresses and not graph.undecoded:
+        origin = function.context.descriptor_origin(kernel, "kernel")
+        yield function.context.finding(NAME, f"{function.name} has no instructions", origin, kernel=kernel)
+    for last in sorted(graph.runs_off):
+        node = _before_padding(function, last)
+        inst = function[node]
+        if inst.operation.name not in _STOP_THE_WAVE and not graph.in_call[node]:
+            message = f"after {inst.mnemonic}, the wave can run past the end of {function.name}"
+            yield function.finding(node, NAME, message, "end this path with s_endpgm")
 
 
-def _is_padding(routine: Function, node: int) -> bool:
-    statement = routine.statement(node)
-    return routine[node].mnemonic == "s_nop" and (statement is None or statement.kind is not Kind.INSTRUCTION)
+def _before_padding(function: Function, node: int) -> int:
+    """Steps back over the nops with which an alignment directive fills its gap."""
+    graph = function.graph
+    while function[node].operation.name == "s_nop" and not function.is_written_as_instruction(graph.addresses[node]):
+        earliest = min(graph.predecessors[node], default=node)
+        if earliest >= node:
+            break
+        node = earliest
+    return node

@@ -1,49 +1,97 @@
 """An instruction uses a register past those that the descriptor asks for.
 
 The wave does not own that register: writes are dropped and reads return another's value. In a source the limits are
-`.amdhsa_next_free_vgpr`, `.amdhsa_next_free_sgpr`, `.amdhsa_accum_offset` and `.amdhsa_reserve_vcc`; in a binary, what
-they were rounded up to.
+`.amdhsa_next_free_vgpr`, `.amdhsa_next_free_sgpr`, `.amdhsa_accum_offset` and `.amdhsa_reserve_vcc`. In a binary they
+are what those were rounded up to.
+
+For example, in the code and the descriptor:
+
+    v_mov_b32 v8, 0
+    .amdhsa_next_free_vgpr 8
+
+Write instead:
+
+    v_mov_b32 v8, 0
+    .amdhsa_next_free_vgpr 9
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
+from gcnasm.codeobject import KernelInfo
+from gcnasm.codeobject.padding import align_up
 from gcnasm.diagnostics import Diagnostic, Here
 from gcnasm.isa import registers as reg
-from gcnasm.rules.context import Function
+from gcnasm.rules.function import Function
 
 NAME = "register-count"
+_ACCUM_OFFSET_STEP = 4
 
 
-def check_function(routine: Function) -> Iterator[Diagnostic]:
-    if routine.kernel is None:
+class _Allowance(NamedTuple):
+    """How much of one register file a kernel owns, and the directive that says so."""
+
+    file: int  # the set of all its registers
+    limit: int  # how many of those are owned, from the first on
+    field: str  # the directive, without `.amdhsa_`
+    counted_before: int = 0  # the registers of another file that the directive counts too
+    step: int = 1  # the directive's value is a multiple of this
+    is_flag: bool = False  # the directive is 1 for the whole file, or 0 for none of it
+
+    @property
+    def first(self) -> int:
+        return next(reg.members(self.file))
+
+    @property
+    def owned(self) -> int:
+        return self.file & reg.span(self.first, min(self.limit, self.file.bit_count()))
+
+    def value_for(self, registers: int) -> int:
+        """The value of the directive that would give the kernel all of these."""
+        if self.is_flag:
+            return 1
+        return align_up(self.counted_before + registers.bit_length() - self.first, self.step)
+
+
+def check_function(function: Function) -> Iterator[Diagnostic]:
+    kernel = function.kernel
+    if kernel is None:
         return
-    kernel, context, descriptor = routine.kernel, routine.context, routine.kernel.descriptor
-    vgprs, sgprs = (context.declared(kernel, field) for field in ("next_free_vgpr", "next_free_sgpr"))
-    vgprs, sgprs = descriptor.vgprs if vgprs is None else vgprs, descriptor.sgprs if sgprs is None else sgprs
-    below_agprs = descriptor.accum_offset * routine.target.unified_vgprs
-    files = [  # the first register, all of them, how many are allowed, and the directive that says so with its base
-        (
-            reg.V0,
-            reg.VGPRS,
-            *((below_agprs, "accum_offset") if 0 < below_agprs < vgprs else (vgprs, "next_free_vgpr")),
-            0,
-        ),
-        (reg.A0, reg.AGPRS, max(vgprs - below_agprs, 0), "next_free_vgpr", below_agprs),
-        (0, reg.SGPRS, sgprs, "next_free_sgpr", 0),
-    ]
-    if context.declared(kernel, "reserve_vcc") == 0:
-        files.append((reg.VCC, reg.span(reg.VCC, 2), 0, "reserve_vcc", 0))
-    for first, whole, count, field, base in files:
-        beyond = whole & ~reg.span(first, min(count, 256))
-        users = [node for node, inst in enumerate(routine.graph.instructions) if (inst.reads | inst.writes) & beyond]
-        if not users:
-            continue
-        used = [(routine[node].reads | routine[node].writes) & beyond for node in users]
-        needed = 1 if field == "reserve_vcc" else max(used).bit_length() - first + base
-        needed += -needed % 4 * (field == "accum_offset")
-        owned = f"only {reg.describe_registers(whole & ~beyond)}" if count else "none of those"
-        message = f"{routine[users[0]].mnemonic} uses {reg.describe_registers(used[0])}, and {kernel.name} has {owned}"
-        origin = context.descriptor_origin(kernel, field)
-        more = f" ({len(users) - 1:,} more instructions pass it too)" * (len(users) > 1)
-        declared = origin.note(Here("the limit is set here")) if origin else None
-        yield routine.finding(users[0], NAME, message, f"set .amdhsa_{field} to {needed}{more}", declared)
+    touched = [inst.reads | inst.writes for inst in function.graph.instructions]
+    for allowance in _allowances(function, kernel):
+        forbidden = allowance.file & ~allowance.owned
+        excess = {node: registers & forbidden for node, registers in enumerate(touched) if registers & forbidden}
+        if excess:
+            yield _finding(function, kernel, allowance, excess)
+
+
+def _allowances(function: Function, kernel: KernelInfo) -> Iterator[_Allowance]:
+    descriptor = kernel.descriptor
+
+    def declared(field: str, rounded_up: int) -> int:
+        value = function.context.declared(kernel, field)
+        return rounded_up if value is None else value
+
+    vgprs = declared("next_free_vgpr", descriptor.vgprs)
+    # Where the AGPRs follow the VGPRs in one file, next_free_vgpr counts both.
+    before_agprs = descriptor.accum_offset if function.target.unified_vgprs else 0
+    if 0 < before_agprs < vgprs:
+        yield _Allowance(reg.VGPRS, before_agprs, "accum_offset", step=_ACCUM_OFFSET_STEP)
+    else:
+        yield _Allowance(reg.VGPRS, vgprs, "next_free_vgpr")
+    yield _Allowance(reg.AGPRS, max(vgprs - before_agprs, 0), "next_free_vgpr", counted_before=before_agprs)
+    yield _Allowance(reg.SGPRS, declared("next_free_sgpr", descriptor.sgprs), "next_free_sgpr")
+    if function.context.declared(kernel, "reserve_vcc") == 0:
+        yield _Allowance(function.isa.vcc, 0, "reserve_vcc", is_flag=True)
+
+
+def _finding(function: Function, kernel: KernelInfo, allowance: _Allowance, excess: dict[int, int]) -> Diagnostic:
+    """One for a register file, at its first fault. `excess` has the registers that each faulty node should not use."""
+    node = min(excess)
+    owned = f"only {reg.describe_registers(allowance.owned)}" if allowance.limit else "none of those"
+    message = f"{function[node].mnemonic} uses {reg.describe_registers(excess[node])}, and {kernel.name} has {owned}"
+    hint = f"set .amdhsa_{allowance.field} to {allowance.value_for(max(excess.values()))}"
+    if len(excess) > 1:
+        hint += f" ({len(excess) - 1:,} more instructions pass it too)"
+    note = function.context.descriptor_note(kernel, allowance.field, Here("the limit is set here"))
+    return function.finding(node, NAME, message, hint, note)

@@ -17,7 +17,8 @@ from pathlib import Path
 
 from gcnasm.diagnostics import Diagnostic, UsageError, did_you_mean
 from gcnasm.rules.build_time import BUILD_RULES
-from gcnasm.rules.context import Function, LintContext
+from gcnasm.rules.context import LintContext
+from gcnasm.rules.function import Function
 from gcnasm.rules.run_time import CHECKS, FAULTS
 
 

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 
 from gcnasm.diagnostics import Diagnostic, Report, Unchecked, plural
 from gcnasm.isa import Flow
-from gcnasm.rules.context import Function, LintContext
+from gcnasm.rules.context import LintContext
+from gcnasm.rules.function import Function, functions_of
 from gcnasm.rules.registry import all_rules
 
 
@@ -22,7 +23,7 @@ def check(context: LintContext, wanted: Callable[[str], bool], *, flow: bool = T
     elif not context.isa.can_decode:
         reasons.append("flow rules did not run: gcnasm does not decode RDNA")
     elif flow:
-        for function in context.functions():
+        for function in functions_of(context):
             for rule in chosen:
                 if rule.check_function:
                     findings += rule.check_function(function)

@@ -1,141 +1,173 @@
 """An instruction computes with a register that nothing has written, on any path, and that the descriptor does not fill.
 
 Such a register holds what an earlier wave left there. The usual causes are a sum that was never zeroed, and a workgroup
-or work-item id that the descriptor does not enable. Copying or selecting such a value is harmless in itself, and
-compilers do it, so that is reported only when the copy is then computed with or stored.
+or work-item id that the descriptor does not enable. Copying such a value is harmless in itself, and compilers do it, so
+that is reported only when the copy is then computed with or stored. Selecting, masking or packing one is not reported.
+
+For example:
+
+    v_cvt_f32_u32 v1, v0
+    v_fmac_f32 v2, v1, v1
+
+Write instead:
+
+    v_cvt_f32_u32 v1, v0
+    v_mov_b32 v2, 0
+    v_fmac_f32 v2, v1, v1
 """
 
-import re
 from collections import Counter
 from collections.abc import Iterator
-from functools import cache
+from typing import NamedTuple
 
 from gcnasm.analysis import Block
+from gcnasm.analysis.undefined import Influence, Source, Upper, dependence, undefined_at_entry
 from gcnasm.codeobject import KernelInfo
+from gcnasm.codeobject.entry_state import entry_state
 from gcnasm.diagnostics import Diagnostic
-from gcnasm.isa import Form, Instruction
+from gcnasm.isa import Flow, Form, Instruction, Space, Trait, Unit
 from gcnasm.isa import registers as reg
-from gcnasm.rules.context import Function
+from gcnasm.rules.function import Function
 
 NAME = "uninitialised-register"
-_TRACKED = reg.SGPRS | reg.VGPRS | reg.AGPRS | reg.span(reg.VCC, 2)
-_COPY = re.compile(r"[sv]_mov_b(32|64)|v_accvgpr_\w+|v_readfirstlane_b32")
-# These can give a result that owes nothing to one of their inputs, or to part of one.
-_FORGIVING = re.compile(
-    r"s_(and|or|xor|nand|nor|xnor|andn|orn)\w*_b64|[sv]_(and|or|andn2)_b32|s_(cselect|cmov|pack|bitset|cbranch|set_gpr)\w*"
-    r"|v_(cndmask|bfi|perm|pack|align|writelane|readlane|swap|pk_(?!fmac)|cvt_pk|cvt_sr|and_or|or3|lshl_or|bitop|movrel)\w*"
-    r"|s_movrel\w+|ds_(bpermute|permute|swizzle)_b32"
-)
-_LOW_HALF_SUFFICES = re.compile(r"v_mad_[iu]64\w+|[sv]_(lshl|lshr|ashr)\w*64|s_bfe_[iu]64")
+_REPORTED = (Influence.COMPUTED, Influence.STORED, Influence.ADDRESS)
+_LIKELY_ENTRY_SGPRS = 20  # one below this may have been meant as an SGPR that the descriptor fills
 
 
-def check_function(routine: Function) -> Iterator[Diagnostic]:
-    graph = routine.graph
-    if routine.kernel is None or any(routine[node].mnemonic != "s_swappc_b64" for node in graph.unfollowed):
-        return  # with paths missing, nothing can be said of all paths
-    search = _Search(routine, routine.kernel)
-    for block, garbage in routine.graph.solve(search.first, search.through, int.__and__):
-        search.through(block, garbage, record=True)
-    copies, faulty = (
-        Counter(graph.addresses),
-        Counter(graph.addresses[node] for node in {node for node, _ in search.found}),
-    )
-    for (node, registers), user in search.found.items():
-        if faulty[graph.addresses[node]] < copies[graph.addresses[node]]:  # in a subroutine, only some calls
+class _FirstRead(NamedTuple):
+    """Where an undefined value is first read, which is where it is reported."""
+
+    node: int
+    registers: int
+
+
+def check_function(function: Function) -> Iterator[Diagnostic]:
+    kernel = function.kernel
+    graph = function.graph
+    has_every_path = all(function[node].operation.flow is Flow.INDIRECT_CALL for node in graph.unfollowed)
+    if kernel is None or not has_every_path:
+        return
+    uses = _Search(function, kernel).uses()
+    if not uses:
+        return
+    # A subroutine has a node for each call. It is at fault only if the register is undefined in all of them.
+    nodes_at = Counter(graph.addresses)
+    faulty_nodes_at = Counter(graph.addresses[node] for node in {read.node for read in uses})
+    for read, user in uses.items():
+        address = graph.addresses[read.node]
+        if faulty_nodes_at[address] < nodes_at[address]:
             continue
-        name = reg.describe_registers(registers)
-        message = f"{routine[node].mnemonic} reads {name}, which nothing has written"
-        used = routine.note(user, f"its value is used by {routine[user].mnemonic}") if user != node else None
-        yield routine.finding(node, NAME, message, _remedy(routine.kernel, registers, routine), used)
+        registers = reg.describe_registers(read.registers)
+        message = f"{function[read.node].mnemonic} reads {registers}, which nothing has written"
+        note = function.note(user, f"its value is used by {function[user].mnemonic}") if user != read.node else None
+        yield function.finding(read.node, NAME, message, _hint(kernel, read.registers), note)
 
 
-def _remedy(kernel: KernelInfo, registers: int, routine: Function) -> str:
-    entry, lowest = kernel.descriptor.entry_sgprs(), next(reg.members(registers))
-    filled = ", ".join(f"{reg.register_name(*place)} is {name}" for name, place in entry.items()) or "no SGPR is filled"
-    if lowest in (reg.V0 + 1, reg.V0 + 2) and not routine.target.packed_ids:
-        return f"write it first; or if it is meant as a work-item id, set .amdhsa_system_vgpr_workitem_id to {lowest - reg.V0}"
-    if lowest < 20:
+def _hint(kernel: KernelInfo, registers: int) -> str:
+    entry = entry_state(kernel.descriptor)
+    lowest = next(reg.members(registers))
+    dimension = lowest - reg.V0
+    if dimension in (1, 2) and not entry.ids_are_packed:
         return (
-            f"write it first, or enable what it should hold, as with .amdhsa_system_sgpr_workgroup_id_y 1; now {filled}"
+            f"write it first; or if it is meant as a work-item id, set .amdhsa_system_vgpr_workitem_id to {dimension}"
+        )
+    if lowest < _LIKELY_ENTRY_SGPRS:
+        filled = [f"{reg.register_name(sgprs.first, sgprs.dwords)} is {name}" for name, sgprs in entry.sgprs.items()]
+        return (
+            "write it first, or enable what it should hold, as with .amdhsa_system_sgpr_workgroup_id_y 1; "
+            f"now {', '.join(filled) or 'no SGPR is filled'}"
         )
     return "write it first"
 
 
 class _Search:
-    """Follows the registers that hold garbage on every path, and what is made from them."""
+    """Follows the set of registers that are undefined on every path, and what is made from them."""
 
-    def __init__(self, routine: Function, kernel: KernelInfo) -> None:
-        descriptor, self._routine = kernel.descriptor, routine
-        filled = reg.span(reg.V0, 1 if routine.target.packed_ids else descriptor["system_vgpr_workitem_id"] + 1)
-        for place in descriptor.entry_sgprs().values():
-            filled |= reg.span(*place)
-        self.first = _TRACKED & ~filled
-        self.found: dict[tuple[int, int], int] = {}  # the first read and its registers, and where the value matters
-        self._blame: dict[int, tuple[int, int]] = {}
-        self._scratch_bases = [reg.FLAT_SCRATCH] + [0] * descriptor["user_sgpr_private_segment_buffer"]
-        self._has_scratch = bool(kernel.scratch_bytes or descriptor["uses_dynamic_stack"])
+    def __init__(self, function: Function, kernel: KernelInfo) -> None:
+        self._graph = function.graph
+        self._isa = function.isa
+        self._kernel = kernel
+        self._followed = reg.SGPRS | reg.VGPRS | reg.AGPRS | function.isa.vcc  # m0 has a rule of its own
+        self._uses: dict[_FirstRead, int] = {}
+        self._causes: dict[int, _FirstRead] = {}  # for each register that an undefined value has spread to
+        self._has_scratch = bool(kernel.scratch_bytes or kernel.descriptor["uses_dynamic_stack"])
+        self._scratch_bases = [reg.FLAT_SCRATCH]
+        if buffer := entry_state(kernel.descriptor).sgprs.get("private_segment_buffer"):
+            self._scratch_bases.append(buffer.first)
+        # After these nodes, only the registers in the set can still be known to be undefined.
+        self._hidden_writes = {
+            node: _unreached_by_index(self._graph.instructions[node].form)
+            for node in self._graph.nodes_of(_writes_by_index)
+        }
+        self._hidden_writes |= dict.fromkeys(self._graph.unfollowed, 0)
 
-    def through(self, block: Block, garbage: int, *, record: bool = False) -> int:
-        graph = self._routine.graph
+    def uses(self) -> dict[_FirstRead, int]:
+        """For each first read of an undefined value that goes on to matter, the node at which it does."""
+        at_entry = undefined_at_entry(self._kernel, self._isa) & self._followed
+        for block, undefined in self._graph.solve_forward(at_entry, self._through, int.__and__).items():
+            self._through(block, undefined, record=True)
+        return self._uses
+
+    def _through(self, block: Block, undefined: int, *, record: bool = False) -> int:
+        instructions = self._graph.instructions
+        hidden_writes = self._hidden_writes
         for node in block.nodes:
-            inst = graph.instructions[node]
-            if inst.reads & garbage:
-                garbage = self._read(node, inst, garbage, record)
+            inst = instructions[node]
+            if inst.reads & undefined:
+                undefined = (undefined & ~inst.writes) | self._spoiled_by(node, undefined, record)
             else:
-                garbage &= ~inst.writes
-            if node in graph.unfollowed or _hides_writes(inst.form):
-                garbage &= reg.SGPRS * (node not in graph.unfollowed and inst.mnemonic != "s_movreld_b32")
-        return garbage
+                undefined &= ~inst.writes
+            if node in hidden_writes:
+                undefined &= hidden_writes[node]
+        return undefined
 
-    def _read(self, node: int, inst: Instruction, garbage: int, record: bool) -> int:
-        is_copy = bool(_COPY.fullmatch(inst.mnemonic)) and inst.encoding.size <= 8 and "_" not in inst.encoding.name
-        bad = _whole(inst.operands[1].mask, garbage) if is_copy else self._needed(node, inst, garbage)
-        spoiled = inst.writes & _TRACKED if bad and "load" not in inst.form.traits else 0
-        if record and bad:
-            cause = self._blame.get(next(reg.members(bad)), (node, bad))
-            self._blame |= dict.fromkeys(reg.members(spoiled), cause)
-            if not is_copy:
-                self.found.setdefault(cause, node)
-        return garbage & ~inst.writes | spoiled
-
-    def _needed(self, node: int, inst: Instruction, garbage: int) -> int:
-        """The garbage on which the result surely depends."""
-        sources = [one for one in inst.operands if "r" in one.slot.access]
-        cancels = len(sources) == 2 and sources[0].code == sources[1].code and re.search("xor|sub|cmp", inst.mnemonic)
-        is_zeroed = re.search("_mul_|_and_", inst.mnemonic) and any(one.constant == 0 for one in sources)
-        if (_FORGIVING.fullmatch(inst.mnemonic) and not _is_masked_number(inst)) or cancels or is_zeroed:
+    def _spoiled_by(self, node: int, undefined: int, record: bool) -> int:
+        """The results that a node leaves undefined, given that it reads some undefined register."""
+        inst = self._graph.instructions[node]
+        copied = 0
+        used = 0
+        for source in dependence(inst, self._isa).sources:
+            if source.influence is Influence.COPIED:
+                copied |= _undefined_part(source, undefined)
+            elif source.influence in _REPORTED and not self._is_compilers_habit(inst, source):
+                used |= _undefined_part(source, undefined)
+        read = copied | used
+        if not read:
             return 0
-        if inst.mnemonic == "s_add_u32" and inst.operands[0].code in self._scratch_bases:
-            return 0  # compilers set scratch up even where they then leave it unused, and its offset not enabled
-        is_spill = inst.encoding.name == "SCRATCH" or (self._has_scratch and inst.encoding.name == "MUBUF")
-        bad = 0
-        for one in sources:
-            if one.slot.access == "rw" and not re.search("mac|dot|addk|mulk|atomic", inst.mnemonic):
-                continue  # it only keeps a part of its old value
-            if one.slot.field.startswith("data") or _LOW_HALF_SUFFICES.fullmatch(inst.mnemonic):
-                bad |= 0 if is_spill else _whole(one.mask, garbage)
-            else:
-                bad |= one.mask & garbage
-        return bad
+        spoiled = 0 if inst.operation.memory else inst.writes & self._followed
+        if record:
+            cause = self._causes.get(next(reg.members(read)), _FirstRead(node, read))
+            self._causes |= dict.fromkeys(reg.members(spoiled), cause)
+            if used:
+                self._uses.setdefault(cause, node)
+        return spoiled
+
+    def _is_compilers_habit(self, inst: Instruction, source: Source) -> bool:
+        """Compilers spill undefined registers. They also set scratch up from an offset that they have not enabled."""
+        operation = inst.operation
+        if operation.name == "s_add_u32":
+            return inst.operands[0].code in self._scratch_bases
+        if source.influence is not Influence.STORED or operation.unit is not Unit.VMEM or operation.memory is None:
+            return False
+        may_be_scratch_buffer = self._has_scratch and not inst.form.has_own_format
+        space = operation.memory.space
+        return space is Space.SCRATCH or (space is Space.BUFFER and may_be_scratch_buffer)
 
 
-def _is_masked_number(inst: Instruction) -> bool:
-    """An `and` or `or` that cannot be there to put two halves together."""
-    return (
-        inst.mnemonic.endswith(("_and_b32", "_or_b32"))
-        and not any(one.constant is not None for one in inst.operands)
-        and (
-            inst.mnemonic[0] == "v"
-            and "SDWA" not in inst.encoding.name
-            and any(one.code < 128 for one in inst.operands)
-        )
-    )
+def _undefined_part(source: Source, undefined: int) -> int:
+    """The undefined registers of a source, as far as they count."""
+    part = source.registers & undefined
+    if source.upper is Upper.OFTEN_UNUSED and part != source.registers:
+        return 0
+    return part
 
 
-def _whole(mask: int, garbage: int) -> int:
-    return mask if mask & garbage == mask else 0
+def _writes_by_index(form: Form) -> bool:
+    """Whether it, or what follows it, can write registers that it does not name."""
+    return form.operation.has(Trait.RELATIVE_DESTINATION) or form.operation.name == "s_set_gpr_idx_on"
 
 
-@cache
-def _hides_writes(form: Form) -> bool:
-    return form.mnemonic.startswith(("s_set_gpr_idx_on", "v_movreld", "v_movrelsd", "s_movreld"))
+def _unreached_by_index(form: Form) -> int:
+    """The registers that such writes cannot reach."""
+    writes_sgprs = form.operation.has(Trait.RELATIVE_DESTINATION) and form.operation.unit is Unit.SALU
+    return 0 if writes_sgprs else reg.SGPRS

@@ -1,95 +1,143 @@
 """Two instructions stand closer than the hardware allows.
 
-For some pairs the hardware does not notice that the second depends on the first, and software must leave wait states
-between them on every path. Any instruction is one wait state, and `s_nop N` is N + 1. The pairs are the rows of
-`isa_tables/hazards.toml`. A pair is only a warning where LLVM waits and AMD's hand-written kernels do not. `--fix`
-puts in the `s_nop`.
+For some pairs the hardware does not notice that the second depends on the first, so it can see an old value. Software
+must leave wait states between them on every path. Any instruction is one wait state, and `s_nop N` is N + 1. The pairs
+are the rows of `isa_tables/hazards.toml`, each with an example. A pair is only a warning where LLVM waits and AMD's
+hand-written kernels do not. `--fix` puts in the `s_nop`.
+
+For example:
+
+    v_lshlrev_b32 v1, 2, v0
+    v_mov_b32_dpp v2, v1 row_mirror
+
+Write instead:
+
+    v_lshlrev_b32 v1, 2, v0
+    s_nop 1
+    v_mov_b32_dpp v2, v1 row_mirror
 """
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gcnasm.diagnostics import Diagnostic, plural
+from gcnasm.analysis import Graph
+from gcnasm.diagnostics import Diagnostic, Severity, plural
+from gcnasm.isa import Form
 from gcnasm.isa import registers as reg
-from gcnasm.isa.hazards import Hazard, Side, hazards_of, is_of, wait_states
-from gcnasm.rules.context import Function
+from gcnasm.isa.hazards import Hazard, Side, hazards_of, wait_states
+from gcnasm.rules.function import Function
 
 NAME = "wait-states"
-_LONGEST_NOP = 8
+_LONGEST_NOP = 8  # wait states
+_NAMED_REGISTERS = range(1, 1 << reg.END)  # the sets that are not empty, and have no hardware register
 
 
 class _Shortfall(NamedTuple):
+    """Too few wait states before an instruction. Of several, the greatest is reported, so the fields' order counts."""
+
     missing: int
-    is_certain: bool
-    found: int
-    first: int
-    registers: int
+    is_certain: bool  # its hazard is not disputed
+    present: int
+    first: int  # the node of the earlier instruction
+    registers: int  # those through which the two depend on each other
     hazard: str
 
 
-def check_function(routine: Function) -> Iterator[Diagnostic]:
+def check_function(function: Function) -> Iterator[Diagnostic]:
+    graph = function.graph
     worst: dict[int, _Shortfall] = {}
-    for hazard in hazards_of(routine.target):
-        for second, shortfall in _pairs(routine, hazard):
+    for hazard in hazards_of(function.isa):
+        for second, shortfall in _shortfalls(graph, hazard):
             worst[second] = max(shortfall, worst.get(second, shortfall))
-    mended = 0  # the nops for one instruction also serve those that follow it in a straight line
-    for node, (missing, is_certain, found, first, registers, name) in sorted(worst.items()):
-        if node and first < mended <= node and missing <= worst[mended].missing and _is_straight(routine, mended, node):
+
+    reported = None  # the node of the last finding
+    for node, shortfall in sorted(worst.items()):
+        if reported is not None and _is_cured_too(graph, node, shortfall, reported, worst[reported]):
             continue
-        mended = node
-        through = f" ({reg.describe_registers(registers)})" if 0 < registers < 1 << reg.END else ""
-        message = (
-            f"{routine[node].mnemonic} needs {plural(found + missing, 'wait state')} after {routine[first].mnemonic}"
-            f"{through} on {routine.target.name}, and there {'is' if found == 1 else 'are'} {found}"
-        )
-        nops = tuple(f"s_nop {min(left, _LONGEST_NOP) - 1}" for left in range(missing, 0, -_LONGEST_NOP))
-        hint = f"put `{'`, `'.join(nops)}` before it, or {plural(missing, 'independent instruction')}"
-        note = routine.note(first, f"{name}: the first is `{routine.text(first)}`")
-        yield routine.finding(
-            node, NAME, message, hint, note, severity="error" if is_certain else "warning", insert=nops
-        )
+        reported = node
+        yield _finding(function, node, shortfall)
 
 
-def _is_straight(routine: Function, start: int, end: int) -> bool:
-    return all(routine.graph.predecessors[node + 1] == [node] for node in range(start, end))
+def _is_cured_too(graph: Graph, node: int, shortfall: _Shortfall, earlier: int, earlier_shortfall: _Shortfall) -> bool:
+    """Whether the nops for an earlier node are enough for this one, and lie on the only path to it."""
+    if shortfall.first >= earlier or shortfall.missing > earlier_shortfall.missing:
+        return False
+    return all(graph.predecessors[step + 1] == [step] for step in range(earlier, node))
 
 
-def _pairs(routine: Function, hazard: Hazard) -> Iterator[tuple[int, _Shortfall]]:
-    """Starts from whichever side is rarer, and walks toward the other for as far as the hazard reaches."""
-    graph, instructions = routine.graph, routine.graph.instructions
+def _finding(function: Function, node: int, shortfall: _Shortfall) -> Diagnostic:
+    needed = plural(shortfall.present + shortfall.missing, "wait state")
+    first = function[shortfall.first].mnemonic
+    if shortfall.registers in _NAMED_REGISTERS:
+        first += f" ({reg.describe_registers(shortfall.registers)})"
+    present = "there is 1" if shortfall.present == 1 else f"there are {shortfall.present}"
+    message = f"{function[node].mnemonic} needs {needed} after {first} on {function.target.name}, and {present}"
 
-    def count(side: Side) -> int:
-        return sum(len(nodes) for form, nodes in graph.by_form.items() if is_of(form, side.classes))
+    nops = tuple(f"s_nop {min(left, _LONGEST_NOP) - 1}" for left in range(shortfall.missing, 0, -_LONGEST_NOP))
+    hint = f"put `{'`, `'.join(nops)}` before it, or {plural(shortfall.missing, 'independent instruction')}"
+    note = function.note(shortfall.first, f"{shortfall.hazard}: the first is `{function.text(shortfall.first)}`")
+    severity: Severity = "error" if shortfall.is_certain else "warning"
+    return function.finding(node, NAME, message, hint, note, severity=severity, insert=nops)
 
-    counts = count(hazard.first), count(hazard.second)
-    if not all(counts):
+
+def _shortfalls(graph: Graph, hazard: Hazard) -> Iterator[tuple[int, _Shortfall]]:
+    """Each breach of one hazard, with the node of its second instruction."""
+    first_count = _count(graph, hazard.first)
+    second_count = _count(graph, hazard.second) if first_count else 0
+    if not second_count:
         return
-    forward = counts[0] < counts[1]
-    near, far = (hazard.first, hazard.second) if forward else (hazard.second, hazard.first)
-    steps, reach = graph.successors if forward else graph.predecessors, hazard.longest
-    far_forms = {form for form in graph.by_form if is_of(form, far.classes)}
-    far_masks: dict[int, int] = {}
-    for start in graph.nodes_of(lambda form: is_of(form, near.classes)):
-        if not (mask := near.registers(instructions[start]) & hazard.only):
+    is_forward = first_count < second_count  # the search starts from the rarer side
+    for meeting in _meetings(graph, hazard, is_forward):
+        if is_forward:
+            first, *between, second = meeting.path
+        else:
+            first, *between, second = reversed(meeting.path)
+        instructions = graph.instructions
+        needed = hazard.needs(instructions[first], [instructions[node] for node in between], instructions[second])
+        missing = needed - meeting.distance
+        if missing > 0:
+            is_certain = not hazard.disputed
+            yield second, _Shortfall(missing, is_certain, meeting.distance, first, meeting.registers, hazard.name)
+
+
+def _count(graph: Graph, side: Side) -> int:
+    return sum(len(nodes) for form, nodes in graph.by_form.items() if form in side.forms)
+
+
+class _Meeting(NamedTuple):
+    """Two instructions that are the sides of a hazard, with registers in common, and within its longest reach."""
+
+    path: tuple[int, ...]  # the nodes from one to the other, both included, in the order of the search
+    distance: int  # the wait states between them
+    registers: int
+
+
+def _meetings(graph: Graph, hazard: Hazard, is_forward: bool) -> Iterator[_Meeting]:
+    """Walks from each instruction of one side towards those of the other, along every path. Lint's time goes here."""
+    near, far = (hazard.first, hazard.second) if is_forward else (hazard.second, hazard.first)
+    neighbours = graph.successors if is_forward else graph.predecessors
+    instructions = graph.instructions
+    reach = hazard.longest
+    far_forms: set[Form] = {form for form in graph.by_form if form in far.forms}
+    far_registers: dict[int, int] = {}  # by node, as they are needed
+
+    for start in graph.nodes_of(lambda form: form in near.forms):
+        near_registers = near.registers(instructions[start], graph.isa) & hazard.only
+        if not near_registers:
             continue
-        nearest: dict[int, int] = {}
-        pending: list[tuple[int, int, tuple[int, ...]]] = [(node, 0, ()) for node in steps[start]]
+        shortest: dict[int, int] = {}  # the least distance at which each node has been reached
+        pending: list[tuple[int, int, tuple[int, ...]]] = [(node, 0, (start,)) for node in neighbours[start]]
         while pending:
-            node, distance, passed = pending.pop()
-            if nearest.get(node, reach) <= distance:
+            node, distance, path = pending.pop()
+            if shortest.get(node, reach) <= distance:
                 continue
-            nearest[node], inst = distance, instructions[node]
+            shortest[node] = distance
+            inst = instructions[node]
             if inst.form in far_forms:
-                if node not in far_masks:
-                    far_masks[node] = far.registers(inst)
-                if shared := mask & far_masks[node]:
-                    first, second = (start, node) if forward else (node, start)
-                    between = [instructions[one] for one in passed[:: 1 if forward else -1]]
-                    needed = hazard.needs(instructions[first], between, instructions[second], routine.target)
-                    if needed > distance:
-                        yield (
-                            second,
-                            _Shortfall(needed - distance, not hazard.disputed, distance, first, shared, hazard.name),
-                        )
-            if (distance := distance + wait_states(inst)) < reach and node not in graph.unfollowed:
-                pending += [(other, distance, (*passed, node)) for other in steps[node]]
+                if node not in far_registers:
+                    far_registers[node] = far.registers(inst, graph.isa)
+                if shared := near_registers & far_registers[node]:
+                    yield _Meeting((*path, node), distance, shared)
+            distance += wait_states(inst)
+            if distance < reach and node not in graph.unfollowed:
+                pending += [(neighbour, distance, (*path, node)) for neighbour in neighbours[node]]

@@ -1,50 +1,89 @@
-"""Memory instructions in a row overwrite a register that one of them reads, on a target that may replay them.
+"""A clause overwrites a register that it also reads, on a target that may replay it.
 
-With XNACK, a page fault makes the wave issue the whole row again, and the address is gone by then. Put any other
-instruction into the row, as `--fix` does, or build for a target with `:xnack-`. Where the target says `:xnack+`, a
-store may not follow a load in the same row either.
+A clause is a run of scalar memory instructions, or of vector ones, with nothing else between them. With XNACK, a page
+fault makes the wave issue the whole clause again, and the address is gone by then. Put any other instruction into the
+clause, as `--fix` does, or build for a target with `:xnack-`. Where the target says `:xnack+`, a store may not follow a
+load in the same clause either.
+
+For example, on gfx906:xnack+:
+
+    s_load_dwordx2 s[4:5], s[0:1], 0
+    s_load_dwordx2 s[0:1], s[0:1], 8
+
+Write instead:
+
+    s_load_dwordx2 s[4:5], s[0:1], 0
+    s_load_dwordx2 s[6:7], s[0:1], 8
 """
 
 from collections.abc import Iterator
 
-from gcnasm.analysis.in_flight import SMEM, VMEM, queue_of
 from gcnasm.diagnostics import Diagnostic, Here
+from gcnasm.isa import Form, Instruction, Trait, Unit
 from gcnasm.isa.registers import describe_registers
-from gcnasm.rules.context import Function
+from gcnasm.rules.function import Function
 
 NAME = "xnack-clause"
-_LOOK_BACK = 5  # as far as LLVM looks
+_LOOK_BACK = 5  # instructions, which is as far as LLVM looks
+_ADDRESS_FIELDS = ("addr", "saddr", "sbase", "srsrc", "soffset", "sindex")
+_BREAK = "s_nop 0"
 
 
-def check_function(routine: Function) -> Iterator[Diagnostic]:
-    target, graph = routine.target, routine.graph
+def check_function(function: Function) -> Iterator[Diagnostic]:
+    target = function.target
     if "xnack" not in target.modes or target.xnack is False:
         return
     clause: list[int] = []
-    for node in graph.nodes_of(lambda form: queue_of(form) in (VMEM, SMEM) and form.slots):
-        inst = routine[node]
-        continues = (
-            graph.predecessors[node] == clause[-1:]
-            and clause
-            and queue_of(routine[clause[-1]].form) == queue_of(inst.form)
-        )
-        clause = clause[-_LOOK_BACK:] if continues else []
-        reads = writes = 0
-        for other in clause:
-            reads, writes = reads | _addresses(routine, other), writes | routine[other].writes
-        lost = (reads | _addresses(routine, node)) & (writes | inst.writes)
-        if writes and (lost or (target.xnack and "store" in inst.form.traits)):
-            harm = f"overwrites {describe_registers(lost)}, which it also reads" if lost else "has a store after a load"
-            message = f"this row of memory instructions {harm}, so an XNACK replay of it would go wrong"
-            hint = f"put `s_nop 0` before {inst.mnemonic}" + f", or build for {target.name}:xnack-" * (
-                target.xnack is None
-            )
-            start = routine.note(clause[0], Here("the row begins here"))
-            yield routine.finding(node, NAME, message, hint, start, severity="warning", insert=("s_nop 0",))
+    for node in function.graph.nodes_of(_can_be_in_clause):
+        clause = clause[-_LOOK_BACK:] if _continues(function, clause, node) else []
+        if harm := _harm(function, clause, node):
+            yield _finding(function, clause[0], node, harm)
             clause = []
         clause.append(node)
 
 
-def _addresses(routine: Function, node: int) -> int:
-    inst = routine[node]
-    return inst.mask("addr", "saddr", "sbase", "srsrc", "soffset", "sindex") | inst.reads & ~inst.writes
+def _can_be_in_clause(form: Form) -> bool:
+    return form.operation.unit in (Unit.SMEM, Unit.VMEM) and bool(form.slots)
+
+
+def _continues(function: Function, clause: list[int], node: int) -> bool:
+    if not clause or function.graph.predecessors[node] != [clause[-1]]:
+        return False
+    return function[clause[-1]].operation.unit is function[node].operation.unit
+
+
+def _harm(function: Function, clause: list[int], node: int) -> str | None:
+    """What is wrong with a clause once a node has joined it, if anything is."""
+    needed = 0
+    written = 0
+    for earlier in clause:
+        needed |= _needed_for_replay(function[earlier])
+        written |= function[earlier].writes
+    if not written:
+        return None
+    inst = function[node]
+    if lost := (needed | _needed_for_replay(inst)) & (written | inst.writes):
+        return f"overwrites {describe_registers(lost)}, which it also reads"
+    if function.target.xnack and _stores(inst):
+        return "has a store after a load"
+    return None
+
+
+def _needed_for_replay(inst: Instruction) -> int:
+    """Its addresses, and all else that it reads but for the old value of its own result."""
+    return inst.mask(*_ADDRESS_FIELDS) | (inst.reads & ~inst.writes)
+
+
+def _stores(inst: Instruction) -> bool:
+    """A load to LDS counts as a store too."""
+    access = inst.operation.memory
+    return (access is not None and access.writes) or inst.operation.has(Trait.TO_LDS) or bool(inst.modifier("lds"))
+
+
+def _finding(function: Function, start: int, node: int, harm: str) -> Diagnostic:
+    message = f"this clause of memory instructions {harm}, so an XNACK replay of it would go wrong"
+    hint = f"put `{_BREAK}` before {function[node].mnemonic}"
+    if function.target.xnack is None:
+        hint += f", or build for {function.target.name}:xnack-"
+    note = function.note(start, Here("the clause begins here"))
+    return function.finding(node, NAME, message, hint, note, severity="warning", insert=(_BREAK,))

@@ -15,7 +15,7 @@ TRAITS = {
     Trait.BYTE_FLOATS: r"v_.*[fb][pf]8.*",
     Trait.READS_VCC_UNNAMED: r"v_div_fmas_.*",
     Trait.SELECTS_RESULT_BYTE: r"v_cvt_(scalef32_)?(sr_|pk_fp4).*",
-    Trait.PACKS_FP4: r"v_cvt_scalef32_(sr_)?pk_fp4_.*",
+    Trait.PACKS_FP4: r"v_cvt_scalef32_pk_fp4_.*",
     Trait.MAY_NEGATE: r".*(sub|not|ashr|_i24|bfe_i).*",
     Trait.COPY: r"[sv]_mov_b(32|64)|v_accvgpr_.*|v_readfirstlane_b32",
     Trait.SELECTS: r"v_cndmask_b32|s_(cselect|cmovk?)_.*",

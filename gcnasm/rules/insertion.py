@@ -1,0 +1,67 @@
+"""Finds distances in code that a source gives as numbers. `--fix` must not put an instruction into such a source."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+
+from gcnasm.analysis.pc_relative import Placed, possible_offsets, reads_pc
+from gcnasm.assembler import StatementMap
+from gcnasm.codeobject import CodeObject
+from gcnasm.codeobject.elf import Section
+from gcnasm.frontend import FlatProgram, Kind, Statement
+from gcnasm.isa import Isa, split_suffix
+
+_NUMBER = re.compile(r"[-+(]*\d")
+_ENDS_IN_LOCAL_LABEL = re.compile(r"\b\d+[bf]$")
+_DWORD = 4  # bytes
+
+
+def has_numeric_distances(program: FlatProgram, code: CodeObject, isa: Isa) -> bool:
+    """Whether a branch, or an offset from s_getpc_b64, is written as a number and not with a label."""
+    return any(map(_ends_in_number, _branches(program, isa))) or any(map(_ends_in_number, _pc_offsets(code, isa)))
+
+
+def _branches(program: FlatProgram, isa: Isa) -> Iterator[Statement]:
+    @cache
+    def takes_label(name: str) -> bool:
+        mnemonic, _ = split_suffix(name)
+        return any(form.has_label for form in isa.table.forms(mnemonic))
+
+    for statement in program.statements:
+        if statement.kind is Kind.INSTRUCTION and takes_label(statement.head):
+            yield statement
+
+
+def _pc_offsets(code: CodeObject, isa: Isa) -> Iterator[Statement]:
+    """The statements whose constant may be added to the result of an s_getpc_b64."""
+    statements = code.source_map
+    if not isinstance(statements, StatementMap):
+        return
+    for section in code.sections:
+        if section.is_code:
+            for address in _pc_offset_addresses(section, statements, isa):
+                if statement := statements.statement(address):
+                    yield statement
+
+
+def _pc_offset_addresses(section: Section, statements: StatementMap, isa: Isa) -> Iterator[int]:
+    decode = isa.decoder.decode
+    data = section.data
+    offset = 0
+    while offset < len(data):
+        address = section.address + offset
+        inst = decode(data, offset)
+        if inst and reads_pc(inst.operation):
+            for placed in possible_offsets(Placed(address, inst), lambda at: decode(data, at - section.address)):
+                yield placed.address
+        # Data can look like the first half of an instruction, and must not hide the statement that follows it.
+        is_data = inst is None or (inst.size > _DWORD and statements.starts_statement(address + _DWORD))
+        offset += inst.size if inst and not is_data else _DWORD
+
+
+def _ends_in_number(statement: Statement) -> bool:
+    """Whether its last operand is a number, or a symbol that stands for one."""
+    last_operand = statement.text.rpartition(",")[2].split()[-1]
+    if last_operand in (statement.values or ()):
+        return True
+    return bool(_NUMBER.match(last_operand)) and not _ENDS_IN_LOCAL_LABEL.search(last_operand)
