@@ -1,0 +1,92 @@
+"""The examples on the rules' pages: the faulty one is reported by its rule alone, and its correction is clean."""
+
+import re
+import textwrap
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+
+import gcnasm
+from gcnasm.rules import Stage, all_rules
+from gcnasm.rules.build_time import EXAMPLE_TARGET
+from tests.support import assemble_text, kernel_source, write
+
+EXAMPLE = re.compile(
+    r"For example(?P<setting>.*):\n\n(?P<wrong>(    .*\n)+)\nWrite instead:\n\n(?P<right>(    .*\n?)+)\Z"
+)
+DECLARATION = re.compile(r"\.amdhsa_\w+|\.\w+:")
+LOAD_POINTER = "s_load_dwordx2 s[4:5], s[0:1], 0\ns_waitcnt lgkmcnt(0)\n"
+
+
+class Example(NamedTuple):
+    target: str
+    wrong: str
+    right: str
+
+
+def example_of(rule):
+    match = EXAMPLE.search(rule.page)
+    if match is None:
+        return None
+    target = re.search(r"on (gfx\S+)", match["setting"])
+    default = f"{EXAMPLE_TARGET}:xnack-"
+    return Example(target[1] if target else default, textwrap.dedent(match["wrong"]), textwrap.dedent(match["right"]))
+
+
+def with_examples(*stages):
+    names = [name for name, rule in all_rules().items() if rule.stage in stages and example_of(rule)]
+    return pytest.mark.parametrize("name", names)
+
+
+def kernel_around(example, *, arguments, is_ended=True):
+    """A kernel with the example's code. A line of a descriptor or of metadata replaces the kernel's own, or is added."""
+    lines = example.splitlines()
+    code = [line for line in lines if not DECLARATION.match(line)]
+    source = kernel_source("\n".join([*code, "s_endpgm"] if is_ended else code), arguments, lds=1024)
+    if any(line.startswith("k:") for line in code):
+        source = source.replace("k:\n", "", 1)
+    for line in filter(DECLARATION.match, lines):
+        key = DECLARATION.match(line)[0]
+        if f" {key} " in source:
+            source = re.sub(rf"(?<= ){re.escape(key)} .*", line, source)
+        else:
+            source = source.replace("\n...\n", f"\n    {line}\n...\n")
+    return source
+
+
+def test_every_lint_rule_and_check_has_an_example():
+    lacking = [
+        name for name, rule in all_rules().items() if rule.stage in (Stage.LINT, Stage.CHECK) and not example_of(rule)
+    ]
+    assert lacking == ["stack-overflow"]  # that takes a recursive function
+
+
+@with_examples(Stage.LINT, Stage.BUILD)
+def test_lint_reports_the_example_and_not_its_correction(tmp_path, name):
+    example = example_of(all_rules()[name])
+
+    def lint(text):
+        source = kernel_around(text, arguments=["int*", "int*"], is_ended=name != "missing-endpgm")
+        return gcnasm.lint(write(tmp_path, source), target=example.target)
+
+    assert [finding.rule for finding in lint(example.wrong).findings] == [name]
+    assert lint(example.right) == gcnasm.Report()
+
+
+@with_examples(Stage.RUN, Stage.CHECK)
+def test_the_emulator_reports_the_example_and_not_its_correction(name):
+    rule = all_rules()[name]
+    example = example_of(rule)
+    device = gcnasm.open_device("emu", check=rule.stage is Stage.CHECK)
+    workgroups = 2 if name == "global-race" else 1
+
+    def run(text, timeout):
+        source = kernel_around(LOAD_POINTER + text, arguments=["int*"])
+        kernel = device.load(assemble_text(source, example.target))["k"]
+        kernel(workgroups, 128, [np.zeros(128, np.int32)], timeout=timeout)
+
+    with pytest.raises(gcnasm.KernelFault) as fault:
+        run(example.wrong, timeout=0.05 if name == "timeout" else None)
+    assert {finding.rule for finding in fault.value.diagnostics} == {name}
+    run(example.right, timeout=None)
