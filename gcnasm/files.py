@@ -15,8 +15,13 @@ _DATA = _PACKAGE / "_data" if (_PACKAGE / "_data").is_dir() else _PACKAGE.parent
 ASM = _DATA / "asm"
 ISA_TABLES = _DATA / "isa_tables"
 
+_WRITABLE_BY_ANYONE = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
+_UNCHANGED = -1  # as an owner or a group for os.chown
+_BACKUP_NAME_CHARACTERS = 100  # that are kept of the file's name, so that the backup's is not too long
+
 
 def read_bytes(path: StrPath) -> bytes:
+    """The contents of a user's file. Raises UsageError, also for a device such as /dev/zero, which might never end."""
     try:
         if stat.S_ISCHR(os.stat(path).st_mode) and os.fspath(path) != os.devnull:
             raise UsageError(f"cannot read {os.fspath(path)}: it is a device, not a file")
@@ -32,32 +37,38 @@ def write_atomically(path: StrPath, data: bytes | memoryview) -> None:
     try:
         if os.path.exists(path) and not os.path.isfile(path):
             Path(path).write_bytes(data)  # a pipe or /dev/null must not be replaced
-            return
-        final = Path(os.path.realpath(path))
-        draft = final.with_name(f".gcnasm-{os.urandom(6).hex()}.tmp")
-        try:
-            draft.write_bytes(data)
-            with suppress(FileNotFoundError):
-                _copy_ownership_and_mode(final, draft)
-            draft.replace(final)
-        finally:
-            with suppress(OSError):
-                draft.unlink()
+        else:
+            _replace(Path(os.path.realpath(path)), data)
     except OSError as error:
         raise UsageError(f"cannot write {os.fspath(path)}: {error.strerror}") from None
+
+
+def _replace(path: Path, data: bytes | memoryview) -> None:
+    """Writes a temporary file beside this one, and renames it."""
+    temporary = path.with_name(f".gcnasm-{os.urandom(6).hex()}.tmp")
+    try:
+        temporary.write_bytes(data)
+        with suppress(FileNotFoundError):  # the file is new
+            _copy_ownership_and_mode(path, temporary)
+        temporary.replace(path)
+    finally:
+        with suppress(OSError):
+            temporary.unlink()
 
 
 def _copy_ownership_and_mode(old: Path, new: Path) -> None:
     status = old.stat()
     with suppress(OSError, AttributeError):  # only root may give a file away, and Windows has no owners of this kind
-        os.chown(new, -1, status.st_gid)
-        os.chown(new, status.st_uid, -1)
+        os.chown(new, _UNCHANGED, status.st_gid)
+        os.chown(new, status.st_uid, _UNCHANGED)
     new.chmod(stat.S_IMODE(status.st_mode))
 
 
 def is_read_only(path: StrPath) -> bool:
-    """The mode counts too, since the system lets root write to any file."""
-    return not os.access(path, os.W_OK) or not os.stat(path).st_mode & (stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH)
+    """Whether a file must not be edited. Its mode counts too, since the system lets root write to any file."""
+    if not os.access(path, os.W_OK):
+        return True
+    return (os.stat(path).st_mode & _WRITABLE_BY_ANYONE) == 0
 
 
 def edit(path: StrPath, old: bytes, new: bytes) -> None:
@@ -74,12 +85,12 @@ def edit(path: StrPath, old: bytes, new: bytes) -> None:
 
 
 def _edit_in_place(path: Path, old: bytes, new: bytes) -> None:
-    """A new file would part this name from the other hard links, so this one is overwritten, which is not atomic.
+    """Overwrites a file that has hard links. That is not atomic, but a new file would part this name from the others.
 
     The old bytes are put back after an error or Ctrl-C. If the process is killed, they are left in a file beside it.
     """
-    backup = path.with_name(f"{path.name[:100]}.{os.urandom(3).hex()}.orig")
-    is_whole = True
+    backup = path.with_name(f"{path.name[:_BACKUP_NAME_CHARACTERS]}.{os.urandom(3).hex()}.orig")
+    is_whole = True  # the file holds all of the old bytes, or all of the new
     try:
         try:
             backup.touch(stat.S_IMODE(path.stat().st_mode) | stat.S_IWUSR, exist_ok=False)
@@ -101,6 +112,7 @@ def _edit_in_place(path: Path, old: bytes, new: bytes) -> None:
 
 
 def _overwrite(path: Path, data: bytes) -> None:
+    """Puts new contents into an existing file, and waits until they are on the disk."""
     with path.open("r+b") as file:
         file.write(data)
         file.truncate()

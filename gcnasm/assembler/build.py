@@ -1,33 +1,40 @@
-"""A flat program through the target check, clang and lld."""
+"""Takes a flat program through the instruction checker, clang and lld."""
 
 import os
 import tempfile
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cached_property
 from pathlib import Path
 
 from gcnasm import limits
 from gcnasm.assembler.flipping import flip_bits
-from gcnasm.assembler.listing import Listing, StatementMap
+from gcnasm.assembler.listing import Listing
 from gcnasm.assembler.messages import clang_findings, crash_finding, first_error, unlocated_findings
-from gcnasm.assembler.processes import PastLimit, Process
+from gcnasm.assembler.processes import Outcome, PastLimit, Process
+from gcnasm.assembler.statement_map import StatementMap
 from gcnasm.assembler.toolchain import Toolchain, ToolchainError, find_toolchain, newer_than, too_old
 from gcnasm.diagnostics import Diagnostic, fold
 from gcnasm.files import StrPath
-from gcnasm.frontend import FlatProgram, Objection, check, wants_wave64
+from gcnasm.frontend import FlatProgram, StatementFinding, check, wants_wave64
 from gcnasm.frontend.flipped_bits import flips_of
 from gcnasm.isa import TRIPLE
+
+_GENERIC_TARGET_VERSION = 6  # the first code object version that has generic targets
+# The files in a build's folder.
+_SOURCE = "code.s"
+_OBJECT = "code.o"
+_LINKED = "code.co"
+_LINKED_WITH_MARKS = "marked.co"
 
 
 @dataclass
 class AssemblerOutput:
-    """`data` is None if there is an error among the findings. `complaint` is clang's first error, if it failed."""
+    """What clang and lld made of a program."""
 
-    findings: list[Diagnostic]
-    data: bytes | None = None
+    findings: list[Diagnostic]  # those of the front end too
+    data: bytes | None = None  # None if there is an error among the findings
     source_map: StatementMap | None = None
-    complaint: str = ""
+    clang_error: str = ""  # its first, if it failed
 
 
 def build(
@@ -39,116 +46,151 @@ def build(
     version: int = 5,
     checked: bool = True,
 ) -> AssemblerOutput:
-    """Every fault comes out in one pass: clang runs even after the target check has failed."""
-    objections = cache(lambda: check(program) if checked else [])
+    """Builds a code object of this version, or without `link`, a relocatable object.
+
+    Every fault comes out in one pass: clang runs even if the checker finds fault. `checked=False` leaves the checker
+    out. Raises ToolchainError if there is no clang to be had, unless the source has errors to show without one.
+    """
+    job = _Job(program, debug=debug, link=link, version=version, checked=checked)
     try:
         toolchain = find_toolchain(program.target, clang)
     except ToolchainError:
-        if program.complete and not objections():
+        if program.complete and not job.checker_findings:
             raise
-        return AssemblerOutput(_findings(program, objections()))
+        return job.failure(job.checker_findings)
     if not program.complete:  # what clang said of half a program would be noise
-        return AssemblerOutput(_findings(program, objections()))
-    build_with = partial(_build, program=program, find_objections=objections, debug=debug, link=link, version=version)
+        return job.failure(job.checker_findings)
     try:
-        result = build_with(toolchain)
-        return _with_age_considered(result, toolchain, program, build_with) if result.complaint else result
+        output = job.run(toolchain)
+        return _with_age_considered(output, toolchain, job) if output.clang_error else output
     except PastLimit as error:
         stopped = Diagnostic("limit", f"the assembler {error}", path=program.source.name)
-        return AssemblerOutput(_findings(program, [*objections(), Objection(len(program.statements), stopped)]))
+        return job.failure([*job.checker_findings, StatementFinding(len(program.statements), stopped)])
 
 
-def _with_age_considered(
-    failed: AssemblerOutput,
-    toolchain: Toolchain,
-    program: FlatProgram,
-    build_with: Callable[[Toolchain], AssemblerOutput],
-) -> AssemblerOutput:
-    """An old clang blames the source for any version, target, directive or instruction that it does not know.
+@dataclass
+class _Job:
+    """A program with the options of `build`, which can be given to one toolchain after another."""
 
-    So a newer one, if there is one, says what is truly wrong with the source.
+    program: FlatProgram
+    debug: bool
+    link: bool
+    version: int
+    checked: bool
+
+    @cached_property
+    def checker_findings(self) -> list[StatementFinding]:
+        return check(self.program) if self.checked else []
+
+    def failure(self, found: list[StatementFinding], clang_error: str = "") -> AssemblerOutput:
+        return AssemblerOutput(self._in_order(found), clang_error=clang_error)
+
+    def run(self, toolchain: Toolchain) -> AssemblerOutput:
+        with tempfile.TemporaryDirectory(prefix="gcnasm-") as folder:
+            return self._run_in(Path(folder), toolchain)
+
+    def _run_in(self, folder: Path, toolchain: Toolchain) -> AssemblerOutput:
+        program = self.program
+        listing = Listing.of(program, marks=self.link, debug=self.debug)
+        flips = flips_of(program)
+        (folder / _SOURCE).write_bytes(listing.encode())
+        with self._start_clang(folder, toolchain, keep_labels=self.link or bool(flips)) as process:
+            from_checker = self.checker_findings  # which is worked out while clang runs
+            clang = process.finish()
+        from_tools = clang_findings(clang.messages, listing, program)
+
+        if clang.failed:
+            clang_error = first_error(clang.messages)
+            if any(found.finding.severity == "error" for found in from_tools):
+                return self.failure(_merge(from_checker, from_tools, tools_failed=True), clang_error)
+            return self.failure(from_checker or [crash_finding("clang", clang, program)], clang_error)
+
+        if flips:
+            from_tools += flip_bits(folder / _OBJECT, flips, program)
+        if self.link:
+            lld = _link(folder, toolchain)
+            from_lld = unlocated_findings(lld.messages, "linker", program)
+            if lld.failed:
+                from_tools += from_lld or [crash_finding("lld", lld, program)]
+                return self.failure(_merge(from_checker, from_tools, tools_failed=True))
+            from_tools += from_lld
+
+        findings = self._in_order(_merge(from_checker, from_tools, tools_failed=False))
+        if any(finding.severity == "error" for finding in findings):
+            return AssemblerOutput(findings)
+        if not self.link:
+            return AssemblerOutput(findings, (folder / _OBJECT).read_bytes())
+        source_map = StatementMap(program.statements, program.target, (folder / _LINKED_WITH_MARKS).read_bytes())
+        return AssemblerOutput(findings, (folder / _LINKED).read_bytes(), source_map)
+
+    def _start_clang(self, folder: Path, toolchain: Toolchain, *, keep_labels: bool) -> Process:
+        """`keep_labels` leaves the private labels, whose names begin with .L, in the object."""
+        target = self.program.target
+        version = _GENERIC_TARGET_VERSION if target.generic else self.version
+        flags = ["-x", "assembler", "-target", TRIPLE, f"-mcpu={target}", "-fno-color-diagnostics", "-c"]
+        flags.append(f"-mcode-object-version={version}")
+        if wants_wave64(self.program):
+            flags.append("-mwavefrontsize64")
+        if keep_labels:
+            flags.append("-Wa,-L")
+        command = [*toolchain.clang, *flags, os.fspath(folder / _SOURCE), "-o", os.fspath(folder / _OBJECT)]
+        return Process(command, folder, limits.SECTION_BYTES, filled_bytes=self.program.reserved_bytes)
+
+    def _in_order(self, found: list[StatementFinding]) -> list[Diagnostic]:
+        """The front end's findings, then these in the order of their statements, with repeats folded."""
+        target = str(self.program.target)
+        ordered = sorted(found, key=lambda item: item.position)
+        return self.program.findings + fold(replace(item.finding, target=target) for item in ordered)
+
+
+def _with_age_considered(failed: AssemblerOutput, toolchain: Toolchain, job: _Job) -> AssemblerOutput:
+    """What to report after clang has failed: the faults of the source, that clang is too old, or both.
+
+    An old clang blames the source for any version, target, directive or instruction that it does not know. So a newer
+    one, if there is one, says what is truly wrong with the source.
     """
+    program = job.program
     newer = newer_than(toolchain)
-    second = build_with(newer) if newer else None
-    is_supported = toolchain.version >= program.target.clang
-    if is_supported and (second is None or second.data is None):
-        return second or failed
-    finding = too_old(toolchain, program.target, program.source.name, failed.complaint)
-    others = second.findings if second else program.findings
+    second_opinion = job.run(newer) if newer else None
+    knows_the_target = toolchain.version >= program.target.clang
+    newer_succeeded = second_opinion is not None and second_opinion.data is not None
+    if knows_the_target and not newer_succeeded:
+        return second_opinion or failed
+    finding = too_old(toolchain, program.target, program.source.name, failed.clang_error)
+    others = second_opinion.findings if second_opinion else program.findings
     return AssemblerOutput([*others, replace(finding, target=str(program.target))])
 
 
-def _build(
-    toolchain: Toolchain,
-    program: FlatProgram,
-    find_objections: Callable[[], list[Objection]],
-    *,
-    debug: bool,
-    link: bool,
-    version: int,
-) -> AssemblerOutput:
-    with tempfile.TemporaryDirectory(prefix="gcnasm-") as name:
-        folder = Path(name)
-        listing = Listing.of(program, marks=link, debug=debug)
-        flips = flips_of(program)
-        with _start_clang(toolchain, program, listing, folder, version, keep_marks=link or bool(flips)) as clang:
-            objections = find_objections()  # while clang runs
-            status, messages = clang.finish()
-        theirs = clang_findings(messages, listing, program)
-        complaint = first_error(messages) if status else ""
-        if status and not any(one.finding.severity == "error" for one in theirs):
-            crash = crash_finding("clang", status, messages, program)
-            return AssemblerOutput(_findings(program, objections or [crash]), complaint=complaint)
-        if status == 0 and flips:
-            theirs += flip_bits(folder / "code.o", flips, program)
-        if status == 0 and link:
-            status, messages = _link(toolchain, folder)
-            failures = unlocated_findings(messages, "linker", program)
-            theirs += failures or ([crash_finding("lld", status, messages, program)] if status else [])
-        findings = _findings(program, _settle(objections, theirs, failed=status != 0))
-        if status or any(found.severity == "error" for found in findings):
-            return AssemblerOutput(findings, complaint=complaint)
-        if not link:
-            return AssemblerOutput(findings, (folder / "code.o").read_bytes())
-        source_map = StatementMap(program.statements, program.target, (folder / "marked.co").read_bytes())
-        return AssemblerOutput(findings, (folder / "code.co").read_bytes(), source_map)
+def _link(folder: Path, toolchain: Toolchain) -> Outcome:
+    """Links the object twice, side by side: for the user, and with the listing's marks kept for the source map."""
+
+    def start(output: str, flag: str) -> Process:
+        flags = ["-shared", "--error-limit=0", "--threads=1", flag]
+        command = [*toolchain.lld, *flags, os.fspath(folder / _OBJECT), "-o", os.fspath(folder / output)]
+        return Process(command, folder, limits.SECTION_BYTES)
+
+    with start(_LINKED_WITH_MARKS, "--discard-none") as marked, start(_LINKED, "--discard-locals") as plain:
+        plain_outcome = plain.finish()
+        marked_outcome = marked.finish()
+    return plain_outcome if plain_outcome.failed else marked_outcome
 
 
-def _start_clang(
-    toolchain: Toolchain, program: FlatProgram, listing: Listing, folder: Path, version: int, *, keep_marks: bool
-) -> Process:
-    (folder / "code.s").write_bytes(listing.encode())
-    flags = ["-x", "assembler", "-target", TRIPLE, f"-mcpu={program.target}", "-fno-color-diagnostics", "-c"]
-    flags.append(f"-mcode-object-version={6 if program.target.generic else version}")
-    flags += ["-mwavefrontsize64"] * wants_wave64(program) + ["-Wa,-L"] * keep_marks
-    command = [*toolchain.clang, *flags, os.fspath(folder / "code.s"), "-o", os.fspath(folder / "code.o")]
-    return Process(command, folder, limits.SECTION_BYTES, fills=program.reserved_bytes)
+def _merge(
+    from_checker: list[StatementFinding], from_tools: list[StatementFinding], *, tools_failed: bool
+) -> list[StatementFinding]:
+    """Joins the checker's findings with those of clang and lld.
 
-
-def _link(toolchain: Toolchain, folder: Path) -> tuple[int, str]:
-    command = [*toolchain.lld, "-shared", "--error-limit=0", "--threads=1", os.fspath(folder / "code.o"), "-o"]
-    with (
-        Process([*command, os.fspath(folder / "marked.co"), "--discard-none"], folder, limits.SECTION_BYTES) as marked,
-        Process([*command, os.fspath(folder / "code.co"), "--discard-locals"], folder, limits.SECTION_BYTES) as plain,
-    ):
-        first, second = plain.finish(), marked.finish()
-    return first if first[0] else second
-
-
-def _settle(ours: list[Objection], theirs: list[Objection], *, failed: bool) -> list[Objection]:
-    """Where both object to a statement, ours says more. Where clang takes a statement, it has the last word."""
-    refused = {one.position for one in theirs if one.finding.severity == "error"}
+    Where both find fault with a statement, the checker says more. Where clang takes a statement it has the last word,
+    except on a register that the processor lacks, and an offset that it would cut short in silence.
+    """
+    refused = {position for position, finding in from_tools if finding.severity == "error"}
     kept = []
-    for index, finding in ours:
-        if index in refused or (failed and finding.rule == "undefined-symbol") or finding.rule == "register-range":
-            kept.append(Objection(index, finding))
+    for position, finding in from_checker:
+        explains_failure = tools_failed and finding.rule == "undefined-symbol"
+        if position in refused or explains_failure or finding.rule == "register-range":
+            kept.append(StatementFinding(position, finding))
         elif finding.rule == "offset-range":
             message = f"{finding.message}: clang drops the bits that do not fit"
-            kept.append(Objection(index, replace(finding, message=message, severity="warning")))
-    covered = {one.position for one in kept}
-    return kept + [one for one in theirs if one.position not in covered]
-
-
-def _findings(program: FlatProgram, objections: list[Objection]) -> list[Diagnostic]:
-    ordered = sorted(objections, key=lambda one: one.position)
-    return program.findings + fold(replace(one.finding, target=str(program.target)) for one in ordered)
+            kept.append(StatementFinding(position, replace(finding, message=message, severity="warning")))
+    covered = {found.position for found in kept}
+    return kept + [found for found in from_tools if found.position not in covered]

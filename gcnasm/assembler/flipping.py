@@ -4,46 +4,51 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from gcnasm.codeobject.elf import Elf
-from gcnasm.frontend import FlatProgram, Objection
+from gcnasm.frontend import FlatProgram, StatementFinding
 from gcnasm.frontend.flipped_bits import Flip
-from gcnasm.isa import Target, decoder_for, format_instruction, isa_of
+from gcnasm.isa import Isa, isa_of
 
 _LONGEST_INSTRUCTION = 16  # bytes
 
 
-def flip_bits(path: Path, flips: Mapping[str, Flip], program: FlatProgram) -> list[Objection]:
-    """Rewrites the file. It objects where the result would no longer be the instruction that the source shows."""
+def flip_bits(path: Path, flips: Mapping[str, Flip], program: FlatProgram) -> list[StatementFinding]:
+    """Rewrites an object file. It gives an error for each flip that would change what the source shows."""
     original = path.read_bytes()
     data = bytearray(original)
     elf = Elf(original, "the code object")
-    objections = []
+    errors = []
     for symbol in elf.symbols():
-        if (flip := flips.get(symbol.name)) is None:
+        flip = flips.get(symbol.name)
+        if flip is None:
             continue
         section = elf.sections[symbol.section]
-        flipped = _flipped(
-            bytes(section.contents.part(symbol.address, _LONGEST_INSTRUCTION)), flip.mask, program.target
-        )
+        code = bytes(section.contents.part(symbol.address, _LONGEST_INSTRUCTION))
+        flipped = _flipped(code, flip.mask, isa_of(program.target))
         if flipped is None:
-            statement = program.statements[min(flip.position + 1, len(program.statements) - 1)]
-            message = f"flip_bits:{flip.mask:#x} would change what this instruction says"
-            hint = "delete it: it is only for bits that no operand or modifier shows, on gfx8, gfx9 and CDNA"
-            objections.append(Objection(flip.position, statement.finding("unsupported-modifier", message, hint)))
+            errors.append(_refusal(flip, program))
         else:
             start = section.file_offset + symbol.address
             data[start : start + len(flipped)] = flipped
     path.write_bytes(data)
-    return objections
+    return errors
 
 
-def _flipped(code: bytes, mask: int, target: Target) -> bytes | None:
+def _flipped(code: bytes, mask: int, isa: Isa) -> bytes | None:
     """The first instruction in some code with these bits inverted, or None if its text would differ then."""
-    if not isa_of(target).can_decode:
+    if not isa.can_decode:
         return None
-    decoder = decoder_for(target)
-    before = decoder.decode(code)
-    if before is None or mask >> (8 * before.size):
+    before = isa.decoder.decode(code)
+    if before is None or mask.bit_length() > 8 * before.size:
         return None
     flipped = (before.bits ^ mask).to_bytes(before.size, "little")
-    after = decoder.decode(flipped)
-    return flipped if after and format_instruction(after, target) == format_instruction(before, target) else None
+    after = isa.decoder.decode(flipped)
+    if after is None or isa.format(after) != isa.format(before):
+        return None
+    return flipped
+
+
+def _refusal(flip: Flip, program: FlatProgram) -> StatementFinding:
+    instruction = program.statements[min(flip.position + 1, len(program.statements) - 1)]
+    message = f"flip_bits:{flip.mask:#x} would change what this instruction says"
+    hint = "delete it: it is only for bits that no operand or modifier shows, on gfx8, gfx9 and CDNA"
+    return StatementFinding(flip.position, instruction.finding("unsupported-modifier", message, hint))

@@ -1,113 +1,176 @@
-"""What clang and lld say, as findings at the source's own lines."""
+"""What clang and lld print, as findings at the source's own lines.
+
+They have no output but text, so this is the one place that reads it. Their phrases are all named at the top.
+"""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 from gcnasm.assembler.listing import Listing
+from gcnasm.assembler.processes import Outcome
 from gcnasm.diagnostics import Diagnostic, Severity
-from gcnasm.frontend import FlatProgram, Kind, Objection
+from gcnasm.frontend import FlatProgram, Kind, Statement, StatementFinding
 from gcnasm.frontend.expressions import NAMES, expression_end
-from gcnasm.frontend.symbols import unset_hint
+from gcnasm.frontend.macros.symbols import unset_hint
+from gcnasm.frontend.statements import whole_word
 
 _LOCATED = re.compile(r"^.*?:(\d+):(\d+): (error|warning): (.*)", re.M)
 _UNLOCATED = re.compile(r"^(?:<unknown>:0: |[\w.-]+: |LLVM |fatal )?(?:error|ERROR): (.*)", re.M)
-_SYMBOL = re.compile(r"""symbol:? ['"]?([\w.$]+)|['"]([\w.$]+)['"]|(\.L[\w.$]+)""")
+_ANY_ERROR = re.compile(r"error: (.*)")
+_NAMED_SYMBOL = re.compile(r"""symbol:? ['"]?([\w.$]+)|['"]([\w.$]+)['"]|(\.L[\w.$]+)""")
+# clang's phrases.
+_MIXED_CHECKSUMS = "MD5"  # the source's .file directives have checksums, and the listing's do not
+_NOT_CONSTANT = "absolute expression"
+_BAD_METADATA = "HSA metadata"
+_UNKNOWN_DIRECTIVE = "unknown directive"
+# lld's phrases.
+_UNNAMED_SYMBOL = "local symbol"
+_ABSOLUTE_ADDRESS = "cannot be used against"
+_ADVICE_FOR_C = "; recompile with -fPIC"
+
+_FIRST_TOKEN = re.compile(r"[\w.$]+|.")
+_DATA_DIRECTIVES = (".long", ".int", ".short", ".quad", ".4byte", ".8byte")
+_QUOTED_ERROR_BYTES = 200
+_QUOTED_CRASH_BYTES = 300
 
 
 class InvalidMetadata(str):
     """The message by which clang refuses a source's metadata. It never says what is wrong there."""
 
 
-def clang_findings(messages: str, listing: Listing, program: FlatProgram) -> list[Objection]:
-    found: list[Objection] = []
-    for number, column, level, message in _LOCATED.findall(messages):
-        if "HSA metadata" in message:
-            message = InvalidMetadata(message)
-        index = listing.owners[min(int(number), len(listing.owners)) - 1]
-        severity: Severity = "error" if level == "error" else "warning"
-        if index >= 0 and "MD5" not in message:
-            statement = program.statements[index]
-            start = int(column) - 1
-            word = re.match(r"[\w.$]+|.", statement.text[start:])
-            origin = statement.origin(start, len(word[0])) if word else statement.origin()
-            finding = Diagnostic("assembler", message, origin, severity=severity)
-            if "absolute expression" in message and (name := _undefined_in(statement.text[start:], program)):
-                hint = unset_hint(name, program.defined, len(found))
-                finding = statement.finding("undefined-symbol", f"{name} is not defined", hint, at=name)
-            found.append(Objection(index, finding))
-        elif severity == "error":
-            found.append(_somewhere(program, "assembler", message))
-    return _without_cascades(found, program) + unlocated_findings(messages, "assembler", program)
+class _ClangMessage(NamedTuple):
+    """An error or a warning that has a place."""
+
+    position: int | None  # of its statement, or None if the line is the listing's own
+    column: int  # from 0
+    severity: Severity
+    text: str
+
+
+class _Use(NamedTuple):
+    """A statement that names a symbol."""
+
+    position: int
+    name: str
+
+
+def clang_findings(messages: str, listing: Listing, program: FlatProgram) -> list[StatementFinding]:
+    """A finding for each of clang's errors and warnings that a user can act on."""
+    found: list[StatementFinding] = []
+    after_descriptor_error = False  # clang then takes each of the descriptor's other lines for an unknown directive
+    for message in _located_messages(messages, listing):
+        if message.position is None or _MIXED_CHECKSUMS in message.text:
+            if message.severity == "error":
+                found.append(_about_whole_file(program, "assembler", message.text))
+                after_descriptor_error = False
+            continue
+        statement = program.statements[message.position]
+        if not (after_descriptor_error and message.text == _UNKNOWN_DIRECTIVE):
+            finding = _finding_at(statement, message, program, earlier_errors=len(found))
+            found.append(StatementFinding(message.position, finding))
+        after_descriptor_error = statement.head.startswith(".amdhsa_")
+    return found + unlocated_findings(messages, "assembler", program)
+
+
+def _located_messages(messages: str, listing: Listing) -> Iterator[_ClangMessage]:
+    for line_number, column, severity, text in _LOCATED.findall(messages):
+        if _BAD_METADATA in text:
+            text = InvalidMetadata(text)
+        yield _ClangMessage(listing.owner(int(line_number)), int(column) - 1, severity, text)
+
+
+def _finding_at(statement: Statement, message: _ClangMessage, program: FlatProgram, earlier_errors: int) -> Diagnostic:
+    """A message in clang's own words, unless its cause is a symbol that is not defined."""
+    marked_text = statement.text[message.column :]
+    if _NOT_CONSTANT in message.text and (name := _undefined_in(marked_text, program)):
+        hint = unset_hint(name, program.defined, earlier_errors)
+        return statement.finding("undefined-symbol", f"{name} is not defined", hint, at=name)
+    token = _FIRST_TOKEN.match(marked_text)
+    origin = statement.origin(message.column, len(token[0])) if token else statement.origin()
+    return Diagnostic("assembler", message.text, origin, severity=message.severity)
 
 
 def _undefined_in(text: str, program: FlatProgram) -> str | None:
-    """In the expression with which a text begins."""
-    names = NAMES.findall(text[: expression_end(text, 0)])
-    return next(
-        (name for name in names if name not in program.defined and name != "." and f"{name}(" not in text), None
-    )
-
-
-def _without_cascades(found: list[Objection], program: FlatProgram) -> list[Objection]:
-    """After an error in a descriptor, clang takes each of its other lines for an unknown directive."""
-    kept: list[Objection] = []
-    in_descriptor = False
-    for one in found:
-        head = program.statements[one.position].head if one.position < len(program.statements) else ""
-        if not (in_descriptor and one.finding.message == "unknown directive"):
-            kept.append(one)
-        in_descriptor = head.startswith(".amdhsa_")
-    return kept
-
-
-def unlocated_findings(messages: str, rule: str, program: FlatProgram) -> list[Objection]:
-    """Errors that come with no line, as all of lld's do. They go to the first use of the symbol that they name."""
-    found = []
-    for message in _UNLOCATED.findall(messages):
-        names = [name for groups in _SYMBOL.findall(message) for name in groups if NAMES.fullmatch(name)]
-        use = _first_use(names[0], program) if names else None
-        if use is None and (label := _first_address_use(program) if "local symbol" in message else None):
-            use, names = label[0], [label[1]]
-        if use is None:
-            found.append(_somewhere(program, rule, message))
-            continue
-        finding = program.statements[use].finding(rule, message, at=names[0])
-        if names[0] not in program.defined:
-            finding = replace(finding, rule="undefined-symbol", message=f"{names[0]} is not defined")
-        elif "cannot be used against" in message:
-            hint = f"an address is not known until loading: use s_getpc_b64 with {names[0]}@rel32@lo and @hi"
-            finding = replace(finding, message=message.removesuffix("; recompile with -fPIC"), help=hint)
-        found.append(Objection(use, finding))
-    return found
-
-
-def first_error(messages: str) -> str:
-    """Without its place, which is in a file that the user never sees."""
-    error = re.search(r"error: (.*)", messages)
-    return (error[1] if error else messages.strip().partition("\n")[0] or "nothing")[:200]
-
-
-def crash_finding(tool: str, status: int, messages: str, program: FlatProgram) -> Objection:
-    detail = next((line for line in messages.splitlines() if line.strip()), "it printed nothing")
-    return _somewhere(program, "assembler", f"{tool} failed with status {status}: {detail[:300]}")
-
-
-def _somewhere(program: FlatProgram, rule: str, message: str) -> Objection:
-    return Objection(len(program.statements), Diagnostic(rule, message, path=program.source.name))
-
-
-def _first_address_use(program: FlatProgram) -> tuple[int, str] | None:
-    """lld does not name a local symbol. This finds the first label whose bare address is stored as data."""
-    labels = {one.text[:-1] for one in program.statements if one.kind is Kind.LABEL}
-    for index, one in enumerate(program.statements):
-        if one.kind is Kind.DIRECTIVE and one.head in (".long", ".int", ".short", ".quad", ".4byte", ".8byte"):
-            for item in one.rest.split(","):
-                if (name := item.partition("+")[0].strip()) in labels:
-                    return index, name
+    """The first undefined symbol in the expression with which a text begins."""
+    names: list[str] = NAMES.findall(text[: expression_end(text, 0)])
+    for name in names:
+        is_function = f"{name}(" in text
+        if name not in program.defined and name != "." and not is_function:
+            return name
     return None
 
 
-def _first_use(name: str, program: FlatProgram) -> int | None:
-    pattern = re.compile(rf"(?<![\w.$]){re.escape(name)}(?![\w.$])")
-    uses = [index for index, one in enumerate(program.statements) if name in one.text and pattern.search(one.text)]
-    return min(uses, key=lambda index: program.statements[index].kind is not Kind.INSTRUCTION, default=None)
+def unlocated_findings(messages: str, rule: str, program: FlatProgram) -> list[StatementFinding]:
+    """The errors that come with no line, as all of lld's do. Each goes to the first use of the symbol that it names."""
+    return [_unlocated_finding(message, rule, program) for message in _UNLOCATED.findall(messages)]
+
+
+def _unlocated_finding(message: str, rule: str, program: FlatProgram) -> StatementFinding:
+    name = _symbol_named_in(message)
+    use = _first_use(name, program) if name else None
+    if use is None and _UNNAMED_SYMBOL in message:
+        use = _first_stored_address(program)
+    if use is None:
+        return _about_whole_file(program, rule, message)
+    finding = program.statements[use.position].finding(rule, message, at=use.name)
+    if use.name not in program.defined:
+        finding = replace(finding, rule="undefined-symbol", message=f"{use.name} is not defined")
+    elif _ABSOLUTE_ADDRESS in message:
+        hint = f"an address is not known until loading: use s_getpc_b64 with {use.name}@rel32@lo and @hi"
+        finding = replace(finding, message=message.removesuffix(_ADVICE_FOR_C), help=hint)
+    return StatementFinding(use.position, finding)
+
+
+def _symbol_named_in(message: str) -> str | None:
+    for match in _NAMED_SYMBOL.finditer(message):
+        name = match[1] or match[2] or match[3]
+        if NAMES.fullmatch(name):
+            return name
+    return None
+
+
+def _first_use(name: str, program: FlatProgram) -> _Use | None:
+    """The first instruction that names a symbol, or else the first statement of any kind."""
+    pattern = whole_word(name)
+    first_of_any_kind = None
+    for position, statement in enumerate(program.statements):
+        if name not in statement.text or not pattern.search(statement.text):
+            continue
+        if statement.kind is Kind.INSTRUCTION:
+            return _Use(position, name)
+        if first_of_any_kind is None:
+            first_of_any_kind = _Use(position, name)
+    return first_of_any_kind
+
+
+def _first_stored_address(program: FlatProgram) -> _Use | None:
+    """The first place where a label's bare address is stored as data, which is the likely cause if lld names none."""
+    labels = {statement.label for statement in program.statements}
+    for position, statement in enumerate(program.statements):
+        if statement.kind is Kind.DIRECTIVE and statement.head in _DATA_DIRECTIVES:
+            for item in statement.rest.split(","):
+                name = item.partition("+")[0].strip()
+                if name in labels:
+                    return _Use(position, name)
+    return None
+
+
+def first_error(messages: str) -> str:
+    """A tool's first error, without its place, which is in a file that the user never sees."""
+    error = _ANY_ERROR.search(messages)
+    first_line = messages.strip().partition("\n")[0]
+    text = error[1] if error else first_line or "nothing"
+    return text[:_QUOTED_ERROR_BYTES]
+
+
+def crash_finding(tool: str, outcome: Outcome, program: FlatProgram) -> StatementFinding:
+    """The finding for a tool that failed with no error that can be read."""
+    lines = [line for line in outcome.messages.splitlines() if line.strip()]
+    detail = lines[0][:_QUOTED_CRASH_BYTES] if lines else "it printed nothing"
+    return _about_whole_file(program, "assembler", f"{tool} failed with status {outcome.status}: {detail}")
+
+
+def _about_whole_file(program: FlatProgram, rule: str, message: str) -> StatementFinding:
+    return StatementFinding(len(program.statements), Diagnostic(rule, message, path=program.source.name))

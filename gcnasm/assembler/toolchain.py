@@ -9,13 +9,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
+from typing import NamedTuple
 
 from gcnasm.diagnostics import Diagnostic, UsageError
 from gcnasm.files import StrPath
 from gcnasm.isa import Target
 
 _ZIG_CLANG_VERSION = 22  # of the pinned ziglang
-_INSTALL = "`pip install ziglang` brings a newer one"
+_DEBIAN_CLANG = re.compile(r"/usr/lib/llvm-(\d+)/bin/clang")  # whose path tells its version, with no need to run it
+_QUERY_SECONDS = 20
 
 
 class ToolchainError(UsageError):
@@ -24,11 +26,18 @@ class ToolchainError(UsageError):
 
 @dataclass(frozen=True)
 class Toolchain:
-    """A clang and its lld. `version` is 0 if the program is not a clang that can assemble for AMD GPUs."""
+    """A clang and its lld."""
 
-    clang: tuple[str, ...]
+    clang: tuple[str, ...]  # the start of a command line
     lld: tuple[str, ...]
-    version: int
+    version: int  # clang's, or 0 if the program is not a clang that can assemble for AMD GPUs
+    provider: str  # "ROCm", "installed", "ziglang", or "chosen" if the user named it
+
+
+class _Candidate(NamedTuple):
+    """A program that may be a usable clang."""
+
+    path: str
     provider: str
 
 
@@ -44,7 +53,7 @@ def find_toolchain(target: Target, clang: StrPath | None = None) -> Toolchain:
 
 
 def newer_than(toolchain: Toolchain) -> Toolchain | None:
-    """The newest on this machine, if that is newer than this one and this one is older than ziglang's."""
+    """The newest toolchain on this machine, if it is newer than this one. One as new as ziglang's needs no other."""
     if toolchain.version >= _ZIG_CLANG_VERSION:
         return None
     newest = max(toolchains(), key=lambda other: other.version, default=toolchain)
@@ -59,62 +68,85 @@ def too_old(toolchain: Toolchain, target: Target, path: str, detail: str) -> Dia
         cause = f"is too old: it is clang {toolchain.version}, and {target.name} needs clang {target.clang} or later"
     else:
         cause = f"is too old for this source: it is clang {toolchain.version}"
-    newer = newer_than(toolchain)
-    remedy = f"use --clang {newer.clang[0]}, which is clang {newer.version}" if newer else _INSTALL
-    return Diagnostic("assembler", f"{toolchain.clang[0]} {cause} (it says: {detail})", help=remedy, path=path)
+    if newer := newer_than(toolchain):
+        hint = f"use --clang {newer.clang[0]}, which is clang {newer.version}"
+    else:
+        hint = "`pip install ziglang` brings a newer one"
+    return Diagnostic("assembler", f"{toolchain.clang[0]} {cause} (it says: {detail})", help=hint, path=path)
 
 
 def toolchains() -> Iterator[Toolchain]:
-    """Those on this machine, in the order in which they are preferred."""
+    """The toolchains on this machine, in the order in which they are preferred."""
     for path, provider in _candidates(os.environ.get("ROCM_PATH", "/opt/rocm"), os.environ.get("PATH", "")):
-        if (version := _version(path)) and (lld := _lld_beside(path, version)):
+        version = _version(path)
+        lld = _lld_beside(path, version) if version else None
+        if lld:
             yield Toolchain((path,), (lld,), version, provider)
     package = find_spec("ziglang")
-    if package and package.origin and (zig := shutil.which("zig", path=os.path.dirname(package.origin))):
-        yield Toolchain((zig, "clang"), (zig, "ld.lld"), _ZIG_CLANG_VERSION, "ziglang")
+    if package and package.origin:
+        zig = shutil.which("zig", path=os.path.dirname(package.origin))
+        if zig:
+            yield _inside_zig(zig, "ziglang")
+
+
+def _inside_zig(zig: str, provider: str) -> Toolchain:
+    return Toolchain((zig, "clang"), (zig, "ld.lld"), _ZIG_CLANG_VERSION, provider)
 
 
 def _asked_for(name: str) -> Toolchain:
+    """The toolchain of a clang that the user named. If it has no lld of its own, any other will do."""
     path = shutil.which(name)
     if path is None:
         raise ToolchainError(f"cannot run {name}, which --clang or GCNASM_CLANG names: there is no such program")
     if os.path.basename(path) in ("zig", "zig.exe"):
-        return Toolchain((path, "clang"), (path, "ld.lld"), _ZIG_CLANG_VERSION, "chosen")
+        return _inside_zig(path, "chosen")
     version = _version(path)
-    beside = _lld_beside(path, version)
-    lld = (beside,) if beside else next((other.lld for other in toolchains()), None)
-    if lld is None:
+    if lld := _lld_beside(path, version):
+        return Toolchain((path,), (lld,), version, "chosen")
+    other = next(toolchains(), None)
+    if other is None:
         raise ToolchainError(f"found no ld.lld to go with {path}: `pip install ziglang` brings one")
-    return Toolchain((path,), lld, version, "chosen")
+    return Toolchain((path,), other.lld, version, "chosen")
 
 
 @cache
-def _candidates(rocm: str, search_path: str) -> list[tuple[str, str]]:
-    found = [(os.path.join(rocm, folder, "clang"), "ROCm") for folder in ("llvm/bin", "lib/llvm/bin")]
-    folders = [folder for folder in search_path.split(os.pathsep) if folder]
-    numbered = [path for folder in folders for path in glob.glob(os.path.join(glob.escape(folder), "clang-[0-9][0-9]"))]
-    numbered.sort(key=lambda path: -int(path[-2:]))
-    found += [(path, "installed") for path in (*numbered, shutil.which("clang", path=search_path)) if path]
-    distinct = {os.path.realpath(path): (path, provider) for path, provider in reversed(found)}
-    return [one for one in dict.fromkeys(found) if one in distinct.values() and os.access(one[0], os.X_OK)]
+def _candidates(rocm: str, search_path: str) -> list[_Candidate]:
+    """ROCm's clang, then each clang-NN on the path with the newest first, then plain clang. Each comes once."""
+    found = [_Candidate(os.path.join(rocm, folder, "clang"), "ROCm") for folder in ("llvm/bin", "lib/llvm/bin")]
+    numbered = []
+    for folder in filter(None, search_path.split(os.pathsep)):
+        numbered += glob.glob(os.path.join(glob.escape(folder), "clang-[0-9][0-9]"))
+    numbered.sort(key=os.path.basename, reverse=True)
+    found += [_Candidate(path, "installed") for path in numbered]
+    if plain := shutil.which("clang", path=search_path):
+        found.append(_Candidate(plain, "installed"))
+
+    by_real_path: dict[str, _Candidate] = {}
+    for candidate in found:
+        if os.access(candidate.path, os.X_OK):
+            by_real_path.setdefault(os.path.realpath(candidate.path), candidate)
+    return list(by_real_path.values())
 
 
 @cache
 def _version(path: str) -> int:
-    """0 if it is not a clang that can assemble for AMD GPUs, such as Apple's."""
-    if debian := re.fullmatch(r"/usr/lib/llvm-(\d+)/bin/clang", os.path.realpath(path)):
+    """A clang's major version, or 0 if it cannot assemble for AMD GPUs, as Apple's cannot."""
+    if debian := _DEBIAN_CLANG.fullmatch(os.path.realpath(path)):
         return int(debian[1])
     try:
-        version, targets = (
-            subprocess.run([path, flag], stdin=subprocess.DEVNULL, capture_output=True, timeout=20).stdout
-            for flag in ("--version", "-print-targets")
-        )
+        version = re.search(rb"clang version (\d+)", _query(path, "--version"))
+        has_back_end = b"amdgcn" in _query(path, "-print-targets")
     except (OSError, subprocess.TimeoutExpired):
         return 0
-    match = re.search(rb"clang version (\d+)", version)
-    return int(match[1]) if match and b"amdgcn" in targets else 0
+    return int(version[1]) if version and has_back_end else 0
+
+
+def _query(path: str, flag: str) -> bytes:
+    """What a program prints when it is given one flag."""
+    return subprocess.run([path, flag], stdin=subprocess.DEVNULL, capture_output=True, timeout=_QUERY_SECONDS).stdout
 
 
 def _lld_beside(clang: str, version: int) -> str | None:
+    """The lld in the folder where a clang truly is, or the one with its version beside the name that leads there."""
     beside = shutil.which("ld.lld", path=os.path.dirname(os.path.realpath(clang)))
     return beside or shutil.which(f"ld.lld-{version}", path=os.path.dirname(clang))

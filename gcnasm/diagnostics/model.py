@@ -1,6 +1,6 @@
 """Findings and the places they point at."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -25,19 +25,26 @@ class Note:
 
 @dataclass(frozen=True, slots=True)
 class Origin:
-    """Where text stands in a source file (from 1), and the macro calls that led there, innermost first."""
+    """A span of text in a source file. Lines and columns are counted from 1."""
 
     file: str
     line: int
     column: int = 1
     length: int = 1
-    text: str = ""
-    calls: tuple[Note, ...] = ()
+    text: str = ""  # the whole line
+    calls: tuple[Note, ...] = ()  # the macro calls and includes that led there, innermost first
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}"
 
+    @property
+    def marked_text(self) -> str:
+        """The span itself."""
+        start = self.column - 1
+        return self.text[start : start + self.length]
+
     def note(self, message: str) -> Note:
+        """A note that points here."""
         return Note(message, self.file, self.line)
 
 
@@ -57,14 +64,14 @@ class Diagnostic:
     message: str
     origin: Origin | None = None
     help: str | None = None
-    related: tuple[Note, ...] = ()
+    related: tuple[Note, ...] = ()  # other places that explain it
     severity: Severity = "error"
     target: str | None = None
-    path: str | None = None
+    path: str | None = None  # the file, for a finding with no origin
     kernel: str | None = None
     offset: int | None = None
-    count: int = 1
-    fix: Fix | None = None
+    count: int = 1  # how often a loop or a macro repeats it
+    fix: Fix | None = None  # the edit that `lint --fix` makes
 
     @property
     def file(self) -> str | None:
@@ -80,11 +87,25 @@ class Diagnostic:
 
     @property
     def notes(self) -> tuple[Note, ...]:
-        return (self.origin.calls if self.origin else ()) + self.related
+        """The calls that led to it, then its related places."""
+        calls = self.origin.calls if self.origin else ()
+        return calls + self.related
 
     def to_json(self) -> dict[str, object]:
-        keys = ("rule", "severity", "message", "target", "file", "line", "column", "kernel", "offset", "count", "help")
-        return {key: getattr(self, key) for key in keys} | {"notes": [note.to_json() for note in self.notes]}
+        return {
+            "rule": self.rule,
+            "severity": self.severity,
+            "message": self.message,
+            "target": self.target,
+            "file": self.file,
+            "line": self.line,
+            "column": self.column,
+            "kernel": self.kernel,
+            "offset": self.offset,
+            "count": self.count,
+            "help": self.help,
+            "notes": [note.to_json() for note in self.notes],
+        }
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,11 +140,17 @@ class Report:
 
 def fold(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
     """Keeps the first of the findings that a loop or macro repeats at one place, with their count."""
-    first: dict[object, Diagnostic] = {}
-    counts: dict[object, int] = {}
-    for found in diagnostics:
-        place = (found.line, found.column) if found.origin else (found.kernel, found.offset, found.message)
-        key = (found.rule, found.target, found.file, place)
-        first.setdefault(key, found)
-        counts[key] = counts.get(key, 0) + found.count
-    return [replace(found, count=counts[key]) for key, found in first.items()]
+    first: dict[Hashable, Diagnostic] = {}
+    counts: dict[Hashable, int] = {}
+    for finding in diagnostics:
+        key = _repeat_key(finding)
+        first.setdefault(key, finding)
+        counts[key] = counts.get(key, 0) + finding.count
+    return [replace(finding, count=counts[key]) for key, finding in first.items()]
+
+
+def _repeat_key(finding: Diagnostic) -> Hashable:
+    """What two findings share if one repeats the other. With no line to go by, they must also say the same."""
+    if finding.origin:
+        return (finding.rule, finding.target, finding.file, finding.line, finding.column)
+    return (finding.rule, finding.target, finding.file, finding.kernel, finding.offset, finding.message)

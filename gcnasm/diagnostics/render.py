@@ -1,59 +1,93 @@
-"""Diagnostics as text for a terminal."""
+"""Findings as text for a terminal, in the manner of rustc:
+
+error[rule]: the message
+  --> file.s:3:5
+   |
+ 3 |     the line
+   |     ^^^
+   = note: ...
+   = help: ...
+"""
 
 import re
+from typing import NamedTuple
 
 from gcnasm.diagnostics.model import Diagnostic, Here, Note, Origin
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_COLOURS = {"error": "1;31", "warning": "1;33", "frame": "1;34", "message": "1"}
+# Control characters but for the tab and the line end, changes of writing direction, and lone surrogates.
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_ANSI_STYLES = {"error": "1;31", "warning": "1;33", "frame": "1;34", "message": "1"}  # bold red, yellow, blue, plain
+_LEAST_MARGIN = 2  # columns for the line's number
 _QUOTE_WIDTH = 160
-_NOTES_SHOWN = 12
+_TAB_WIDTH = 4
+# Of more notes than can be shown, the first and the last few are, with one line for the rest.
+_FIRST_NOTES = 8
+_LAST_NOTES = 3
+_MOST_NOTES = _FIRST_NOTES + 1 + _LAST_NOTES
+
+
+class _Quote(NamedTuple):
+    """A source line, and the carets that go under it."""
+
+    text: str
+    carets: str
 
 
 def printable(text: str) -> str:
     """Escapes the characters with which users' text could steer a terminal."""
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0]).strip("'"), text)
 
 
 def one_line(text: str) -> str:
-    """A name with a line end in it could pass for a message of gcnasm's own."""
+    """Like `printable`, and escapes line ends too, with which a name could pass for a message of gcnasm's own."""
     return printable(text).replace("\n", "\\n")
 
 
 def render(found: Diagnostic, *, colour: bool = False) -> str:
-    def paint(style: str, text: str) -> str:
-        return f"\x1b[{_COLOURS[style]}m{one_line(text)}\x1b[0m" if colour else one_line(text)
+    """One finding, with no line end after it."""
 
-    margin = " " * max(2, len(str(found.line or "")))
+    def paint(style: str, text: str) -> str:
+        return f"\x1b[{_ANSI_STYLES[style]}m{one_line(text)}\x1b[0m" if colour else one_line(text)
+
     times = f" ({found.count:,} times)" if found.count > 1 else ""
     lines = [paint(found.severity, f"{found.severity}[{found.rule}]") + paint("message", f": {found.message}{times}")]
+
+    line_number = str(found.line or "").rjust(_LEAST_MARGIN)
+    margin = " " * len(line_number)
     if place := _place(found):
         lines.append(paint("frame", f"{margin}--> ") + one_line(place))
     if found.origin and found.origin.text:
-        quote, carets = _quote(found.origin)
-        lines += [
-            paint("frame", f"{margin} |"),
-            paint("frame", f"{found.line:>{len(margin)}} | ") + quote,
-            paint("frame", f"{margin} | ") + paint(found.severity, carets),
-        ]
-    remarks = [("note", one_line(_note(note))) for note in found.notes]
-    if len(remarks) > _NOTES_SHOWN:
-        remarks[_NOTES_SHOWN - 4 : -3] = [("note", f"and {len(remarks) - _NOTES_SHOWN + 1} more")]
+        quote = _quote(found.origin)
+        lines.append(paint("frame", f"{margin} |"))
+        lines.append(paint("frame", f"{line_number} | ") + quote.text)
+        lines.append(paint("frame", f"{margin} | ") + paint(found.severity, quote.carets))
+
+    bullet = paint("frame", f"{margin} = ")
+    for note in _shown_notes(found):
+        lines.append(f"{bullet}note: {one_line(note)}")
     if found.help:
-        remarks.append(("help", found.help))
-    for label, text in remarks:
-        lines.append(paint("frame", f"{margin} = ") + f"{label}: " + printable(text).replace("\n", f"\n{margin}{'':9}"))
+        indent = " " * len(f"{margin} = help: ")
+        lines.append(f"{bullet}help: " + printable(found.help).replace("\n", f"\n{indent}"))
     return "\n".join(lines)
 
 
 def _place(found: Diagnostic) -> str:
+    """Where a finding is: `file:line:column` in a source, and `file: kernel+offset` in a binary."""
     if found.origin:
         return f"{found.file}:{found.line}:{found.column}"
     inside = found.kernel if found.offset is None else f"{found.kernel}{found.offset:+#x}"
     return ": ".join(part for part in (found.file, inside) if part)
 
 
-def _note(note: Note) -> str:
+def _shown_notes(found: Diagnostic) -> list[str]:
+    notes = [_note_text(note) for note in found.notes]
+    if len(notes) <= _MOST_NOTES:
+        return notes
+    hidden = len(notes) - _FIRST_NOTES - _LAST_NOTES
+    return [*notes[:_FIRST_NOTES], f"and {hidden} more", *notes[-_LAST_NOTES:]]
+
+
+def _note_text(note: Note) -> str:
     if note.line is None:
         return note.message
     if isinstance(note.message, Here):
@@ -61,13 +95,19 @@ def _note(note: Note) -> str:
     return f"{note.message} ({note.file}:{note.line})"
 
 
-def _quote(origin: Origin) -> tuple[str, str]:
-    """The source line, cut to a window around the column, and the carets that go under it."""
+def _quote(origin: Origin) -> _Quote:
+    """The line of an origin. A long one is cut to a window around the marked span."""
     start = origin.column - 1
-    left = max(0, start - _QUOTE_WIDTH // 2) if len(origin.text) > _QUOTE_WIDTH else 0
+    window_start = 0
+    if len(origin.text) > _QUOTE_WIDTH:
+        window_start = max(0, start - _QUOTE_WIDTH // 2)
+    window_end = window_start + _QUOTE_WIDTH
 
-    def shown(end: int) -> str:
-        return printable(origin.text[left : min(end, left + _QUOTE_WIDTH)].expandtabs(4))
+    def shown_up_to(end: int) -> str:
+        """The window up to a place in the line. Tabs and escapes make it wider than it is written."""
+        return printable(origin.text[window_start : min(end, window_end)].expandtabs(_TAB_WIDTH))
 
-    before = len(shown(start))
-    return shown(len(origin.text)).rstrip(), " " * before + "^" * max(1, len(shown(start + origin.length)) - before)
+    caret_start = len(shown_up_to(start))
+    caret_end = len(shown_up_to(start + origin.length))
+    carets = " " * caret_start + "^" * max(1, caret_end - caret_start)
+    return _Quote(shown_up_to(window_end).rstrip(), carets)

@@ -2,24 +2,38 @@
 
 from collections.abc import Iterable
 
-HINTED = 50  # errors in a source for which names are searched, which is slow
-_MOST_COMPARED = 3000
+ERRORS_WITH_SUGGESTIONS = 50  # only so many errors in a source get a `did_you_mean`, which is slow
+
+_MOST_COMPARED = 3000  # names
+_SHARED_CHARACTERS = 4  # where there are more names, only those that begin or end as the word does are compared
+_LONGEST_WORD = 100
+_MOST_SUGGESTED = 3
 
 
 def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    """A count with its noun, as in "1 operand" or "2 operands"."""
+    ending = "" if count == 1 else "s"
+    return f"{count:,} {noun}{ending}"
 
 
 def join(words: Iterable[str], conjunction: str = "and") -> str:
+    """A list in running text, as in "a, b and c"."""
     items = list(words)
-    return f"{', '.join(items[:-1])} {conjunction} {items[-1]}" if len(items) > 1 else "".join(items)
+    if len(items) <= 1:
+        return "".join(items)
+    *others, last = items
+    return f"{', '.join(others)} {conjunction} {last}"
 
 
 def did_you_mean(word: str, known: Iterable[str], *, closeness: float = 0.75) -> str | None:
+    """A question that offers the known names nearest to a word, or None if none is near. `closeness` is up to 1."""
     from difflib import get_close_matches
 
     names = list(known)
     if len(names) > _MOST_COMPARED:
-        names = [name for name in names if name[:4] == word[:4] or name[-4:] == word[-4:]][:_MOST_COMPARED]
-    close = get_close_matches(word[:100], sorted(names), n=3, cutoff=closeness)
-    return f"did you mean {join(close, 'or')}?" if close else None
+        start = word[:_SHARED_CHARACTERS]
+        end = word[-_SHARED_CHARACTERS:]
+        alike = [name for name in names if name[:_SHARED_CHARACTERS] == start or name[-_SHARED_CHARACTERS:] == end]
+        names = alike[:_MOST_COMPARED]
+    nearest = get_close_matches(word[:_LONGEST_WORD], sorted(names), n=_MOST_SUGGESTED, cutoff=closeness)
+    return f"did you mean {join(nearest, 'or')}?" if nearest else None

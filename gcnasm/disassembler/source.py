@@ -14,8 +14,8 @@ from gcnasm.disassembler.code import CodeSections
 from gcnasm.disassembler.data import DataSections
 from gcnasm.disassembler.descriptors import Directives, descriptor_directives
 from gcnasm.disassembler.names import Names, section_directives
-from gcnasm.frontend.old_kernels import kernel_entry
-from gcnasm.frontend.signatures import descriptor_lines
+from gcnasm.frontend.dialects.code_object_v2 import kernel_entry
+from gcnasm.frontend.kernel_text import descriptor_lines
 from gcnasm.frontend.yaml_writer import metadata_block
 from gcnasm.isa import TRIPLE, isa_of
 from gcnasm.isa import registers as reg

@@ -10,40 +10,43 @@ from typing import NamedTuple
 from gcnasm.frontend.statements import FlatProgram, Kind, Statement
 
 MODIFIER = "flip_bits:"
-_WRITTEN = re.compile(rf"\s+{MODIFIER}(\S*)")
+_WRITTEN = re.compile(rf"\s+{MODIFIER}(?P<mask>\S*)")
 _MASK = re.compile(r"0x[0-9a-f]{1,32}", re.I)
-_LABEL = re.compile(r"\.Lflip_bits\.\d+\.(0x[0-9a-f]{1,32})")
+_LABEL = re.compile(r"(?P<name>\.Lflip_bits\.\d+\.(?P<mask>0x[0-9a-f]{1,32})):")
 
 
 class Flip(NamedTuple):
-    """`position` is that of the label's statement, which the instruction follows."""
+    """The bits to invert in one instruction."""
 
-    position: int
+    position: int  # of the label's statement, which the instruction follows
     mask: int
 
 
 def label_flips(program: FlatProgram) -> None:
-    """Puts a label in place of each of these modifiers."""
+    """Takes each of these modifiers off its instruction, and puts a label before the instruction."""
     if not any(MODIFIER in statement.text for statement in program.statements):
         return
     statements: list[Statement] = []
     for statement in program.statements:
-        if statement.kind is Kind.INSTRUCTION and (written := _WRITTEN.search(statement.text)):
-            if _MASK.fullmatch(written[1]):
-                label = f".Lflip_bits.{len(statements)}.{written[1].lower()}:"
-                statements.append(statement._replace(kind=Kind.LABEL, text=label))
-            else:
-                message = "flip_bits takes a hexadecimal number of up to 128 bits, as in flip_bits:0x6000"
-                program.findings.append(statement.finding("syntax", message, at="flip_bits"))
-            statement = statement._replace(text=_WRITTEN.sub("", statement.text, count=1))
-        statements.append(statement)
+        modifier = _WRITTEN.search(statement.text) if statement.kind is Kind.INSTRUCTION else None
+        if modifier is None:
+            statements.append(statement)
+            continue
+        mask = modifier["mask"]
+        if _MASK.fullmatch(mask):
+            label = f".Lflip_bits.{len(statements)}.{mask.lower()}:"
+            statements.append(statement._replace(kind=Kind.LABEL, text=label))
+        else:
+            message = "flip_bits takes a hexadecimal number of up to 128 bits, as in flip_bits:0x6000"
+            program.findings.append(statement.finding("syntax", message, at="flip_bits"))
+        statements.append(statement._replace(text=_WRITTEN.sub("", statement.text, count=1)))
     program.statements = statements
 
 
 def flips_of(program: FlatProgram) -> dict[str, Flip]:
     """The flips that a program asks for, by the names of their labels."""
-    return {
-        match[0]: Flip(position, int(match[1], 16))
-        for position, statement in enumerate(program.statements)
-        if statement.kind is Kind.LABEL and (match := _LABEL.fullmatch(statement.text[:-1]))
-    }
+    flips = {}
+    for position, statement in enumerate(program.statements):
+        if statement.kind is Kind.LABEL and (label := _LABEL.fullmatch(statement.text)):
+            flips[label["name"]] = Flip(position, int(label["mask"], 16))
+    return flips

@@ -1,108 +1,162 @@
 """The operands and modifiers of an instruction as it is written."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from gcnasm.frontend.expressions import NAME, NAMES, REAL, expression_end, try_evaluate
-from gcnasm.frontend.statements import Statement
+from gcnasm.frontend.statements import Kind, Statement
 from gcnasm.isa.registers import NAMED_REGISTERS
+from gcnasm.isa.syntax import FLAG_MODIFIERS, MODIFIER_SYNONYMS
 
+# The first three are the register files. A `symbolic` operand has no value before assembly, and an `unknown` one is in
+# a syntax that is left to clang.
 ArgKind = Literal["v", "a", "s", "number", "symbolic", "off", "modifier", "unknown"]
+REGISTER_FILES = {"v": "VGPR", "a": "AGPR", "s": "SGPR"}
 
-_FLAGS = frozenset(
-    "glc slc dlc scc sc0 sc1 nt nv lds tfe gds offen idxen addr64 clamp high row_mirror row_half_mirror".split()
+_FILE_OF_PREFIX: dict[str, ArgKind] = {"v": "v", "a": "a", "acc": "a", "s": "s", "ttmp": "s"}
+_UP_TO_COMMA = re.compile(r"(?:[^,\[(]+|\[[^\]]*\]?|\((?:[^()]|\([^()]*\))*+\)|\()+")  # one that is not in brackets
+_REGISTER = re.compile(
+    r"(?P<prefix>v|s|a|acc|ttmp)"
+    r"(?:(?P<number>[0-9]{1,9})|\s*\[(?P<first>[^\]:]*)(?::(?P<last>[^\]]*))?\])"
+    r"(?![\w.$])"
 )
-_RENAMED = {"mul": "omod", "div": "omod"}
-_PIECE = re.compile(r"(?:[^,\[(]+|\[[^\]]*\]?|\((?:[^()]|\([^()]*\))*+\)|\()+")
-_REGISTER = re.compile(r"(v|s|a|acc|ttmp)(?:([0-9]{1,9})|\s*\[([^\]:]*)(?::([^\]]*))?\])(?![\w.$])")
 _MODIFIER = re.compile(r"(\w+)\s*:\s*")
-_WRAPPER = re.compile(r"(?:-\s*)?(?:\|([^|]*)\||(?:neg|abs|sext)\((.*?)\)(?=\s|$))")
-_WORD = re.compile(rf"(-\s*)?({NAME})(?![\w.$@])")
+_SOURCE_MODIFIER = re.compile(r"(?:-\s*)?(?:\|(?P<in_bars>[^|]*)\||(?:neg|abs|sext)\((?P<in_call>.*?)\)(?=\s|$))")
+_LONGEST_MODIFIED = 200  # bytes inside a source modifier, which bounds the recursion
+_WORD = re.compile(rf"(?:-\s*)?({NAME})(?![\w.$@])")
 _FLOAT = re.compile(rf"[-+]?\s*(?:{REAL})")
 _SPECIAL_SYNTAX = re.compile(r"(?!max|or|alignto)\w+\(")  # as in vmcnt(0), which is no expression
+# Lists of registers, forced literals, two sources that few operands take, and halves of VGPRs.
 _LEFT_TO_CLANG = re.compile(
     r"\[|(?:lit(?:64)?\(|(?:src_)?(?:lds_direct|pops_exiting_wave_id)\b|v\d+\.[lh]\b|v\[.*\]\.)"
 )
 
 
 class Arg(NamedTuple):
-    """A register has `first` and `dwords`, and a named one `name` too. A modifier has `name`, and may have `value`."""
+    """One operand or modifier."""
 
     kind: ArgKind
-    text: str
-    name: str = ""
-    first: int = 0
-    dwords: int = 0
-    value: float | None = None
+    text: str  # as it is written
+    name: str = ""  # of a modifier, or of a special register such as vcc; "ttmp" for any of those
+    first: int = 0  # the number of a register, or of the first in a run
+    dwords: int = 0  # of a register or a run; 0 if it fits any width
+    value: float | None = None  # of a number, or of a modifier if that is known
+
+    @property
+    def is_numbered_register(self) -> bool:
+        """Whether it is one or more VGPRs, AGPRs or ordinary SGPRs."""
+        return self.kind in REGISTER_FILES and not self.name
 
 
 def arguments(statement: Statement) -> list[Arg]:
-    """Commas between operands are optional, as they are for clang."""
-    rest, values = statement.rest, statement.values
-    pieces = _PIECE.findall(rest) if "(" in rest or ":[" in rest or " [" in rest else rest.split(",")
+    """The operands and modifiers of an instruction. Commas between them are optional, as they are for clang."""
+    rest = statement.rest
+    values = statement.values
+    may_bracket_a_comma = "(" in rest or ":[" in rest or " [" in rest
+    pieces = _UP_TO_COMMA.findall(rest) if may_bracket_a_comma else rest.split(",")
     result: list[Arg] = []
     for piece in pieces:
-        known = tuple((name, values[name]) for name in _names(piece) if name in values) if values else ()
-        result += _piece(piece, known)
+        known = tuple((name, values[name]) for name in _names_in(piece) if name in values) if values else ()
+        result += _read_piece(piece, known)
     return result
 
 
+def operands_of(args: Iterable[Arg]) -> list[Arg]:
+    """Those that are not modifiers."""
+    return [arg for arg in args if arg.kind != "modifier"]
+
+
+def registers_reached(statements: Iterable[Statement]) -> dict[str, int]:
+    """For the letter of each register file that some instructions use, one past the highest register."""
+    reached: dict[str, int] = {}
+    for statement in statements:
+        if statement.kind is not Kind.INSTRUCTION:
+            continue
+        for arg in arguments(statement):
+            if arg.is_numbered_register and arg.first + arg.dwords > reached.get(arg.kind, 0):
+                reached[arg.kind] = arg.first + arg.dwords
+    return reached
+
+
 @lru_cache(1 << 16)
-def _names(piece: str) -> tuple[str, ...]:
+def _names_in(piece: str) -> tuple[str, ...]:
     return tuple(NAMES.findall(piece))
 
 
 @lru_cache(1 << 16)
-def _piece(piece: str, known: tuple[tuple[str, int], ...]) -> tuple[Arg, ...]:
-    return tuple(_scan(piece.strip(), dict(known)))
-
-
-def _scan(text: str, values: Mapping[str, int]) -> Iterator[Arg]:
+def _read_piece(piece: str, known: tuple[tuple[str, int], ...]) -> tuple[Arg, ...]:
+    """All that stands between two commas. `known` has the values of its symbols, in a form that can be cached."""
+    values = dict(known)
+    text = piece.strip()
+    args = []
     while text:
-        arg = _first(text, values)
-        yield arg
+        arg = _read_first(text, values)
+        args.append(arg)
         text = text[len(arg.text) :].lstrip()
+    return tuple(args)
 
 
-def _first(text: str, values: Mapping[str, int]) -> Arg:
-    """The operand or modifier with which the text begins."""
+def _read_first(text: str, values: Mapping[str, int]) -> Arg:
+    """The operand or modifier with which a text begins."""
     unsigned = text.removeprefix("-").lstrip()
     if _LEFT_TO_CLANG.match(unsigned):
         return Arg("unknown", text)
     if register := _REGISTER.match(unsigned):
-        return _register(register, text[: len(text) - len(unsigned) + register.end()], values)
+        sign_length = len(text) - len(unsigned)
+        return _register(register, text[: sign_length + register.end()], values)
     if modifier := _MODIFIER.match(text):
-        end = expression_end(text, modifier.end())
-        value = try_evaluate(text[modifier.end() : end], values) if text[modifier.end() :][:1] != "[" else None
-        return Arg("modifier", text[: max(end, modifier.end())], _RENAMED.get(modifier[1], modifier[1]), value=value)
-    if wrapper := _WRAPPER.match(text):
-        inner = (wrapper[1] or wrapper[2] or "").strip()
-        found = _first(inner, values) if 0 < len(inner) < 200 else None
-        return found._replace(text=wrapper[0]) if found and found.text == inner else Arg("unknown", text)
+        return _modifier(modifier, values)
+    if source_modifier := _SOURCE_MODIFIER.match(text):
+        return _modified_source(source_modifier, values)
     if word := _WORD.match(text):
-        name = word[2]
+        name = word[1]
         if name in NAMED_REGISTERS:
             return Arg("s", word[0], name, dwords=NAMED_REGISTERS[name])
         if name == "off":
             return Arg("off", word[0])
-        if name in _FLAGS and name not in values:
+        if name in FLAG_MODIFIERS and name not in values:
             return Arg("modifier", word[0], name)
     if real := _FLOAT.match(text):
-        return Arg("number", real[0], value=float("".join(real[0].split())))
+        without_spaces = "".join(real[0].split())
+        return Arg("number", real[0], value=float(without_spaces))
+    return _expression(text, values)
+
+
+def _register(match: re.Match[str], text: str, values: Mapping[str, int]) -> Arg:
+    """A register, as in `v3`, or a run of them, as in `s[base:base+1]`."""
+    first = int(match["number"]) if match["number"] else try_evaluate(match["first"], values)
+    last = first if match["last"] is None else try_evaluate(match["last"], values)
+    if first is None or last is None or not 0 <= first <= last:
+        return Arg("unknown", text)
+    prefix = match["prefix"]
+    name = "ttmp" if prefix == "ttmp" else ""
+    return Arg(_FILE_OF_PREFIX[prefix], text, name, first, dwords=last - first + 1)
+
+
+def _modifier(match: re.Match[str], values: Mapping[str, int]) -> Arg:
+    """A modifier with a value, as in `offset:16`, or with a list, as in `op_sel:[0,1]`."""
+    text = match.string
+    end = expression_end(text, match.end())
+    is_list = text.startswith("[", match.end())
+    value = None if is_list else try_evaluate(text[match.end() : end], values)
+    return Arg("modifier", text[:end], MODIFIER_SYNONYMS.get(match[1], match[1]), value=value)
+
+
+def _modified_source(match: re.Match[str], values: Mapping[str, int]) -> Arg:
+    """The operand inside `|...|`, `neg(...)`, `abs(...)` or `sext(...)`."""
+    inside = (match["in_bars"] or match["in_call"] or "").strip()
+    if 0 < len(inside) < _LONGEST_MODIFIED:
+        source = _read_first(inside, values)
+        if source.text == inside:
+            return source._replace(text=match[0])
+    return Arg("unknown", match.string)
+
+
+def _expression(text: str, values: Mapping[str, int]) -> Arg:
     end = expression_end(text, 0)
     if end == 0:
         return Arg("unknown", text)
     value = None if _SPECIAL_SYNTAX.match(text) else try_evaluate(text[:end], values)
     return Arg("symbolic" if value is None else "number", text[:end], value=value)
-
-
-def _register(match: re.Match[str], text: str, values: Mapping[str, int]) -> Arg:
-    prefix, number, low, high = match.groups()
-    first = int(number) if number else try_evaluate(low, values)
-    last = first if high is None else try_evaluate(high, values)
-    if first is None or last is None or not 0 <= first <= last:
-        return Arg("unknown", text)
-    kind: ArgKind = "v" if prefix == "v" else "a" if prefix[0] == "a" else "s"
-    return Arg(kind, text, prefix if prefix == "ttmp" else "", first, last - first + 1)

@@ -1,8 +1,10 @@
 """Source files: their encodings, comments and lines."""
 
+import codecs
 import json
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -12,9 +14,28 @@ from gcnasm.files import StrPath, read_bytes
 
 STRING = r'"(?:[^"\\\n]|\\.)*+"'
 CHARACTER = r"'(?:[^'\\\n]|\\.)'"
-_COMMENT = re.compile(rf"{STRING}|{CHARACTER}|(//.*|;.*|\n[ \t]*#.*)|(/\*(?s:.*?)(\*/|\Z))")
-_LOOK_ALIKES = dict(zip("\u2018\u2019\u201c\u201d\u2013\u2014\u2212\u00d7", "''\"\"---*", strict=True))
-_JOINED = "\0"  # stands for a line end inside a block comment, which does not end the statement
+# Strings and characters are matched too, so that a comment's sign inside one is passed over.
+_COMMENT = re.compile(
+    rf"{STRING}|{CHARACTER}"
+    r"|(?P<to_line_end>//.*|;.*)"
+    r"|(?P<whole_line>\n[ \t]*#.*)"
+    r"|(?P<block>/\*(?s:.*?)(?P<block_end>\*/|\Z))"
+)
+_HIDDEN_LINE_END = "\0"  # stands for a line end inside a block comment, which does not end the statement
+_DOS_END_OF_FILE = "\x1a"
+_UNDECODED_BYTE = re.compile("[\udc80-\udcff]")  # as the error handler "surrogateescape" keeps one
+_STRING_OR_NON_ASCII = re.compile(rf"{STRING}|(?P<stray>[^\x00-\x7f])")
+# What word processors and web pages put in place of plain characters.
+_LOOK_ALIKES = {
+    "\N{LEFT SINGLE QUOTATION MARK}": "'",
+    "\N{RIGHT SINGLE QUOTATION MARK}": "'",
+    "\N{LEFT DOUBLE QUOTATION MARK}": '"',
+    "\N{RIGHT DOUBLE QUOTATION MARK}": '"',
+    "\N{EN DASH}": "-",
+    "\N{EM DASH}": "-",
+    "\N{MINUS SIGN}": "-",
+    "\N{MULTIPLICATION SIGN}": "*",
+}
 
 
 @dataclass(eq=False)
@@ -24,11 +45,11 @@ class Source:
     name: str
     text: str = field(repr=False)
     encoding: str = "utf-8"
-    mark: bytes = b""
-    path: str | None = None
+    mark: bytes = b""  # a byte-order mark that the encoding does not write by itself
+    path: str | None = None  # None if it is not from a file
 
     def __post_init__(self) -> None:
-        self.rows = self.text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+        self.rows = self.text.replace("\r\n", "\n").replace("\r", "\n").split("\n")  # every line, as it is written
 
     @classmethod
     def read(cls, path: StrPath) -> "Source":
@@ -36,58 +57,69 @@ class Source:
 
     @classmethod
     def decode(cls, name: str, data: bytes, path: str | None = None) -> "Source":
-        """Bytes that are not UTF-8, such as a Latin-1 or GBK comment, are carried along unchanged."""
+        """The source in some bytes. Those that are not UTF-8, as in a Latin-1 or GBK comment, are kept unchanged."""
         if len(data) > limits.SOURCE_BYTES:
             raise UsageError(f"{name} is larger than the limit of {limits.SOURCE_BYTES >> 20} MB for a source file")
         if max(data.count(b"\n"), data.count(b"\r")) > limits.SOURCE_LINES:
             raise UsageError(f"{name} is longer than the limit of {limits.SOURCE_LINES:,} lines for a source file")
-        encoding = json.detect_encoding(data)  # UTF-8, 16 or 32, by its byte-order mark or its first character
+        encoding: str = json.detect_encoding(data)  # UTF-8, 16 or 32, by its byte-order mark or its first character
         try:
             text = data.decode(encoding, "surrogateescape" if encoding.startswith("utf-8") else "strict")
         except UnicodeError:
-            text = "\0"
-        if "\0" in text:
+            text = None
+        if text is None or "\0" in text:
             raise UsageError(f"{name} is not assembly source: it holds binary data")
-        if data.startswith((b"\xfe\xff", b"\0\0\xfe\xff")):  # "utf-16" would write it back in the host's byte order
-            return cls(name, text, f"{encoding}-be", "\ufeff".encode(f"{encoding}-be"), path)
-        return cls(name, text, encoding, b"", path)
+        mark = b""
+        if data.startswith((codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)):
+            encoding += "-be"  # or it would be written back in the host's byte order
+            mark = "\N{BYTE ORDER MARK}".encode(encoding)
+        return cls(name, text, encoding, mark, path)
 
     def encode(self, text: str) -> bytes:
+        """Another text, saved as this one was."""
         return self.mark + text.encode(self.encoding, "surrogateescape")
 
     def origin(self, number: int, start: int | None = None, length: int | None = None) -> Origin:
-        """A place in a line, counted from 0; by default its first word."""
-        text = re.sub("[\udc80-\udcff]", "\ufffd", self.rows[number - 1])
-        start = len(text) - len(text.lstrip()) if start is None else start
-        length = len("".join(text[start:].split()[:1])) if length is None else length
+        """A span of a line, whose `start` is counted from 0. By default it is the line's first word."""
+        text = _UNDECODED_BYTE.sub("\N{REPLACEMENT CHARACTER}", self.rows[number - 1])
+        if start is None:
+            start = indentation(text)
+        if length is None:
+            length = word_length(text, start)
         return Origin(self.name, number, start + 1, length, text)
 
     def lines(self) -> list["Line"]:
         """The lines that hold anything, with comments blanked so that columns stay true."""
-
-        def blank(match: re.Match[str]) -> str:
-            if match[1]:
-                return "\n" * (match[1][0] == "\n")
-            if not match[2]:
-                return match[0]
-            if not match[3]:
-                before = match.string[: match.start()]
-                origin = self.origin(before.count("\n"), len(before.rpartition("\n")[2]), 2)
-                raise AssemblyError([Diagnostic("syntax", "this comment never ends", origin, "close it with */")])
-            return _JOINED.join(" " * len(part) for part in match[2].split("\n"))
-
-        code = _COMMENT.sub(blank, "\n" + "\n".join(self.rows).rstrip("\x1a"))
-        lines, hidden = [], 0
+        # With a line end before it, the first line is like any other, and a line's index is its number.
+        whole = "\n" + "\n".join(self.rows).rstrip(_DOS_END_OF_FILE)
+        code = _COMMENT.sub(self._blanked, whole)
+        lines = []
+        hidden_lines = 0
         for index, text in enumerate(code.split("\n")):
-            number = index + hidden
-            if _JOINED in text:
-                hidden += text.count(_JOINED)
-                indent = text[: len(text) - len(text.lstrip(" \t" + _JOINED))]
-                number += indent.count(_JOINED)
-                text = text[indent.rfind(_JOINED) + 1 :].replace(_JOINED, " ")
-            if text := text.rstrip(" \t\f"):
+            number = index + hidden_lines
+            if _HIDDEN_LINE_END in text:
+                hidden_lines += text.count(_HIDDEN_LINE_END)
+                text, lines_before_code = _without_hidden_line_ends(text)
+                number += lines_before_code
+            text = text.rstrip(" \t\f")
+            if text:
                 lines.append(Line(text, self, number))
         return lines
+
+    def _blanked(self, match: re.Match[str]) -> str:
+        """What takes the place of a match of `_COMMENT`."""
+        if match["to_line_end"]:
+            return ""
+        if match["whole_line"]:
+            return "\n"
+        if not match["block"]:
+            return match[0]
+        if not match["block_end"]:
+            before = match.string[: match.start()]
+            column = len(before.rpartition("\n")[2])
+            origin = self.origin(before.count("\n"), column, len("/*"))
+            raise AssemblyError([Diagnostic("syntax", "this comment never ends", origin, "close it with */")])
+        return _HIDDEN_LINE_END.join(" " * len(part) for part in match["block"].split("\n"))
 
 
 class Line(NamedTuple):
@@ -98,19 +130,62 @@ class Line(NamedTuple):
     number: int
 
 
-def stray_character(text: str) -> tuple[int, str, str] | None:
-    """The first character outside a string that no assembler takes: its place, a message, and the remedy."""
-    match = next((one for one in re.finditer(rf"{STRING}|([^\x00-\x7f])", text) if one[1]), None)
-    if match is None:
-        return None
+# A line's text after preprocessing or with a macro's arguments put in, and the line that it was made from. It is a
+# plain pair because the expander makes one for every line that it reads.
+TextLine = tuple[str, Line]
+Body = list[TextLine]
+
+
+def body_of(lines: Iterable[Line]) -> Body:
+    """Lines as the expander reads them, each with its own text."""
+    return [(line.text, line) for line in lines]
+
+
+def indentation(text: str) -> int:
+    return len(text) - len(text.lstrip())
+
+
+def word_length(text: str, start: int) -> int:
+    """The length of the first word from `start` on, or 0 if there is none."""
+    words = text[start:].split(maxsplit=1)
+    return len(words[0]) if words else 0
+
+
+def _without_hidden_line_ends(text: str) -> tuple[str, int]:
+    """A statement that a block comment spreads over several lines, and how many of those come before its code."""
+    code_start = len(text) - len(text.lstrip(" \t" + _HIDDEN_LINE_END))
+    before_code = text[:code_start]
+    line_start = before_code.rfind(_HIDDEN_LINE_END) + 1
+    return text[line_start:].replace(_HIDDEN_LINE_END, " "), before_code.count(_HIDDEN_LINE_END)
+
+
+class StrayCharacter(NamedTuple):
+    """A character that no assembler takes, with the words for its finding."""
+
+    column: int  # from 0
+    message: str
+    help: str
+
+
+def stray_character(text: str) -> StrayCharacter | None:
+    """The first character outside a string that is not ASCII."""
+    for match in _STRING_OR_NON_ASCII.finditer(text):
+        if match["stray"]:
+            return _describe_stray(match["stray"], match.start())
+    return None
+
+
+def _describe_stray(character: str, column: int) -> StrayCharacter:
     import unicodedata
 
-    character = (
-        match[1]
-        if match[1] < "\udc80" or match[1] > "\udcff"
-        else bytes([ord(match[1]) & 255]).decode("cp1252", "replace")
-    )
+    if _UNDECODED_BYTE.match(character):  # most likely, the file was saved in Windows' Western encoding
+        character = character.encode(errors="surrogateescape").decode("cp1252", "replace")
     name = unicodedata.name(character, "character").lower().replace("quotation mark", "quotation mark (a curly quote)")
     plain = _LOOK_ALIKES.get(character) or unicodedata.normalize("NFKC", character)
-    hint = "delete it" if not plain.isascii() else "write a plain space" if plain == " " else f"write {plain}"
-    return match.start(), f"there is a {name}, U+{ord(character):04X}, in the code here", hint
+    if not plain.isascii():
+        hint = "delete it"
+    elif plain == " ":
+        hint = "write a plain space"
+    else:
+        hint = f"write {plain}"
+    return StrayCharacter(column, f"there is a {name}, U+{ord(character):04X}, in the code here", hint)

@@ -1,20 +1,24 @@
 """The flat statements that the front end makes, and the way from each back to its source."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
+from functools import partial
+from itertools import accumulate
 from typing import NamedTuple
 
 from gcnasm.diagnostics import Diagnostic, Here, Note, Origin, Severity
-from gcnasm.frontend.source import Line, Source
+from gcnasm.frontend.source import Line, Source, indentation, word_length
 from gcnasm.isa import Target
 
 _TOKEN = re.compile(r"\\?[\w.$]+|\s+|.")
-_ALIGNABLE = 400  # tokens; aligning takes quadratic time
+_MOST_ALIGNED = 400  # tokens; aligning two texts takes quadratic time
 
 
 class Kind(Enum):
+    """What a statement is."""
+
     INSTRUCTION = 1
     DIRECTIVE = 2
     LABEL = 3
@@ -23,28 +27,39 @@ class Kind(Enum):
 
 
 class Call(NamedTuple):
-    """A macro call, a loop or an include that is under way. `name` is the macro's, or the directive."""
+    """A macro call, a loop or an include that is under way."""
 
-    name: str
+    name: str  # the macro's, or the directive
     line: Line
-    parent: "Call | None"
+    parent: "Call | None"  # the one that `line` was read in
     is_macro: bool = False
 
     def chain(self) -> Iterator["Call"]:
+        """This one and those around it, from the innermost out."""
         call: Call | None = self
         while call:
             yield call
             call = call.parent
 
+    def note(self) -> Note | None:
+        """What a finding inside it says of it. A loop needs no note."""
+        if self.is_macro:
+            message = f"in macro {self.name}, called here"
+        elif self.name == ".include":
+            message = "included here"
+        else:
+            return None
+        return Note(Here(message), self.line.source.name, self.line.number)
+
 
 class Statement(NamedTuple):
-    """`values` holds the symbols in the text, with the values they had there: a symbol can be set again later."""
+    """One instruction, directive, label or assignment, after expansion."""
 
     kind: Kind
     text: str
-    line: Line
-    call: Call | None = None
-    values: dict[str, int] | None = None
+    line: Line  # where it is written
+    call: Call | None = None  # the innermost that led there
+    values: dict[str, int] | None = None  # of the symbols in the text, at this point: they can be set again later
 
     @property
     def head(self) -> str:
@@ -53,85 +68,150 @@ class Statement(NamedTuple):
 
     @property
     def rest(self) -> str:
-        return "".join(self.text.split(None, 1)[1:])
+        """The text after the mnemonic or directive."""
+        words = self.text.split(None, 1)
+        return words[1] if len(words) > 1 else ""
+
+    @property
+    def label(self) -> str | None:
+        """The name that it defines, if it is a label."""
+        return self.text.removesuffix(":") if self.kind is Kind.LABEL else None
 
     def origin(self, start: int | None = None, length: int | None = None) -> Origin:
         """Where a span of this text is written; by default, its first word."""
-        start = len(self.text) - len(self.text.lstrip()) if start is None else start
-        length = len("".join(self.text[start:].split()[:1])) if length is None else length
-        first, last = _source_span(self.text, self.line.text, start, start + length)
-        calls = tuple(
-            Note(Here(f"in macro {call.name}, called here" if call.is_macro else "included here"), *_place(call.line))
-            for call in (self.call.chain() if self.call else ())
-            if call.is_macro or call.name == ".include"
-        )
-        return replace(self.line.source.origin(self.line.number, first, last - first), calls=calls)
+        if start is None:
+            start = indentation(self.text)
+        if length is None:
+            length = word_length(self.text, start)
+        written_start, written_end = _written_span(self.text, self.line.text, start, start + length)
+        origin = self.line.source.origin(self.line.number, written_start, written_end - written_start)
+        if self.call is None:
+            return origin
+        notes = (call.note() for call in self.call.chain())
+        return replace(origin, calls=tuple(note for note in notes if note))
 
     def origin_of(self, part: str) -> Origin:
-        """Where a piece of this text is written."""
-        match = re.search(rf"(?<![\w.$]){re.escape(part)}(?![\w.$])", self.text)
-        return self.origin(match.start(), len(part)) if match and part else self.origin()
+        """Where a piece of this text is written, or else its first word."""
+        match = whole_word(part).search(self.text) if part else None
+        return self.origin(match.start(), len(part)) if match else self.origin()
 
     def finding(
         self, rule: str, message: str, help: str | None = None, *, at: str = "", severity: Severity = "error"
     ) -> Diagnostic:
+        """A finding that points at the piece `at` of this statement."""
         return Diagnostic(rule, message, self.origin_of(at), help, severity=severity)
+
+
+# Each makes a record from a tuple of all its fields, for the expander's hot paths. A named tuple's own constructor runs
+# Python code, as does reading a member of an enum, and the two would double the cost of a line.
+quick_statement: Callable[[tuple[Kind, str, Line, Call | None, dict[str, int] | None]], Statement]
+quick_statement = partial(tuple.__new__, Statement)
+quick_call: Callable[[tuple[str, Line, Call | None, bool]], Call]
+quick_call = partial(tuple.__new__, Call)
+
+
+class StatementFinding(NamedTuple):
+    """A finding, and the position of its statement in the program. One about no statement is placed after the last."""
+
+    position: int
+    finding: Diagnostic
+
+
+class RawBlock(NamedTuple):
+    """A block with a syntax of its own, such as the metadata."""
+
+    opener: Statement
+    lines: list[Statement]  # those between the opening and the closing directive
+    positions: range  # of all its statements in the program, with both directives
+
+    @property
+    def text(self) -> str:
+        return "\n".join(line.text for line in self.lines)
 
 
 @dataclass
 class FlatProgram:
-    """A source after expansion. `complete` is False if an error kept part of it from being expanded."""
+    """A source after expansion: statements with no macros, loops, conditions or includes left."""
 
     source: Source
     target: Target
     statements: list[Statement] = field(default_factory=list)
     findings: list[Diagnostic] = field(default_factory=list)
-    defined: set[str] = field(default_factory=set)
-    complete: bool = True
+    defined: set[str] = field(default_factory=set)  # the names of its symbols and labels
+    complete: bool = True  # False if an error kept part of it from being expanded or translated
     sources: list[Source] = field(default_factory=list)  # its own, then those that it includes
     reserved_bytes: int = 0  # by .fill and the like, as far as is known before assembly
 
     def reject(self, finding: Diagnostic) -> None:
+        """Adds an error after which the program must not go to clang."""
         self.findings.append(finding)
         self.complete = False
 
     def flat_text(self) -> str:
+        """The program as a plain source."""
         indents = {Kind.INSTRUCTION: "  "}
-        return "".join(f"{indents.get(one.kind, '')}{one.text}\n" for one in self.statements)
+        return "".join(f"{indents.get(statement.kind, '')}{statement.text}\n" for statement in self.statements)
+
+    def raw_blocks(self, *directives: str) -> Iterator[RawBlock]:
+        """The blocks that any of these directives opens."""
+        statements = self.statements
+        for start, opener in enumerate(statements):
+            if opener.text.startswith(directives) and opener.kind is Kind.DIRECTIVE and opener.head in directives:
+                end = start + 1
+                while end < len(statements) and statements[end].kind is Kind.RAW:
+                    end += 1
+                yield RawBlock(opener, statements[start + 1 : end], range(start, end + 1))
 
 
 def generated(lines: Sequence[str], at: Statement) -> list[Statement]:
-    """Directives, labels and a metadata block that gcnasm writes, in the name of a statement of the source."""
-    statements, in_block = [], False
+    """Statements for directives, labels and metadata that gcnasm writes. Their findings point at the line of `at`."""
+    statements = []
+    in_metadata = False
     for text in lines:
-        in_block &= text != ".end_amdgpu_metadata"
-        kind = Kind.RAW if in_block else Kind.LABEL if text.endswith(":") else Kind.DIRECTIVE
+        if text in (".amdgpu_metadata", ".end_amdgpu_metadata"):
+            in_metadata = text == ".amdgpu_metadata"
+            kind = Kind.DIRECTIVE
+        elif in_metadata:
+            kind = Kind.RAW
+        elif text.endswith(":"):
+            kind = Kind.LABEL
+        else:
+            kind = Kind.DIRECTIVE
         statements.append(Statement(kind, text, at.line, at.call))
-        in_block |= text == ".amdgpu_metadata"
     return statements
 
 
-def _place(line: Line) -> tuple[str, int]:
-    return line.source.name, line.number
+def whole_word(text: str) -> re.Pattern[str]:
+    """A pattern that finds a text where it is not part of a longer name."""
+    return re.compile(rf"(?<![\w.$]){re.escape(text)}(?![\w.$])")
 
 
-def _source_span(expanded: str, written: str, start: int, end: int) -> tuple[int, int]:
-    """Maps a span of text with macro arguments put in to the span of the line as written."""
+def _written_span(expanded: str, written: str, start: int, end: int) -> tuple[int, int]:
+    """Maps a span of a text with macro arguments put in to the start and end of that span in the line as written."""
     shift = written.rfind(expanded)
     if shift >= 0:
         return shift + start, shift + end
     from difflib import SequenceMatcher
-    from itertools import accumulate
 
-    indent = len(written) - len(written.lstrip()) - (len(expanded) - len(expanded.lstrip()))
-    ours, theirs = _TOKEN.findall(expanded), _TOKEN.findall(written[max(indent, 0) :])
-    first, last = max(indent, 0), len(written)
-    if len(ours) + len(theirs) > _ALIGNABLE:
-        return first, last
-    our_at, their_at = [0, *accumulate(map(len, ours))], list(accumulate(map(len, theirs), initial=first))
-    for change, a, b, c, d in SequenceMatcher(None, ours, theirs, autojunk=False).get_opcodes():
-        if our_at[a] <= start < our_at[b]:
-            first = their_at[c] + (start - our_at[a] if change == "equal" else 0)
-        if our_at[a] < end <= our_at[b]:
-            last = their_at[c] + end - our_at[a] if change == "equal" else their_at[d]
-    return first, max(last, first + 1)
+    indent = max(indentation(written) - indentation(expanded), 0)
+    expanded_tokens = _TOKEN.findall(expanded)
+    written_tokens = _TOKEN.findall(written[indent:])
+    written_start = indent
+    written_end = len(written)
+    if len(expanded_tokens) + len(written_tokens) > _MOST_ALIGNED:
+        return written_start, written_end
+
+    # Where each token begins, and where the last ends.
+    expanded_columns = list(accumulate(map(len, expanded_tokens), initial=0))
+    written_columns = list(accumulate(map(len, written_tokens), initial=indent))
+    alignment = SequenceMatcher(None, expanded_tokens, written_tokens, autojunk=False)
+    for change, expanded_first, expanded_stop, written_first, written_stop in alignment.get_opcodes():
+        run_start = expanded_columns[expanded_first]
+        run_end = expanded_columns[expanded_stop]
+        shift = written_columns[written_first] - run_start
+        is_unchanged = change == "equal"  # otherwise the span grows to take in the whole run
+        if run_start <= start < run_end:
+            written_start = start + shift if is_unchanged else written_columns[written_first]
+        if run_start < end <= run_end:
+            written_end = end + shift if is_unchanged else written_columns[written_stop]
+    return written_start, max(written_end, written_start + 1)

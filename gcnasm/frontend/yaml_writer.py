@@ -1,4 +1,4 @@
-"""Metadata as the YAML that clang reads back unchanged."""
+"""Writes metadata as the YAML that clang reads back unchanged."""
 
 import re
 from collections.abc import Mapping
@@ -11,6 +11,7 @@ _UNLIMITED = (1 << 31) - 1  # columns; the front end reads a string only within 
 
 
 def metadata_block(document: Mapping[str, Any]) -> list[str]:
+    """The lines of an `.amdgpu_metadata` block, with both its directives."""
     import yaml
 
     text = yaml.dump(
@@ -21,7 +22,7 @@ def metadata_block(document: Mapping[str, Any]) -> list[str]:
 
 @cache
 def _dumper() -> Any:
-    """It is made on demand, since most sources have no use for PyYAML."""
+    """A PyYAML dumper that writes as LLVM reads. It is made on demand, since most sources have no use for PyYAML."""
     import yaml
 
     class Dumper(yaml.CSafeDumper):
@@ -37,16 +38,18 @@ def _dumper() -> Any:
 
 
 def _mapping(dumper: Any, fields: dict[Any, Any]) -> Any:
-    """An argument takes one line."""
+    """A mapping takes a line for each field, but a kernel's argument takes one line in all."""
     return dumper.represent_mapping("tag:yaml.org,2002:map", fields, flow_style=".value_kind" in fields)
 
 
 def _sequence(dumper: Any, items: list[Any]) -> Any:
+    """A list takes one line, unless it holds mappings."""
     is_one_line = not any(isinstance(item, dict) for item in items)
     return dumper.represent_sequence("tag:yaml.org,2002:seq", items, flow_style=is_one_line)
 
 
 def _text(dumper: Any, value: object) -> Any:
+    """A string, with the tag `!str` unless LLVM is sure to take it for one."""
     data = value if isinstance(value, bytes) else str(value).encode(errors="replace")
     text = data.decode(errors="replace")
     if _SURELY_TEXT.fullmatch(text):

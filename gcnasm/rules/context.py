@@ -7,7 +7,8 @@ from gcnasm.codeobject import CodeObject, KernelInfo
 from gcnasm.codeobject.elf import Symbol, SymbolType
 from gcnasm.diagnostics import Diagnostic, Here, Note, Origin, Severity
 from gcnasm.frontend import FlatProgram
-from gcnasm.frontend.declarations import Declarations, Path, YamlError
+from gcnasm.frontend.declarations import Declarations
+from gcnasm.frontend.yaml_reader import YamlError, YamlPath
 from gcnasm.isa import Target, isa_of
 from gcnasm.rules.insertion import has_numeric_distances
 
@@ -97,7 +98,7 @@ class LintContext:
         """The same, for a path from a kernel's own entry."""
         return self.metadata_origin(*self._path_of(kernel), *path)
 
-    def _path_of(self, kernel: KernelInfo) -> Path:
+    def _path_of(self, kernel: KernelInfo) -> YamlPath:
         entries = self.code.metadata.get(KERNELS_KEY, []) if self.code else []
         index = next((index for index, entry in enumerate(entries) if entry is kernel.metadata), -1)
         return KERNELS_KEY, index

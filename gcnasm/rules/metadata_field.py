@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 from gcnasm.codeobject.metadata_schema import ARGUMENT_FIELDS, KERNEL_FIELDS, TOP_FIELDS, KeySchema
 from gcnasm.diagnostics import Diagnostic, Severity, did_you_mean, join
-from gcnasm.frontend.declarations import Path, YamlError
+from gcnasm.frontend.yaml_reader import YamlError, YamlPath
 from gcnasm.rules.context import KERNELS_KEY, LintContext
 
 NAME = "metadata-field"
@@ -28,7 +28,7 @@ _CHOICES_SHOWN = 6
 
 
 class _Fault(NamedTuple):
-    path: Path
+    path: YamlPath
     message: str
     hint: str | None = None
     severity: Severity = "error"
@@ -57,7 +57,7 @@ def _metadata(context: LintContext) -> object:
     return block.data or ""  # an empty block is a fault
 
 
-def _faults(data: Any, fields: dict[str, KeySchema], path: Path) -> Iterator[_Fault]:
+def _faults(data: Any, fields: dict[str, KeySchema], path: YamlPath) -> Iterator[_Fault]:
     """The faults in a part of the metadata that should have these fields, and in the parts within it."""
     if not isinstance(data, dict):
         yield _Fault(path, "this part of the metadata must be fields, each written `name: value`")
@@ -79,7 +79,7 @@ def _faults(data: Any, fields: dict[str, KeySchema], path: Path) -> Iterator[_Fa
         yield _Fault(path, f"the metadata lacks {join(missing)} here", "add it" if len(missing) == 1 else "add them")
 
 
-def _value_faults(key: str, value: Any, schema: KeySchema, path: Path) -> Iterator[_Fault]:
+def _value_faults(key: str, value: Any, schema: KeySchema, path: YamlPath) -> Iterator[_Fault]:
     if requirement := _unmet_requirement(value, schema):
         yield _Fault(path, f"{key} is {value!r:.60}, and must be {requirement}", _hint(value, schema))
     elif key in _ITEM_FIELDS:

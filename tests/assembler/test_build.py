@@ -1,3 +1,5 @@
+"""Building with clang and lld: their bytes, their errors, their age, and the source map."""
+
 import pickle
 
 import pytest
@@ -11,14 +13,15 @@ from tools.opencl import KERNELS, to_assembly
 @pytest.mark.parametrize("target", ["gfx803", "gfx906", "gfx90a", "gfx950", "gfx1030", "gfx1100", "gfx1201"])
 def test_compiler_output_builds_to_the_bytes_of_clang_and_lld(tmp_path, target):
     path = write(tmp_path, to_assembly((KERNELS / "sgemm.cl").read_text(), target, "-DR=2", "-g"))
-    ours, theirs = gcnasm.assemble(path).data, clang_object(path, target)
+    built = gcnasm.assemble(path).data
+    expected = clang_object(path, target)
     for name in (".text", ".rodata", ".note", ".dynstr"):
-        assert section(ours, name) == section(theirs, name) != b""
+        assert section(built, name) == section(expected, name) != b""
 
 
 def test_the_clang_inside_ziglang_gives_the_same_code(tmp_path):
     path = write(tmp_path, kernel_source("v_mov_b32 v1, 5\ns_endpgm"))
-    zig = next(one for one in toolchains() if one.provider == "ziglang").clang[0]
+    zig = next(toolchain for toolchain in toolchains() if toolchain.provider == "ziglang").clang[0]
     assert section(gcnasm.assemble(path, target="gfx906", clang=zig).data) == section(clang_object(path, "gfx906"))
 
 
@@ -27,7 +30,7 @@ def test_faults_of_the_check_and_of_clang_come_in_one_pass(tmp_path):
     with pytest.raises(gcnasm.AssemblyError) as caught:
         gcnasm.assemble(write(tmp_path, source), target="gfx900")
     found = caught.value.diagnostics
-    assert [(one.rule, one.line) for one in found] == [
+    assert [(finding.rule, finding.line) for finding in found] == [
         ("unsupported-instruction", 4),
         ("assembler", 2),
         ("assembler", 6),
@@ -98,5 +101,5 @@ def test_every_address_maps_to_its_line(tmp_path, kept):
     elif kept == "pickled":
         code = pickle.loads(pickle.dumps(code))
     origins = [code.source_map.origin(code.kernels["k"].entry + offset) for offset in (0, 4, 12, 16, 24)]
-    assert [one.line for one in origins] == [6, 7, 8, 10, 12]
-    assert {one.file for one in origins} == {str(tmp_path / "k.s")}
+    assert [origin.line for origin in origins] == [6, 7, 8, 10, 12]
+    assert {origin.file for origin in origins} == {str(tmp_path / "k.s")}

@@ -1,3 +1,5 @@
+"""Older dialects, files as people save them, the C preprocessor, and signatures."""
+
 import re
 import struct
 import subprocess
@@ -11,6 +13,7 @@ from tests.support import CASES, clang_object, gcnasm_command, kernel_source, se
 
 SOURCES = CASES / "sources"
 OLD = (SOURCES / "offset_add_v2.s").read_text()
+V2_HEADER_BYTES = 256
 OLD_METADATA = {
     ".amd_amdgpu_hsa_metadata": """{ Version: [ 1, 0 ],
         Kernels:
@@ -32,6 +35,12 @@ OLD_METADATA = {
 }  # fmt: skip
 
 
+def shared_settings(header):
+    """The words that a descriptor and a v2 header share, without the ten bits that count registers."""
+    rsrc1, rsrc2, properties = struct.unpack_from("<IIH", header, 48)
+    return rsrc1 >> 10, rsrc2, properties
+
+
 def text_of(path, target="gfx906", **options):
     return section(gcnasm.assemble(path, target=target, **options).data)
 
@@ -39,14 +48,12 @@ def text_of(path, target="gfx906", **options):
 @pytest.mark.parametrize("target", ["gfx803", "gfx900", "gfx906"])
 def test_a_v2_kernel_has_the_code_and_registers_that_clang_14_gives_it_and_runs(tmp_path, target):
     path = write(tmp_path, OLD)
-    code, old = (
-        gcnasm.assemble(path, target=target),
-        section(clang_object(path, target, "-mcode-object-version=2", clang="clang-14")),
-    )
-    assert (code.version, section(code.data)) == (5, old[256:])
-    ours, theirs = (struct.unpack_from("<IIH", data, 48) for data in (code.kernels["offset_add"].descriptor.data, old))
-    assert (ours[0] >> 10, *ours[1:]) == (theirs[0] >> 10, *theirs[1:])
-    source, result = np.arange(128, dtype=np.uint32), np.zeros(128, np.uint32)
+    code = gcnasm.assemble(path, target=target)
+    old = section(clang_object(path, target, "-mcode-object-version=2", clang="clang-14"))
+    assert (code.version, section(code.data)) == (5, old[V2_HEADER_BYTES:])
+    assert shared_settings(code.kernels["offset_add"].descriptor.data) == shared_settings(old)
+    source = np.arange(128, dtype=np.uint32)
+    result = np.zeros(128, np.uint32)
     gcnasm.open_device("emu").load(code)["offset_add"](2, 64, (source, result, np.uint32(5)))
     np.testing.assert_array_equal(result, source + 5)
     assert gcnasm.lint(path, target=target).findings == []
@@ -56,7 +63,7 @@ def test_a_v2_kernel_has_the_code_and_registers_that_clang_14_gives_it_and_runs(
 def test_each_old_form_of_metadata(tmp_path, directive):
     path = write(tmp_path, f"{OLD}{directive}\n{OLD_METADATA[directive]}\n.end_{directive[1:]}\n")
     kernel = gcnasm.assemble(path, target="gfx803").kernels["offset_add"]
-    assert [(one.name, one.offset, one.is_pointer) for one in kernel.arguments] == [
+    assert [(argument.name, argument.offset, argument.is_pointer) for argument in kernel.arguments] == [
         ("x", 0, True),
         ("y", 8, True),
         ("n", 16, False),
@@ -86,7 +93,8 @@ def test_the_result_in_the_header(tmp_path, name, defines, right):
 
 def test_lint_warns_where_assemblers_differ_on_altmacro():
     assert [
-        (one.rule, one.line) for one in gcnasm.lint(SOURCES / "altmacro_bare_names.s", target="gfx906").findings
+        (finding.rule, finding.line)
+        for finding in gcnasm.lint(SOURCES / "altmacro_bare_names.s", target="gfx906").findings
     ] == [("altmacro-bare-name", 10)]
 
 
@@ -138,7 +146,7 @@ def test_the_preprocessor_keeps_origins(tmp_path):
         tmp_path, '#include "part.h"\n#ifdef __gfx900__\n  s_nop WIDTH\n  v_fmac_f32 v0, v0, v0\n#endif', "k.S"
     )
     found = gcnasm.lint(path, target="gfx900").findings
-    assert sorted((one.file, one.line, one.column) for one in found) == [
+    assert sorted((finding.file, finding.line, finding.column) for finding in found) == [
         (str(path), 4, 3),
         (str(tmp_path / "part.h"), 3, 3),
     ]
@@ -185,7 +193,8 @@ SIGNED = """
 
 @pytest.mark.parametrize("target", ["gfx900", "gfx90a", "gfx942"])
 def test_a_signature_runs_lints_clean_and_expands_to_plain_source(tmp_path, target):
-    path, out = write(tmp_path, SIGNED), np.zeros((4, 8), np.int32)
+    path = write(tmp_path, SIGNED)
+    out = np.zeros((4, 8), np.int32)
     code = gcnasm.assemble(path, target=target)
     gcnasm.open_device("emu").load(code)["corner"](1, (8, 4), (1, out))
     np.testing.assert_array_equal(out, np.broadcast_to(np.arange(4)[:, None] + 16, (4, 8)))

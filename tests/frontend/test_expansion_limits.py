@@ -1,16 +1,18 @@
 """A source that fits the limits is never refused, however much it looks like a runaway."""
 
-import random
 from itertools import pairwise
 
 import pytest
+from hypothesis import given
 
 import gcnasm
 from gcnasm import limits
 from gcnasm.frontend import Options, Source, expand
-from gcnasm.frontend.expander import Expander
 from gcnasm.frontend.expressions import try_evaluate
+from gcnasm.frontend.macros import expand_lines
+from gcnasm.frontend.source import body_of
 from gcnasm.isa import parse_target
+from tests.frontend.strategies import macro_sources, seeded
 from tests.support import CASES, clang_object, section, write
 
 TARGET = parse_target("gfx906")
@@ -32,10 +34,11 @@ LOOK_ALIKES = {
 @pytest.mark.parametrize("name", LOOK_ALIKES)
 def test_what_only_looks_like_a_runaway_has_clang_s_bytes(name, tmp_path):
     path = write(tmp_path, LOOK_ALIKES[name])
-    ours, theirs = gcnasm.assemble(path, target="gfx906").data, clang_object(path, "gfx906")
-    assert section(theirs)
+    built = gcnasm.assemble(path, target="gfx906").data
+    expected = clang_object(path, "gfx906")
+    assert section(expected)
     for part in (".text", ".rodata"):
-        assert section(ours, part) == section(theirs, part)
+        assert section(built, part) == section(expected, part)
 
 
 @pytest.mark.parametrize(
@@ -59,9 +62,9 @@ def test_a_long_argument_that_is_seldom_used_is_no_excess():
 
 
 def test_a_proved_runaway_is_not_run():
-    expander = expanded("N = 1000\n" + ".rept N\n" * 3 + "i = \\+\n" + ".endr\n" * 3)
-    assert [found.rule for found in expander.findings] == ["limit"]
-    assert len(expander.statements) < 30_000
+    expansion = expanded("N = 1000\n" + ".rept N\n" * 3 + "i = \\+\n" + ".endr\n" * 3)
+    assert [found.rule for found in expansion.findings] == ["limit"]
+    assert len(expansion.statements) < 30_000
 
 
 @pytest.mark.parametrize("grown", ["(\\n - 1)", "\\n-1", "\\n+10", "(3*\\n+N)", "-(\\n)", "max(\\n, 7)", "\\n-2*3"])
@@ -80,48 +83,25 @@ def test_a_repeated_warning_is_counted(tmp_path):
     assert [(found.line, found.count) for found in gcnasm.lint(path, target="gfx906").findings] == [(2, 6000), (4, 1)]
 
 
+def test_a_runaway_after_a_long_kernel_with_a_signature_is_refused():
+    text = ".kernel k\n.rept 60000\ns_nop 0\n.endr\n.end_kernel\n.rept 1 << 40\n.endr\n"
+    assert [found.rule for found in expand(Source("k.s", text), TARGET, Options()).findings] == ["limit"]
+
+
 def expanded(text):
-    expander = Expander(TARGET, [])
-    expander.run([(line.text, line) for line in Source("k.s", text).lines()])
-    return expander
+    return expand_lines(body_of(Source("k.s", text).lines()), TARGET, [])
 
 
-def random_body(rng, macros, depth):
-    lines = []
-    for _ in range(rng.randrange(1, 4)):
-        inner = random_body(rng, macros, depth - 1) if depth else "s_nop 0"
-        call = f"{rng.choice(macros)} {rng.choice(['1', 'i', '(i + 1)'])}" if macros else "s_nop 1"
-        choices = {
-            f".rept {rng.choice(['0', '2', '5', 'i & 3', 'fixed', 'n'])}\n{inner}\n.endr": 8,
-            f".irp r, 1, 2, 3\ns_nop \\r\n{inner}\n.endr": 2,
-            f".irpc r, 123\n{inner}\n.endr": 1,
-            f".if i & {rng.randrange(4)}\n{inner}\n.else\ns_nop 2\n.endif": 3,
-            f".if i > {rng.randrange(30)}\n{rng.choice(['.exitm'] * 9 + ['.end'])}\n.endif": 1,
-            call: 6,
-            "i = i + 1": 3,
-            rng.choice(["n = 1", ".set n, 0", "n = 4", ".irp name, n\n.set \\name, 0\n.endr"]): 1,
-            "label: s_nop 3": 1,
-        }
-        lines += rng.choices(list(choices), list(choices.values()))
-    return "\n".join(lines)
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_random_sources_fit_limits_that_are_exactly_their_size(seed, monkeypatch):
-    rng = random.Random(seed)
-    monkeypatch.setattr("gcnasm.frontend.expander._BETWEEN_LOOKS", 1)
-    for _ in range(30):
-        macros = ["m0", "m1"]
-        text = "".join(
-            f".macro {name} a\n{random_body(rng, macros[:at], 1)}\n.endm\n" for at, name in enumerate(macros)
-        )
-        text = f"i = 0\nfixed = 3\nn = 4\n{text}.rept 20\n{random_body(rng, macros, 1)}\n.endr\n"
-        whole = expanded(text)
-        assert not whole.findings
-        sizes = {"EXPANDED_LINES": whole._lines, "STATEMENTS": len(whole.statements), "EXPANDED_BYTES": whole._bytes}
-        with monkeypatch.context() as patch:
-            for name, size in sizes.items():
-                patch.setattr(limits, name, size)
-            assert not expanded(text).findings, text
-            patch.setattr(limits, "EXPANDED_LINES", whole._lines - 1)
-            assert [found.rule for found in expanded(text).findings] == ["limit"]
+@seeded(examples=100)
+@given(macro_sources(extra_lines=["label: s_nop 3", ".if i > 6\n.end\n.endif"]))
+def test_generated_sources_fit_limits_that_are_exactly_their_size(text):
+    whole = expanded(text)
+    assert not whole.findings
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("gcnasm.frontend.macros.expansion._CHECK_INTERVAL", 1)
+        patch.setattr(limits, "EXPANDED_LINES", whole.lines_supplied)
+        patch.setattr(limits, "EXPANDED_BYTES", whole.bytes_supplied)
+        patch.setattr(limits, "STATEMENTS", len(whole.statements))
+        assert not expanded(text).findings
+        patch.setattr(limits, "EXPANDED_LINES", whole.lines_supplied - 1)
+        assert [found.rule for found in expanded(text).findings] == ["limit"]

@@ -1,13 +1,17 @@
 """The macro language against clang: each source must give the bytes that clang gives."""
 
-import random
+import struct
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import gcnasm
+from gcnasm.assembler import build
 from gcnasm.frontend import Options, Source, expand
 from gcnasm.frontend.expressions import try_evaluate
 from gcnasm.isa import parse_target
+from tests.frontend.strategies import X, expressions, macro_sources, seeded
 from tests.support import clang_object, section, write
 
 SOURCES = {
@@ -141,24 +145,22 @@ def test_same_bytes_as_clang(tmp_path, name):
     assert section(clang_object(write(tmp_path, flat.encode(), "flat.s"), "gfx906")) == expected
 
 
-def random_expression(rng, depth=4):
-    if depth == 0 or rng.random() < 0.2:
-        return rng.choice(["0", "1", "7", "010", "0x1F", "0b101", "'a'", "x", "0xffffffffffffffff", "3U"])
-    left, kind = random_expression(rng, depth - 1), rng.random()
-    if kind < 0.15:
-        return f"{rng.choice('-~!+')}({left})"
-    if kind < 0.4:
-        return f"({left} {rng.choice(['/', '%', '<<', '>>'])} {rng.randrange(1, 9)})"
-    operator = rng.choice(["+", "-", "*", "|", "&", "^", "!", "==", "!=", "<>", "<", "<=", ">", ">=", "&&", "||"])
-    return f"{left} {operator} {random_expression(rng, depth - 1)}"
+@seeded(examples=25)
+@given(st.lists(expressions, min_size=1, max_size=30))
+def test_expressions_have_clang_s_values(tmp_path, texts):
+    source = f"x = {X}\n" + "".join(f".quad {text}\n" for text in texts)
+    data = section(clang_object(write(tmp_path, source), "gfx906", "-c"))
+    expected = [value for (value,) in struct.iter_unpack("<q", data)]
+    assert [try_evaluate(text, {"x": X}) for text in texts] == expected
 
 
-def test_random_expressions_have_clang_s_values(tmp_path):
-    rng = random.Random(1)
-    texts = [random_expression(rng) for _ in range(500)]
-    data = section(clang_object(write(tmp_path, "x = -12\n" + "".join(f".quad {text}\n" for text in texts)), "gfx906"))
-    expected = [int.from_bytes(data[8 * n : 8 * n + 8], "little", signed=True) for n in range(len(texts))]
-    assert [try_evaluate(text, {"x": -12}) for text in texts] == expected
+@seeded(examples=25)
+@given(macro_sources())
+def test_generated_sources_have_clang_s_bytes(tmp_path, text):
+    expected = section(clang_object(write(tmp_path, text), "gfx906", "-c"))
+    output = build(expand(Source("k.s", text), parse_target("gfx906"), Options()), link=False)
+    assert output.findings == []
+    assert section(output.data) == expected
 
 
 def test_defines_and_include_folders(tmp_path):
@@ -192,3 +194,8 @@ def test_faults_are_named_at_their_lines(tmp_path, text, rule, line, words):
     (finding,) = gcnasm.lint(write(tmp_path, text), target="gfx906").findings
     assert (finding.rule, finding.line) == (rule, line)
     assert words in f"{finding.message} {finding.help}"
+
+
+def test_a_bad_length_in_a_signature_names_its_range(tmp_path):
+    (finding,) = gcnasm.lint(write(tmp_path, ".kernel k\n.args f32 x[0]\ns_endpgm"), target="gfx906").findings
+    assert finding.message == "an array's length must be from 1 to 16,777,216, and is 0"

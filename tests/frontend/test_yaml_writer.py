@@ -1,3 +1,5 @@
+"""The metadata that gcnasm writes, against what clang reads from it."""
+
 import pytest
 
 from gcnasm.frontend.yaml_writer import metadata_block

@@ -24,7 +24,13 @@ Input past one of these is refused, with a message that names the limit. The lar
 _LIMITS_AFTER = """\
 An expansion is refused only if it passes a limit, or is sure to. Loops with fixed counts and macro calls outside
 any condition can be counted from their text, so most runaways are refused at once; the others run until they reach a
-limit. Processor time is limited on Linux only. A kernel may run for as long as it likes, unless it is given a time-out."""
+limit. A source's metadata may not use YAML aliases.
+
+clang and lld get one more second of processor time for each 200 KB that they read and each 10 MB that they fill, and
+never less wall-clock time than processor time. Processor time is limited on Linux only.
+
+A full cache refuses nothing: the code that was used least recently is deleted. A kernel may run for as long as it
+likes, unless it is given a time-out."""
 
 _RULES_BEFORE = """\
 Every finding has the name of a rule, and `gcnasm rules NAME` explains it. `--select` and `--ignore` take the names in the

@@ -12,14 +12,22 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from gcnasm import limits
-from gcnasm.frontend.conditions import CONDITIONALS, OPENERS
 from gcnasm.frontend.expressions import NAMES, try_evaluate
-from gcnasm.frontend.line_heads import LOOPS, Head, split_line
-from gcnasm.frontend.macros import Macro
+from gcnasm.frontend.macros.line_heads import (
+    ASSIGNMENTS,
+    CONDITION_OPENERS,
+    CONDITIONALS,
+    COUNTED_LOOPS,
+    LOOPS,
+    Head,
+    split_line,
+)
+from gcnasm.frontend.macros.macro import Macro
 
-_ASSIGNMENTS = (".set", ".equ", ".equiv")
+# The expander carries these out, and they make no statement and change nothing that is counted here.
 _HARMLESS = (".error", ".err", ".warning", ".print", ".altmacro", ".noaltmacro")
 _COUNTER = re.compile(r"\\[@+]")
+_LIST_OF_WORDS = re.compile(r"\s*\w+(\s*,\s*\w+)*", re.A)
 _MAY_BECOME_SIGN = re.compile(r"\\[\\\w.$@+()& \t]*(:|=(?!=))")  # `name \a: ...` is a label if a is empty
 _DEEPEST = 200  # calls and loops that are followed, which Python's own stack must hold
 
@@ -32,14 +40,20 @@ class Size(NamedTuple):
     bytes: int = 0
 
     def plus(self, other: "Size", times: int = 1) -> "Size":
-        return Size(*(mine + theirs * times for mine, theirs in zip(self, other, strict=True)))
+        return Size(
+            self.lines + other.lines * times,
+            self.statements + other.statements * times,
+            self.bytes + other.bytes * times,
+        )
 
     def share_of_limits(self) -> float:
+        """How much of the nearest limit it takes, where 1 is all."""
         return max(
             self.lines / limits.EXPANDED_LINES, self.statements / limits.STATEMENTS, self.bytes / limits.EXPANDED_BYTES
         )
 
     def limit_passed(self) -> str | None:
+        """A limit that it is past, in the words of a message."""
         if self.lines > limits.EXPANDED_LINES:
             return f"{limits.EXPANDED_LINES:,} lines"
         if self.statements > limits.STATEMENTS:
@@ -54,11 +68,14 @@ class _Round(NamedTuple):
 
     size: Size  # which leaves out the body's own lines
     lines: int  # the body's own
-    may_exit: bool
+    may_exit: bool  # the body has an .exitm
 
     def repeated(self, rounds: int) -> Size:
-        """Only the first round is sure to run if the body has an .exitm."""
-        return Size(lines=1).plus(self.size.plus(Size(lines=self.lines)), min(rounds, 1) if self.may_exit else rounds)
+        """The size of a frame that makes so many passes. With an .exitm, only the first is sure to be made."""
+        sure_rounds = min(rounds, 1) if self.may_exit else rounds
+        each_round = self.size.plus(Size(lines=self.lines))
+        frame_itself = Size(lines=1)
+        return frame_itself.plus(each_round, sure_rounds)
 
 
 class _Unknown(Exception):
@@ -78,7 +95,8 @@ def least_size(
 ) -> Size:
     """The bound for the outermost of these that has one. They are nested, and given from the innermost out.
 
-    `handled` holds the directives that the expander carries out itself.
+    `handled` holds the directives that the expander carries out itself. A first pass finds which symbols are set
+    within reach, and a second counts the rounds of loops with all the others as constants.
     """
     first_pass = _Walker(macros, handled, constants={})
     size = first_pass.bound(running)
@@ -101,20 +119,22 @@ class _Walker:
         self._depth = 0
 
     def bound(self, running: Sequence[Running]) -> Size:
+        """The size of the outermost that can be walked, or of an inner one that is past a limit already."""
         size = Size()
         with suppress(_Unknown):
-            for macro, arguments, rounds in running:
-                size = self._call(macro, arguments).repeated(rounds)
+            for frame in running:
+                size = self._call(frame.macro, frame.arguments).repeated(frame.rounds)
                 if size.limit_passed():
                     break
         return size
 
     def _call(self, macro: Macro, arguments: str) -> _Round:
+        """One pass through a macro. Its body is walked once, however often it is called."""
         _check_arguments(arguments)
         if id(macro) not in self._rounds:
             for parameter in macro.parameters:
                 _check_arguments(parameter.default)
-            self._rounds[id(macro)] = _Round(Size(), 0, False)  # what a macro's call of itself counts for
+            self._rounds[id(macro)] = _Round(Size(), lines=0, may_exit=False)  # for a call of itself
             names = frozenset(parameter.name for parameter in macro.parameters)
             self._rounds[id(macro)] = self._walk((text for text, _ in macro.body), names, is_nested=False)
         return self._rounds[id(macro)]
@@ -128,12 +148,14 @@ class _Walker:
         lines = 0
         conditions = 0
         may_exit = False
+        awaits_endr = is_nested
         for written in texts:
             text = _with_backslashes(written, parameters)
             head = self._head(text)
-            directive = "" if head.sign or head.name in self._macros else head.directive
-            if directive == ".endr" and is_nested:
-                is_nested = False
+            is_directive = not head.sign and head.name not in self._macros
+            directive = head.directive if is_directive else ""
+            if directive == ".endr" and awaits_endr:
+                awaits_endr = False
                 break
             lines += 1
             is_sure = not conditions and not may_exit
@@ -144,14 +166,15 @@ class _Walker:
                 may_exit = True
             elif directive in LOOPS:
                 inner = self._walk(texts, parameters | _loop_parameter(head), is_nested=True)
-                lines += inner.lines + 1
+                lines += inner.lines + 1  # with its .endr
                 made = inner.repeated(_constant_rounds(head, self._constants))
             else:
                 made = self._simple_line(head, directive)
                 self._note_assignment(head, directive, text)
             if is_sure:
-                size = size.plus(made).plus(Size(bytes=0 if "\\" in text else len(text) + 1))
-        if conditions or is_nested:
+                least_bytes = 0 if "\\" in text else len(text) + 1  # an argument may be empty
+                size = size.plus(made).plus(Size(bytes=least_bytes))
+        if conditions or awaits_endr:
             raise _Unknown
         self._depth -= 1
         return _Round(size, lines, may_exit)
@@ -168,7 +191,8 @@ class _Walker:
             head = split_line(head.rest)
             if head.sign == ":" or head.directive in self._handled:
                 raise _Unknown
-        if head.whole.startswith(f"{head.name}\\") or _MAY_BECOME_SIGN.match(head.rest):
+        is_name_made_of_argument = head.whole.startswith(f"{head.name}\\")
+        if is_name_made_of_argument or _MAY_BECOME_SIGN.match(head.rest):
             raise _Unknown
         if head.directive in self._handled and head.name in self._macros:
             raise _Unknown
@@ -180,15 +204,16 @@ class _Walker:
             return self._call(self._macros[head.name], head.rest).repeated(1)
         if directive in _HARMLESS:
             return Size()
-        if directive in self._handled and directive not in _ASSIGNMENTS:
+        if directive in self._handled and directive not in ASSIGNMENTS:
             raise _Unknown
         return Size(statements=1 if head.name else 0)
 
     def _note_assignment(self, head: Head, directive: str, text: str) -> None:
+        """Notes the symbol that a line sets, if it sets one."""
         if head.sign == "=":
             written = text.partition("=")[0]
             name = head.name
-        elif directive in _ASSIGNMENTS:
+        elif directive in ASSIGNMENTS:
             written = text.partition(",")[0]
             name = head.rest.partition(",")[0].strip()
         else:
@@ -199,13 +224,13 @@ class _Walker:
 
 
 def _check_arguments(text: str) -> None:
-    """An argument with one of these signs could make a label or an assignment of the word before it."""
+    """Gives up on an argument that could make a label or an assignment of the word before it."""
     if ":" in text or "=" in text:
         raise _Unknown
 
 
 def _with_backslashes(text: str, parameters: frozenset[str]) -> str:
-    """Marks the bare names of parameters too, since .altmacro replaces them."""
+    """A line with a backslash before each bare name of a parameter, since .altmacro replaces those too."""
 
     def marked(name: re.Match[str]) -> str:
         return f"\\{name[0]}" if name[0] in parameters else name[0]
@@ -214,7 +239,8 @@ def _with_backslashes(text: str, parameters: frozenset[str]) -> str:
 
 
 def _conditions_after(directive: str, conditions: int) -> int:
-    if directive in OPENERS:
+    """How many conditions are open after a directive of the .if family."""
+    if directive in CONDITION_OPENERS:
         return conditions + 1
     if not conditions:  # it belongs to a condition that was opened outside this body
         raise _Unknown
@@ -222,7 +248,8 @@ def _conditions_after(directive: str, conditions: int) -> int:
 
 
 def _loop_parameter(head: Head) -> set[str]:
-    if head.directive in (".rept", ".rep"):
+    """The name of a loop's variable, if it has one."""
+    if head.directive in COUNTED_LOOPS:
         return set()
     name, _, values = head.rest.partition(",")
     _check_arguments(values)
@@ -233,9 +260,10 @@ def _loop_parameter(head: Head) -> set[str]:
 
 def _constant_rounds(head: Head, constants: Mapping[str, int]) -> int:
     """How many rounds a loop has at the least."""
-    if head.directive in (".rept", ".rep"):
+    if head.directive in COUNTED_LOOPS:
         return max(try_evaluate(head.rest, constants) or 0, 0)
     values = head.rest.partition(",")[2]
-    if not re.fullmatch(r"\s*\w+(\s*,\s*\w+)*", values, re.A):
+    if not _LIST_OF_WORDS.fullmatch(values):
         return 0
-    return len(re.findall(r"\w" if head.directive == ".irpc" else r"\w+", values))
+    words = re.findall(r"\w+", values)
+    return sum(map(len, words)) if head.directive == ".irpc" else len(words)

@@ -4,9 +4,21 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from gcnasm.frontend.expressions import NAME
 from gcnasm.frontend.source import STRING
 
-LOOPS = (".rept", ".rep", ".irp", ".irpc")
+COUNTED_LOOPS = (".rept", ".rep")
+LOOPS = (*COUNTED_LOOPS, ".irp", ".irpc")
+ASSIGNMENTS = (".set", ".equ", ".equiv")
+CONDITION_OPENERS = frozenset(
+    ".if .ifne .ifeq .ifge .ifgt .ifle .iflt .ifdef .ifndef .ifnotdef .ifb .ifnb .ifc .ifnc .ifeqs .ifnes".split()
+)
+CONDITIONALS = CONDITION_OPENERS | {".elseif", ".else", ".endif"}
+
+# The operands of .set, .macro and .irp.
+NAME_THEN_REST = re.compile(rf"(?P<name>{NAME}|{STRING})\s*(?P<comma>,?)\s*(?P<rest>.*)", re.A)
+
+# It matches any text. Its groups are the fields of a Head, but for `directive`.
 _HEAD = re.compile(rf"[ \t\f]*(([\w.$@?]+|{STRING}|)[ \t]*(:|=(?!=)|)[ \t]*(.*))", re.A | re.S)
 
 

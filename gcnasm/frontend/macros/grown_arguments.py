@@ -12,9 +12,9 @@ from typing import NamedTuple
 from gcnasm import limits
 from gcnasm.frontend.expressions import NAMES, compile_expression
 
-_DEEP = 4  # pairs of parentheses
-_LONGEST = 4096  # bytes
-_REMEMBERED = 1 << 14
+_LEAST_DEPTH = 4  # pairs of parentheses; an expression with fewer is quick to work out whole
+_LONGEST_TEXT = 4096  # bytes
+_MOST_REMEMBERED = 1 << 14  # values
 # A sum with no spaces, up to its last term but one. A digit before that term's sign shows it to be a binary operator.
 _LEADING_SUM = re.compile(r"\w[\w+-]{7,}[0-9](?=[-+]\w)", re.A)
 
@@ -28,7 +28,7 @@ class _Split(NamedTuple):
 
 
 class GrownArguments:
-    """Its owner must call `forget` when any of `symbols_read` is set."""
+    """The remembered values of inner parts. Its owner must call `forget` when any of `symbols_read` is set."""
 
     def __init__(self, symbols: Mapping[str, int]) -> None:
         self.symbols_read: set[str] = set()
@@ -41,16 +41,20 @@ class GrownArguments:
     def shortened(self, text: str) -> str:
         """An expression with the same value. It raises what working out the inner part raises."""
         split = _split(text)
-        return f"{split.before}({self._value(split.inner)}){split.after}" if split else text
+        if split is None:
+            return text
+        return f"{split.before}({self._value(split.inner)}){split.after}"
 
     def _value(self, text: str) -> int:
+        """The value of an inner part, which is remembered for the next level."""
         if text in self._values:
             return self._values[text]
         split = _split(text)
         # A long sum that did not grow here is quicker to add up at once than a term at a time.
-        short = self.shortened(text) if split and ("(" in text or split.inner in self._values) else text
+        is_worth_splitting = split is not None and ("(" in text or split.inner in self._values)
+        short = self.shortened(text) if is_worth_splitting else text
         value = compile_expression(short)(self._symbols)
-        if len(self._values) >= _REMEMBERED:
+        if len(self._values) >= _MOST_REMEMBERED:
             self.forget()
         self._values[text] = value
         self.symbols_read.update(NAMES.findall(short))
@@ -59,15 +63,24 @@ class GrownArguments:
 
 @lru_cache(1 << 8)
 def _split(text: str) -> _Split | None:
-    if len(text) > _LONGEST or "'" in text or "." in text:  # register counters have dots, and change by themselves
+    """Finds the part of an expression that may be the argument of the level before."""
+    if len(text) > _LONGEST_TEXT or "'" in text:
         return None
-    if "(" not in text:
-        terms = _LEADING_SUM.match(text)
-        return _Split("", terms[0], text[terms.end() :]) if terms else None
+    if "." in text:  # it may name a register counter, which changes with no assignment
+        return None
+    if "(" in text:
+        return _split_at_outer_parentheses(text)
+    terms = _LEADING_SUM.match(text)
+    return _Split("", terms[0], text[terms.end() :]) if terms else None
+
+
+def _split_at_outer_parentheses(text: str) -> _Split | None:
+    """Splits an expression whose parentheses all lie inside one another, and are not a function's."""
     depth = text.count("(")
-    is_one_nest = depth == text.count(")") and text.rfind("(") < text.find(")")
-    start, end = text.find("("), text.rfind(")")
-    is_call = text[:start].rstrip()[-1:].isalnum()
-    if not is_one_nest or is_call or not _DEEP <= depth < limits.EXPRESSION_DEPTH:
+    if not _LEAST_DEPTH <= depth < limits.EXPRESSION_DEPTH:
         return None
-    return _Split(text[:start], text[start + 1 : end], text[end + 1 :])
+    is_one_nest = depth == text.count(")") and text.rfind("(") < text.find(")")
+    before, _, rest = text.partition("(")
+    inner, _, after = rest.rpartition(")")
+    is_call = before.rstrip()[-1:].isalnum()
+    return _Split(before, inner, after) if is_one_nest and not is_call else None

@@ -1,0 +1,82 @@
+"""The way from an address in a code object that was just built back to its statement.
+
+The linker gives the addresses of the listing's marks, and the decoder steps from each through its run of instructions.
+That costs clang next to nothing, and nothing at all is decoded until somebody asks.
+"""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from gcnasm.assembler.listing import MARK
+from gcnasm.codeobject.elf import Elf, Section
+from gcnasm.diagnostics import Origin
+from gcnasm.frontend import Kind, Statement
+from gcnasm.isa import Target, isa_of
+
+
+class _Starts(NamedTuple):
+    """The addresses at which statements start or code ends, in order."""
+
+    addresses: list[int]
+    positions: list[int | None]  # of the statement at each, or None at the end of a section
+
+
+class StatementMap:
+    """The source map of a code object. `marked` is the same object, linked with the marks kept."""
+
+    def __init__(self, statements: list[Statement], target: Target, marked: bytes) -> None:
+        self._statements = statements
+        self._target = target
+        self._marked = marked
+
+    def origin(self, address: int) -> Origin | None:
+        statement = self.statement(address)
+        return statement.origin() if statement else None
+
+    def statement(self, address: int) -> Statement | None:
+        position = self.index(address)
+        return None if position is None else self._statements[position]
+
+    def index(self, address: int) -> int | None:
+        """The position in the program of the statement that made the byte at an address."""
+        starts_up_to_it = bisect_right(self._starts.addresses, address)
+        return self._starts.positions[starts_up_to_it - 1] if starts_up_to_it else None
+
+    def starts_statement(self, address: int) -> bool:
+        addresses = self._starts.addresses
+        return addresses[bisect_right(addresses, address) - 1] == address
+
+    @cached_property
+    def _starts(self) -> _Starts:
+        elf = Elf(self._marked, "the code object")
+        starts: list[tuple[int, int]] = []  # addresses with positions
+        for symbol in elf.symbols():
+            number = symbol.name.removeprefix(MARK)
+            if symbol.name.startswith(MARK) and number.isdigit() and elf.sections[symbol.section].is_code:
+                starts.append((symbol.address, int(number)))
+                starts += self._run_of_instructions(elf.sections[symbol.section], symbol.address, int(number))
+        past_the_last = len(self._statements)  # which sorts after any statement at the same address
+        starts += [(section.address + section.size, past_the_last) for section in elf.sections if section.is_code]
+        starts.sort()
+        return _Starts(
+            addresses=[address for address, _ in starts],
+            positions=[position if position < past_the_last else None for _, position in starts],
+        )
+
+    def _run_of_instructions(self, section: Section, address: int, first: int) -> Iterator[tuple[int, int]]:
+        """The address and position of each instruction from a mark up to the next directive."""
+        isa = isa_of(self._target)
+        if not isa.can_decode:
+            return
+        decoder = isa.decoder
+        for position in range(first, len(self._statements)):
+            kind = self._statements[position].kind
+            if kind is Kind.INSTRUCTION:
+                yield address, position
+                offset = address - section.address
+                inst = decoder.decode(section.data, offset)
+                address += inst.size if inst else decoder.size(section.data, offset)
+            elif kind is Kind.DIRECTIVE:
+                return

@@ -1,0 +1,9 @@
+"""The instruction checker: whether the target has each instruction as it is written, and what to write if not.
+
+target_check.py goes through a program, and matching.py holds one instruction against the target's table.
+explanations.py words a finding, and suggestions.py finds another way to write the instruction.
+"""
+
+from gcnasm.frontend.checker.target_check import check, wants_wave64
+
+__all__ = ["check", "wants_wave64"]

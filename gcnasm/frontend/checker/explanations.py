@@ -1,0 +1,132 @@
+"""The findings of the instruction checker: what is wrong, which targets would take it, and what to write."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from gcnasm.diagnostics import Diagnostic, Fix, Origin, did_you_mean, join
+from gcnasm.frontend.checker.matching import Mismatch, describe_slot, mismatch
+from gcnasm.frontend.checker.suggestions import suggest_exchange, suggest_replacement
+from gcnasm.frontend.operands import Arg
+from gcnasm.frontend.statements import Statement
+from gcnasm.isa import Target, all_targets, describe_targets, isa_of, split_suffix, syntax, table_of, targets_with
+from gcnasm.isa.suggestions import advice_on_modifier, advice_on_unknown
+
+_REGISTER_NAME = re.compile(r"[vsa]\d+|vcc|exec|m0")
+_QUOTED_BYTES = 80  # of a word that is no instruction
+_FORMS_LISTED = 4
+
+
+def explain_undefined(statement: Statement, name: str, known: Iterable[str]) -> Diagnostic:
+    """The finding for an operand with an undefined symbol. `known` has the names among which to look for a near one."""
+    if _REGISTER_NAME.fullmatch(name.lower()):
+        hint = f"register names are in lower case: {name.lower()}"
+    else:
+        hint = did_you_mean(name, known) or f"define it, or pass -D {name}=VALUE"
+    return statement.finding("undefined-symbol", f"{name} is not defined", hint, at=name)
+
+
+def explain_mismatch(
+    statement: Statement, args: Sequence[Arg], miss: Mismatch, target: Target, *, may_search: bool
+) -> Diagnostic:
+    """The finding for an instruction that fits no form. `may_search` allows the slow search for a near mnemonic."""
+    mnemonic, _ = split_suffix(statement.head)
+    if not targets_with(mnemonic):
+        hint = advice_on_unknown(mnemonic)
+        if hint is None and may_search:
+            hint = did_you_mean(mnemonic, table_of(target).mnemonics)
+        message = f"{statement.head[:_QUOTED_BYTES]} is not an instruction or a macro"
+        return statement.finding("unknown-instruction", message, hint)
+    match miss.rule:
+        case "unsupported-instruction":
+            return _unsupported_instruction(statement, args, miss, target)
+        case "unsupported-modifier":
+            return _unsupported_modifier(statement, args, miss, target)
+        case "unsupported-operand":
+            return _unsupported_operand(statement, args, miss, target)
+    return Diagnostic(miss.rule, miss.detail, _origin(statement, args, miss), miss.help)
+
+
+def _unsupported_instruction(statement: Statement, args: Sequence[Arg], miss: Mismatch, target: Target) -> Diagnostic:
+    name = statement.head
+    subject = f"{name} {miss.detail}" if miss.detail else name
+    message = f"{subject} is not on {target.name}{_where_else(_targets_that_take(name, args))}"
+    origin = statement.origin()
+    suggestion = suggest_replacement(statement, args, target)
+    if suggestion is None:
+        return Diagnostic(miss.rule, message, origin, _describe_forms(name, target))
+    can_be_fixed = suggestion.respelling and origin.marked_text.lower() == name  # and not made by a macro's argument
+    fix = Fix(replacement=suggestion.respelling) if can_be_fixed else None
+    return Diagnostic(miss.rule, message, origin, suggestion.help, fix=fix)
+
+
+def _unsupported_modifier(statement: Statement, args: Sequence[Arg], miss: Mismatch, target: Target) -> Diagnostic:
+    assert miss.argument is not None
+    name = statement.head
+    modifier = args[miss.argument].text.partition(":")[0]
+    others = _targets_that_take(name, args)
+    message = f"{name} has no {modifier} on {target.name}{_where_else(others)}"
+    advice = advice_on_modifier(modifier) if others else None
+    return Diagnostic(miss.rule, message, _origin(statement, args, miss), advice or _describe_modifiers(name, target))
+
+
+def _unsupported_operand(statement: Statement, args: Sequence[Arg], miss: Mismatch, target: Target) -> Diagnostic:
+    message = f"{miss.detail} on {target.name}"
+    hint = suggest_exchange(statement, args, miss, target) or miss.help
+    if others := _targets_that_take(statement.head, args):
+        message += f"; this form is on {describe_targets(others)}"
+        if hint is None and (suggestion := suggest_replacement(statement, args, target)):
+            hint = suggestion.help
+    hint = hint or _describe_forms(statement.head, target)
+    return Diagnostic(miss.rule, message, _origin(statement, args, miss), hint)
+
+
+def _origin(statement: Statement, args: Sequence[Arg], miss: Mismatch) -> Origin:
+    """Where the argument at fault is written, or else the mnemonic."""
+    if miss.argument is None:
+        return statement.origin()
+    at = len(statement.head)
+    for earlier in args[: miss.argument]:
+        at = statement.text.find(earlier.text, at) + len(earlier.text)
+    faulty = args[miss.argument].text
+    return statement.origin(statement.text.find(faulty, at), len(faulty))
+
+
+def _targets_that_take(name: str, args: Sequence[Arg]) -> set[str]:
+    """The processors that have an instruction in this form, with waves of 64 lanes if it names all of vcc."""
+    mnemonic, _ = split_suffix(name)
+    wave_size = 64 if any(arg.name == "vcc" for arg in args) else None
+    processors = set()
+    for processor in targets_with(mnemonic):
+        miss = mismatch(name, args, isa_of(all_targets()[processor], wave_size))
+        if miss is None or not miss.is_unsupported:
+            processors.add(processor)
+    return processors
+
+
+def _where_else(processors: set[str]) -> str:
+    """The end of a message, which says that these processors have what the target lacks."""
+    in_order = [name for name, target in all_targets().items() if not target.generic]
+    owners = [name for name in in_order if name in processors]
+    if not owners:
+        return ", or on any other target"
+    from_first_owner_on = in_order[in_order.index(owners[0]) :]
+    if owners == from_first_owner_on:
+        return f"; it begins with {owners[0]}"
+    return f"; it is on {describe_targets(processors)}"
+
+
+def _describe_forms(name: str, target: Target) -> str:
+    """The help of last resort: the operands that the instruction does take on the target."""
+    mnemonic, _ = split_suffix(name)
+    forms = table_of(target).forms(mnemonic)
+    if not forms:
+        return f"there is no direct stand-in: build for a target that has it, or see `gcnasm isa {mnemonic}`"
+    plain_forms = [form for form in forms if syntax.is_plain_form(form)]
+    lists = ["; ".join(map(describe_slot, form.slots)) or "no operands" for form in plain_forms[:_FORMS_LISTED]]
+    return "it takes " + "\nor ".join(dict.fromkeys(lists))
+
+
+def _describe_modifiers(name: str, target: Target) -> str:
+    mnemonic, _ = split_suffix(name)
+    modifiers = {modifier for form in table_of(target).forms(mnemonic) for modifier in form.modifiers}
+    return f"in its various encodings it takes {join(sorted(modifiers))}" if modifiers else "it takes no modifiers"

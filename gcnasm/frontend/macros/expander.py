@@ -1,0 +1,136 @@
+"""The main loop of the macro expander.
+
+A stack of frames supplies lines: one frame for each open file, macro call and loop. A line is either carried out or
+kept as a flat statement. A fault in one line is recorded and the next is read, so that all come out in one pass; only a
+limit or .abort stops the run.
+"""
+
+import gc
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+from gcnasm.diagnostics import AssemblyError
+from gcnasm.frontend.errors import LineError
+from gcnasm.frontend.macros.calls import call_macro
+from gcnasm.frontend.macros.directives import HANDLERS, assign, close_kernel
+from gcnasm.frontend.macros.expansion import Expansion, Frame, StopExpanding
+from gcnasm.frontend.macros.line_heads import CONDITIONALS, split_line
+from gcnasm.frontend.macros.macro import TooLong
+from gcnasm.frontend.macros.symbols import VERSION_SYMBOLS
+from gcnasm.frontend.source import Body
+from gcnasm.frontend.statements import Kind, Statement, quick_statement
+from gcnasm.isa import Target
+
+_PREDEFINED_SYMBOLS = len(VERSION_SYMBOLS)
+_QUOTED_BYTES = 200  # of a line at which a limit is passed, and which may be huge
+# See quick_statement.
+_INSTRUCTION = Kind.INSTRUCTION
+_DIRECTIVE = Kind.DIRECTIVE
+_LABEL = Kind.LABEL
+
+
+def expand_lines(lines: Body, target: Target | None, include_dirs: Sequence[str]) -> Expansion:
+    """Expands a source. With no target, it reads only as far as a directive that names one."""
+    expansion = Expansion(target, include_dirs, handled=HANDLERS)
+    expansion.frames.append(Frame(iter(lines), call=None, outer_conditions=0, is_file=True))
+    with _without_garbage_collection():
+        try:
+            while expansion.frames:
+                _read_frame(expansion, expansion.frames[-1])
+            _finish(expansion)
+        except StopExpanding:
+            pass
+        except AssemblyError as error:  # an included file cannot be split into lines
+            expansion.findings += error.diagnostics
+    _count_warnings(expansion)
+    return expansion
+
+
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Pauses the collector. Statements hold no cycles, and going through them again and again takes a fifth of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _read_frame(expansion: Expansion, frame: Frame) -> None:
+    """Reads a frame until it ends, or until a line opens or closes one.
+
+    A runaway spends its time here, so the commonest lines are dealt with in place, with no further call.
+    """
+    statements = expansion.statements
+    symbols = expansion.symbols
+    frames = expansion.frames
+    call = frame.call
+    for text, line in frame.lines:
+        expansion.bytes_supplied += len(text) + 1
+        if expansion.bytes_supplied > expansion.check_at_bytes:
+            expansion.check_limits(Statement(Kind.DIRECTIVE, text[:_QUOTED_BYTES], line, call))
+
+        if expansion.is_skipping and "." not in text:  # then it is no .else or .endif
+            continue
+        if ".option." in text or ".kernel." in text:
+            text = symbols.without_v2_symbols(text)
+        whole, name, directive, sign, rest = split_line(text)
+        if expansion.is_skipping and directive not in CONDITIONALS:
+            continue
+        if not text.isascii() and expansion.report_stray_character(Statement(Kind.RAW, text, line, call)):
+            continue
+
+        while sign == ":" and name:
+            symbols.labels.add(name.strip('"'))
+            statements.append(quick_statement((_LABEL, f"{name}:", line, call, None)))
+            whole, name, directive, sign, rest = split_line(rest)
+        if not whole:
+            continue
+
+        macro = expansion.macros.get(name) if expansion.macros_on else None
+        if not sign and not macro and not directive:
+            values = symbols.values_in(rest) if len(symbols) > _PREDEFINED_SYMBOLS else None
+            statements.append(quick_statement((_INSTRUCTION, whole, line, call, values)))
+            continue
+
+        here = quick_statement((_DIRECTIVE, whole, line, call, None))
+        try:
+            if sign == "=":
+                assign(expansion, here, name, rest)
+            elif macro:
+                call_macro(expansion, here, macro, rest)
+            elif directive in HANDLERS:
+                HANDLERS[directive](expansion, here, directive, rest)
+            else:
+                statements.append(quick_statement((_DIRECTIVE, whole, line, call, symbols.values_in(rest))))
+        except LineError as error:
+            expansion.add_error(here, here.finding(error.rule, error.message, error.help, at=error.at))
+        except TooLong as error:
+            expansion.stop_at_limit(here, str(error))
+        if not frames or frames[-1] is not frame:
+            return
+
+    frames.pop()
+    if frame.is_file:
+        expansion.open_files -= 1
+
+
+def _finish(expansion: Expansion) -> None:
+    """Deals with what is still open at the end of the source. The last .end_kernel may be left out."""
+    if expansion.statements:
+        expansion.check_limits(expansion.statements[-1])
+    if expansion.kernel:
+        close_kernel(expansion, expansion.kernel)
+    for condition in expansion.conditions:
+        expansion.findings.append(condition.opener.finding("syntax", "this condition has no .endif"))
+
+
+def _count_warnings(expansion: Expansion) -> None:
+    """Gives the finding of each .warning the number of times that it ran. Both are in the order of first running."""
+    counts = iter(expansion.times_warned.values())
+    for index, finding in enumerate(expansion.findings):
+        if finding.rule == "warning-directive":
+            expansion.findings[index] = replace(finding, count=next(counts))

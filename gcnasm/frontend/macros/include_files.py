@@ -1,0 +1,62 @@
+"""Finds and reads the files that .include and .incbin name."""
+
+import os
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from gcnasm.diagnostics import UsageError, join
+from gcnasm.frontend.errors import LineError
+from gcnasm.frontend.source import STRING, Body, Source, body_of
+from gcnasm.frontend.statements import Statement
+
+_OPERANDS = re.compile(rf"(?P<quoted>{STRING})(?P<rest>.*)")
+
+
+class FoundFile(NamedTuple):
+    """The file that a directive names."""
+
+    path: str
+    rest: str  # the directive's text after the name
+
+
+class IncludeFiles:
+    """The files of one expansion. Each is searched for once, and read once."""
+
+    def __init__(self, include_dirs: Sequence[str]) -> None:
+        self.sources: list[Source] = []  # those that were read, in order
+        self._include_dirs = include_dirs
+        self._found: dict[tuple[Source, str], FoundFile] = {}  # by the including file and the directive's operands
+        self._bodies: dict[str, Body] = {}  # by path
+
+    def find(self, here: Statement, operands: str) -> FoundFile:
+        key = (here.line.source, operands)
+        if key not in self._found:
+            self._found[key] = self._search(here, operands)
+        return self._found[key]
+
+    def read(self, path: str) -> Body:
+        if path not in self._bodies:
+            try:
+                source = Source.read(path)
+            except UsageError as error:
+                raise LineError(str(error), rule="missing-include") from None
+            self.sources.append(source)
+            self._bodies[path] = body_of(source.lines())
+        return self._bodies[path]
+
+    def _search(self, here: Statement, operands: str) -> FoundFile:
+        """Looks beside the including file, then in the current folder, then in the folders of -I."""
+        match = _OPERANDS.match(operands)
+        if not match:
+            raise LineError(f"{here.head} takes a file name in double quotes")
+        name = re.sub(r'\\([\\"])', r"\1", match["quoted"][1:-1])
+        own_folder = os.path.dirname(here.line.source.path or "")
+        folders = dict.fromkeys([own_folder, "", *self._include_dirs])
+        for folder in folders:
+            path = os.path.join(folder, name)
+            if os.path.isfile(path):
+                return FoundFile(path, match["rest"])
+        searched = join(folder or "the current folder" for folder in folders)
+        message = f"cannot find {name} in {searched}"
+        raise LineError(message, "add its folder with -I", rule="missing-include", at=match["quoted"])

@@ -1,0 +1,5 @@
+"""Kernel signatures: `.kernel` to `.end_kernel`, lowered to plain LLVM source. docs/sources.md gives the syntax."""
+
+from gcnasm.frontend.signatures.signature import DECLARATIONS, Signature
+
+__all__ = ["DECLARATIONS", "Signature"]
