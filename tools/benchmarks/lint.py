@@ -15,39 +15,48 @@ from gcnasm.assembler import find_toolchain
 from gcnasm.files import ASM
 from gcnasm.isa import TRIPLE, parse_target
 
+_VGPRS = 128
+_LOOP_INSTRUCTIONS = 50
+_LOOP_ARITHMETIC = 44  # of those; the rest load, wait and branch
+_DESCRIPTOR = [
+    ".rodata",
+    ".p2align 6",
+    ".amdhsa_kernel k",
+    ".amdhsa_user_sgpr_kernarg_segment_ptr 1",
+    ".amdhsa_kernarg_size 8",
+    f".amdhsa_next_free_vgpr {_VGPRS}",
+    ".amdhsa_next_free_sgpr 8",
+    ".amdhsa_group_segment_fixed_size 512",
+    ".end_amdhsa_kernel",
+]
+_GCNASM = [sys.executable, "-m", "gcnasm"]
+_TARGET = "gfx906"
+
 
 def source(instructions: int, seed: int = 0) -> str:
     """A clean kernel of loops over loads, LDS and arithmetic, in which few instructions repeat."""
     rng = random.Random(seed)
     lines = [".text", ".globl k", ".p2align 8", ".type k,@function", "k:", "s_load_dwordx2 s[4:5], s[0:1], 0"]
-    lines += [f"v_mov_b32 v{number}, 0" for number in range(1, 128)] + ["s_mov_b32 s6, 0", "s_waitcnt lgkmcnt(0)"]
-    for block in range(instructions // 50):
-        lines += [
-            f".L{block}:",
-            f"global_load_dword v1, v0, s[4:5] offset:{block % 1000 * 4}",
-            "ds_read_b64 v[2:3], v0",
-        ]
-        for _ in range(44):
-            a, b, c = (rng.randrange(4, 128) for _ in range(3))
-            lines.append(rng.choice([f"v_fmac_f32 v{a}, v{b}, v{c}", f"v_add3_u32 v{a}, v{b}, s6, v{c}"]))
-        lines += [
-            "s_waitcnt vmcnt(0) lgkmcnt(0)",
-            "v_add_f32 v4, v1, v2",
-            "s_cmp_lt_u32 s6, 0",
-            f"s_cbranch_scc1 .L{block}",
-        ]
-    descriptor = [
-        "user_sgpr_kernarg_segment_ptr 1",
-        "kernarg_size 8",
-        "next_free_vgpr 128",
-        "next_free_sgpr 8",
-        "group_segment_fixed_size 512",
-    ]
-    lines += ["s_endpgm", ".rodata", ".p2align 6", ".amdhsa_kernel k", *(f".amdhsa_{one}" for one in descriptor)]
-    return "\n".join([*lines, ".end_amdhsa_kernel", ""])
+    lines += [f"v_mov_b32 v{number}, 0" for number in range(1, _VGPRS)]
+    lines += ["s_mov_b32 s6, 0", "s_waitcnt lgkmcnt(0)"]
+    for number in range(instructions // _LOOP_INSTRUCTIONS):
+        lines += _loop(number, rng)
+    return "\n".join([*lines, "s_endpgm", *_DESCRIPTOR, ""])
+
+
+def _loop(number: int, rng: random.Random) -> list[str]:
+    offset = 4 * (number % 1000)
+    lines = [f".L{number}:", f"global_load_dword v1, v0, s[4:5] offset:{offset}", "ds_read_b64 v[2:3], v0"]
+    for _ in range(_LOOP_ARITHMETIC):
+        result, a, b = (f"v{rng.randrange(4, _VGPRS)}" for _ in range(3))
+        lines.append(rng.choice([f"v_fmac_f32 {result}, {a}, {b}", f"v_add3_u32 {result}, {a}, s6, {b}"]))
+    lines += ["s_waitcnt vmcnt(0) lgkmcnt(0)", "v_add_f32 v4, v1, v2"]
+    lines += ["s_cmp_lt_u32 s6, 0", f"s_cbranch_scc1 .L{number}"]
+    return lines
 
 
 def seconds(*command: object, rounds: int) -> float:
+    """The least time by the clock that a command takes in so many runs."""
     times = []
     # An installed package has its bytecode compiled, and a checkout does unless this variable forbids it.
     as_installed = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
@@ -58,23 +67,30 @@ def seconds(*command: object, rounds: int) -> float:
     return min(times)
 
 
-def main() -> None:
-    clang = [*find_toolchain(parse_target("gfx906")).clang, "-x", "assembler", "-target", TRIPLE, "-mcpu=gfx906"]
-    gcnasm, options = [sys.executable, "-m", "gcnasm"], ["--target", "gfx906"]
+def report_large(instructions: int, rounds: int) -> None:
+    clang = [*find_toolchain(parse_target(_TARGET)).clang, "-x", "assembler", "-target", TRIPLE, f"-mcpu={_TARGET}"]
     with tempfile.TemporaryDirectory() as folder:
-        path, output = Path(folder, "k.s"), Path(folder, "k.co")
-        for size, rounds in ((40_000, 5), (400_000, 1)):
-            path.write_text(source(size))
-            base = seconds(*clang, "-c", path, "-o", output, rounds=rounds)
-            build = seconds(*gcnasm, "build", path, *options, "--no-lint", "-o", output, rounds=rounds)
-            lint = seconds(*gcnasm, "lint", path, *options, "--ignore", "metadata-mismatch", rounds=rounds)
-            print(
-                f"{size:,} instructions: clang {base:.2f} s; build --no-lint {build / base:.1f} times; lint {lint / base:.1f} times"
-            )
-    small = seconds(*gcnasm, "lint", ASM / "saxpy.s", *options, rounds=9)
-    print(
-        f"lint of asm/saxpy.s: {small / seconds(sys.executable, '-c', 'import numpy', rounds=9):.1f} times `import numpy`"
-    )
+        path = Path(folder, "k.s")
+        output = Path(folder, "k.co")
+        path.write_text(source(instructions))
+        base = seconds(*clang, "-c", path, "-o", output, rounds=rounds)
+        build = seconds(*_GCNASM, "build", path, "--target", _TARGET, "--no-lint", "-o", output, rounds=rounds)
+        lint = seconds(*_GCNASM, "lint", path, "--target", _TARGET, "--ignore", "metadata-mismatch", rounds=rounds)
+    ratios = f"build --no-lint {build / base:.1f} times; lint {lint / base:.1f} times"
+    print(f"{instructions:,} instructions: clang {base:.2f} s; {ratios}")
+
+
+def report_small() -> None:
+    """A small file's time is mostly that of starting, so it is set against an import that every user knows."""
+    lint = seconds(*_GCNASM, "lint", ASM / "saxpy.s", "--target", _TARGET, rounds=9)
+    base = seconds(sys.executable, "-c", "import numpy", rounds=9)
+    print(f"lint of asm/saxpy.s: {lint / base:.1f} times `import numpy`")
+
+
+def main() -> None:
+    report_large(40_000, rounds=5)
+    report_large(400_000, rounds=1)
+    report_small()
 
 
 if __name__ == "__main__":

@@ -1,17 +1,28 @@
-"""Inputs that are past one limit each: the files, the command, and words that the refusal must have."""
+"""Inputs that are past one limit each, for the benchmark of limits and for the tests."""
 
 import re
 import struct
 import zlib
+from collections.abc import Callable
+from typing import NamedTuple
 
 from gcnasm.files import ASM
 
 LINT = ("lint", "k.s", "--target", "gfx906")
-RUNAWAY = "expands past the limit of"
 BUILD = ("build", "k.s", "--target", "gfx906", "-o", "k.co")
+RUNAWAY = "expands past the limit of"
+
+
+class Case(NamedTuple):
+    """One input that must be refused."""
+
+    make_files: Callable[[], dict[str, str | bytes]]  # contents by name; some are too large to make in advance
+    command: tuple[object, ...]
+    words: str  # that the refusal must have
 
 
 def _tower(leaf, levels, fan):
+    """Macros on so many levels, each of which calls the one below `fan` times. The lowest holds `leaf`."""
     upper = "".join(f".macro m{n + 1}\n" + f"m{n}\n" * fan + ".endm\n" for n in range(levels))
     return f"i = 0\n.macro m0\n{leaf}\n.endm\n{upper}m{levels}\n"
 
@@ -31,27 +42,44 @@ def _tree(leaf, levels):
 
 
 def _loops(body, count=1000, depth=3):
+    """So many loops inside one another."""
     return "i = 0\n" + f".rept {count}\n" * depth + f"{body}\n" + ".endr\n" * depth
 
 
 def _metadata(text):
+    """A source with this YAML."""
     return f"s_endpgm\n.amdgpu_metadata\n---\n{text}\n...\n.end_amdgpu_metadata\n"
 
 
 def _compressed(raw_size):
+    """A compressed bundle, whose header claims this size for it when unpacked."""
+    header = struct.Struct("<4sHHQQ8x")
+    version = 3
+    method = 0  # zlib
     packed = zlib.compress(bytes(1 << 20))
-    return struct.pack("<4sHHQQ8x", b"CCOB", 3, 0, 32 + len(packed), raw_size) + packed
+    return header.pack(b"CCOB", version, method, header.size + len(packed), raw_size) + packed
 
 
 def _source(text, words, command=BUILD):
-    return lambda: {"k.s": text() if callable(text) else text}, command, words
+    """The case of one source, which is given as its text or as a function that makes it."""
+    return Case(lambda: {"k.s": text() if callable(text) else text}, command, words)
 
 
 def _arrays(*arrays):
-    return dict, ("run", ASM / "saxpy.s", "--target", "gfx906", "--block", "64", *arrays, "1.0", "1"), "2 GB"
+    """The case of a run with these arrays, which needs no files."""
+    command = ("run", ASM / "saxpy.s", "--target", "gfx906", "--block", "64", *arrays, "1.0", "1")
+    return Case(dict, command, "2 GB")
 
 
-_LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
+def _includes_that_double():
+    """Files of which each includes the next twice."""
+    files = {"k.s": '.include "1.s"\n' * 2, "40.s": "s_nop 0\n"}
+    for level in range(1, 40):
+        files[f"{level}.s"] = f'.include "{level + 1}.s"\n' * 2
+    return files
+
+
+_DOUBLING_ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
 CASES = {
     "macro depth": _source(".macro m\nm\n.endm\nm\n", "limit of 256"),
     "include depth": _source('.include "k.s"\n', "limit of 64"),
@@ -90,11 +118,7 @@ CASES = {
     ),
     "stray characters": _source(_behind_conditions(_loops("s_nop\u00a00")), "5,000 errors"),
     "plain statements": _source(lambda: "s_nop 0\n" * 1_100_000, "1,000,000 statements"),
-    "includes that double": (
-        lambda: {f"{n or 'k'}.s": f'.include "{n + 1}.s"\n' * 2 for n in range(40)} | {"40.s": "s_nop 0\n"},
-        BUILD,
-        RUNAWAY,
-    ),
+    "includes that double": Case(_includes_that_double, BUILD, RUNAWAY),
     "an argument that doubles": _source(".macro m a\nm \\a\\a\n.endm\nm x\n", "limit of 65,536 bytes"),
     "an argument used often": _source(".macro m a\n" + "\\a " * 100_000 + f"\n.endm\nm {'x' * 60_000}\n", "256 MB"),
     "bytes": _source(f'.rept 900000\n.ascii "{"x" * 5000}"\n.endr\n', "256 MB"),
@@ -111,14 +135,14 @@ CASES = {
         "x0 = b - a\n" + "".join(f"x{n + 1} = x{n} + x{n}\n" for n in range(60)) + "a:\n.long x60\nb:\n", "limit of"
     ),
     "YAML size": _source(lambda: _metadata("amdhsa.printf:\n" + f"  - {'x' * 96}\n" * 90_000), "8 MB"),
-    "YAML aliases": _source(_metadata(_LAUGHS), "aliases"),
+    "YAML aliases": _source(_metadata(_DOUBLING_ALIASES), "aliases"),
     "YAML depth": _source(_metadata("a: " + "[" * 100_000), "32 deep", LINT),
-    "the C preprocessor": (
+    "the C preprocessor": Case(
         lambda: {"k.S": "#define m0 s_nop\n" + "".join(f"#define m{n + 1} m{n} m{n}\n" for n in range(40)) + "m40\n"},
         ("lint", "k.S", "--target", "gfx906"),
         "limit of",
     ),
-    "a bundle": (lambda: {"k.hipfb": _compressed(1 << 40)}, ("inspect", "k.hipfb"), "1,024 MB"),
+    "a bundle": Case(lambda: {"k.hipfb": _compressed(1 << 40)}, ("inspect", "k.hipfb"), "1,024 MB"),
     "an array": _arrays("zeros:f32:1000000x1000000", "zeros:f32:1"),
     "arrays together": _arrays("rand:f32:500000000", "rand:f32:500000000"),
 }
