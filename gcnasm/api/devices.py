@@ -13,7 +13,7 @@ from gcnasm.runtime.hip import HipDevice
 from gcnasm.runtime.hip_calls import Unavailable, may_be_installed
 
 _LOG = logging.getLogger("gcnasm")
-_DEVICE_NAME = re.compile(r"(?P<kind>auto|emu|hip)(?:(?<=hip):(?P<index>[0-9]{1,6}))?")
+_DEVICE_NAME = re.compile(r"auto|emu|(?P<hip>hip)(?::(?P<index>[0-9]{1,6}))?")
 
 
 def open_device(
@@ -35,12 +35,12 @@ def open_device(
         raise UsageError(f"unknown device {name!r}: it can be auto, emu, hip or hip:N")
     has_emulator_options = compute_units is not None or threads is not None or check
 
-    if parsed["kind"] == "hip":
+    if parsed["hip"]:
         if has_emulator_options:
             raise UsageError("a GPU takes none of the emulator's options")
         return _open_gpu(int(parsed["index"] or 0), chosen)
 
-    if parsed["kind"] == "auto" and not has_emulator_options and _has_gpu():
+    if name == "auto" and not has_emulator_options and _has_gpu():
         gpu = GpuOrEmulator()
         if chosen is None or (gpu.target and gpu.target.runs(chosen)):
             _LOG.info("using %s", gpu)

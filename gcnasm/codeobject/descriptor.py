@@ -1,6 +1,5 @@
 """The 64-byte kernel descriptor. See "Kernel Descriptor" in LLVM's AMDGPU user guide."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -79,16 +78,12 @@ class Descriptor:
     data: bytes
     target: Target
 
-    @classmethod
-    def of(cls, fields: Mapping[str, int], target: Target) -> "Descriptor":
-        """The descriptor that has these values in some of FIELDS, and 0 in the rest."""
-        bits = 0
-        for name, value in fields.items():
-            bits = FIELDS[name].write(bits, value)
-        return cls(bits.to_bytes(SIZE, "little"), target)
-
     def __getitem__(self, name: str) -> int:
-        return FIELDS[name].read(int.from_bytes(self.data, "little"))
+        return FIELDS[name].read(self._bits)
+
+    @cached_property
+    def _bits(self) -> int:
+        return int.from_bytes(self.data, "little")
 
     @property
     def wave_size(self) -> int:

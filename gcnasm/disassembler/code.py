@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from gcnasm.analysis.pc_relative import PcOffset, Placed, offset_from_pc
+from gcnasm.analysis.pc_relative import PcOffset, Placed, offset_from_pc, reads_pc
 from gcnasm.codeobject import CodeObject, KernelInfo, kernel_code
 from gcnasm.codeobject.elf import Section
 from gcnasm.disassembler.items import WORD, Item, byte_directive, long_directive, size_in_whole_words
@@ -28,8 +28,10 @@ class CodeSections:
 
         self._symbols: dict[int, str] = {}  # for an instruction's address, the text that replaces its constant
         for address, inst in self._decoded.items():
-            if inst:
-                self._name_constants(address, inst)
+            if inst and reads_pc(inst.operation):
+                self._name_offset_from_pc(Placed(address, inst))
+            elif inst:
+                self._name_branch_target(address, inst)
         self._texts = spell({inst for inst in self._decoded.values() if inst}, code.target)
 
     def registers_of(self, kernel: KernelInfo) -> int:
@@ -96,18 +98,22 @@ class CodeSections:
             self._decoded[address] = inst
             offset += inst.size if inst else WORD
 
-    def _name_constants(self, address: int, inst: Instruction) -> None:
-        """Finds a name for a branch's target, or for the offset that is added to the result of an s_getpc_b64."""
+    def _name_branch_target(self, address: int, inst: Instruction) -> None:
         target = inst.branch_target(address)
         if target is not None and target in self._decoded:
             self._symbols[address] = self._names.label(target)
 
-        pc_offset = offset_from_pc(Placed(address, inst), self._decoded.get)
-        name = self._relative_name(pc_offset.target) if pc_offset else None
-        if pc_offset and name:
-            self._symbols[pc_offset.low] = f"{name}@lo+{_addend(pc_offset.low, pc_offset)}"
-            if pc_offset.high is not None:
-                self._symbols[pc_offset.high] = f"{name}@hi+{_addend(pc_offset.high, pc_offset)}"
+    def _name_offset_from_pc(self, getpc: Placed) -> None:
+        """Finds a name for the offset that the next instructions add to the result of an s_getpc_b64."""
+        pc_offset = offset_from_pc(getpc, self._decoded.get)
+        if pc_offset is None:
+            return
+        name = self._relative_name(pc_offset.target)
+        if name is None:
+            return
+        self._symbols[pc_offset.low] = f"{name}@lo+{_addend(pc_offset.low, pc_offset)}"
+        if pc_offset.high is not None:
+            self._symbols[pc_offset.high] = f"{name}@hi+{_addend(pc_offset.high, pc_offset)}"
 
     def _relative_name(self, target: int) -> str | None:
         """How a source writes the distance to an address, if that address can have a name."""

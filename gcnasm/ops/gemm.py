@@ -135,15 +135,26 @@ def _launch(device: Device, tile: int, a: Array, b: Array, c: Array, alpha: floa
     a_steps = _steps(a)
     b_steps = _steps(b)
     c_steps = _steps(c)
-    arguments = (
-        *(_memory_of(a), _memory_of(b), _memory_of(c)),
-        *(a_steps.batch, b_steps.batch, c_steps.batch),
-        *(m, n, k),
-        *(c_steps.row, a_steps.row, a_steps.column, b_steps.row, b_steps.column),
-        *(alpha, beta),
-    )
+    arguments = {
+        "a": _memory_of(a),
+        "b": _memory_of(b),
+        "c": _memory_of(c),
+        "a_batch": a_steps.batch,
+        "b_batch": b_steps.batch,
+        "c_batch": c_steps.batch,
+        "m": m,
+        "n": n,
+        "k": k,
+        "c_row": c_steps.row,
+        "a_row": a_steps.row,
+        "a_col": a_steps.column,
+        "b_row": b_steps.row,
+        "b_col": b_steps.column,
+        "alpha": alpha,
+        "beta": beta,
+    }
     grid = (ceil_div(n, tile), ceil_div(m, tile), batch)
-    shipped_kernel(device, "sgemm", TILE=tile)(grid, _BLOCK, arguments)
+    shipped_kernel(device, "sgemm", TILE=tile)(grid, _BLOCK, list(arguments.values()))
 
 
 def _choose_tile(batch: int, m: int, n: int, compute_units: int) -> int:
