@@ -27,12 +27,15 @@ class CodeSections:
             self._decode(section)
 
         self._symbols: dict[int, str] = {}  # for an instruction's address, the text that replaces its constant
+        distinct = {inst for inst in self._decoded.values() if inst}  # equal bytes share one object
+        branches = {inst for inst in distinct if inst.branch_target(0) is not None}
+        getpcs = {inst for inst in distinct if reads_pc(inst.operation)}
         for address, inst in self._decoded.items():
-            if inst and reads_pc(inst.operation):
-                self._name_offset_from_pc(Placed(address, inst))
-            elif inst:
+            if inst in branches:
                 self._name_branch_target(address, inst)
-        self._texts = spell({inst for inst in self._decoded.values() if inst}, code.target)
+            elif inst in getpcs:
+                self._name_offset_from_pc(Placed(address, inst))
+        self._texts = spell(distinct, code.target)
 
     def registers_of(self, kernel: KernelInfo) -> int:
         """The set of registers that the code uses from a kernel's entry to the next kernel's."""
@@ -57,9 +60,10 @@ class CodeSections:
             offset = address - section.address
             return bytes(data[offset : offset + WORD])
 
+        addresses = range(section.address, section.address + section.size)
         end_of_zeros = 0
         for address, inst in self._decoded.items():
-            if address < end_of_zeros or not section.holds(address):
+            if address < end_of_zeros or address not in addresses:
                 continue
             if address in padding:
                 yield Item(address, [])
