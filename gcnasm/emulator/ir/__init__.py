@@ -1,25 +1,20 @@
-"""Typed values that write LLVM IR as they are computed with. They know nothing of the CPU or of GCN."""
+"""What ops are, and the builder in which their definitions are written.
 
-from gcnasm.emulator.ir.function import Function, Loop, Record, Variable
-from gcnasm.emulator.ir.values import (
-    F16,
-    F32,
-    F64,
-    I8,
-    I16,
-    I32,
-    I64,
-    TYPES,
-    U8,
-    U16,
-    U32,
-    U64,
-    Bool,
-    Float,
-    Int,
-    Pointer,
-    Value,
-)
+ops.py, slots.py and float_modes.py describe ops. The rest is the builder: typed values that write LLVM IR into a
+`Function` as they are computed with.
+
+Its arithmetic is plain LLVM IR for any target, but the builder as a whole is made for a CPU:
+
+- A value's lanes are a host vector. `pack`, `all`, `any`, `shuffle` and `lane` need all of them in one value.
+- Float arithmetic rounds and flushes as the host's control register says, which the back end sets.
+- Pointers have no address space, and no access is taken to be aligned.
+- `Function.jump`, `Pointer.prefetch` and a few detours round slow AVX2 code serve only the CPU back end.
+"""
+
+from gcnasm.emulator.ir.floats import F16, F32, F64, TYPES, Float
+from gcnasm.emulator.ir.function import Function, Loop
+from gcnasm.emulator.ir.memory import Pointer, Record, Variable
+from gcnasm.emulator.ir.values import I8, I16, I32, I64, U8, U16, U32, U64, Bool, Int, Value
 
 __all__ = [
     "F16",

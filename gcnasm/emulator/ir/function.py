@@ -1,59 +1,76 @@
-"""A function under construction, as IR text: llvmlite's own builder is many times slower."""
+"""An LLVM function under construction, with its branches and loops. It is IR text: llvmlite's builder is many times slower."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, Generic
+from typing import Any
 
-import numpy as np
+from gcnasm.emulator.ir.memory import Pointer, Variable
+from gcnasm.emulator.ir.values import U32, Bool, Int, V, Value
 
-from gcnasm.emulator.ir.values import TYPES, U32, Bool, Int, Pointer, V, Value
-
-_LIKELY = {
+# What follows a conditional branch, by whether it is likely to be taken. None is for not known.
+_BRANCH_WEIGHTS = {
     True: ', !prof !{!"branch_weights", i32 2000, i32 1}',
     False: ', !prof !{!"branch_weights", i32 1, i32 2000}',
+    None: "",
 }
 
 
+def _listed(values: Sequence[Value]) -> str:
+    return ", ".join(map(str, values))
+
+
 class Function:
-    """It returns an i32. Equal pure computations are made once, and inside `hoisting` as early as they can be."""
+    """The IR of one function, which returns an i32. Its methods, and its values' operators, add to the end of it.
+
+    Equal pure computations are made once, and inside `hoisting` as early as they can be.
+    """
 
     def __init__(self, name: str, parameters: Sequence[type[Value]], convention: str = "ccc") -> None:
-        self.name, self._convention = name, convention
+        self.name = name
         self.arguments: list[Any] = [cls(self, f"%a{index}") for index, cls in enumerate(parameters)]
-        self.attributes = ""
-        self.declarations: set[str] = set()
+        self.attributes = ""  # as IR text
+        self.declarations: set[str] = set()  # of the intrinsics that it calls
         self.opaque: set[str] = set()  # see Value.is_opaque
-        self._entry: list[str] = []
+        self._convention = convention
+        self._allocations: list[str] = []  # on the stack; they come first
         self._lines: list[str] = []
-        self._before_loop: list[str] | None = None
-        self._known: dict[str, tuple[str, bool]] = {}
-        self._scope: list[str] = []
-        self._outer_scope: list[str] = []
-        self._count = 0
+        self._before_loop: list[str] | None = None  # inside `hoisting`, the lines that come before it
+        self._known: dict[str, tuple[str, bool]] = {}  # by a pure instruction's text: its name, and whether it varies
+        self._scope: list[str] = []  # the keys of `_known` that the present scope has added
+        self._outer_scope: list[str] = []  # the same for the scope around `hoisting`
+        self._names_used = 0
 
     def text(self) -> str:
-        parameters = ", ".join(map(str, self.arguments))
-        header = f"define {self._convention} i32 @{self.name}({parameters}) {self.attributes} #0 {{"
-        return "\n".join([header, *self._entry, *self._lines, "unreachable", "}"])
+        """Its definition. The module must have its `declarations`, and attribute group 0."""
+        header = f"define {self._convention} i32 @{self.name}({_listed(self.arguments)}) {self.attributes} #0 {{"
+        return "\n".join([header, *self._allocations, *self._lines, "unreachable", "}"])
 
     def size(self) -> int:
+        """How many lines it has so far."""
         return len(self._lines)
 
+    # Instructions and values
+
     def emit(self, line: str) -> None:
+        """Adds a line of IR that gives no value."""
         self._lines.append(line)
 
     def _fresh(self) -> str:
-        self._count += 1
-        return f"%t{self._count}"
+        """A new name, for a value or a label."""
+        self._names_used += 1
+        return f"%t{self._names_used}"
 
     def effect(self, cls: type[V], lanes: int, text: str) -> V:
+        """Adds an instruction that must be done where it stands, and gives its result."""
         name = self._fresh()
         self._lines.append(f"{name} = {text}")
         return cls(self, name, lanes, self._before_loop is not None)
 
     def pure(self, cls: type[V], lanes: int, text: str, *operands: Value) -> V:
+        """The result of an instruction that depends only on its operands. It is added unless it is known already."""
         if text not in self._known:
-            name, varies = self._fresh(), any(operand.varies for operand in operands)
+            name = self._fresh()
+            varies = any(operand.varies for operand in operands)
             if self._before_loop is not None and not varies:
                 self._before_loop.append(f"{name} = {text}")
                 self._outer_scope.append(text)
@@ -65,18 +82,49 @@ class Function:
         return cls(self, name, lanes, varies)
 
     def constant(self, cls: type[V], number: float, lanes: int = 0) -> V:
+        """A scalar constant, or a vector with it in every lane."""
         return cls(self, cls.literal(number)).splat(lanes)
 
     def constants(self, cls: type[V], numbers: Sequence[float]) -> V:
-        return cls(self, f"<{', '.join(f'{cls.llvm} {cls.literal(number)}' for number in numbers)}>", len(numbers))
+        """A constant vector with a lane for each number."""
+        elements = ", ".join(f"{cls.llvm} {cls.literal(number)}" for number in numbers)
+        return cls(self, f"<{elements}>", len(numbers))
 
     def vector(self, scalars: Sequence[V]) -> V:
-        result = type(scalars[0])(self, "poison", len(scalars))
+        """A vector with a lane for each scalar."""
+        cls = type(scalars[0])
+        lanes = len(scalars)
+        result = cls(self, "poison", lanes)
         for index, scalar in enumerate(scalars):
-            result = self.pure(
-                type(result), len(scalars), f"insertelement {result}, {scalar}, i32 {index}", result, scalar
-            )
+            result = self.pure(cls, lanes, f"insertelement {result}, {scalar}, i32 {index}", result, scalar)
         return result.derived_from(*scalars)
+
+    def intrinsic(self, cls: type[V], lanes: int, name: str, arguments: Sequence[Value], flag: str = "") -> V:
+        """Declares and calls a pure LLVM intrinsic. `flag` is a last, constant argument, such as "i1 false"."""
+        types = [value.type_of(value.lanes) for value in arguments]
+        listed = _listed(arguments)
+        if flag:
+            flag_type, _ = flag.split()
+            types.append(flag_type)
+            listed += f", {flag}"
+        self.declarations.add(f"declare {cls.type_of(lanes)} @{name}({', '.join(types)})")
+        return self.pure(cls, lanes, f"call {cls.type_of(lanes)} @{name}({listed})", *arguments)
+
+    # Memory
+
+    def stack(self, size: int) -> Pointer:
+        """So many bytes on the stack, aligned to a cache line."""
+        name = self._fresh()
+        self._allocations.append(f"{name} = alloca [{size} x i8], align 64")
+        return Pointer(self, name)
+
+    def variable(self, first: V) -> Variable[V]:
+        """A new variable, which is given its first value here."""
+        name = self._fresh()
+        self._allocations.append(f"{name} = alloca {first.type_of(first.lanes)}")
+        variable = Variable(Pointer(self, name), first)
+        variable.set(first)
+        return variable
 
     def forget_memory(self) -> None:
         """Keeps LLVM from knowing that a later load gives what an earlier store wrote. It makes no machine code."""
@@ -85,45 +133,38 @@ class Function:
     def keep_in_memory(self, *tables: Pointer) -> None:
         """Keeps LLVM from holding what was stored in these in registers, of which there are too few."""
         constraints = ",".join(["r"] * len(tables))
-        self.emit(f'call void asm sideeffect "", "{constraints},~{{memory}}"({", ".join(map(str, tables))})')
+        self.emit(f'call void asm sideeffect "", "{constraints},~{{memory}}"({_listed(tables)})')
 
-    def intrinsic(self, cls: type[V], lanes: int, name: str, arguments: Sequence[Value], flag: str = "") -> V:
-        types = [value.type_of(value.lanes) for value in arguments] + flag.split()[:1]
-        self.declarations.add(f"declare {cls.type_of(lanes)} @{name}({', '.join(types)})")
-        listed = ", ".join([*map(str, arguments), *filter(None, [flag])])
-        return self.pure(cls, lanes, f"call {cls.type_of(lanes)} @{name}({listed})", *arguments)
+    # Calls and returns
 
     def call(self, target: Pointer, *arguments: Value, convention: str = "ccc") -> U32:
-        return self.effect(U32, 0, f"call {convention} i32 {target.ref}({', '.join(map(str, arguments))})")
+        """Calls another function, and gives what it returns."""
+        return self.effect(U32, 0, f"call {convention} i32 {target.ref}({_listed(arguments)})")
 
     def jump(self, target: Pointer, *arguments: Value) -> None:
         """Leaves for another function with the same parameters, without growing the stack."""
-        listed = ", ".join(map(str, arguments))
-        self.leave(self.effect(U32, 0, f"musttail call {self._convention} i32 {target.ref}({listed})"))
+        self.leave(self.effect(U32, 0, f"musttail call {self._convention} i32 {target.ref}({_listed(arguments)})"))
 
     def leave(self, status: int | Value = 0) -> None:
-        self.emit(f"ret {status if isinstance(status, Value) else f'i32 {int(status)}'}")
+        """Returns. What is added after it, up to the end of the branch, is never reached."""
+        returned = status if isinstance(status, Value) else f"i32 {int(status)}"
+        self.emit(f"ret {returned}")
         self._label(self._fresh())
 
-    def stack(self, size: int) -> Pointer:
-        name = self._fresh()
-        self._entry.append(f"{name} = alloca [{size} x i8], align 64")
-        return Pointer(self, name)
-
-    def variable(self, first: V) -> "Variable[V]":
-        name = self._fresh()
-        self._entry.append(f"{name} = alloca {first.type_of(first.lanes)}")
-        variable = Variable(Pointer(self, name), first)
-        variable.set(first)
-        return variable
+    # Branches
 
     def _label(self, name: str) -> None:
-        self.emit(f"{name[1:]}:")
+        """Begins a basic block."""
+        self.emit(f"{name.removeprefix('%')}:")
+
+    def _branch(self, condition: Bool, if_true: str, if_false: str, likely: bool | None = None) -> None:
+        self.emit(f"br {condition}, label {if_true}, label {if_false}{_BRANCH_WEIGHTS[likely]}")
 
     @contextmanager
     def scope(self) -> Iterator[None]:
-        """What is computed inside is not used again outside."""
-        outer, self._scope = self._scope, []
+        """A part of the function whose pure results are not used again outside it."""
+        outer = self._scope
+        self._scope = []
         yield
         for text in self._scope:
             del self._known[text]
@@ -131,8 +172,10 @@ class Function:
 
     @contextmanager
     def when(self, condition: Bool, likely: bool | None = None) -> Iterator[None]:
-        inside, after = self._fresh(), self._fresh()
-        self.emit(f"br {condition}, label {inside}, label {after}{'' if likely is None else _LIKELY[likely]}")
+        """An `if` on a scalar condition, with no `else`."""
+        inside = self._fresh()
+        after = self._fresh()
+        self._branch(condition, inside, after, likely)
         self._label(inside)
         with self.scope():
             yield
@@ -140,13 +183,15 @@ class Function:
         self._label(after)
 
     def either(self, condition: Bool, likely: bool | None = None) -> Iterator[bool]:
-        """`for taken in fn.either(c)` runs its body once for each side of the branch."""
-        yes, no, after = self._fresh(), self._fresh(), self._fresh()
-        self.emit(f"br {condition}, label {yes}, label {no}{'' if likely is None else _LIKELY[likely]}")
-        for label in (yes, no):
+        """An `if` with an `else`. The body of `for taken in fn.either(c)` writes the true side, and then the false one."""
+        if_true = self._fresh()
+        if_false = self._fresh()
+        after = self._fresh()
+        self._branch(condition, if_true, if_false, likely)
+        for label in (if_true, if_false):
             self._label(label)
             with self.scope():
-                yield label == yes
+                yield label == if_true
             self.emit(f"br label {after}")
         self._label(after)
 
@@ -163,8 +208,11 @@ class Function:
                     result.set(value)
         return [result.get() for result in results]
 
+    # Loops
+
     @contextmanager
     def forever(self) -> Iterator["Loop"]:
+        """A loop that repeats until its body leaves it, through the `Loop`."""
         loop = Loop(self, self._fresh(), self._fresh())
         self.emit(f"br label {loop.top}")
         self._label(loop.top)
@@ -175,7 +223,7 @@ class Function:
 
     @contextmanager
     def count(self, end: int | Int, step: int | Int = 1) -> Iterator[U32]:
-        """Loops from 0 while below `end`, which if it is constant must be a multiple of the step."""
+        """A loop that counts from 0 while below `end`. A constant end must be a positive multiple of the step."""
         if isinstance(end, int) and end == step:
             yield self.constant(U32, 0)
             return
@@ -191,89 +239,67 @@ class Function:
 
     @contextmanager
     def each_bit(self, bits: Int) -> Iterator[U32]:
-        """Loops over the positions of the ones, from the lowest."""
-        left = self.variable(bits)
+        """A loop over the positions of the bits that are set, from the lowest."""
+        remaining = self.variable(bits)
         with self.forever() as loop:
-            now = left.get()
-            loop.exit_if(now == 0)
-            left.set(now & now - 1)
-            yield now.trailing_zeros().to(U32)
+            current = remaining.get()
+            loop.exit_if(current == 0)
+            remaining.set(current & (current - 1))
+            yield current.trailing_zeros().to(U32)
 
     @contextmanager
     def hoisting(self) -> Iterator[None]:
-        """What does not vary inside goes before it."""
+        """Goes around a loop. A pure instruction inside is put before it, unless it depends on an effect inside."""
         before = self._lines
         inside: list[str] = []
-        self._before_loop, self._lines, self._outer_scope = before, inside, self._scope
+        self._before_loop = before
+        self._lines = inside
+        self._outer_scope = self._scope
         yield
-        before += inside
-        self._before_loop, self._lines = None, before
+        self._before_loop = None
+        before.extend(inside)
+        self._lines = before
 
     @contextmanager
     def hoisted(self) -> Iterator[None]:
-        """Inside `hoisting`, puts everything before it, effects included."""
-        saved = self._lines, self._before_loop, self._scope
-        if self._before_loop is not None:
-            self._lines, self._before_loop, self._scope = self._before_loop, None, self._outer_scope
+        """Inside `hoisting`, puts everything before the loop, effects included."""
+        before_loop = self._before_loop
+        if before_loop is None:
+            yield
+            return
+        lines = self._lines
+        scope = self._scope
+        self._before_loop = None
+        self._lines = before_loop
+        self._scope = self._outer_scope
         yield
-        self._lines, self._before_loop, self._scope = saved
+        self._before_loop = before_loop
+        self._lines = lines
+        self._scope = scope
 
 
 class Loop:
+    """The ways out of a loop that `Function.forever` is writing. `top` and `after` are labels."""
+
     def __init__(self, fn: Function, top: str, after: str) -> None:
-        self._fn, self.top, self.after = fn, top, after
+        self._fn = fn
+        self.top = top
+        self.after = after
 
     def exit_if(self, condition: Bool) -> None:
+        """Leaves the loop if a condition holds."""
         rest = self._fn._fresh()
-        self._fn.emit(f"br {condition}, label {self.after}, label {rest}")
+        self._fn._branch(condition, self.after, rest)
         self._fn._label(rest)
 
     def exit_unless(self, expected: Bool) -> None:
+        """Leaves the loop if a condition fails, which is taken to be rare."""
         rest = self._fn._fresh()
-        self._fn.emit(f"br {expected}, label {rest}, label {self.after}{_LIKELY[True]}")
+        self._fn._branch(expected, rest, self.after, likely=True)
         self._fn._label(rest)
 
     def end_with(self, repeats: Bool) -> None:
         """The loop's last step: another round, or out."""
-        self._fn.emit(f"br {repeats}, label {self.top}, label {self.after}")
+        self._fn._branch(repeats, self.top, self.after)
         self._fn._label(self._fn._fresh())
         self._fn.emit("unreachable")
-
-
-class Variable(Generic[V]):
-    """A value that changes across branches or rounds of a loop."""
-
-    def __init__(self, place: Pointer, model: V) -> None:
-        self._place, self._model = place, model
-
-    def get(self) -> V:
-        return self._place.load(type(self._model), self._model.lanes)
-
-    def set(self, value: Any) -> None:
-        self._place.store(self._model.unify(value)[1])
-
-
-class Record:
-    """A structure in memory, laid out by a NumPy dtype so that Python sees the same fields."""
-
-    def __init__(self, base: Pointer, layout: np.dtype[np.void]) -> None:
-        self.base, self._layout = base, layout
-
-    def place(self, name: str) -> Pointer:
-        assert self._layout.fields
-        return self.base + self._layout.fields[name][1]
-
-    def _type(self, name: str) -> Any:
-        element = self._layout[name].base
-        return Pointer if element.metadata else TYPES[f"{element.kind}{8 * element.itemsize}"]
-
-    def __getitem__(self, name: str) -> Any:
-        return self.place(name).load(self._type(name))
-
-    def fixed(self, name: str) -> Any:
-        """A field that does not change while the function runs."""
-        return self.place(name).load(self._type(name), fixed=True)
-
-    def __setitem__(self, name: str, value: Any) -> None:
-        cls = self._type(name)
-        self.place(name).store(value.to(cls) if isinstance(value, Value) else self.base.fn.constant(cls, value))

@@ -1,5 +1,7 @@
 """Matrix instructions: their broadcasts and negations, and then the multiplication. See CDNA3 manual 7."""
 
+from functools import cache
+
 from gcnasm.emulator.ir import float_modes
 from gcnasm.emulator.lowering.builder import NOT_DEFINED, OpBuilder, Unsupported
 from gcnasm.emulator.lowering.operands import read_register, write_indexed
@@ -9,48 +11,57 @@ from gcnasm.isa import MatrixShape, Trait
 from gcnasm.isa import registers as reg
 from gcnasm.isa.hardware_registers import ModeBit
 
-# The lane of B that each lane takes, for each value of blgp. See CDNA3 manual 7.1.5.2.
-_LANE_GROUPS = (
-    lambda lane: lane,
-    lambda lane: lane % 32,
-    lambda lane: lane % 32 + 32,
-    lambda lane: (lane + 16) % 64,
-    lambda lane: lane % 16,
-    lambda lane: lane % 16 + 16,
-    lambda lane: lane % 16 + 32,
-    lambda lane: lane % 16 + 48,
+# For each value of blgp, the quarter of B's lanes that each quarter takes. See CDNA3 manual 7.1.5.2.
+_QUARTERS_TAKEN = (
+    (0, 1, 2, 3),
+    (0, 1, 0, 1),
+    (2, 3, 2, 3),
+    (1, 2, 3, 0),
+    (0, 0, 0, 0),
+    (1, 1, 1, 1),
+    (2, 2, 2, 2),
+    (3, 3, 3, 3),
 )
+_QUARTER_LANES = MFMA_LANES // 4
 # What the bits of blgp mean for f64. See CDNA3 manual 7.1.5.3.
 _NEGATES_A = 1
 _NEGATES_B = 2
 _NEGATES_C = 4
+_SIGN_BIT = 1 << 31
+_CONSTANT_DWORDS = 2  # as many as the widest constant has
 
 
 def lower(ops: OpBuilder) -> None:
+    """D = A B + C, after the ops that prepare A, B and C as the modifiers say."""
     inst = ops.inst
     d, a, b, c, *_ = inst.operands
     shape = _supported_shape(ops)
     a_slot = read_register(ops, a)
     b_slot = read_register(ops, b)
     adds_constant = c.code < reg.V0 and not shape.is_sparse
-    c_dwords = 2 if adds_constant else c.dwords
+    c_dwords = _CONSTANT_DWORDS if adds_constant else c.dwords
     c_slot = _filled(ops, ops.scalar(c)) if c.code < reg.V0 else read_register(ops, c)
     first_index_bit = 0
 
     if shape.a == "f32":
-        a_slot, b_slot = (_single_input(ops, slot, bool(d.mask & (a.mask | b.mask))) for slot in (a_slot, b_slot))
-    if shape.is_sparse:  # abid picks a set of indices. See CDNA3 manual 7.4
-        first_index_bit = 0 if inst.field("cbsz") & 3 else inst.field("abid") * matrix.inputs_per_lane(shape) % 32
+        overwrites_inputs = bool(d.mask & (a.mask | b.mask))
+        a_slot = _single_input(ops, a_slot, overwrites_inputs)
+        b_slot = _single_input(ops, b_slot, overwrites_inputs)
+    if shape.is_sparse:
+        first_index_bit = _first_index_bit(shape, inst.field("cbsz"), inst.field("abid"))
     elif shape.a == "f64":
         negations = inst.field("blgp")
         if negations and "neg" not in inst.form.modifiers:
             raise Unsupported("blgp has no meaning for f64 on this target")
-        a_slot = _negated(ops, a_slot, a.dwords) if negations & _NEGATES_A else a_slot
-        b_slot = _negated(ops, b_slot, b.dwords) if negations & _NEGATES_B else b_slot
-        c_slot = _negated(ops, c_slot, c_dwords) if negations & _NEGATES_C else c_slot
+        if negations & _NEGATES_A:
+            a_slot = _negated(ops, a_slot, a.dwords)
+        if negations & _NEGATES_B:
+            b_slot = _negated(ops, b_slot, b.dwords)
+        if negations & _NEGATES_C:
+            c_slot = _negated(ops, c_slot, c_dwords)
     else:
         a_slot = _rearranged(ops, a_slot, a.dwords, _block_broadcast(shape, inst.field("cbsz"), inst.field("abid")))
-        b_slot = _rearranged(ops, b_slot, b.dwords, tuple(map(_LANE_GROUPS[inst.field("blgp")], range(MFMA_LANES))))
+        b_slot = _rearranged(ops, b_slot, b.dwords, _lane_group_pattern(inst.field("blgp")))
 
     multiply = matrix.multiply_matrices(shape, _arithmetic(ops, shape), adds_constant)
     d_slot = read_register(ops, d)
@@ -60,6 +71,7 @@ def lower(ops: OpBuilder) -> None:
 
 
 def _supported_shape(ops: OpBuilder) -> MatrixShape:
+    """The instruction's shape. Raises Unsupported if the emulator lacks its number formats or its sparse layout."""
     shape = ops.operation.matrix
     assert shape
     has_other_formats = ops.features.has_ocp_byte_floats and ops.operation.has(Trait.BYTE_FLOATS)
@@ -70,7 +82,10 @@ def _supported_shape(ops: OpBuilder) -> MatrixShape:
 
 
 def _arithmetic(ops: OpBuilder, shape: MatrixShape) -> Arithmetic:
-    """It always rounds to nearest. Denormals depend on the types and the target: CDNA2 manual 7.1, CDNA3 manual 7.3."""
+    """How the target treats the numbers of a shape.
+
+    It always rounds to nearest. Denormals depend on the types and the target: see CDNA2 manual 7.1 and CDNA3 manual 7.3.
+    """
     features = ops.features
     flushes = features.matrix_flushes_16_bit_floats and shape.a in ("f16", "bf16")
     if shape.result == "i32":
@@ -86,10 +101,29 @@ def _arithmetic(ops: OpBuilder, shape: MatrixShape) -> Arithmetic:
 
 
 def _single_input(ops: OpBuilder, slot: int, is_overwritten: bool) -> int:
-    """An f32 A or B. The multiplication reads it in place, and on some targets does not flush it."""
+    """An f32 A or B, or a copy of it. The multiplication reads it in place, and on some targets does not flush it."""
     if ops.features.matrix_keeps_f32_sums and ops.survey.mode_may_have(ModeBit.ALLOWS_F32_INPUTS, 0):
         return ops.compute(lanes.flush_single(), slot)
-    return ops.compute(lanes.flip(), slot, 0) if is_overwritten else slot
+    if is_overwritten:
+        return ops.compute(lanes.flip(), slot, 0)  # with no bits to invert, that copies every lane
+    return slot
+
+
+def _first_index_bit(shape: MatrixShape, cbsz: int, abid: int) -> int:
+    """Where a sparse instruction's indices begin. Their register has several sets, and abid picks one.
+
+    If either low bit of cbsz is set, it is the first. See CDNA3 manual 7.4.
+    """
+    if cbsz & 0b11:
+        return 0
+    bits_in_a_set = matrix.inputs_per_lane(shape)  # two for each element of A, of which there are half as many
+    return (abid * bits_in_a_set) % 32
+
+
+@cache
+def _lane_group_pattern(blgp: int) -> tuple[int, ...]:
+    """The lane of B that each lane takes."""
+    return tuple(quarter * _QUARTER_LANES + lane for quarter in _QUARTERS_TAKEN[blgp] for lane in range(_QUARTER_LANES))
 
 
 def _block_broadcast(shape: MatrixShape, cbsz: int, abid: int) -> tuple[int, ...]:
@@ -97,25 +131,29 @@ def _block_broadcast(shape: MatrixShape, cbsz: int, abid: int) -> tuple[int, ...
 
     That is as the CDNA2 manual and AMD's matrix instruction calculator have it.
     """
-    group = min(1 << cbsz, shape.blocks)
-    if cbsz and abid >= group:
+    if not cbsz:
+        return tuple(range(MFMA_LANES))
+    group_blocks = min(1 << cbsz, shape.blocks)
+    if abid >= group_blocks:
         raise Unsupported(f"cbsz:{cbsz} abid:{abid} names no block of A, and the result of that is undefined")
     order = []
     for lane in range(MFMA_LANES):
-        place_in_group = lane // shape.m % shape.blocks % group
-        order.append(lane + (abid - place_in_group) * shape.m if cbsz else lane)
+        block = (lane // shape.m) % shape.blocks
+        block_in_group = block % group_blocks
+        order.append(lane + (abid - block_in_group) * shape.m)
     return tuple(order)
 
 
 def _filled(ops: OpBuilder, constant: int) -> int:
     """Two registers with a constant's dwords in every lane."""
-    result = ops.temp(2)
-    for dword in range(2):
+    result = ops.temp(_CONSTANT_DWORDS)
+    for dword in range(_CONSTANT_DWORDS):
         ops.add(lanes.fill(), result + dword, constant + dword)
     return result
 
 
 def _rearranged(ops: OpBuilder, first: int, dwords: int, order: tuple[int, ...]) -> int:
+    """Some registers, with each lane's value taken from the lane that `order` names."""
     if order == tuple(range(MFMA_LANES)):
         return first
     result = ops.temp(dwords)
@@ -125,7 +163,9 @@ def _rearranged(ops: OpBuilder, first: int, dwords: int, order: tuple[int, ...])
 
 
 def _negated(ops: OpBuilder, first: int, dwords: int) -> int:
+    """A copy of some registers that hold f64s, with the signs inverted."""
     result = ops.temp(dwords)
     for dword in range(dwords):
-        ops.add(lanes.flip(), result + dword, first + dword, (dword % 2) << 31)
+        is_upper = dword % 2 == 1
+        ops.add(lanes.flip(), result + dword, first + dword, _SIGN_BIT if is_upper else 0)
     return result

@@ -17,54 +17,52 @@ Code = Mapping[int, Instruction | None]  # by address; None where the bytes are 
 
 # s_setreg could turn these on, but is hardly ever used to. So it is watched, and the survey is changed if it does.
 WATCHED_MODE_BITS = (1 << ModeBit.GPR_INDEXING) | (1 << ModeBit.VSKIP)
+_LARGEST_LIMITED_LDS = 1 << 16  # bytes, on the targets where m0 limits LDS addresses
 
 
 @dataclass(frozen=True)
 class Survey:
     """What lowering may assume. The default is a kernel that enters no rare state."""
 
-    first_mode: int = 0
+    first_mode: int = 0  # the MODE register at the kernel's entry
     changeable_mode_bits: int = 0  # apart from the watched ones
     may_skip: bool = False  # VSKIP may be on
-    m0_may_limit_lds: bool = False
+    m0_may_limit_lds: bool = False  # so LDS addresses must be checked against it
     indexed: frozenset[int] = frozenset()  # the addresses at which GPR indexing may be on
-    is_indexed_everywhere: bool = False
+    is_indexed_everywhere: bool = False  # it may be on at any address
 
     @classmethod
     def at_entry(cls, descriptor: Descriptor, features: Features, code: Code) -> "Survey":
-        """Of the code that can be reached from a kernel's entry."""
-        sets_m0 = any(inst and (inst.writes >> reg.M0) & 1 for inst in code.values())
-        return cls(entry_state(descriptor).mode, m0_may_limit_lds=features.m0_limits_lds and not sets_m0).including(
-            code, code, features
-        )
+        """The survey of the code that can be reached from a kernel's entry."""
+        sets_m0 = any(inst and _writes_m0(inst) for inst in code.values())
+        first = cls(entry_state(descriptor).mode, m0_may_limit_lds=features.m0_limits_lds and not sets_m0)
+        return first.including(code, code, features)
 
     def including(self, new: Code, whole: Code, features: Features) -> "Survey":
-        """With some more code, which is part of `whole`."""
+        """The survey with some more code, which is part of `whole`."""
         used = {inst for inst in new.values() if inst}
         changeable = self.changeable_mode_bits
         for inst in used:
             changeable |= self._mode_bits_changed_by(inst) & ~WATCHED_MODE_BITS
-        may_limit = any((inst.writes >> reg.M0) & 1 and not _opens_lds(inst) for inst in used)
-        starts = (address for address, inst in new.items() if inst and inst.operation.name == "s_set_gpr_idx_on")
-        indexed = walk(
-            starts, whole.get, lambda address, inst: inst is not None and inst.operation.name != "s_set_gpr_idx_off"
-        )
-        leaves_indexed = any(inst and is_computed_jump(inst) for inst in indexed.values())
+        sets_vskip = any(inst.operation.name == "s_setvskip" for inst in used)
+        limits_lds = features.m0_limits_lds and any(_writes_m0(inst) and not _opens_lds(inst) for inst in used)
+        indexed = _under_gpr_indexing(new, whole)
+        jumps_while_indexed = any(inst and is_computed_jump(inst) for inst in indexed.values())
         return replace(
             self,
             changeable_mode_bits=changeable,
-            may_skip=self.may_skip or any(inst.operation.name == "s_setvskip" for inst in used),
-            m0_may_limit_lds=self.m0_may_limit_lds or (features.m0_limits_lds and may_limit),
-            indexed=self.indexed | indexed.keys() if indexed else self.indexed,
-            is_indexed_everywhere=self.is_indexed_everywhere or leaves_indexed,
+            may_skip=self.may_skip or sets_vskip,
+            m0_may_limit_lds=self.m0_may_limit_lds or limits_lds,
+            indexed=self.indexed.union(indexed) if indexed else self.indexed,
+            is_indexed_everywhere=self.is_indexed_everywhere or jumps_while_indexed,
         )
 
     def having_seen(self, mode: int) -> "Survey":
-        """After s_setreg has left this in the MODE register."""
+        """The survey after s_setreg has left this in the MODE register."""
         return replace(
             self,
-            may_skip=self.may_skip or bool((mode >> ModeBit.VSKIP) & 1),
-            is_indexed_everywhere=self.is_indexed_everywhere or bool((mode >> ModeBit.GPR_INDEXING) & 1),
+            may_skip=self.may_skip or _has_bit(mode, ModeBit.VSKIP),
+            is_indexed_everywhere=self.is_indexed_everywhere or _has_bit(mode, ModeBit.GPR_INDEXING),
         )
 
     @property
@@ -73,9 +71,11 @@ class Survey:
         return None if self.changeable_mode_bits else self.first_mode
 
     def mode_may_have(self, bit: int, value: int) -> bool:
-        return bool((self.changeable_mode_bits >> bit) & 1) or (self.first_mode >> bit) & 1 == value
+        """Whether a bit of MODE can ever have this value."""
+        return _has_bit(self.changeable_mode_bits, bit) or _has_bit(self.first_mode, bit) == bool(value)
 
     def may_index(self, address: int) -> bool:
+        """Whether GPR indexing may be on at an instruction."""
         return self.is_indexed_everywhere or address in self.indexed
 
     def unforeseen_mode_bits(self, inst: Instruction) -> int:
@@ -88,14 +88,16 @@ class Survey:
         return self._mode_bits_changed_by(inst) & WATCHED_MODE_BITS & ~foreseen
 
     def _mode_bits_changed_by(self, inst: Instruction) -> int:
-        """Those to which an s_setreg may give another value than they have at the entry."""
+        """The bits of MODE to which an instruction may give another value than they have at the entry."""
         if not inst.operation.has(Trait.SETS_HARDWARE_REGISTER):
             return 0
         register, bits = hardware_field(inst.field("simm16"))
         if register != HardwareRegister.MODE:
             return 0
         source = inst.operands[1]
-        return bits.mask if source.is_register else bits.mask & ((source.value << bits.low) ^ self.first_mode)
+        if source.is_register:
+            return bits.mask
+        return bits.mask & ((source.value << bits.low) ^ self.first_mode)
 
 
 def walk(
@@ -108,13 +110,37 @@ def walk(
     pending = list(starts)
     while pending:
         address = pending.pop()
-        if address not in found and wanted(address, inst := instruction_at(address)):
+        if address in found:
+            continue
+        inst = instruction_at(address)
+        if wanted(address, inst):
             found[address] = inst
             if inst:
                 pending += successors(inst, address)
     return found
 
 
+def _under_gpr_indexing(new: Code, whole: Code) -> Code:
+    """The code from each s_set_gpr_idx_on in `new` up to an s_set_gpr_idx_off."""
+
+    def leaves_it_on(address: int, inst: Instruction | None) -> bool:
+        return inst is not None and inst.operation.name != "s_set_gpr_idx_off"
+
+    starts = [address for address, inst in new.items() if inst and inst.operation.name == "s_set_gpr_idx_on"]
+    return walk(starts, whole.get, leaves_it_on)
+
+
+def _has_bit(bits: int, bit: int) -> bool:
+    return bool((bits >> bit) & 1)
+
+
+def _writes_m0(inst: Instruction) -> bool:
+    return _has_bit(inst.writes, reg.M0)
+
+
 def _opens_lds(inst: Instruction) -> bool:
-    """Whether it sets m0 to a constant that limits no LDS address."""
-    return inst.operation.name == "s_mov_b32" and (inst.operands[1].constant or 0) % (1 << 32) >= 1 << 16
+    """Whether an instruction that writes m0 sets it to a constant that limits no LDS address."""
+    if inst.operation.name != "s_mov_b32":
+        return False
+    constant = inst.operands[1].constant
+    return constant is not None and (constant & 0xFFFFFFFF) >= _LARGEST_LIMITED_LDS

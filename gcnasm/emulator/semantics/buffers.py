@@ -7,9 +7,15 @@ from enum import IntEnum
 
 from gcnasm.emulator.ir import U32, U64, Bool
 from gcnasm.emulator.ir.ops import LaneContext
+from gcnasm.emulator.semantics import bits, resource
 from gcnasm.emulator.semantics.registry import Number, Uniform, scalar, vector
 
-_UNCHECKED = 16  # bytes: as many as any access moves
+_WHOLE_ACCESS = 16  # bytes: as many as any access moves
+_DWORD_BYTES = 4
+_LOG2_DWORD_BYTES = 2
+# What the value 0 stands for in the resource's fields.
+_LOG2_SMALLEST_INDEX_STRIDE = 3
+_LOG2_SMALLEST_ELEMENT_SIZE = 1
 
 
 class Rule(IntEnum):
@@ -25,67 +31,77 @@ class _Resource:
     """The fields of a resource's second and fourth dwords, as they apply to one instruction."""
 
     def __init__(self, word1: U32, word3: U32, rules: U32) -> None:
-        self._word1, self._word3, self._rules = word1, word3, rules
+        self._word1 = word1
+        self._word3 = word3
+        self._rules = rules
 
     def has(self, rule: Rule) -> Bool:
         return self._rules.bit(int(rule))
 
     @property
     def add_tid(self) -> Bool:
-        return self._word3.bit(23)
+        return self._word3.bit(resource.ADD_TID.low)
 
     @property
     def _data_format(self) -> U32:
-        return self._word3.field(15, 4)
+        return bits.read(self._word3, resource.DATA_FORMAT)
 
     @property
     def is_plain(self) -> Bool:
         """Whether it is bound, and an address in it is just an offset."""
-        return (self._word1 & 0xBFFF0000 == 0) & ~self.add_tid & (self._data_format != 0)
+        is_linear = (self._word1 & (resource.STRIDE.mask | resource.SWIZZLE_ENABLE.mask)) == 0
+        return is_linear & ~self.add_tid & (self._data_format != 0)
 
     @property
     def is_unbound(self) -> Bool:
-        """No access is made. See Vega manual 8.1.4. Typed accesses look at their format for themselves."""
+        """Whether no access is made at all. See Vega manual 8.1.4. Typed accesses look at their format for themselves."""
         return (self._data_format == 0) & ~self.add_tid & ~self.has(Rule.TYPED)
 
     @property
     def swizzles(self) -> Bool:
-        return self._word1.bit(31) & (self.add_tid | ~self.has(Rule.SWIZZLE_NEEDS_ADD_TID))
+        is_enabled = self._word1.bit(resource.SWIZZLE_ENABLE.low)
+        return is_enabled & (self.add_tid | ~self.has(Rule.SWIZZLE_NEEDS_ADD_TID))
 
     @property
     def adds_lane(self) -> Bool:
+        """Whether the lane's number is added to its index."""
         is_dropped = self.has(Rule.SWIZZLE_NEEDS_ADD_TID) & self.has(Rule.INDEXED) & ~self.swizzles
         return self.add_tid & ~is_dropped
 
     @property
     def stride(self) -> U32:
-        """Where the lane is added, the data format of an untyped access is four more bits of it."""
-        more = (self.adds_lane & ~self.has(Rule.TYPED)).select(self._data_format, 0)
-        return self._word1.field(16, 14) | (more << 14)
+        """The bytes of a record. Where the lane is added, the data format of an untyped access is four more bits of it."""
+        upper_bits = (self.adds_lane & ~self.has(Rule.TYPED)).select(self._data_format, 0)
+        return bits.read(self._word1, resource.STRIDE) | (upper_bits << resource.STRIDE.width)
 
     @property
-    def index_bits(self) -> U32:
-        """log2 of how many records are swizzled together."""
-        return self._word3.field(21, 2) + 3
+    def log2_index_stride(self) -> U32:
+        """The index stride is how many records are swizzled together."""
+        return bits.read(self._word3, resource.INDEX_STRIDE) + _LOG2_SMALLEST_INDEX_STRIDE
 
     @property
-    def element_bits(self) -> U32:
-        """log2 of how many bytes of a swizzled record stay together."""
-        return self.has(Rule.HAS_ELEMENT_SIZE).select(self._word3.field(19, 2) + 1, 2)
+    def log2_element_size(self) -> U32:
+        """The element size is how many bytes of a swizzled record stay together."""
+        stated = bits.read(self._word3, resource.ELEMENT_SIZE) + _LOG2_SMALLEST_ELEMENT_SIZE
+        return self.has(Rule.HAS_ELEMENT_SIZE).select(stated, _LOG2_DWORD_BYTES)
 
     def offset_of(self, record: U32, offset: U32) -> U32:
-        group, place = record >> self.index_bits, record & ((1 << self.index_bits) - 1)
-        in_element = offset & ((1 << self.element_bits) - 1)
-        swizzled = ((group * self.stride + offset - in_element) << self.index_bits) + (place << self.element_bits)
-        return self.swizzles.select(swizzled + in_element, record * self.stride + offset)
+        """How far a byte of a record is from the start of the buffer."""
+        group = record >> self.log2_index_stride
+        record_in_group = record & ((1 << self.log2_index_stride) - 1)
+        byte_in_element = offset & ((1 << self.log2_element_size) - 1)
+        row = (group * self.stride + offset - byte_in_element) << self.log2_index_stride
+        element = row + (record_in_group << self.log2_element_size)
+        return self.swizzles.select(element + byte_in_element, record * self.stride + offset)
 
 
 @scalar("buffer_base")
 def buffer_base(words: U64, word3: U32, offset: U32, rules: Number) -> tuple[U64, U32]:
     """The address to which lanes' offsets are added, and the distance from one dword of an access to the next."""
-    resource = _Resource((words >> 32).to(U32), word3, rules)
-    spreads_dwords = resource.swizzles & (resource.element_bits <= 2)
-    return words.low(48) + offset.to(U64), spreads_dwords.select(4 << resource.index_bits, 4)
+    buffer = _Resource((words >> 32).to(U32), word3, rules)
+    spreads_dwords = buffer.swizzles & (buffer.log2_element_size <= _LOG2_DWORD_BYTES)
+    base = words.low(resource.BASE_ADDRESS_BITS) + offset.to(U64)
+    return base, spreads_dwords.select(_DWORD_BYTES << buffer.log2_index_stride, _DWORD_BYTES)
 
 
 @vector("buffer_offset")
@@ -100,24 +116,28 @@ def buffer_offset(
     scalar_offset: Uniform,
     rules: Number,
 ) -> tuple[U32, U32]:
-    """Each lane's offset, and how many bytes from there pass the range check.
+    """Each lane's offset, and how many bytes from there are in range.
 
     The scalar offset counts against num_records. The gfx9 manuals leave it out, but it was measured so on gfx950 (see
     gfx9_buffer_elems_in_range in rocjitsu), and MIOpen's gfx9 kernels depend on it.
     """
-    resource = _Resource(word1, word3, rules)
+    buffer = _Resource(word1, word3, rules)
     offset = vector_offset + constant
     limit = records.call("usub.sat", scalar_offset)
 
     def in_general() -> tuple[U32, U32]:
-        is_indexed, is_gfx8 = resource.has(Rule.INDEXED), resource.has(Rule.HAS_ELEMENT_SIZE)
-        record = index + resource.adds_lane.select(context.lane_ids(), 0)
-        counts_records = (resource.stride != 0) & is_gfx8.select(resource.swizzles, is_indexed)
-        by_records = (index < records).select(offset.like(_UNCHECKED), 0)
-        by_bytes = limit.call("usub.sat", index * resource.stride + offset)
-        room = counts_records.select(by_records, by_bytes)
-        room = (resource.add_tid & ~is_indexed).select(room.like(_UNCHECKED), room)  # scratch
-        return resource.offset_of(record, offset), resource.is_unbound.select(room.like(0), room)
+        is_indexed = buffer.has(Rule.INDEXED)
+        has_element_size = buffer.has(Rule.HAS_ELEMENT_SIZE)
+        record = index + buffer.adds_lane.select(context.lane_ids(), 0)
+        counts_records = (buffer.stride != 0) & has_element_size.select(buffer.swizzles, is_indexed)
+        by_records = (index < records).select(offset.like(_WHOLE_ACCESS), 0)
+        by_bytes = limit.call("usub.sat", index * buffer.stride + offset)
+        in_range = counts_records.select(by_records, by_bytes)
+        is_scratch = buffer.add_tid & ~is_indexed  # which has no range check
+        in_range = is_scratch.select(in_range.like(_WHOLE_ACCESS), in_range)
+        return buffer.offset_of(record, offset), buffer.is_unbound.select(in_range.like(0), in_range)
 
-    place, room = context.unless(~resource.is_plain, (offset, limit.call("usub.sat", offset)), in_general)
-    return place, room
+    is_rare = ~buffer.is_plain
+    if_plain = (offset, limit.call("usub.sat", offset))
+    lane_offset, bytes_in_range = context.unless(is_rare, if_plain, in_general)
+    return lane_offset, bytes_in_range

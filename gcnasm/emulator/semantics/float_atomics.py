@@ -7,34 +7,51 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from gcnasm.emulator.ir import F16, F32, F64, U32, Bool, Float, Int
+from gcnasm.emulator.ir.float_modes import DOUBLE, SINGLE, FloatMode
 from gcnasm.emulator.semantics import bits
-from gcnasm.emulator.semantics.floating import extreme, is_signalling
-from gcnasm.isa.hardware_registers import ModeBit
+from gcnasm.emulator.semantics.floating import is_signalling, maxnum, minnum
+
+# A bf16 is the upper half of an f32.
+_BF16_QUIET = 0x40
+_JUST_UNDER_HALF_A_BF16_STEP = 0x7FFF
 
 
-def _to_bfloat(a: Float) -> Int:
+def _from_bf16(raw: Int) -> Float:
+    return F32.from_bits(raw << 16)
+
+
+def _to_bf16(a: Float) -> Int:
+    """The bits of the nearest bf16. A tie goes to the even one, and a NaN stays a NaN."""
     raw = a.bits()
-    return a.is_nan().select((raw >> 16) | 0x40, (raw + 0x7FFF + raw.field(16, 1)) >> 16)
+    is_odd = raw.field(16, 1)
+    nearest = (raw + _JUST_UNDER_HALF_A_BF16_STEP + is_odd) >> 16
+    return a.is_nan().select((raw >> 16) | _BF16_QUIET, nearest)
+
+
+def _bits(a: Float) -> Int:
+    return a.bits()
 
 
 class _Kind(NamedTuple):
-    """A type in memory: how one number is read and written, and the bit of MODE that allows its denormal inputs."""
+    """A type of float in memory."""
 
     read: Callable[[Int], Float]
     write: Callable[[Float], Int]
-    allowing_bit: int
+    in_lds: FloatMode  # which bits of MODE allow its denormals there
     is_pair: bool = False
 
 
 KINDS = {
-    "f32": _Kind(F32.from_bits, lambda a: a.bits(), ModeBit.ALLOWS_F32_INPUTS),
-    "f64": _Kind(F64.from_bits, lambda a: a.bits(), ModeBit.ALLOWS_F16_INPUTS),
-    "2f16": _Kind(F16.from_bits, lambda a: a.bits(), ModeBit.ALLOWS_F16_INPUTS, is_pair=True),
-    "2bf16": _Kind(lambda raw: F32.from_bits(raw << 16), _to_bfloat, ModeBit.ALLOWS_F16_INPUTS, is_pair=True),
+    "f32": _Kind(F32.from_bits, _bits, SINGLE),
+    "f64": _Kind(F64.from_bits, _bits, DOUBLE),
+    "2f16": _Kind(F16.from_bits, _bits, DOUBLE, is_pair=True),
+    "2bf16": _Kind(_from_bf16, _to_bf16, DOUBLE, is_pair=True),
 }
 
 
 class _Flushing(NamedTuple):
+    """Whether an update flushes denormal inputs, and denormal results."""
+
     inputs: Bool
     results: Bool
 
@@ -42,45 +59,57 @@ class _Flushing(NamedTuple):
         return self.inputs.select(a.flushed(), a)
 
 
+_Update = Callable[[Float, Float, Float, _Flushing], Float]  # from the old value and the two data operands
+
+
 def _add(old: Float, a: Float, unused: Float, flushing: _Flushing) -> Float:
     total = flushing.input(old) + flushing.input(a)
     return flushing.results.select(total.flushed(), total)
 
 
-def _min_or_max(*, larger: bool) -> Callable[[Float, Float, Float, _Flushing], Float]:
-    def pick(old: Float, a: Float, unused: Float, flushing: _Flushing) -> Float:
-        """Only the comparison flushes. The result is one of the two as it was, or a signalling NaN made quiet."""
+def _min_or_max(pick: Callable[[Float, Float], Float]) -> _Update:
+    def choose(old: Float, a: Float, unused: Float, flushing: _Flushing) -> Float:
+        """One of the two as it was, or a signalling NaN made quiet. Only the comparison flushes."""
         compared = flushing.input(old)
-        keeps_old = extreme(compared, flushing.input(a), larger=larger).bits() == compared.bits()
+        keeps_old = pick(compared, flushing.input(a)).bits() == compared.bits()
         chosen = keeps_old.select(old, a)
-        return is_signalling(old).select(old + old, is_signalling(a).select(a + a, chosen))
+        chosen = is_signalling(a).select(a + a, chosen)
+        return is_signalling(old).select(old + old, chosen)
 
-    return pick
+    return choose
 
 
 def _compare_and_store(old: Float, expected: Float, new: Float, flushing: _Flushing) -> Float:
-    return flushing.input((flushing.input(old) == flushing.input(expected)).select(new, old))
+    matches = flushing.input(old) == flushing.input(expected)
+    return flushing.input(matches.select(new, old))
 
 
-OPERATIONS = {
+OPERATIONS: dict[str, _Update] = {
     "add": _add,
-    "min": _min_or_max(larger=False),
-    "max": _min_or_max(larger=True),
+    "min": _min_or_max(minnum),
+    "max": _min_or_max(maxnum),
     "cmpst": _compare_and_store,
 }
+
+
+def _flushing(name: str, kind: str, mode: U32, in_lds: Bool) -> _Flushing:
+    if name == "add" and kind == "f64":
+        return _Flushing(in_lds.like(False), in_lds.like(False))
+    fields = KINDS[kind].in_lds
+    flushes_in_global = in_lds.like(kind == "f32")
+    return _Flushing(
+        inputs=in_lds.select(~mode.bit(fields.inputs), flushes_in_global),
+        results=in_lds.select(~mode.bit(fields.results), flushes_in_global),
+    )
 
 
 def update(name: str, kind: str, old: Int, a: Int, b: Int, mode: U32, in_lds: Bool) -> Int:
     """The new bits in memory, from the old ones and those of the two data operands."""
     number = KINDS[kind]
-    in_global = in_lds.like(kind == "f32")
-    inputs, results = (in_lds.select(~mode.bit(number.allowing_bit + side), in_global) for side in (0, 1))
-    flushing = (
-        _Flushing(inputs.like(0), results.like(0)) if (name, kind) == ("add", "f64") else _Flushing(inputs, results)
-    )
+    flushing = _flushing(name, kind, mode, in_lds)
 
     def updated(shift: int) -> Int:
-        operands = [number.read(raw >> shift) for raw in (old, a, b)]
-        return number.write(OPERATIONS[name](operands[0], operands[1], operands[2], flushing))
+        old_value, first, second = (number.read(raw >> shift) for raw in (old, a, b))
+        return number.write(OPERATIONS[name](old_value, first, second, flushing))
 
     return bits.pack(updated(0), updated(16)) if number.is_pair else updated(0)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from gcnasm.emulator.ir import F16, F32, F64, I32, TYPES, U32, Bool, Value
 from gcnasm.emulator.ir.float_modes import FloatMode
 from gcnasm.emulator.ir.ops import NUMBER, VECTOR, VECTOR_UPDATED, OpType, Style, declaration, ports
-from gcnasm.emulator.semantics.convert import from_byte_float
+from gcnasm.emulator.semantics.byte_floats import from_byte_float
 from gcnasm.isa import MatrixShape
 from gcnasm.isa.hardware_registers import ModeBit
 

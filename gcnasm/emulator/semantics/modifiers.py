@@ -10,33 +10,41 @@ from gcnasm.emulator.semantics.registry import Mode, Number, Uniform, vector
 from gcnasm.isa.hardware_registers import ModeBit
 
 _LARGEST_F16 = 65504.0
+_F16_EXPONENT = 0x7C00
+_F16_MAGNITUDE = 0x7FFF
 
 
 @vector("splat")
 def splat(a: Uniform) -> U32:
+    """A scalar, in every lane."""
     return a
 
 
 @vector("change_sign")
 def change_sign(a: U32, keep: Number, flip: Number) -> U32:
-    """LLVM must not see a negation here: it would fold it into the arithmetic, which leaves a NaN's sign alone."""
+    """The abs and neg modifiers, as masks of the bits to keep and then to invert.
+
+    LLVM must not see a negation here: it would fold it into the arithmetic, which leaves a NaN's sign alone.
+    """
     return (a & keep) ^ flip.view(F32).fenced().view(U32)
 
 
 @vector("take_part")
-def take_part(a: U32, above: Number, spare: Number) -> U32:
-    """The bits that are left when `above` are cut from the top, and `spare` are not wanted in all."""
-    return a << above >> spare
+def take_part(a: U32, above: Number, unwanted: Number) -> U32:
+    """A field, moved down. `above` is how many bits lie above it, and `unwanted` how many lie outside it in all."""
+    return (a << above) >> unwanted
 
 
 @vector("take_signed_part")
-def take_signed_part(a: I32, above: Number, spare: Number) -> I32:
-    return a << above >> spare
+def take_signed_part(a: I32, above: Number, unwanted: Number) -> I32:
+    """The same, extended by its sign."""
+    return (a << above) >> unwanted
 
 
 @vector("put_part")
 def put_part(a: U32, old: U32, offset: Number, mask: Number) -> U32:
-    return a << offset & mask | old & ~mask
+    """`old`, with the low bits of `a` in one field."""
+    return ((a << offset) & mask) | (old & ~mask)
 
 
 @vector("pack_halves")
@@ -52,7 +60,8 @@ def flush_half(a: U32, allowing_bit: Number, mode: Mode) -> U32:
 
 @vector("always_flush_half")
 def always_flush_half(a: U32) -> U32:
-    return (a & 0x7C00 == 0).select(a & 0xFFFF8000, a)
+    """Zero in place of a denormal f16 in the low half. Its sign and the high half stay."""
+    return ((a & _F16_EXPONENT) == 0).select(a & ~_F16_MAGNITUDE, a)
 
 
 def saturated_half(exact: F16, mode: U32) -> F16:
@@ -75,13 +84,15 @@ def with_fp16_overflow(plain: OpType) -> OpType:
 
 @vector("clamp_f{16,32,64}")
 def clamp(a: Float, mode: Mode) -> Float:
-    limited = (a > 0).select((a < 1).select(a, 1), 0)
-    return (a.is_nan() & ~mode.bit(ModeBit.DX10_CLAMP)).select(a, limited)
+    """The nearest number from 0 to 1. A NaN becomes 0 under DX10_CLAMP, and otherwise stays."""
+    clamped = (a > 0).select((a < 1).select(a, 1), 0)
+    stays_nan = a.is_nan() & ~mode.bit(ModeBit.DX10_CLAMP)
+    return stays_nan.select(a, clamped)
 
 
 @vector("scale_f{16,32,64}")
 def scale(a: Float, factor: Number, mode: Mode) -> Float:
-    """The output modifier. The hardware ignores it in IEEE mode, and where denormal results are allowed.
+    """The output modifier, omod. The hardware ignores it in IEEE mode, and where denormal results are allowed.
 
     See Vega manual 6.2.2.
     """
@@ -89,4 +100,6 @@ def scale(a: Float, factor: Number, mode: Mode) -> Float:
     scaled = a * factor.view(F32).to(type(a))
     if isinstance(a, F16):  # it becomes +0 if it is flushed, like any other zero
         scaled = (scaled.rounded().flushed() == 0).select(scaled.like(0), scaled)
-    return (mode.bit(ModeBit.IEEE) | mode.bit(allowing_bit)).select(a, (scaled != 0).select(scaled, 0))
+    is_ignored = mode.bit(ModeBit.IEEE) | mode.bit(allowing_bit)
+    without_negative_zero = (scaled != 0).select(scaled, 0)
+    return is_ignored.select(a, without_negative_zero)

@@ -1,4 +1,4 @@
-"""The scalar ALU. A Bool is SCC."""
+"""Arithmetic of the scalar ALU. A Bool is SCC."""
 
 import operator
 from collections.abc import Callable
@@ -7,8 +7,20 @@ from typing import Any
 from gcnasm.emulator.ir import I32, I64, U16, U32, U64, Bool, Int
 from gcnasm.emulator.semantics import bits
 from gcnasm.emulator.semantics.registry import Number, scalar
+from gcnasm.isa import BitField
 
-LOGIC: dict[str, Callable[[Any, Any], Any]] = {
+_BFE_WIDTH = BitField(16, 7)  # in s_bfe's second source, whose low bits are the offset
+_LOWEST_BIT_OF_EACH_QUAD = 0x1111_1111_1111_1111
+_HIGH_HALF = 0xFFFF0000
+
+# Fields of the hardware registers HW_ID and STATUS. See CDNA3 manual 3.12 and Vega manual 3.4.
+_HW_ID_SIMD = BitField(4, 2)
+_STATUS_EXECZ = BitField(9)
+_STATUS_VCCZ = BitField(10)
+_STATUS_IN_TG = BitField(11)
+_STATUS_VALID = BitField(16)
+
+_LOGIC: dict[str, Callable[[Any, Any], Any]] = {
     "and": operator.and_,
     "or": operator.or_,
     "xor": operator.xor,
@@ -22,32 +34,36 @@ LOGIC: dict[str, Callable[[Any, Any], Any]] = {
 }
 
 
-def _tested(result: Any) -> tuple[Any, Bool]:
+def _with_scc(result: Any) -> tuple[Any, Bool]:
+    """A result, and the SCC that most instructions give with it: whether it is not zero."""
     return result, result != 0
 
 
 def _define_logic(name: str, combine: Callable[[Any, Any], Any]) -> None:
     @scalar(f"s_{name}_b{{32,64}}")
     def logic(a: Int, b: Int) -> tuple[Int, Bool]:
-        return _tested(combine(a, b))
+        return _with_scc(combine(a, b))
 
     @scalar(f"s_{name}_saveexec_b64")
-    def save_exec(a: U64, lanes: U64) -> tuple[U64, U64, Bool]:
-        return lanes, *_tested(combine(a, lanes))
+    def save_exec(a: U64, old_exec: U64) -> tuple[U64, U64, Bool]:
+        """The destination, the new EXEC and SCC."""
+        new_exec = combine(a, old_exec)
+        return old_exec, new_exec, new_exec != 0
 
     @scalar(f"s_{name}_wrexec_b64")
-    def write_exec(a: U64, lanes: U64) -> tuple[U64, U64, Bool]:
-        return combine(a, lanes), *_tested(combine(a, lanes))
+    def write_exec(a: U64, old_exec: U64) -> tuple[U64, U64, Bool]:
+        new_exec = combine(a, old_exec)
+        return new_exec, new_exec, new_exec != 0
 
 
 def _define_scaled_add(shift: int) -> None:
     @scalar(f"s_lshl{shift}_add_u32")
     def scaled_add(a: U32, b: U32) -> tuple[U32, Bool]:
         wide = (a.to(U64) << shift) + b.to(U64)
-        return wide.to(U32), wide >> 32 != 0
+        return wide.to(U32), (wide >> 32) != 0
 
 
-for _name, _combine in LOGIC.items():
+for _name, _combine in _LOGIC.items():
     _define_logic(_name, _combine)
 for _shift in range(1, 5):
     _define_scaled_add(_shift)
@@ -70,7 +86,7 @@ def move_if(a: Int, old: Int, scc: Bool) -> Int:
 
 @scalar("s_add_u32")
 def add(a: U32, b: U32) -> tuple[U32, Bool]:
-    return a + b, a + b < a
+    return a + b, (a + b) < a
 
 
 @scalar("s_sub_u32")
@@ -84,12 +100,16 @@ scalar("s_subb_u32")(bits.subtract_with_borrow)
 
 @scalar("s_add_i32 s_addk_i32")
 def add_signed(a: I32, b: I32) -> tuple[I32, Bool]:
-    return a + b, (a + b ^ a) & (a + b ^ b) < 0
+    """The sum, and whether it overflowed: its sign is then that of neither source."""
+    total = a + b
+    return total, ((total ^ a) & (total ^ b)) < 0
 
 
 @scalar("s_sub_i32")
 def subtract_signed(a: I32, b: I32) -> tuple[I32, Bool]:
-    return a - b, (a ^ b) & (a - b ^ a) < 0
+    """The difference, and whether it overflowed: the sources' signs then differ, and it lacks the first one's."""
+    difference = a - b
+    return difference, ((a ^ b) & (difference ^ a)) < 0
 
 
 @scalar("s_mul_i32 s_mulk_i32")
@@ -117,27 +137,27 @@ def maximum_setting_scc_on_tie(a: Int, b: Int) -> tuple[Int, Bool]:
 
 @scalar("s_abs_i32")
 def absolute(a: I32) -> tuple[I32, Bool]:
-    return _tested(abs(a))
+    return _with_scc(abs(a))
 
 
 @scalar("s_absdiff_i32")
 def absolute_difference(a: I32, b: I32) -> tuple[I32, Bool]:
-    return _tested(abs(a - b))
+    return _with_scc(abs(a - b))
 
 
 @scalar("s_not_b{32,64}")
 def invert(a: Int) -> tuple[Int, Bool]:
-    return _tested(~a)
+    return _with_scc(~a)
 
 
 @scalar("s_lshl_b{32,64}")
 def shift_left(a: Int, count: U32) -> tuple[Int, Bool]:
-    return _tested(a << bits.position(count, a))
+    return _with_scc(a << bits.position(count, a))
 
 
 @scalar("s_lshr_b{32,64} s_ashr_i{32,64}")
 def shift_right(a: Int, count: U32) -> tuple[Int, Bool]:
-    return _tested(a >> bits.position(count, a))
+    return _with_scc(a >> bits.position(count, a))
 
 
 scalar("s_bfm_b32")(bits.field_mask)
@@ -145,12 +165,15 @@ scalar("s_bfm_b32")(bits.field_mask)
 
 @scalar("s_bfm_b64")
 def field_mask_64(size: U32, offset: U32) -> U64:
-    return (1 << (size & 63).to(U64)) - 1 << (offset & 63).to(U64)
+    ones = (1 << (size & 63).to(U64)) - 1
+    return ones << (offset & 63).to(U64)
 
 
 @scalar("s_bfe_{u32,i32,u64,i64}")
-def extract(a: Int, where: U32) -> tuple[Int, Bool]:
-    return _tested(bits.extract(a, bits.position(where, a), where.field(16, 7).to(type(a))))
+def extract(a: Int, field: U32) -> tuple[Int, Bool]:
+    offset = bits.position(field, a)
+    width = bits.read(field, _BFE_WIDTH).to(type(a))
+    return _with_scc(bits.extract(a, offset, width))
 
 
 scalar("s_brev_b{32,64}")(bits.reverse)
@@ -166,7 +189,7 @@ def lowest_zero(a: Int) -> U32:
 
 @scalar("s_bcnt1_i32_b{32,64}")
 def count_ones(a: Int) -> tuple[U32, Bool]:
-    return _tested(a.count_ones().to(U32))
+    return _with_scc(a.count_ones().to(U32))
 
 
 @scalar("s_bcnt0_i32_b{32,64}")
@@ -186,7 +209,7 @@ def clear_bit(index: U32, old: Int) -> Int:
 
 @scalar("s_bitset1_b{32,64}")
 def set_bit(index: U32, old: Int) -> Int:
-    return old | 1 << bits.position(index, old)
+    return old | (1 << bits.position(index, old))
 
 
 @scalar("s_bitcmp0_b{32,64}")
@@ -200,23 +223,30 @@ def bit_is_set(a: Int, index: U32) -> Bool:
 
 
 def _quads(a: Int) -> Int:
-    """The lowest bit of each four is set if any of them is."""
-    return (a | a >> 1 | a >> 2 | a >> 3) & 0x1111111111111111
+    """In the lowest bit of each quad, which is four bits, whether any of the four is set."""
+    return (a | (a >> 1) | (a >> 2) | (a >> 3)) & _LOWEST_BIT_OF_EACH_QUAD
 
 
 @scalar("s_wqm_b{32,64}")
 def whole_quads(a: Int) -> tuple[Int, Bool]:
-    return _tested(_quads(a) * 15)
+    """Sets all four bits of each quad that has one set."""
+    return _with_scc(_quads(a) * 0b1111)
 
 
 @scalar("s_quadmask_b{32,64}")
 def quad_mask(a: Int) -> tuple[Int, Bool]:
-    return _tested(sum((_quads(a) >> 3 * quad & 1 << quad for quad in range(a.width // 4)), a.like(0)))
+    """A bit for each quad, which says whether it has one set."""
+    quads = _quads(a)
+    mask = a.like(0)
+    for quad in range(a.width // 4):
+        mask += (quads >> (3 * quad)) & (1 << quad)  # from bit 4 * quad to bit quad
+    return _with_scc(mask)
 
 
 @scalar("s_bitreplicate_b64_b32")
 def replicate(a: U32) -> U64:
-    return a.unpack(32).shuffle([n // 2 for n in range(64)]).pack()
+    """Each bit twice."""
+    return a.unpack(U32.width).shuffle([bit // 2 for bit in range(U64.width)]).pack()
 
 
 scalar("s_pack_ll_b32_b16")(bits.pack)
@@ -224,12 +254,12 @@ scalar("s_pack_ll_b32_b16")(bits.pack)
 
 @scalar("s_pack_lh_b32_b16")
 def pack_low_high(a: U16, b: U32) -> U32:
-    return a.to(U32) | b & 0xFFFF0000
+    return a.to(U32) | (b & _HIGH_HALF)
 
 
 @scalar("s_pack_hh_b32_b16")
 def pack_high_high(a: U32, b: U32) -> U32:
-    return a >> 16 | b & 0xFFFF0000
+    return (a >> 16) | (b & _HIGH_HALF)
 
 
 # Steps of instructions that lowering puts together.
@@ -237,6 +267,7 @@ def pack_high_high(a: U32, b: U32) -> U32:
 
 @scalar("code_address")
 def code_address(base: U64, offset: Number) -> U64:
+    """The device address of a place in the code object. The offset is signed."""
     return base + offset.view(I32).to(I64).view(U64)
 
 
@@ -247,22 +278,27 @@ def get_field(register: U32, offset: Number, mask: Number) -> U32:
 
 @scalar("set_field")
 def set_field(register: U32, value: U32, offset: Number, mask: Number) -> U32:
-    return register & ~mask | value << offset & mask
+    return (register & ~mask) | ((value << offset) & mask)
 
 
 @scalar("is_zero")
 def is_zero(a: U64) -> U64:
+    """The operands vccz and execz."""
     return (a == 0).to(U64)
 
 
 @scalar("hardware_id")
 def hardware_id(index: U32) -> U32:
-    """Waves are dealt to the four SIMDs of one compute unit."""
-    return index >> 2 | (index & 3) << 4
+    """The HW_ID register of a workgroup's wave. The waves are dealt in turn to the four SIMDs of one compute unit."""
+    wave_in_simd = index >> _HW_ID_SIMD.width
+    simd = index & _HW_ID_SIMD.largest
+    return wave_in_simd | (simd << _HW_ID_SIMD.low)
 
 
 @scalar("status")
-def status(scc: U32, lanes: U64, vcc: U64, waves: U32) -> U32:
-    """The STATUS register's SCC, EXECZ, VCCZ, IN_TG and VALID. See Vega manual 3.4."""
-    has_other_waves = waves > 1
-    return scc | ((lanes == 0).to(U32) << 9) | ((vcc == 0).to(U32) << 10) | (has_other_waves.to(U32) << 11) | (1 << 16)
+def status(scc: U32, exec_mask: U64, vcc: U64, waves: U32) -> U32:
+    """The STATUS register's SCC, EXECZ, VCCZ, IN_TG and VALID."""
+    execz = (exec_mask == 0).to(U32) << _STATUS_EXECZ.low
+    vccz = (vcc == 0).to(U32) << _STATUS_VCCZ.low
+    in_threadgroup = (waves > 1).to(U32) << _STATUS_IN_TG.low
+    return scc | execz | vccz | in_threadgroup | _STATUS_VALID.mask

@@ -1,0 +1,20 @@
+"""The fields of a buffer resource, which is four dwords in SGPRs. See Vega manual 8.1.8.
+
+Each field's bits are counted within its dword. The third dword is num_records, whole.
+"""
+
+from gcnasm.isa import BitField
+
+BASE_ADDRESS_BITS = 48  # the first dword, and half of the second
+
+# The second dword.
+STRIDE = BitField(16, 14)
+SWIZZLE_ENABLE = BitField(31)
+
+# The fourth dword.
+DST_SEL_X = BitField(0, 3)  # those for y, z and w follow it
+NUM_FORMAT = BitField(12, 3)
+DATA_FORMAT = BitField(15, 4)
+ELEMENT_SIZE = BitField(19, 2)  # on gfx8 only: 2, 4, 8 or 16 bytes
+INDEX_STRIDE = BitField(21, 2)  # 8, 16, 32 or 64 records
+ADD_TID = BitField(23)
