@@ -2,7 +2,7 @@
 //
 // An opcode belongs to the processor if an instance of it survives being encoded and disassembled.
 // Each operand is then changed on its own: the bits that move are its field, and the text that
-// moves is its place in the syntax. generate.py turns these lines into rows.
+// moves is its place in the syntax. rows.py turns these lines into rows.
 
 #include <csetjmp>
 #include <csignal>

@@ -5,9 +5,26 @@ import re
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-Dump = dict[str, Any]
+Dump = dict[str, Any]  # one line of dump_forms.cpp's output: an instruction, or within that an operand
+
+
+class Answer(NamedTuple):
+    """What the assembler makes of one line."""
+
+    is_accepted: bool
+    text: str  # the instruction as LLVM prints it, or else the error
+
+
+def bits_of(dump: Dump) -> int:
+    """The instruction's bytes, as a little-endian integer."""
+    return int.from_bytes(bytes.fromhex(dump["bytes"]), "little")
+
+
+def has_flag(dump: Dump, bit: int) -> bool:
+    """Whether a bit of the instruction's MCInstrDesc::TSFlags is set."""
+    return bool(dump["flags"] & (1 << bit))
 
 
 def _output(*command: str | Path) -> str:
@@ -15,6 +32,7 @@ def _output(*command: str | Path) -> str:
 
 
 def build_dumper(folder: Path) -> Path:
+    """Compiles dump_forms.cpp into a folder, and gives the program's path."""
     program = folder / "dump_forms"
     compile_flags = _output("llvm-config-22", "--cxxflags").split()
     link_flags = _output("llvm-config-22", "--ldflags", "--libs").split()
@@ -23,6 +41,7 @@ def build_dumper(folder: Path) -> Path:
 
 
 def dump(program: Path, processor: str) -> list[Dump]:
+    """Every instruction of a processor."""
     return [json.loads(line) for line in _output(program, processor).splitlines()]
 
 
@@ -36,18 +55,24 @@ def parser_words() -> set[str]:
     return words
 
 
-def assemble(processor: str, lines: Sequence[str]) -> list[tuple[bool, str]]:
-    """For each line, True and the instruction as LLVM prints it, or False and its error."""
+def assemble(processor: str, lines: Sequence[str]) -> list[Answer]:
+    """Assembles each line by itself, all in one run. A label after each shows where its output ends."""
     result = subprocess.run(
         ["llvm-mc-22", "-triple=amdgcn-amd-amdhsa", f"-mcpu={processor}"],
-        input="".join(f"{line}\nmark{number}:\n" for number, line in enumerate(lines)),
+        input="".join(f"{line}\nmark{index}:\n" for index, line in enumerate(lines)),
         capture_output=True,
         text=True,
     )
     if result.returncode not in (0, 1):  # the assembler crashes on a few malformed lines
         if len(lines) == 1:
-            return [(False, "crash")]
-        return assemble(processor, lines[: len(lines) // 2]) + assemble(processor, lines[len(lines) // 2 :])
-    errors = {int(at) // 2: text for at, text in re.findall(r"^<stdin>:(\d+):\d+: error: (.*)", result.stderr, re.M)}
+            return [Answer(False, "crash")]
+        middle = len(lines) // 2
+        return assemble(processor, lines[:middle]) + assemble(processor, lines[middle:])
+
+    reported = re.findall(r"^<stdin>:(\d+):\d+: error: (.*)", result.stderr, re.M)
+    errors = {int(line_number) // 2: text for line_number, text in reported}  # with its label, each takes two lines
     printed = re.split(r"mark\d+:", re.sub(r"\.amdgcn_target.*", "", result.stdout))
-    return [(False, errors[at]) if at in errors else (True, printed[at].strip()) for at in range(len(lines))]
+    return [
+        Answer(False, errors[index]) if index in errors else Answer(True, printed[index].strip())
+        for index in range(len(lines))
+    ]

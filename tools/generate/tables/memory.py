@@ -30,13 +30,14 @@ _LDS_ATOMIC = re.compile(
 )
 _IMAGE_DIRECTIONS = {"image_store": "store", "image_atomic": "atomic", "image_": "load"}
 _LDS_UPDATE_NAMES = {"wrxchg": "swap", "write": "swap"}
+_PART_BYTES = {"byte": 1, "short": 2}
 _PAIR_STRIDES = {"2": 1, "2st64": 64}
 
 
 def memory_access(name: str) -> str | None:
     """The cell for an operation that reaches memory, or None if its name fits no pattern."""
     if match := _TRANSFER.fullmatch(name):
-        size = {"byte": 1, "short": 2}.get(match["part"]) or 4 * int(match["dwords"] or 1)
+        size = _PART_BYTES[match["part"]] if match["part"] else 4 * int(match["dwords"] or 1)
         return _cell(_SPACES[match["space"]], match["direction"], size, _signed(match["sign"] == "s"), _half(match))
     if match := _FORMATTED.fullmatch(name):
         return _cell("buffer", match["direction"], 0, _half(match), f"channels={len(match['channels'])}")
@@ -60,6 +61,7 @@ def memory_access(name: str) -> str | None:
 
 
 def _update(space: str, name: str, number_type: str, match: re.Match[str]) -> str:
+    """The cell of an atomic."""
     size = 8 if number_type.endswith("64") else 4
     if match["packed"]:
         number_type = f"2{number_type}"

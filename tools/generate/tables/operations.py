@@ -79,7 +79,9 @@ def _read(path: Path) -> list[Row]:
 
 
 def _text(rows: list[Row]) -> str:
-    return "".join("\t".join(cells) + "\n" for cells in [list(rows[0]), *(row.values() for row in rows)])
+    """A table as tab-separated lines, under its header."""
+    lines = ["\t".join(rows[0].keys())] + ["\t".join(row.values()) for row in rows]
+    return "\n".join(lines) + "\n"
 
 
 class _Names:
@@ -142,6 +144,7 @@ def _unit(name: str, row: Row) -> Unit:
 
 
 def _base(name: str) -> str:
+    """The name of the operation whose arithmetic this one does."""
     for pattern, replacement in _BASES:
         if match := re.fullmatch(pattern, name):
             name = match.expand(replacement)
@@ -149,28 +152,35 @@ def _base(name: str) -> str:
 
 
 def _flow(name: str) -> str | None:
-    return next(
-        (match.expand(flow) for pattern, flow in _FLOWS.items() if (match := re.fullmatch(pattern, name))), None
-    )
+    for pattern, flow in _FLOWS.items():
+        if match := re.fullmatch(pattern, name):
+            return match.expand(flow)
+    return None
 
 
 def _event(unit: Unit, memory: str | None) -> str | None:
-    """Vector cache control has none: not to count on it is the safe side."""
+    """The `event` cell. Vector cache control has none: not to count on it is the safe side."""
     if unit is Unit.VMEM:
-        return memory and f"vmem-{memory.split()[1]}"
+        if memory is None:
+            return None
+        _space, direction, *_ = memory.split()
+        return f"vmem-{direction}"
     return {Unit.LDS: "lds", Unit.SMEM: "smem"}.get(unit)
 
 
 def _matrix(name: str, row: Row) -> str:
+    """The `matrix` cell."""
     match = _MATRIX.fullmatch(name)
     assert match, f"the shape of {name} is not known"
-    register_bits = int(re.search(r":b(\d+)", row["operands"])[1])
-    blocks = register_bits * _MATRIX_LANES // (int(match["m"]) * int(match["n"]) * int(match["result"][1:]))
+    bits_in_a_lane = int(re.search(r":b(\d+)", row["operands"])[1])  # of the result
+    bits_in_a_block = int(match["m"]) * int(match["n"]) * int(match["result"].lstrip("fi"))
+    blocks = (bits_in_a_lane * _MATRIX_LANES) // bits_in_a_block
     cell = f"{match['m']}x{match['n']}x{match['k']} {blocks} {match['result']} {match['a']} {match['b'] or match['a']}"
     return f"{cell} sparse" if match["sparse"] else cell
 
 
 def _operation(name: str, row: Row, *, is_decoded: bool) -> Row:
+    """An operation's row, from its name and one row of its instructions."""
     unit = _unit(name, row)
     cells: dict[str, str | None] = dict.fromkeys(["base", "flow", "memory", "event", "matrix"])
     traits = [Trait.UNDESCRIBED]
@@ -194,7 +204,7 @@ def tables() -> dict[Path, str]:
     instructions = {family: _read(ISA_TABLES / "instructions" / f"{family}.tsv") for family in families}
     names = _Names(instructions)
     operations: dict[str, Row] = {}
-    for family in sorted(families, key=lambda family: not families[family]):
+    for family in sorted(families, key=lambda family: not families[family]):  # the decoded ones describe first
         for row in instructions[family]:
             name = names.canonical(row["mnemonic"], family)
             if name not in operations:
