@@ -45,12 +45,12 @@ CASES = {
 }  # fmt: skip
 
 
-def build(body):
-    return assemble_text(kernel_source(f"{body}; s_endpgm".replace("; ", "\n")))
+def build(body, target="gfx906"):
+    return assemble_text(kernel_source(f"{body}; s_endpgm".replace("; ", "\n"), target=target), target)
 
 
-def live_at_labels(body):
-    code = build(body)
+def live_at_labels(body, target="gfx906"):
+    code = build(body, target)
     live = live_registers(Graph(code, code.kernels["k"].entry))
     return {symbol.name: live[symbol.address] for symbol in code.symbols if symbol.address in live}
 
@@ -64,6 +64,11 @@ def test_whether_the_old_value_is_live(name):
 def test_a_register_is_not_live_before_its_first_write():
     live = live_at_labels(f"{NARROW}; before: {WRITE}; after: {RESTORE}; {READ}")
     assert (live["before"] & reg.VGPRS, live["after"] & reg.VGPRS) == (0, reg.span(reg.V0 + 5))
+
+
+def test_a_write_to_an_agpr_leaves_the_lanes_that_are_off():
+    body = f"v_accvgpr_write_b32 a0, 1; {NARROW}; here: v_accvgpr_write_b32 a0, 2; {RESTORE}; v_accvgpr_read_b32 v1, a0"
+    assert live_at_labels(body, "gfx908")["here"] & reg.AGPRS == reg.span(reg.A0)
 
 
 def test_the_counts_in_a_disassembly():

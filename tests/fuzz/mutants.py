@@ -10,6 +10,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import gcnasm
 from tests import support
@@ -17,46 +18,64 @@ from tests.fuzz import random_kernels
 from tools import opencl
 
 TARGETS = (*support.TARGETS, "gfx950")
+LEVELS = (1, 2, 3)  # of optimisation
 _DELETABLE = re.compile(r"\s+s_(waitcnt|nop) ")
+_DEFAULT_MUTANTS = 20
+_LINES_AROUND = 2
+
+
+class Mutant(NamedTuple):
+    """A program that lacks one line."""
+
+    text: str
+    surroundings: str  # that line and its neighbours
 
 
 def programs(target: str, level: int) -> Iterator[str]:
+    """Compiled assembly: varied.cl, sgemm.cl, and a random kernel."""
     yield opencl.to_assembly((opencl.KERNELS / "varied.cl").read_text(), target, f"-O{level}")
     yield opencl.to_assembly((opencl.KERNELS / "sgemm.cl").read_text(), target, f"-O{level}", "-DR=4")
-    yield random_kernels.to_assembly(random_kernels.program(TARGETS.index(target) * 3 + level), target, level)
+    seed = TARGETS.index(target) * len(LEVELS) + level
+    yield random_kernels.to_assembly(random_kernels.program(seed), target, level)
 
 
 def findings(text: str, folder: Path) -> list[gcnasm.Diagnostic]:
-    (folder / "k.s").write_text(text)
-    return gcnasm.lint(folder / "k.s").findings
+    return gcnasm.lint(support.write(folder, text.encode())).findings
 
 
-def mutants(text: str, count: int) -> Iterator[tuple[str, list[str]]]:
-    """Each with the lines around the one that it lacks."""
+def mutants(text: str, count: int) -> Iterator[Mutant]:
+    """At most `count` of them, and the same ones each time."""
     lines = text.splitlines()
-    places = [number for number, line in enumerate(lines) if _DELETABLE.match(line)]
-    for number in random.Random(0).sample(places, min(count, len(places))):
-        yield "\n".join(lines[:number] + lines[number + 1 :]), lines[number - 2 : number + 3]
+    deletable = [index for index, line in enumerate(lines) if _DELETABLE.match(line)]
+    for index in random.Random(0).sample(deletable, min(count, len(deletable))):
+        around = lines[index - _LINES_AROUND : index + _LINES_AROUND + 1]
+        surroundings = " | ".join(line.partition(";")[0].strip() for line in around)
+        yield Mutant("\n".join(lines[:index] + lines[index + 1 :]), surroundings)
+
+
+def _outcomes(text: str, target: str, count: int, folder: Path) -> Iterator[str]:
+    """Lints a program and its mutants, and prints each wrong answer."""
+    for finding in findings(text, folder):
+        print(f"false alarm on {target}: {finding.message}: {finding.origin and finding.origin.text}", flush=True)
+        yield "false alarms"
+    for mutant in mutants(text, count):
+        if findings(mutant.text, folder):
+            yield "caught"
+        else:
+            print(f"missed on {target}: {mutant.surroundings}", flush=True)
+            yield "missed"
 
 
 def main() -> None:
+    count = int(sys.argv[1]) if len(sys.argv) > 1 else _DEFAULT_MUTANTS
     tally: Counter[str] = Counter()
-    with tempfile.TemporaryDirectory() as name:
+    with tempfile.TemporaryDirectory() as folder:
         for target in TARGETS:
-            for text in (text for level in (1, 2, 3) for text in programs(target, level)):
-                for found in findings(text, Path(name)):
-                    tally["false alarms"] += 1
-                    print(f"false alarm on {target}: {found.message}: {found.origin and found.origin.text}", flush=True)
-                for mutant, around in mutants(text, int(sys.argv[1]) if sys.argv[1:] else 20):
-                    caught = bool(findings(mutant, Path(name)))
-                    tally["caught" if caught else "missed"] += 1
-                    if not caught:
-                        print(
-                            f"missed on {target}:",
-                            " | ".join(line.split(";")[0].strip() for line in around),
-                            flush=True,
-                        )
-    print(dict(tally), f"{tally['caught'] / (tally['caught'] + tally['missed']):.1%} caught")
+            for level in LEVELS:
+                for text in programs(target, level):
+                    tally.update(_outcomes(text, target, count, Path(folder)))
+    share = tally["caught"] / (tally["caught"] + tally["missed"])
+    print(dict(tally), f"{share:.1%} caught")
 
 
 if __name__ == "__main__":

@@ -65,7 +65,7 @@ def random_bits(form, rng):
         values["dpp_ctrl"] = rng.choice([0x1B, 0x101, 0x11F, 0x138, 0x143]) if "row_shl" in form.modifiers else 0x151
     if form.encoding == "VOPC_SDWA" and "sdst" in values:
         values["sd"] = 1
-    if form.encoding == "VOP3P" and "matrix" not in form.traits:
+    if form.encoding == "VOP3P" and form.operation.matrix is None:
         values.update(op_sel_hi=3, op_sel_hi2=1)
     if form.encoding == "VOP3" and any(slot.field == "src0" and slot.type[0] == "f" for slot in form.slots):
         values["neg"] = rng.randrange(2)
@@ -104,7 +104,7 @@ def test_random_operands_print_as_llvm_prints_them(name):
     target, rng = parse_target(name), random.Random(name)
     table = table_of(target)
     forms = [form for mnemonic in sorted(table.mnemonics - table.aliases.keys()) for form in table.forms(mnemonic)]
-    forms = [form for form in forms if "free" not in form.traits] * 2
+    forms = [form for form in forms if not form.has_free_operands] * 2
     decoded = [decoder_for(target).decode(random_bits(form, rng).to_bytes(16, "little")) for form in forms]
     assert [form.name for form, inst in zip(forms, decoded, strict=True) if inst is None] == []
     words = [inst.bits.to_bytes(inst.size, "little") for inst in decoded]

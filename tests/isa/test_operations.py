@@ -1,7 +1,10 @@
 """What the tables say that instructions do, against LLVM's own flags and against the operands."""
 
+import csv
+
 import pytest
 
+from gcnasm.files import ISA_TABLES
 from gcnasm.isa import Event, Flow, Role, Trait, Unit, all_targets, isa_of, parse_target
 from gcnasm.isa.operations import operation_named, operation_names
 from tools.generate.tables import operations
@@ -24,14 +27,19 @@ def test_every_trait_is_some_operation_s():
 
 @pytest.mark.parametrize("name", ["gfx803", "gfx906", "gfx90a", "gfx950"])
 def test_the_facts_agree_with_llvm_s_flags(name):
-    for form in forms_of(name):
-        operation = form.operation
-        assert operation.has(Trait.TRANSCENDENTAL) == ("trans" in form.traits), form.name
-        assert operation.has(Trait.DOT) or "dot" not in form.traits, form.name
-        assert operation.unit is not Unit.MATRIX or "matrix" in form.traits, form.name
+    family = parse_target(name).family
+    with (ISA_TABLES / "instructions" / f"{family}.tsv").open(encoding="utf-8") as file:
+        rows = [row for row in csv.DictReader(file, delimiter="\t") if {"*", name} & set(row["targets"].split())]
+    assert len(rows) == len(forms_of(name))
+    for row in rows:
+        operation = operation_named(row["mnemonic"] if row["operation"] == "-" else row["operation"])
+        flags = row["flags"].split()
+        assert operation.has(Trait.TRANSCENDENTAL) == ("trans" in flags), operation
+        assert operation.has(Trait.DOT) or "dot" not in flags, operation
+        assert operation.unit is not Unit.MATRIX or "matrix" in flags, operation
         if operation.memory and not operation.has(Trait.GRAPHICS):
-            assert "load" in form.traits or not operation.memory.reads, form.name
-            assert "store" in form.traits or not operation.memory.writes, form.name
+            assert "load" in flags or not operation.memory.reads, operation
+            assert "store" in flags or not operation.memory.writes, operation
 
 
 @pytest.mark.parametrize("name", ["gfx803", "gfx906", "gfx90a", "gfx950"])

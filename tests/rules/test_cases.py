@@ -8,6 +8,26 @@ import gcnasm
 from tests.support import CASES, gcnasm_command, write
 
 INDEX = json.loads((CASES / "lint/index.json").read_text())
+KINDS = {case["name"]: case["kind"] for case in INDEX}
+RULES_OF_KIND = {
+    "unsupported": {
+        "unsupported-instruction",
+        "unsupported-modifier",
+        "constant-bus",
+        "offset-range",
+        "register-alignment",
+    },
+    "target-directive": {"target-mismatch", "implied-xnack"},
+    "hazard": {"wait-states"},
+    "waitcnt": {"missing-wait", "barrier-wait"},
+    "kernarg": {"kernarg-range"},
+    "lds": {"lds-range", "lds-limit"},
+    "m0-init": {"m0-unset"},
+    "metadata": {"metadata-mismatch", "metadata-arguments"},
+    "endpgm": {"missing-endpgm"},
+    "uninitialised": {"uninitialised-register"},
+    "register-count": {"register-count"},
+}
 
 
 def cases(*kinds):
@@ -20,6 +40,7 @@ def test_the_fault_is_found_at_its_line_and_the_twin_is_clean(name):
     bad = CASES / f"lint/{name}.bad.s"
     (line,) = (number for number, text in enumerate(bad.read_text().splitlines(), 1) if "<- fault" in text)
     (found,) = gcnasm.lint(bad).findings
+    assert found.rule in RULES_OF_KIND[KINDS[name]]
     assert line in (found.line, *(note.line for note in found.notes))
     assert gcnasm.lint(CASES / f"lint/{name}.good.s").findings == []
 

@@ -48,7 +48,8 @@ PAIRS = [
 
 @pytest.mark.parametrize(("rule", "target", "body"), PAIRS)
 def test_the_fault_and_its_cure(tmp_path, rule, target, body):
-    target += ":xnack-" * (target[-1] != "+" and target != "gfx803")
+    if ":" not in target and target != "gfx803":
+        target += ":xnack-"
     (found,) = lint(tmp_path, re.sub(r"\{.*?\}", "", body), target).findings
     assert found.rule == rule
     assert lint(tmp_path, re.sub("[{}]", "", body), target).findings == []
@@ -63,6 +64,8 @@ def test_the_fault_and_its_cure(tmp_path, rule, target, body):
         "flat_load_dword v1, v[2:3] | s_waitcnt vmcnt(0) | v_not_b32 v2, v1",
         "ds_read_b32 v1, v0 | .rept 15 | ds_read_b32 v2, v0 | .endr | v_not_b32 v3, v1",
         "v_xor_b32 v20, v20, v20 | v_mov_b32 v21, v22 | global_store_dword v0, v20, s[4:5]",
+        "v_and_b32 v20, 0, v21 | v_cmp_eq_u32 vcc, v22, v22 | global_store_dword v0, v20, s[4:5]",
+        "s_mov_b32 m0, 2 | s_nop 0 | s_movreld_b64 s[8:9], s[4:5] | s_not_b32 s12, s10",
         "v_sub_u32 v1, 0, v0 | ds_read_b32 v2, v1 offset:1024",
         "s_mov_b64 s[0:1], s[4:5] | s_load_dword s8, s[0:1], 400",
     ],
@@ -112,13 +115,45 @@ def test_declarations(tmp_path, old, new, rule, at):
     assert (found.rule, found.line) == (rule, source[: source.index(at)].count("\n") + 1)
 
 
+@pytest.mark.parametrize(
+    ("distance", "can_fix"),
+    [
+        ("s_cbranch_scc0 1f | 1:", True),
+        ("s_cbranch_scc0 0", False),
+        ("s_cbranch_scc0 0xb | .fill 11, 4, 0xbf800000", False),
+        ("skip = 0 | s_cbranch_scc0 skip", False),
+        (".long 0xbf840000", False),  # s_cbranch_scc0 0
+        ("s_getpc_b64 s[8:9] | s_add_u32 s8, s8, k@rel32@lo+4", True),
+        ("s_getpc_b64 s[8:9] | s_add_u32 s8, s8, 12", False),
+        ("s_getpc_b64 s[8:9] | s_add_u32 s10, s4, 12 | s_add_u32 s8, s8, s10", False),
+        ("s_getpc_b64 s[8:9] | s_nop 0 | s_nop 0 | s_nop 0 | s_sub_u32 s8, s8, 12", False),
+    ],
+)
+def test_no_fix_moves_code_whose_distances_are_numbers(tmp_path, distance, can_fix):
+    (found,) = lint(tmp_path, f"{distance} | {LOAD} | v_not_b32 v2, v1").findings
+    assert (found.fix is not None) == can_fix
+
+
+def shorten_nops(text):
+    """Takes one wait state from each run of nops. Gives the new text, and the number of the line after each run."""
+    lines = text.splitlines()
+    instructions = [index for index, line in enumerate(lines) if re.match(r"\t[a-z]", line)]
+    followers = set()
+    for before, index, after in zip(instructions, instructions[1:], instructions[2:], strict=False):
+        nop = re.match(r"\ts_nop (\d+)", lines[index])
+        # LLVM waits after v_fma_mix_f32 as if it wrote half a register. It writes all of one, and lint does not.
+        if nop and "s_nop" not in lines[after] and "v_fma_mix_f32" not in lines[before]:
+            count = int(nop[1])
+            lines[index] = f"s_nop {count - 1}" if count else ""
+            followers.add(after + 1)
+    return "\n".join(lines), followers
+
+
 @pytest.mark.parametrize("target", mutants.TARGETS)
 def test_compiler_output_is_clean_and_no_nop_in_it_can_go(tmp_path, target):
-    varied, *others = mutants.programs(target, 1 + mutants.TARGETS.index(target) % 3)
+    level = mutants.LEVELS[mutants.TARGETS.index(target) % len(mutants.LEVELS)]
+    varied, *others = mutants.programs(target, level)
     assert [found for text in (varied, *others) for found in mutants.findings(text, tmp_path)] == []
-    without_nops = re.sub(r"s_nop \d+", "", varied)
-    assert (
-        sum(found.count for found in mutants.findings(without_nops, tmp_path))
-        >= len(re.findall(r"\n\tv_.*\n\ts_nop", varied)) // 2
-        > 0
-    )
+    shortened, followers = shorten_nops(varied)
+    assert followers
+    assert followers - {found.line for found in mutants.findings(shortened, tmp_path)} == set()
