@@ -10,6 +10,7 @@ from gcnasm import limits
 from gcnasm.rules import Stage, all_rules
 from gcnasm.rules.build_time import BUILD_RULES, EXAMPLE_TARGET
 from tools.generate.coverage import DIFFERENCES, DOUBTS, refusals
+from tools.generate.targets import targets_page
 
 TARGETS = ("gfx803", "gfx900", "gfx906", "gfx908", "gfx90a", "gfx942")  # the columns of the coverage page
 DOCS = Path(__file__).parents[2] / "docs"
@@ -117,7 +118,12 @@ def limits_page() -> str:
     return "\n".join([_NOTICE, "# Limits", "", _LIMITS_BEFORE, "", *table, "", _LIMITS_AFTER, ""])
 
 
-PAGES = {"rules.md": rules_page, "limits.md": limits_page, "coverage.md": coverage_page}
+PAGES = {
+    "targets.md": lambda: f"{_NOTICE}\n{targets_page()}",
+    "rules.md": rules_page,
+    "limits.md": limits_page,
+    "coverage.md": coverage_page,
+}
 
 if __name__ == "__main__":
     for name, page in PAGES.items():
