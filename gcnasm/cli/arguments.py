@@ -9,7 +9,7 @@ from gcnasm import limits
 from gcnasm.cli.values import array_bytes, is_array_file, parse_value
 from gcnasm.codeobject import KernelInfo
 from gcnasm.diagnostics import LaunchError, UsageError, did_you_mean, join
-from gcnasm.runtime.arguments import declared_arguments
+from gcnasm.runtime.kernarg import declared_arguments
 
 _NAME_AND_VALUE = re.compile(r"([A-Za-z_][\w.]*)=(.*)", re.DOTALL)
 

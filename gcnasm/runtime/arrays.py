@@ -1,6 +1,7 @@
 """Arrays that stay on a device between launches."""
 
 import math
+import weakref
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -8,31 +9,53 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from gcnasm.diagnostics import LaunchError
+from gcnasm.runtime.memory import Bytes, Memory
 
 Array = NDArray[Any]
 
+_KINDS_THAT_ARE_NO_NUMBERS = "OSUT"  # NumPy's codes for objects, and for its three kinds of string
+
 
 class Allocation(Protocol):
-    """Memory on a device. It is freed when nothing refers to it."""
+    """The memory behind a DeviceArray and its slices. It stays valid for as long as something refers to it."""
 
     @property
     def address(self) -> int: ...
 
     @property
-    def owner(self) -> object: ...
+    def owner(self) -> object:
+        """The device that it was made on, or the array of another library that it was borrowed from."""
 
-    def read(self, offset: int, into: NDArray[np.uint8]) -> None: ...
+    def read(self, offset: int, into: Bytes) -> None: ...
 
-    def write(self, offset: int, data: NDArray[np.uint8]) -> None: ...
+    def write(self, offset: int, data: Bytes) -> None: ...
 
 
-def bytes_of(array: Array) -> NDArray[np.uint8]:
+class OwnedAllocation:
+    """A new buffer in a device's memory, which is freed when nothing refers to it."""
+
+    def __init__(self, owner: object, memory: Memory, size: int) -> None:
+        self.owner = owner
+        self.address = memory.allocate(size, "a device array")
+        self._memory = memory
+        finalizer = weakref.finalize(self, memory.free, self.address)
+        finalizer.atexit = False  # the end of the process frees everything
+
+    def read(self, offset: int, into: Bytes) -> None:
+        self._memory.read(self.address + offset, into)
+
+    def write(self, offset: int, data: Bytes) -> None:
+        self._memory.write(self.address + offset, data)
+
+
+def bytes_of(array: Array) -> Bytes:
     """A contiguous array's memory."""
     return np.asarray(array).ravel(order="K").view(np.uint8)
 
 
 def check_dtype(dtype: np.dtype[Any], what: str) -> None:
-    if dtype.hasobject or dtype.kind in "OSUT":
+    """Refuses a type whose bytes would mean nothing to a kernel."""
+    if dtype.hasobject or dtype.kind in _KINDS_THAT_ARE_NO_NUMBERS:
         raise LaunchError(f"{what} holds Python objects or text, not numbers: convert it with astype()")
     if not dtype.isnative:
         raise LaunchError(f"{what} is big-endian: convert it with astype('{dtype.newbyteorder('=').name}')")
@@ -45,7 +68,7 @@ class DeviceArray:
     allocation: Allocation
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
-    offset: int = 0
+    offset: int = 0  # in bytes, from the start of the allocation
 
     def __repr__(self) -> str:
         return f"<DeviceArray {self.dtype}{list(self.shape)} at {self.address:#x}>"
@@ -77,21 +100,30 @@ class DeviceArray:
         return np.asarray(self.to_host(), dtype)
 
     def __getitem__(self, index: Any) -> "DeviceArray":
-        parts = index if isinstance(index, tuple) else (index,)
-        if not all(
-            part is Ellipsis or isinstance(part, slice) or np.issubdtype(type(part), np.integer) for part in parts
-        ):
+        indices = index if isinstance(index, tuple) else (index,)
+        if not all(map(_is_basic_index, indices)):
             raise LaunchError("a device array takes only integers and slices as indices")
-        # NumPy works out the slice on an array of the same shape that has no memory, and is never read.
-        strides = [math.prod(self.shape[axis + 1 :]) for axis in range(len(self.shape))]
-        model = np.lib.stride_tricks.as_strided(np.empty(1, np.uint8), self.shape, strides)
-        view = model[parts if Ellipsis in parts else (*parts, ...)]
-        if not view.flags.c_contiguous:
+        if Ellipsis not in indices:
+            indices = (*indices, ...)  # so that NumPy gives a view even of one element, and does not read it
+        whole = _layout_only(self.shape)
+        part = whole[indices]
+        if not part.flags.c_contiguous:
             raise LaunchError("a slice of a device array must be contiguous: slice its first axis, with no step")
-        skipped = view.ctypes.data - model.ctypes.data if view.size else 0
-        return DeviceArray(self.allocation, view.shape, self.dtype, self.offset + skipped * self.dtype.itemsize)
+        elements_skipped = part.ctypes.data - whole.ctypes.data if part.size else 0
+        offset = self.offset + elements_skipped * self.dtype.itemsize
+        return DeviceArray(self.allocation, part.shape, self.dtype, offset)
 
     def __setitem__(self, index: Any, values: ArrayLike) -> None:
         part = self[index]
-        data = np.ascontiguousarray(np.broadcast_to(np.asarray(values, self.dtype), part.shape))
-        self.allocation.write(part.offset, bytes_of(data))
+        data = np.broadcast_to(np.asarray(values, self.dtype), part.shape)
+        self.allocation.write(part.offset, bytes_of(np.ascontiguousarray(data)))
+
+
+def _is_basic_index(index: Any) -> bool:
+    return index is Ellipsis or isinstance(index, slice) or np.issubdtype(type(index), np.integer)
+
+
+def _layout_only(shape: tuple[int, ...]) -> Bytes:
+    """An array of one-byte elements, on which NumPy can work out a slice. It has no memory, and must never be read."""
+    strides = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+    return np.lib.stride_tricks.as_strided(np.empty(1, np.uint8), shape, strides)

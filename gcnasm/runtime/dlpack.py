@@ -9,15 +9,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-_VERSION = (1, 0)
-_READ_ONLY, _IS_COPIED = 1, 2  # DLPACK_FLAG_BITMASK_*
+_MAJOR_VERSION = 1
+_MINOR_VERSION = 0
+_FLAG_READ_ONLY = 1  # DLPACK_FLAG_BITMASK_READ_ONLY
+_FLAG_IS_COPIED = 2  # DLPACK_FLAG_BITMASK_IS_COPIED
+_VERSIONED_CAPSULE = b"dltensor_versioned"
+_UNVERSIONED_CAPSULE = b"dltensor"
 _NUMPY_KINDS = {0: "i", 1: "u", 2: "f", 5: "c", 6: "b"}  # by DLDataTypeCode
-_is_capsule = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_char_p)(
-    ("PyCapsule_IsValid", ctypes.pythonapi)
-)
-_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
-    ("PyCapsule_GetPointer", ctypes.pythonapi)
-)
+_PLAIN_BYTES = "V"  # NumPy's kind for them
+
+
+def _capsule_function(name: str, result: Any) -> Any:
+    """A function of Python's C interface that takes a capsule and the name that it should have."""
+    prototype = ctypes.PYFUNCTYPE(result, ctypes.py_object, ctypes.c_char_p)
+    return prototype((name, ctypes.pythonapi))
+
+
+_is_capsule = _capsule_function("PyCapsule_IsValid", ctypes.c_int)
+_capsule_pointer = _capsule_function("PyCapsule_GetPointer", ctypes.c_void_p)
 
 
 class DeviceType(IntEnum):
@@ -32,18 +41,22 @@ class DeviceType(IntEnum):
 
 
 HOST_MEMORY = (DeviceType.CPU, DeviceType.CUDA_HOST, DeviceType.ROCM_HOST)
+_GPU_NAMES: dict[int, str] = {
+    DeviceType.CUDA: "CUDA GPU",
+    DeviceType.CUDA_MANAGED: "CUDA GPU",
+    DeviceType.ROCM: "AMD GPU",
+}
 
 
 class Place(NamedTuple):
     """DLDevice: where an array's memory is."""
 
-    kind: int
-    number: int
+    kind: int  # a DeviceType, or any other of DLPack's
+    number: int  # among the devices of that kind
 
     def __str__(self) -> str:
-        names = {DeviceType.CUDA: "CUDA GPU", DeviceType.CUDA_MANAGED: "CUDA GPU", DeviceType.ROCM: "AMD GPU"}
-        if self.kind in names:
-            return f"{names[DeviceType(self.kind)]} {self.number}"
+        if self.kind in _GPU_NAMES:
+            return f"{_GPU_NAMES[self.kind]} {self.number}"
         return f"device {self.number} of DLPack's type {self.kind}"
 
 
@@ -52,9 +65,9 @@ class Shared(NamedTuple):
 
     address: int
     shape: tuple[int, ...]
-    strides: tuple[int, ...] | None  # in bytes
+    strides: tuple[int, ...] | None  # in bytes; None if it is contiguous
     dtype: np.dtype[Any]
-    place: Place | None
+    place: Place | None  # None if the library does not say
     is_read_only: bool | None  # None if the library does not say
     lender: object
 
@@ -92,25 +105,30 @@ class _VersionedTensor(ctypes.Structure):
 def share(array: Any) -> Shared:
     """Asks an array for its memory. The capsule is kept and not consumed, so its own destructor releases the memory."""
     try:
-        capsule = array.__dlpack__(max_version=_VERSION, copy=False)
+        capsule = array.__dlpack__(max_version=(_MAJOR_VERSION, _MINOR_VERSION), copy=False)
     except TypeError:  # the protocol's way to say that the library is older than these keywords
         capsule = array.__dlpack__()
-    is_read_only = None
-    if _is_capsule(capsule, b"dltensor_versioned"):
-        managed = _VersionedTensor.from_address(_capsule_pointer(capsule, b"dltensor_versioned"))
-        if managed.major != _VERSION[0]:
-            raise BufferError(f"it gives DLPack {managed.major}, and gcnasm reads version {_VERSION[0]}")
-        if managed.flags & _IS_COPIED:
-            raise BufferError("it gives a copy, in which the kernel's results would be lost")
-        tensor = managed.tensor
-        is_read_only = bool(managed.flags & _READ_ONLY)
-    else:
-        tensor = _Tensor.from_address(_capsule_pointer(capsule, b"dltensor"))
+    if not _is_capsule(capsule, _VERSIONED_CAPSULE):
+        tensor = _Tensor.from_address(_capsule_pointer(capsule, _UNVERSIONED_CAPSULE))
+        return _shared(tensor, capsule, is_read_only=None)
+
+    managed = _VersionedTensor.from_address(_capsule_pointer(capsule, _VERSIONED_CAPSULE))
+    if managed.major != _MAJOR_VERSION:
+        raise BufferError(f"it gives DLPack {managed.major}, and gcnasm reads version {_MAJOR_VERSION}")
+    if managed.flags & _FLAG_IS_COPIED:
+        raise BufferError("it gives a copy, in which the kernel's results would be lost")
+    return _shared(managed.tensor, capsule, is_read_only=bool(managed.flags & _FLAG_READ_ONLY))
+
+
+def _shared(tensor: _Tensor, capsule: object, *, is_read_only: bool | None) -> Shared:
     dtype = _dtype(tensor)
+    strides = None
+    if tensor.strides:  # DLPack counts them in elements
+        strides = tuple(stride * dtype.itemsize for stride in tensor.strides[: tensor.ndim])
     return Shared(
         address=(tensor.data or 0) + tensor.byte_offset,
         shape=tuple(tensor.shape[: tensor.ndim]),
-        strides=tuple(step * dtype.itemsize for step in tensor.strides[: tensor.ndim]) if tensor.strides else None,
+        strides=strides,
         dtype=dtype,
         place=Place(tensor.device_type, tensor.device_id),
         is_read_only=is_read_only,
@@ -119,9 +137,9 @@ def share(array: Any) -> Shared:
 
 
 def _dtype(tensor: _Tensor) -> np.dtype[Any]:
-    """A type that NumPy lacks, such as bf16, becomes plain bytes of the same size."""
+    """The type of a tensor's elements. One that NumPy lacks, such as bf16, becomes plain bytes of the same size."""
     size, spare_bits = divmod(tensor.bits * tensor.lanes, 8)
     if spare_bits or not size:
         raise BufferError("its elements are not whole bytes")
-    kind = _NUMPY_KINDS.get(tensor.code, "V") if tensor.lanes == 1 else "V"
+    kind = _NUMPY_KINDS.get(tensor.code, _PLAIN_BYTES) if tensor.lanes == 1 else _PLAIN_BYTES
     return np.dtype(f"{kind}{size}")

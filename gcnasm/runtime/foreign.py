@@ -6,31 +6,34 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gcnasm.diagnostics import LaunchError
 from gcnasm.runtime import dlpack
 from gcnasm.runtime.arrays import Array, DeviceArray
 from gcnasm.runtime.dlpack import HOST_MEMORY, Place, Shared
+from gcnasm.runtime.memory import Bytes
 
 
 @dataclass(frozen=True)
 class Borrowed:
-    """Another library's memory on a GPU. `place` is None if the library does not say which."""
+    """The Allocation of an array that another library keeps on a GPU."""
 
     address: int
-    place: Place | None
-    owner: object
+    place: Place | None  # None if the library does not say which GPU
+    owner: object  # what keeps the memory valid
 
-    def read(self, offset: int, into: NDArray[np.uint8]) -> None:
+    def read(self, offset: int, into: Bytes) -> None:
         raise LaunchError("this array belongs to another library: read it with that")
 
-    def write(self, offset: int, data: NDArray[np.uint8]) -> None:
+    def write(self, offset: int, data: Bytes) -> None:
         raise LaunchError("this array belongs to another library: write it with that")
 
 
 def adopt(value: Any, label: str) -> Any:
-    """A NumPy array or a DeviceArray over the same memory, if the value is an array of another library."""
+    """A NumPy array or a DeviceArray over the same memory, if the value is an array of another library.
+
+    Any other value is given back as it is.
+    """
     if isinstance(value, np.ndarray | np.generic | DeviceArray):
         return value
     try:
@@ -38,20 +41,36 @@ def adopt(value: Any, label: str) -> Any:
         if shared is None:
             return value
         _check_contiguous(shared, label)
-        if shared.place and shared.place.kind in HOST_MEMORY:
-            return _host_array(shared, _is_read_only(value) if shared.is_read_only is None else shared.is_read_only)
+        if _is_on_host(shared.place):
+            is_read_only = _is_immutable(value) if shared.is_read_only is None else shared.is_read_only
+            return _host_array(shared, is_read_only=is_read_only)
     except (BufferError, RuntimeError, TypeError, ValueError, KeyError) as error:
         raise LaunchError(f"{label} is a {type(value).__name__} that will not share its memory: {error}") from None
     return DeviceArray(Borrowed(shared.address, shared.place, shared.lender), shared.shape, shared.dtype)
 
 
+def _is_on_host(place: Place | None) -> bool:
+    return place is not None and place.kind in HOST_MEMORY
+
+
 def _share(value: Any) -> Shared | None:
-    place = Place(*map(int, value.__dlpack_device__())) if hasattr(value, "__dlpack_device__") else None
-    is_on_host = place is not None and place.kind in HOST_MEMORY
-    if not is_on_host and (described := getattr(value, "__cuda_array_interface__", None)) is not None:
-        address, is_read_only = described["data"]
-        shape, dtype = tuple(described["shape"]), np.dtype(described["typestr"])
-        return Shared(address, shape, described.get("strides"), dtype, place, is_read_only, value)
+    """A value's memory, by whichever protocol it has, or None if it has neither."""
+    place = None
+    if hasattr(value, "__dlpack_device__"):
+        kind, number = value.__dlpack_device__()
+        place = Place(int(kind), int(number))
+    interface = None if _is_on_host(place) else getattr(value, "__cuda_array_interface__", None)
+    if interface is not None:
+        address, is_read_only = interface["data"]
+        return Shared(
+            address=address,
+            shape=tuple(interface["shape"]),
+            strides=interface.get("strides"),
+            dtype=np.dtype(interface["typestr"]),
+            place=place,
+            is_read_only=is_read_only,
+            lender=value,
+        )
     if not hasattr(value, "__dlpack__"):
         return None
     shared = dlpack.share(value)
@@ -60,26 +79,31 @@ def _share(value: Any) -> Shared | None:
 
 def _check_contiguous(shared: Shared, label: str) -> None:
     shape = shared.shape
-    for axis, step in enumerate(shared.strides or ()):
-        if shape[axis] > 1 and all(shape) and step != shared.dtype.itemsize * math.prod(shape[axis + 1 :]):
+    if not shared.strides or 0 in shape:
+        return
+    for axis, stride in enumerate(shared.strides):
+        contiguous_stride = shared.dtype.itemsize * math.prod(shape[axis + 1 :])
+        if shape[axis] > 1 and stride != contiguous_stride:
             raise LaunchError(
                 f"{label} is not contiguous (shape {shape}, strides {shared.strides}): pass a contiguous copy"
             )
 
 
-def _is_read_only(value: Any) -> bool:
-    """An unversioned capsule has no flag for this, but an immutable array says so through the older protocols."""
-    address = getattr(value, "__array_interface__", {}).get("data")
-    if isinstance(address, tuple):
-        return bool(address[1])
+def _is_immutable(value: Any) -> bool:
+    """Whether the older protocols say that an array is read-only. An unversioned capsule has no flag for that."""
+    data = getattr(value, "__array_interface__", {}).get("data")
+    if isinstance(data, tuple):
+        _, is_read_only = data
+        return bool(is_read_only)
     try:
         return memoryview(value).readonly
     except TypeError:
         return False
 
 
-def _host_array(shared: Shared, is_read_only: bool) -> Array:
-    if not math.prod(shared.shape):  # its address may be null, which NumPy does not take
+def _host_array(shared: Shared, *, is_read_only: bool) -> Array:
+    """A NumPy array over shared host memory, which keeps the lender alive."""
+    if 0 in shared.shape:  # its address may be null, which NumPy does not take
         return np.empty(shared.shape, shared.dtype)
     interface = {
         "version": 3,

@@ -3,10 +3,19 @@
 import ctypes
 import os
 import sys
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 from gcnasm.diagnostics import Diagnostic, KernelFault, LaunchError
 
+SUCCESS = "Success"
+NOT_READY = "NotReady"
+
+_DRIVER_FILES = ("/dev/kfd", "/dev/dxg")  # on Linux, and under WSL
+_INSTALL_VARIABLES = ("ROCM_PATH", "ROCM_HOME", "HIP_PATH")
+
+# The likely cause of each status that refuses a call.
 _CAUSES = {
     "InvalidValue": "an argument is out of range, such as the LDS size or a pointer that is not the device's",
     "OutOfMemory": "the GPU's memory is full: free some arrays, or work in smaller pieces",
@@ -25,6 +34,7 @@ _CAUSES = {
     "LaunchOutOfResources": "the block needs more registers, LDS or scratch than there are",
     "NotSupported": "this GPU or ROCm release cannot do that",
 }
+# The statuses that a running kernel causes.
 _FAULTS = {
     "IllegalAddress": "the kernel made a bad memory access",
     "LaunchFailure": "the kernel faulted, most often by a bad memory access",
@@ -39,8 +49,8 @@ class Unavailable(LaunchError):
 
 def may_be_installed() -> bool:
     """False if there is no sign of a driver or of HIP, which is quicker to see than hip-python is to import."""
-    has_driver = sys.platform != "linux" or any(map(os.path.exists, ("/dev/kfd", "/dev/dxg")))
-    if has_driver or "hip" in sys.modules or {"ROCM_PATH", "ROCM_HOME", "HIP_PATH"} & os.environ.keys():
+    may_have_driver = sys.platform != "linux" or any(map(os.path.exists, _DRIVER_FILES))
+    if may_have_driver or "hip" in sys.modules or any(name in os.environ for name in _INSTALL_VARIABLES):
         return True
     try:
         return bool(ctypes.CDLL("libamdhip64.so"))
@@ -48,8 +58,15 @@ def may_be_installed() -> bool:
         return False
 
 
+class Outcome(NamedTuple):
+    """What a HIP function returns."""
+
+    status: str  # the name of a hipError_t, without its prefix
+    result: Any  # None if the function has none
+
+
 class Hip:
-    """`hip("Malloc", 8)` calls hipMalloc, and returns its result without the status."""
+    """The HIP library. `hip("Malloc", 8)` calls hipMalloc, and returns its result without the status."""
 
     def __init__(self) -> None:
         try:
@@ -58,8 +75,8 @@ class Hip:
             raise Unavailable("the hip-python package is not installed: it exists for Linux on x86-64") from None
         self.module: Any = hip
 
-    def attempt(self, name: str, *args: Any) -> tuple[str, Any]:
-        """The status without its prefix, and the result."""
+    def attempt(self, name: str, *args: Any) -> Outcome:
+        """Calls a function, and leaves a bad status to the caller."""
         try:
             status, *results = getattr(self.module, f"hip{name}")(*args)
         except RuntimeError as error:
@@ -67,8 +84,9 @@ class Hip:
                 f"the HIP library, libamdhip64.so, cannot be loaded: install ROCm, or add it to LD_LIBRARY_PATH ({error})"
             ) from None
         except ValueError as error:  # a status that is newer than hip-python
-            return f"Unknown ({error})", None
-        return status.name.removeprefix("hip").removeprefix("Error"), results[0] if results else None
+            return Outcome(f"Unknown ({error})", None)
+        short_status = status.name.removeprefix("hip").removeprefix("Error")
+        return Outcome(short_status, results[0] if results else None)
 
     def __call__(self, name: str, *args: Any) -> Any:
         status, result = self.attempt(name, *args)
@@ -77,19 +95,33 @@ class Hip:
 
     @staticmethod
     def check(name: str, status: str) -> None:
-        said = f"hip{name} gave hipError{status}"
+        """Raises the error for a function's status, unless that is success."""
+        if status == SUCCESS:
+            return
+        failure = f"hip{name} gave hipError{status}"
         if status in _FAULTS:
-            raise KernelFault(
-                [Diagnostic("gpu-fault", f"{said}: {_FAULTS[status]}", help="run it on the emulator to see the line")]
-            )
-        if status != "Success":
-            cause = _CAUSES.get(status, "AMD_LOG_LEVEL=3 makes the runtime say more")
-            raise (Unavailable if name == "GetDeviceCount" else LaunchError)(f"{said}: {cause}")
+            message = f"{failure}: {_FAULTS[status]}"
+            raise KernelFault([Diagnostic("gpu-fault", message, help="run it on the emulator to see the line")])
+        cause = _CAUSES.get(status, "AMD_LOG_LEVEL=3 makes the runtime say more")
+        if name == "GetDeviceCount":
+            raise Unavailable(f"{failure}: {cause}")
+        raise LaunchError(f"{failure}: {cause}")
+
+    @contextmanager
+    def on_gpu(self, index: int) -> Iterator[None]:
+        """Makes a GPU the thread's device for a while. Other libraries, such as PyTorch, rely on their own choice."""
+        before = self("GetDevice")
+        self("SetDevice", index)
+        try:
+            yield
+        finally:
+            self.attempt("SetDevice", before)
 
     def properties(self, index: int) -> Any:
+        """A GPU's hipDeviceProp_t."""
         try:
             return self("GetDeviceProperties", index)
-        except TypeError:  # before version 10, it fills a structure that it is given
+        except TypeError:  # before version 10, hip-python fills a structure that it is given
             properties = self.module.hipDeviceProp_t()
             self("GetDeviceProperties", properties, index)
             return properties
@@ -100,8 +132,8 @@ class Hip:
             status, attributes = self.attempt("PointerGetAttributes", address)
         except TypeError:  # as in `properties`
             attributes = self.module.hipPointerAttribute_t()
-            status, _ = self.attempt("PointerGetAttributes", attributes, address)
-        if status != "Success":
+            status = self.attempt("PointerGetAttributes", attributes, address).status
+        if status != SUCCESS:
             return False
         kinds = self.module.hipMemoryType
         if attributes.type == kinds.hipMemoryTypeDevice:
@@ -110,7 +142,7 @@ class Hip:
 
 
 def by_value(data: bytes) -> ctypes.Structure:
-    """hip-python passes a structure's contents, and only the address of bytes or of a ctypes array."""
-    kind = type("Kernarg", (ctypes.Structure,), {"_fields_": [("bytes", ctypes.c_ubyte * len(data))]})
-    structure: ctypes.Structure = kind.from_buffer_copy(data)  # type: ignore[attr-defined]
+    """Bytes as a structure. hip-python passes a structure's contents, but only the address of bytes or of an array."""
+    structure_type = type("Kernarg", (ctypes.Structure,), {"_fields_": [("bytes", ctypes.c_ubyte * len(data))]})
+    structure: ctypes.Structure = structure_type.from_buffer_copy(data)  # type: ignore[attr-defined]
     return structure

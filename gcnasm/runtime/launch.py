@@ -1,18 +1,16 @@
-"""A launch's shape, and the limits that it must keep. They are those of ROCm's runtime."""
+"""What a device is asked to run, and what it gives back."""
 
 import math
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
-from gcnasm.codeobject import KernelInfo
-from gcnasm.diagnostics import LaunchError, plural
-from gcnasm.isa import Target
-from gcnasm.runtime.arrays import Array, DeviceArray
+from gcnasm.diagnostics import LaunchError
 
-Size3 = tuple[int, int, int]
-MOST_WORK_ITEMS = (1 << 32) - 1
+Size3 = tuple[int, int, int]  # x, y and z
+AXES = "xyz"
+MOST_WORK_ITEMS = (1 << 32) - 1  # along one axis
 
 
 @dataclass(frozen=True)
@@ -20,47 +18,48 @@ class Limits:
     """What a device allows."""
 
     compute_units: int
-    lds_bytes: int
-    block: int = 1024
-    grid: Size3 = (MOST_WORK_ITEMS, 65536, 65536)
-
-
-class PointerArgument(NamedTuple):
-    """An array whose address goes at an offset in the kernarg bytes, once the device has given it one."""
-
-    offset: int
-    name: str
-    array: Array | DeviceArray
+    lds_bytes: int  # for one workgroup
+    block: int = 1024  # work-items in one workgroup
+    grid: Size3 = (MOST_WORK_ITEMS, 65536, 65536)  # workgroups
 
 
 @dataclass
 class Launch:
-    """A launch that has passed every check. `grid` counts workgroups."""
+    """One dispatch of a kernel. `Kernel.__call__` describes the options."""
 
-    grid: Size3
-    block: Size3
-    dynamic_lds: int = 0
-    timeout: float | None = None
-    kernarg: bytearray = field(default_factory=bytearray)
-    pointers: list[PointerArgument] = field(default_factory=list)
+    grid: Size3  # in workgroups
+    block: Size3  # in work-items
+    kernarg: bytearray  # the launch's own copy, in which the hidden arguments are filled in
+    dynamic_lds: int = 0  # bytes, after the kernel's static LDS
+    timeout: float | None = None  # seconds
     profile: bool = False
     trace: Callable[[str], object] | None = None
-    trace_wave: tuple[int, int] = (0, 0)
+    trace_wave: tuple[int, int] = (0, 0)  # a workgroup's number, and a wave's within it
     progress: Callable[[int, int], object] | None = None
 
     @property
     def dimensions(self) -> int:
-        """What the kernel is told. HIP makes every launch three-dimensional (`ihipLaunchKernelCommand` in clr)."""
-        return 3
+        """How many the kernel is told that it has. HIP always says three (`ihipLaunchKernelCommand` in clr)."""
+        return len(AXES)
+
+    @property
+    def group_count(self) -> int:
+        """How many workgroups there are."""
+        return math.prod(self.grid)
+
+    @property
+    def group_size(self) -> int:
+        """How many work-items each workgroup has."""
+        return math.prod(self.block)
 
 
 @dataclass(frozen=True)
 class Profile:
     """Counts from the emulator, the largest first. An instruction counts once for each wave that issues it."""
 
-    by_class: dict[str, int]
-    by_line: dict[str, int]
-    conflicts_by_line: dict[str, int]
+    by_class: dict[str, int]  # instructions
+    by_line: dict[str, int]  # instructions
+    conflicts_by_line: dict[str, int]  # LDS bank conflicts
     bytes_read: int
     bytes_written: int
     lds_bytes_read: int
@@ -77,13 +76,14 @@ class Profile:
 
 @dataclass(frozen=True)
 class LaunchResult:
-    """`seconds` is the kernel's time on its device. An emulator's says nothing of a GPU's."""
+    """What a finished launch reports."""
 
-    seconds: float
-    profile: Profile | None = None
+    seconds: float  # the kernel's time on its device. An emulator's says nothing of a GPU's
+    profile: Profile | None = None  # if one was asked for
 
 
 def whole_number(value: Any, what: str) -> int:
+    """A caller's integer of any type, as an int."""
     try:
         return operator.index(value)
     except TypeError:
@@ -91,61 +91,26 @@ def whole_number(value: Any, what: str) -> int:
 
 
 def size3(value: Any, what: str) -> Size3:
-    sizes = list(value) if isinstance(value, tuple | list) or getattr(value, "ndim", 0) == 1 else [value]
-    if not 1 <= len(sizes) <= 3:
-        raise LaunchError(f"the {what} must have 1 to 3 dimensions, and has {len(sizes)}")
-    x, y, z = (whole_number(size, f"each dimension of the {what}") for size in [*sizes, 1, 1][:3])
-    if min(x, y, z) < 1:
-        remedy = "no dimension can be 0 or less, so skip the launch when there is no work"
-        raise LaunchError(f"the {what} is {_shape((x, y, z))}: {remedy}")
+    """A grid or a block, from a caller's number or sequence of up to three."""
+    is_sequence = isinstance(value, tuple | list) or getattr(value, "ndim", 0) == 1
+    given = list(value) if is_sequence else [value]
+    if not 1 <= len(given) <= len(AXES):
+        raise LaunchError(f"the {what} must have 1 to 3 dimensions, and has {len(given)}")
+    sizes = [1, 1, 1]
+    for axis, size in enumerate(given):
+        sizes[axis] = whole_number(size, f"each dimension of the {what}")
+    x, y, z = sizes
+    check_not_empty((x, y, z), what)
     return x, y, z
 
 
-def _shape(sizes: tuple[int, ...]) -> str:
+def check_not_empty(sizes: Size3, what: str) -> None:
+    if min(sizes) < 1:
+        raise LaunchError(
+            f"the {what} is {format_shape(sizes)}: "
+            "no dimension can be 0 or less, so skip the launch when there is no work"
+        )
+
+
+def format_shape(sizes: tuple[int, ...]) -> str:
     return " x ".join(f"{size:,}" for size in sizes)
-
-
-def check_launch(kernel: KernelInfo, target: Target, limits: Limits, launch: Launch) -> None:
-    _check_block(kernel, target, limits, launch.block)
-    for axis, groups, size, most in zip("xyz", launch.grid, launch.block, limits.grid, strict=True):
-        remedy = "let each workgroup loop over more of the work, or spread the grid over more dimensions"
-        if groups * size > MOST_WORK_ITEMS:
-            raise LaunchError(
-                f"{groups:,} workgroups of {size:,} make {groups * size:,} work-items in {axis}, and the limit is "
-                f"{MOST_WORK_ITEMS:,} (2^32 - 1): use at most {MOST_WORK_ITEMS // size:,} workgroups; {remedy}"
-            )
-        if groups > most:
-            raise LaunchError(f"the grid has {groups:,} workgroups in {axis}, and the limit is {most:,}: {remedy}")
-    total = kernel.lds_bytes + launch.dynamic_lds
-    if total > limits.lds_bytes:
-        raise LaunchError(
-            f"{kernel.name} needs {total:,} bytes of LDS ({kernel.lds_bytes:,} static and {launch.dynamic_lds:,} "
-            f"dynamic), and a workgroup on {target.name} can have {limits.lds_bytes:,}: "
-            f"make the tile smaller by {total - limits.lds_bytes:,} bytes or more"
-        )
-
-
-def _check_block(kernel: KernelInfo, target: Target, limits: Limits, block: Size3) -> None:
-    size, descriptor = math.prod(block), kernel.descriptor
-    asked = f"a block of {_shape(block)} has {plural(size, 'work-item')}"
-    if size > limits.block:
-        raise LaunchError(f"{asked}, and the device's limit is {limits.block:,}: use smaller blocks, and more of them")
-    if kernel.required_block and block != kernel.required_block:
-        required = _shape(kernel.required_block)
-        raise LaunchError(
-            f"the block is {_shape(block)}, and the reqd_workgroup_size of {kernel.name} is {required}: use that"
-        )
-    if kernel.max_block and size > kernel.max_block:
-        raise LaunchError(
-            f"{asked}, and the max_flat_workgroup_size of {kernel.name} is {kernel.max_block:,}: "
-            "use a smaller block, or raise that in the metadata"
-        )
-    vgpr_file = target.vgpr_file * target.wave_size // descriptor.wave_size
-    largest = vgpr_file // descriptor.vgprs * target.simds * descriptor.wave_size
-    if size > largest:
-        waves = -(-size // (descriptor.wave_size * target.simds))
-        raise LaunchError(
-            f"{asked}, so {plural(waves, 'wave')} share each SIMD; at {descriptor.vgprs} VGPRs each they need "
-            f"{waves * descriptor.vgprs} registers, and there are {vgpr_file}: "
-            f"use a block of at most {largest:,}, or at most {vgpr_file // waves} VGPRs"
-        )

@@ -111,7 +111,7 @@ def test_buffer_range_checks_go_dword_by_dword_and_count_the_scalar_offset(targe
 def test_what_stops_a_wave(body, rule, line):
     with pytest.raises(gcnasm.KernelFault) as caught:
         load_kernel(body)(1, 64, timeout=0.2)
-    assert [(one.rule, one.line) for one in caught.value.diagnostics] == [(rule, line)]
+    assert [(found.rule, found.line) for found in caught.value.diagnostics] == [(rule, line)]
 
 
 def test_an_instruction_that_is_never_reached_is_no_error():

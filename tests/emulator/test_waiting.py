@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 import gcnasm
-from gcnasm.emulator.backends.cpu.program import Program
+from gcnasm.emulator import Emulator
 from gcnasm.emulator.backends.cpu.worker import Worker
-from gcnasm.emulator.machine import deadlock, execution
+from gcnasm.emulator.machine import execution
+from gcnasm.emulator.machine.pacing import Pacing
 from tests.support import CASES, gcnasm_command, load_kernel
 from tests.support.tiers import translated
 from tools.opencl import compile_kernel
@@ -80,8 +81,8 @@ def run_chain(flag, groups, *, waits_for_later=True, **options):
 
 
 @pytest.fixture
-def no_grace(monkeypatch):
-    monkeypatch.setattr(deadlock, "GRACE", 0.01)
+def quick_deadlocks(monkeypatch):
+    monkeypatch.setattr(Emulator, "pacing", Pacing(deadlock_seconds=0.01))
 
 
 @pytest.mark.parametrize("options", [[], ["--check"]])
@@ -99,7 +100,7 @@ def test_a_grid_barrier_finishes_on_a_full_device(options):
 
 
 @pytest.mark.parametrize("options", [{"threads": 1}, {"threads": 3}, {"check": True}])
-def test_one_workgroup_too_many_is_reported(options, no_grace):
+def test_one_workgroup_too_many_is_reported(options, quick_deadlocks):
     count, groups = np.zeros(1, np.uint32), 2 * WAVES_A_UNIT + 1
     with pytest.raises(gcnasm.KernelFault) as caught:
         grid_barrier(compute_units=2, **options)(groups, 64, (count, groups), timeout=60)
@@ -109,7 +110,7 @@ def test_one_workgroup_too_many_is_reported(options, no_grace):
     assert count[0] == groups - 1
 
 
-def test_lds_lowers_what_the_device_holds(no_grace):
+def test_lds_lowers_what_the_device_holds(quick_deadlocks):
     kernel, count = grid_barrier(compute_units=3), np.zeros(1, np.uint32)
     kernel(6, 64, (count, 6), shared_mem=32768, timeout=60)
     with pytest.raises(gcnasm.KernelFault, match="the 6 workgroups that the device holds"):
@@ -129,7 +130,7 @@ def test_waiting_for_earlier_workgroups_needs_no_room(threads):
 
 @pytest.mark.parametrize("options", [{"threads": 1}, {"check": True}])
 def test_a_loop_that_is_not_known_to_poll_gives_way_too(options, monkeypatch):
-    monkeypatch.setattr(execution, "_PATIENCE", 1_000_000)
+    monkeypatch.setattr(Emulator, "pacing", Pacing(patience=1_000_000))
     run_chain(HIDDEN_FLAG, 6, **options)
 
 
@@ -166,7 +167,7 @@ def test_compiled_grid_barriers_with_several_waves(target, check):
     np.testing.assert_array_equal(values[3], np.roll(values[0], -3) + 3)
 
 
-def test_a_kernel_that_gives_up_waiting_is_not_stopped(no_grace):
+def test_a_kernel_that_gives_up_waiting_is_not_stopped(quick_deadlocks):
     body = """
         s_load_dwordx2 s[4:5], s[0:1], 0
         s_mov_b32 s6, 3000
@@ -202,7 +203,12 @@ def test_a_host_thread_can_end_the_wait():
 
 def test_a_kernel_that_never_waits_has_one_worker_and_no_op_that_gives_way(monkeypatch):
     workers = []
-    monkeypatch.setattr(execution, "Worker", lambda dispatch: workers.append(Worker(dispatch)) or workers[-1])
+
+    def make_worker(dispatch):
+        workers.append(Worker(dispatch))
+        return workers[-1]
+
+    monkeypatch.setattr(execution, "Worker", make_worker)
     body = """
         s_load_dwordx2 s[4:5], s[0:1], 0
         s_mov_b32 s6, 0
@@ -219,7 +225,7 @@ def test_a_kernel_that_never_waits_has_one_worker_and_no_op_that_gives_way(monke
         500, 64, (np.eye(100, dtype=np.int32)[-1],)
     )
     (worker,) = workers
-    assert isinstance(worker.program, Program) and not worker.program.lowered.polls
+    assert not worker.program.lowered.polls
 
 
 def test_a_wave_that_polls_lets_the_others_run_under_a_trace(tmp_path):

@@ -24,20 +24,19 @@ class Strict(Emulator):
     def limits(self, target=None):
         return dataclasses.replace(super().limits(target), **self.changes)
 
-    def _allocate(self, size):
-        self.allocations.append(size)
-        return super()._allocate(size)
+    def empty(self, *args, **kwargs):
+        array = super().empty(*args, **kwargs)
+        self.allocations.append(array.nbytes)
+        return array
 
     def _load(self, code):
         report = rules.check(rules.LintContext(code.name, code.target, code, None), lambda name: True)
         assert not report.findings and not report.unchecked
-        launcher = super()._load(code)
+        return super()._load(code)
 
-        def noted(kernel, launch):
-            self.grids.append(launch.grid)
-            return launcher(kernel, launch)
-
-        return noted
+    def dispatch(self, kernel, grid, block, kernarg, **options):
+        self.grids.append(grid)
+        return super().dispatch(kernel, grid, block, kernarg, **options)
 
 
 def normal(rng, *shape, dtype=np.float32):

@@ -14,12 +14,18 @@ import pytest
 from elftools.elf.elffile import ELFFile
 
 import gcnasm
+from gcnasm.runtime.memory import HostBuffer
+from tests.runtime import memory_contract
 from tests.runtime.producers import Interfaced, OldTensor, Tensor
 from tests.support import assemble_text, clang_object, kernel_source, load_kernel, write
 from tools.opencl import compile_kernel
 
 LIBRARY = ctypes.CDLL("libamdhip64.so")
 TYPES = ["uchar*", "char", "short", "float", "long", "pair", "uchar*", "uchar"]
+NOT_READY = 600  # hipErrorNotReady
+ILLEGAL_ADDRESS = 700  # hipErrorIllegalAddress
+# A launch on one host array allocates, copies, finds the function, makes and records two events, and starts the kernel.
+CALLS_BEFORE_THE_WAIT = 8
 
 
 def variable(name):
@@ -211,6 +217,67 @@ def no_gpu():
     with pytest.raises(gcnasm.LaunchError, match="no AMD GPU"):
         gcnasm.open_device("hip")
     assert gcnasm.open_device().name == "emu"
+
+
+def memory_by_address():
+    device = gcnasm.open_device("hip")
+    for check in memory_contract.CHECKS:
+        check(device)
+    gc.collect()
+    assert variable("live").value == 0
+
+
+def registered_memory_is_a_copy():
+    memory = gcnasm.open_device("hip").memory
+    host = np.zeros(16, np.uint8)
+    registration = memory.register_host([HostBuffer("x", host[3:]), HostBuffer("y", host[8:])])
+    first, second = registration.addresses
+    assert second - first == 5
+    assert first % 256 == (host.ctypes.data + 3) % 256
+    memory.write(first, np.ones(13, np.uint8))
+    memory.unregister_host(registration, copy_back=False)
+    assert not host.any()
+    assert variable("live").value == 0
+
+
+def a_raw_dispatch():
+    device = gcnasm.open_device("hip")
+    kernel = load_kernel("s_endpgm", ["uchar*", "int"], device=device)
+    address = device.memory.allocate(4, "bytes")
+    device.memory.write(address, np.full(4, 6, np.uint8))
+    packed = struct.pack("<Qi", address + 2, -5)
+    device.dispatch(kernel, (3, 2, 1), (64, 1, 1), packed, dynamic_lds=32)
+    assert kernarg() == packed
+    assert list((ctypes.c_uint * 7).in_dll(LIBRARY, "launch_shape")) == [3, 2, 1, 64, 1, 1, 32]
+    assert memory_contract.read(device.memory, address, 4) == [6, 6, 7, 6]
+    with pytest.raises(gcnasm.LaunchError, match="only the emulator can profile"):
+        device.dispatch(kernel, (1, 1, 1), (64, 1, 1), packed, profile=True)
+
+
+def launch_whose_wait_gives(status, **options):
+    """It gives the finding, and the host array that the kernel has added to on the GPU."""
+    kernel = load_kernel("s_endpgm", ["uchar*"], device=gcnasm.open_device("hip"))
+    data = np.zeros(4, np.uint8)
+    variable("failure").value = status
+    variable("calls_until_failure").value = CALLS_BEFORE_THE_WAIT
+    with pytest.raises(gcnasm.KernelFault) as caught:
+        kernel(1, 64, (data,), **options)
+    assert variable("kernarg_size").value == 8  # so the kernel has run
+    (found,) = caught.value.diagnostics
+    return found, data
+
+
+def a_fault_copies_nothing_back():
+    found, data = launch_whose_wait_gives(ILLEGAL_ADDRESS)
+    gc.collect()
+    assert (found.rule, data[0], variable("live").value) == ("gpu-fault", 0, 0)
+
+
+def a_timeout_frees_nothing():
+    found, data = launch_whose_wait_gives(NOT_READY, timeout=1e-9)
+    gc.collect()
+    assert (found.rule, data[0]) == ("timeout", 0)
+    assert variable("live").value == 4  # the module, the copy and both events
 
 
 if __name__ == "__main__":

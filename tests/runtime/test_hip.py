@@ -24,6 +24,11 @@ SCENARIOS = [
     "the_thread_keeps_its_device",
     "nothing_leaks",
     "no_gpu",
+    "memory_by_address",
+    "registered_memory_is_a_copy",
+    "a_raw_dispatch",
+    "a_fault_copies_nothing_back",
+    "a_timeout_frees_nothing",
 ]
 
 

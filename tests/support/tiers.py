@@ -5,9 +5,9 @@ from contextlib import contextmanager
 
 import pytest
 
-from gcnasm.emulator.backends.cpu import worker
+from gcnasm.emulator import Emulator
 from gcnasm.emulator.backends.cpu.translator import tiering
-from gcnasm.emulator.machine import execution
+from gcnasm.emulator.machine.pacing import Pacing
 
 
 @contextmanager
@@ -28,12 +28,10 @@ def translated(pause=300, samples=2, addresses=range(1 << 32)):
         for module, names, value in (
             (tiering, "WARM_KERNEL HOT_BLOCK VERY_HOT_BLOCK", 1),
             (tiering, "SAMPLES MISSES", samples),
-            (execution, "_FIRST_SLICE _SLICE", pause),
-            (execution, "_SLICE_SECONDS", 0),
-            (worker, "_TURN", pause),
         ):
             for name in names.split():
                 patch.setattr(module, name, value)
+        patch.setattr(Emulator, "pacing", Pacing(turn=pause, first_slice=pause, shortest_slice=pause, slice_seconds=0))
         patch.setattr(tiering.Job, "name", lambda job: jobs.append(job) or name_of(job))
         patch.setattr(
             tiering.Tiering, "_wanted", lambda self, hot, visits: hot.address in addresses and wanted(self, hot, visits)

@@ -16,7 +16,7 @@ from gcnasm.emulator import Emulator
 from gcnasm.isa import parse_target
 from gcnasm.ops import reference
 from gcnasm.runtime.arrays import Array
-from gcnasm.runtime.launch import Profile
+from gcnasm.runtime.launch import LaunchResult, Profile
 from tools.opencl import KERNELS, compile_kernel
 
 _C_TYPES = {"float32": "float", "float16": "half", "uint8": "uchar"}
@@ -44,16 +44,11 @@ class ProfilingEmulator(Emulator):
         super().__init__(parse_target(target), compute_units)
         self.profiles: list[Profile] = []
 
-    def _load(self, code: CodeObject) -> Any:
-        launcher = super()._load(code)
-
-        def profiled(kernel: Any, launch: Any) -> Any:
-            launch.profile = True
-            result = launcher(kernel, launch)
-            self.profiles.append(result.profile)
-            return result
-
-        return profiled
+    def dispatch(self, *args: Any, **options: Any) -> LaunchResult:
+        options["profile"] = True
+        result = super().dispatch(*args, **options)
+        self.profiles.append(result.profile)
+        return result
 
 
 Implementation = Callable[[ProfilingEmulator], Sequence[Array]]  # runs an operation, and gives its results

@@ -70,7 +70,7 @@ class _TracerSession(Session):
     def handle_stop(self, worker: Worker) -> None:
         show = self._context.launch.trace
         assert show is not None
-        show(_trace_line(self._context.lowered, worker.wave))
+        show(_trace_line(self._context.lowered, worker.waves[worker.current_wave_index]))
 
 
 def _trace_line(lowered: LoweredKernel, wave: Any) -> str:

@@ -1,29 +1,33 @@
 """The emulator as a Device."""
 
 import os
-import weakref
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gcnasm.codeobject import CodeObject, KernelInfo
 from gcnasm.diagnostics import LaunchError, UsageError
 from gcnasm.emulator import locks
 from gcnasm.emulator.backends.cpu.address_space import AddressSpace
-from gcnasm.emulator.backends.cpu.host_memory import Bytes, fresh_memory
 from gcnasm.emulator.backends.cpu.program import Program
 from gcnasm.emulator.backends.cpu.translator import Tiering
 from gcnasm.emulator.instrument import Instrumentation, Selection, instruments_for
-from gcnasm.emulator.machine.execution import Execution
+from gcnasm.emulator.machine.execution import Executable, Execution, Resources
 from gcnasm.emulator.machine.image import Image
+from gcnasm.emulator.machine.memory import EmulatedMemory
+from gcnasm.emulator.machine.pacing import Pacing
 from gcnasm.isa import Target, isa_of, parse_target
-from gcnasm.runtime import Device, Launch, LaunchResult, Limits
-from gcnasm.runtime.device import DEFAULT_TARGET, Launcher
+from gcnasm.runtime import Device, Kernel, Launch, LaunchResult, Limits
+from gcnasm.runtime.device import DEFAULT_TARGET, LoadedCode
+from gcnasm.runtime.launch import Size3
 
 
 class Emulator(Device):
+    """A device that runs kernels on the CPU. `gcnasm.open_device` describes the options."""
+
     name = "emu"
     is_emulated = True
+    pacing = Pacing()
 
     def __init__(
         self,
@@ -33,17 +37,16 @@ class Emulator(Device):
         *,
         check: bool = False,
     ) -> None:
-        for what, count in (("compute_units", compute_units), ("threads", threads)):
-            if count is not None and (not isinstance(count, int | np.integer) or count < 1):
-                raise UsageError(f"{what} must be a whole number of 1 or more, not {count!r}")
+        _check_count("compute_units", compute_units)
+        _check_count("threads", threads)
         if target:
-            _require_gcn(target)
-        self.target, self.check = target, bool(check)
-        self._compute_units = compute_units
-        self.threads = threads or (
-            len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        )
+            _check_can_run(target)
+        self.target = target
+        self.check = bool(check)
+        self.threads = threads or _usable_cores()
         self.space = AddressSpace()
+        self.memory = EmulatedMemory(self.space)
+        self._compute_units = compute_units
 
     def __str__(self) -> str:
         return f"the CPU emulator ({self.target})" if self.target else "the CPU emulator"
@@ -52,51 +55,59 @@ class Emulator(Device):
         target = self.target or target or parse_target(DEFAULT_TARGET)
         return Limits(int(self._compute_units or target.compute_units), target.lds_bytes)
 
-    def _load(self, code: CodeObject) -> Launcher:
-        _require_gcn(code.target)
-        return _LoadedCode(self, code).launch
+    def start(self, kernel: Kernel, grid: Size3, block: Size3, kernarg: bytes, **options: Any) -> Execution:
+        """Sets up what `dispatch` would run, and leaves it to the caller to resume and to close."""
+        launch = self._checked_launch(kernel, grid, block, kernarg, **options)
+        assert isinstance(kernel.loaded, _EmulatedCode)
+        return kernel.loaded.start(kernel.info, launch)
 
-    def _allocate(self, size: int) -> "_Buffer":
-        return _Buffer(self, "a device array", fresh_memory(size))
+    def _load(self, code: CodeObject) -> LoadedCode:
+        _check_can_run(code.target)
+        return _EmulatedCode(self, code)
 
 
-def _require_gcn(target: Target) -> None:
+def _check_count(option: str, count: object) -> None:
+    if count is not None and (not isinstance(count, int | np.integer) or count < 1):
+        raise UsageError(f"{option} must be a whole number of 1 or more, not {count!r}")
+
+
+def _check_can_run(target: Target) -> None:
     if not isa_of(target).can_decode:
         raise LaunchError(f"the emulator runs gfx8, gfx9 and CDNA code, and {target.name} is RDNA: that needs a GPU")
 
 
-class _Buffer:
-    def __init__(self, owner: Emulator, name: str, data: Bytes) -> None:
-        self.owner, self._data = owner, data
-        self.address = owner.space.map(name, data, writable=range(data.size))
-        weakref.finalize(self, owner.space.unmap, self.address).atexit = False
-
-    def read(self, offset: int, into: NDArray[np.uint8]) -> None:
-        into[:] = self._data[offset : offset + into.size]
-
-    def write(self, offset: int, data: NDArray[np.uint8]) -> None:
-        self._data[offset : offset + data.size] = data
+def _usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
-class _LoadedCode:
-    """A code object on the device, with the programs that have been made of its kernels."""
+class _EmulatedCode:
+    """A code object on the emulator, with the programs that have been made of its kernels."""
 
     def __init__(self, device: Emulator, code: CodeObject) -> None:
+        self.code = code
         self._device = device
         self._image = Image(code, device.target, device.space)
-        self._programs: dict[tuple[str, Selection], tuple[Program, Tiering, Instrumentation]] = {}
+        self._executables: dict[tuple[str, Selection], Executable] = {}  # by the kernel's name and its instruments
 
-    def launch(self, kernel: KernelInfo, launch: Launch) -> LaunchResult:
-        device, image = self._device, self._image
-        instruments = instruments_for(device, launch)
-        key = kernel.name, instruments
+    def run(self, kernel: KernelInfo, launch: Launch) -> LaunchResult:
+        with self.start(kernel, launch) as execution:
+            return execution.finish()
+
+    def start(self, kernel: KernelInfo, launch: Launch) -> Execution:
+        device = self._device
+        executable = self._executable(kernel, instruments_for(device, launch))
+        compute_units = device.limits(self._image.target).compute_units
+        return Execution(executable, launch, Resources(device.space, compute_units, device.threads, device.pacing))
+
+    def _executable(self, kernel: KernelInfo, instruments: Selection) -> Executable:
+        """Lowers a kernel when it is first launched with these instruments."""
+        key = (kernel.name, instruments)
         with locks.CODE:
-            if key not in self._programs:
-                isa = isa_of(image.target, kernel.descriptor.wave_size)
-                instrumentation = Instrumentation(image.code, kernel, isa, instruments)
+            if key not in self._executables:
+                isa = isa_of(self._image.target, kernel.descriptor.wave_size)
+                instrumentation = Instrumentation(self.code, kernel, isa, instruments)
                 program = Program(instrumentation.lowered)
-                self._programs[key] = program, Tiering(program), instrumentation
-        execution = Execution(
-            *self._programs[key], image, launch, device.space, device.limits(image.target).compute_units
-        )
-        return execution.run(1 if instruments else device.threads)
+                self._executables[key] = Executable(self._image, instrumentation, program, Tiering(program))
+            return self._executables[key]

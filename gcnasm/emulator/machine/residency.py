@@ -10,106 +10,150 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from typing import NamedTuple
 
+from gcnasm.emulator.backends.cpu.dispatch import Dispatch
 from gcnasm.emulator.backends.cpu.worker import Worker, finished_groups
 from gcnasm.emulator.machine.deadlock import DeadlockDetector
-from gcnasm.emulator.machine.dispatch import Dispatch
 
-_STALLED = 0.02  # seconds without a workgroup finishing, after which no thread holds on for another
+_STALL_SECONDS = 0.02  # once no workgroup has finished for this long, no thread waits for another
+
+
+class _Batch(NamedTuple):
+    """Workgroups that a worker took, and handed back unstarted. Unlike ranges, these can be sorted."""
+
+    first: int
+    end: int
+
+
+class _SetAside:
+    """The workers that were set aside, in the order in which they get their turns.
+
+    They are visited in sweeps, which go down and up the grid by turns. So a chain of workgroups, each of which waits
+    for its neighbour, unwinds in one sweep, whichever way it runs.
+    """
+
+    def __init__(self) -> None:
+        self._this_sweep: deque[Worker] = deque()
+        self._next_sweep: list[Worker] = []
+        self._sweeps_down = False
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._this_sweep and not self._next_sweep
+
+    @property
+    def is_between_sweeps(self) -> bool:
+        return not self._this_sweep
+
+    def add(self, worker: Worker) -> None:
+        self._next_sweep.append(worker)
+
+    def take_next(self) -> Worker:
+        if self.is_between_sweeps:
+            self._sweeps_down = not self._sweeps_down
+            self._next_sweep.sort(key=lambda worker: worker.group_number, reverse=self._sweeps_down)
+            self._this_sweep.extend(self._next_sweep)
+            self._next_sweep.clear()
+        return self._this_sweep.popleft()
 
 
 class Residents:
-    """`capacity` is how many workgroups the device holds at once. Any thread may call the methods."""
+    """The workers of one launch. Any thread may call the methods."""
 
-    def __init__(self, dispatch: Dispatch, groups: int, capacity: int, make_worker: Callable[[], Worker]) -> None:
-        self.capacity = capacity
+    def __init__(
+        self, dispatch: Dispatch, capacity: int, deadlock: DeadlockDetector, make_worker: Callable[[], Worker]
+    ) -> None:
+        self.capacity = capacity  # how many workgroups the device holds at once
         self.is_deadlocked = False
-        self._dispatch, self._groups, self._make_worker = dispatch, groups, make_worker
+        self._dispatch = dispatch
+        self._deadlock = deadlock
+        self._make_worker = make_worker
         self._lock = threading.Lock()
-        self._live: set[Worker] = set()
-        self._running: set[Worker] = set()  # live, and not set aside
-        self._spare: list[Worker] = []
-        self._handed_back: list[tuple[int, int]] = []  # a heap of the first and end of runs of unstarted workgroups
-        self._ahead: deque[Worker] = deque()  # set aside, and next in this sweep
-        self._behind: list[Worker] = []  # set aside, and left for the next sweep
-        self._sweeps_down = False
-        self._last_progress = (0, time.monotonic())  # how many workgroups the running workers had finished, and when
-        self._deadlock = DeadlockDetector(dispatch.space)
-
-    def start(self) -> Worker:
-        """The first worker."""
-        with self._lock:
-            return self._admit()
+        self._resident: set[Worker] = set()  # each is either running or set aside
+        self._running: set[Worker] = set()
+        self._set_aside = _SetAside()
+        self._spare: list[Worker] = []  # they ran out of work, and can be used again
+        self._handed_back: list[_Batch] = []  # a heap
+        self._groups_finished = 0  # by the running workers, when that was last seen to change
+        self._last_finish_time = time.monotonic()
 
     def start_if_room(self) -> Worker | None:
-        """A worker for another thread."""
+        """A worker for a new thread. There is always room for the first."""
         with self._lock:
-            return self._admit() if len(self._live) < self.capacity else None
-
-    def has_unstarted(self) -> bool:
-        return self._first_unstarted() < self._groups
+            return self._admit() if len(self._resident) < self.capacity else None
 
     def trails_another_thread(self, worker: Worker) -> bool:
-        """Whether another thread is getting through earlier workgroups. A chained scan then needs only to hold on."""
+        """Whether another thread is getting through earlier workgroups. A chained scan then needs only to wait."""
         with self._lock:
-            if self._ahead or self._behind:
+            if not self._set_aside.is_empty:
                 return False
-            finished, now = finished_groups(self._running), time.monotonic()
-            if finished != self._last_progress[0]:
-                self._last_progress = (finished, now)
-            is_behind = any(other.group_number < worker.group_number for other in self._running)
-            return is_behind and now - self._last_progress[1] < _STALLED
+            now = time.monotonic()
+            finished = finished_groups(self._running)
+            if finished != self._groups_finished:
+                self._groups_finished = finished
+                self._last_finish_time = now
+            has_stalled = now - self._last_finish_time >= _STALL_SECONDS
+            return not has_stalled and any(other.group_number < worker.group_number for other in self._running)
 
     def after_waiting(self, worker: Worker) -> Worker:
         """The worker to run in place of one whose workgroup seems to wait for another. It may be the same."""
         with self._lock:
-            if rest := worker.hand_back_batch():
-                heapq.heappush(self._handed_back, (rest.start, rest.stop))
+            if unstarted := worker.hand_back_batch():
+                heapq.heappush(self._handed_back, _Batch(unstarted.start, unstarted.stop))
             self._running.remove(worker)
-            self._behind.append(worker)
-            if self.has_unstarted():
+            self._set_aside.add(worker)
+            if self._has_unstarted():
                 if self._has_room():
                     self._deadlock.reset()
                     return self._admit()
-                self.is_deadlocked |= self._deadlock.is_certain_after(worker, self._live)
-            return self._next_set_aside()
+                if self._deadlock.is_certain_after(worker, self._resident):
+                    self.is_deadlocked = True
+            return self._take_set_aside()
 
     def after_finishing(self, worker: Worker) -> Worker | None:
         """The worker to run in place of one that has no workgroup left, if there is any work."""
         with self._lock:
             self._deadlock.reset()
             self._running.remove(worker)
-            self._live.remove(worker)
+            self._resident.remove(worker)
             self._spare.append(worker)
-            if self._ahead or self._behind:
-                return self._next_set_aside()
-            return self._admit() if self.has_unstarted() else None
+            if not self._set_aside.is_empty:
+                return self._take_set_aside()
+            return self._admit() if self._has_unstarted() else None
 
     def _first_unstarted(self) -> int:
-        return self._handed_back[0][0] if self._handed_back else int(self._dispatch.counter[0])
+        if self._handed_back:
+            return self._handed_back[0].first
+        return int(self._dispatch.group_counter[0])
+
+    def _has_unstarted(self) -> bool:
+        return self._first_unstarted() < self._dispatch.launch.group_count
 
     def _has_room(self) -> bool:
-        """A GPU starts workgroups in order, so later ones that a thread has started early take no room."""
-        if len(self._live) < self.capacity:
+        """Whether a GPU could start the first unstarted workgroup.
+
+        A GPU starts workgroups in order, so later ones that a thread has started early take no room. Counting the
+        others is slow, so it is done once in a sweep.
+        """
+        if len(self._resident) < self.capacity:
             return True
-        if not self._handed_back or self._ahead:  # counting is slow, so it is done once in a sweep
+        if not self._handed_back or not self._set_aside.is_between_sweeps:
             return False
         first = self._first_unstarted()
-        return sum(worker.group_number < first for worker in self._live) < self.capacity
+        earlier = [worker for worker in self._resident if worker.group_number < first]
+        return len(earlier) < self.capacity
 
     def _admit(self) -> Worker:
+        """A worker that will start the first unstarted workgroup."""
         worker = self._spare.pop() if self._spare else self._make_worker()
-        worker.take_batch(range(*heapq.heappop(self._handed_back)) if self._handed_back else range(0))
-        self._live.add(worker)
+        batch = heapq.heappop(self._handed_back) if self._handed_back else _Batch(0, 0)
+        worker.take_batch(range(batch.first, batch.end))
+        self._resident.add(worker)
         self._running.add(worker)
         return worker
 
-    def _next_set_aside(self) -> Worker:
-        """Sweeps go up and down the grid, so that a chain of workgroups unwinds in one, whichever way it runs."""
-        if not self._ahead:
-            self._sweeps_down = not self._sweeps_down
-            self._ahead.extend(sorted(self._behind, key=lambda worker: worker.group_number, reverse=self._sweeps_down))
-            self._behind.clear()
-        worker = self._ahead.popleft()
+    def _take_set_aside(self) -> Worker:
+        worker = self._set_aside.take_next()
         self._running.add(worker)
         return worker

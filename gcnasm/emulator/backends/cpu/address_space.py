@@ -1,4 +1,8 @@
-"""Device addresses. A kernel never sees a host address, so it can reach only what is mapped here."""
+"""Device addresses. A kernel never sees a host address, so it can reach only what is mapped here.
+
+The upper dword of an address is the number of a slot, and the lower an offset in it. Each region starts a slot of its
+own, so generated code checks and translates an address with one look at the slot table.
+"""
 
 from collections import deque
 from typing import NamedTuple
@@ -8,69 +12,91 @@ from gcnasm.emulator import locks
 from gcnasm.emulator.backends.cpu import state
 from gcnasm.emulator.backends.cpu.host_memory import Bytes, fresh_memory
 
-_FIRST_SLOT = 0x100
-_GAP = 2  # empty slots after each buffer, so that a lost carry or sign lands in none
+SLOT_BYTES = 1 << 32
+_FIRST_SLOT = 0x100  # so that a null pointer, or a small number taken for one, reaches nothing
+_GAP = 2  # empty slots after each region, so that a lost carry or sign lands in none
+_FREE = b"\0"
+_TAKEN = b"\1"
 
 
 class Region(NamedTuple):
-    name: str
+    """Host memory at a device address."""
+
+    name: str  # what messages call it
     address: int
     data: Bytes
-    writable: range  # of offsets
+    writable: range  # the offsets that a kernel may write
 
     def distance(self, address: int) -> int:
-        return max(self.address - address, address - self.address - self.data.size, 0)
+        """How far outside the region an address lies."""
+        return max(self.address - address, address - (self.address + self.data.size), 0)
 
 
 class AddressSpace:
+    """The regions of one device. `slots` is the slot table, which generated code reads."""
+
     def __init__(self) -> None:
-        # The last entry stays empty.
-        self.slots = fresh_memory((state.ADDRESS_SLOTS + 1) * state.ADDRESS_SLOT.itemsize).view(state.ADDRESS_SLOT)
-        self._regions: dict[int, Region] = {}
-        self._released: deque[int] = deque()  # finalizers add to it at any moment, so it takes no lock
-        self._taken = bytearray(state.ADDRESS_SLOTS)
-        self._next = _FIRST_SLOT
+        entries = state.ADDRESS_SLOTS + 1  # the last stands for all higher addresses, and stays empty
+        self.slots = fresh_memory(entries * state.ADDRESS_SLOT.itemsize).view(state.ADDRESS_SLOT)
+        self._regions: dict[int, Region] = {}  # by address
+        self._to_unmap: deque[int] = deque()  # finalizers add to it at any moment, so it takes no lock
+        self._slot_use = bytearray(_FREE * state.ADDRESS_SLOTS)
+        self._next_slot = _FIRST_SLOT
 
-    def map(self, name: str, data: Bytes, *, writable: range, is_shared: bool = True) -> int:
-        """Addresses are not used again until all have been, so that a stale pointer faults.
+    def map(self, name: str, data: Bytes, *, writable: range | None = None, is_shared: bool = True) -> int:
+        """Gives host memory an address. None is used again until all have been, so that a stale pointer faults.
 
-        `is_shared` says that several workgroups can reach it, so that they could race for it.
+        By default, kernels may write all of the memory if NumPy may. `is_shared` says that several workgroups can
+        reach it, so that they could race for it.
         """
-        count = (data.size >> 32) + 1
+        if writable is None:
+            writable = range(data.size if data.flags.writeable else 0)
+        count = _slots_for(data)
         with locks.ADDRESSES:
-            self._collect()
-            first = self._taken.find(bytes(count + _GAP), self._next)
-            first = first if first >= 0 else self._taken.find(bytes(count + _GAP), _FIRST_SLOT)
-            if first < 0:
-                raise LaunchError(f"the emulator's {len(self._regions):,} buffers fill its address space: free some")
-            self._next = first + count + _GAP
-            self._taken[first : self._next] = b"\1" * (count + _GAP)
+            self._finish_unmapping()
+            first = self._take_slots(count + _GAP)
             for index in range(count):
-                start = index << 32
-                self.slots[first + index] = (
-                    data.ctypes.data + start,
-                    data.size - start,
-                    max(writable.stop - start, 0),
-                    max(writable.start - start, 0),
-                    is_shared and bool(writable),
-                )
-            self._regions[first << 32] = Region(name, first << 32, data, writable)
-        return first << 32
+                start = index * SLOT_BYTES
+                host = data.ctypes.data + start
+                readable_end = data.size - start
+                writable_end = max(writable.stop - start, 0)
+                writable_start = max(writable.start - start, 0)
+                can_race = is_shared and bool(writable)
+                self.slots[first + index] = (host, readable_end, writable_end, writable_start, can_race)
+            address = first * SLOT_BYTES
+            self._regions[address] = Region(name, address, data, writable)
+        return address
+
+    def _take_slots(self, count: int) -> int:
+        """The first of some free slots in a row, after those that were taken last if there is room there."""
+        first = self._slot_use.find(_FREE * count, self._next_slot)
+        if first < 0:
+            first = self._slot_use.find(_FREE * count, _FIRST_SLOT)
+        if first < 0:
+            raise LaunchError(f"the emulator's {len(self._regions):,} buffers fill its address space: free some")
+        self._slot_use[first : first + count] = _TAKEN * count
+        self._next_slot = first + count
+        return first
 
     def unmap(self, address: int) -> None:
-        self._released.append(address)
+        """Removes the region that starts at an address.
+
+        A finalizer may call this while its own thread holds the lock. The work is then left for the next call.
+        """
+        self._to_unmap.append(address)
         if locks.ADDRESSES.acquire(blocking=False):
             try:
-                self._collect()
+                self._finish_unmapping()
             finally:
                 locks.ADDRESSES.release()
 
-    def _collect(self) -> None:
-        while self._released:
-            region = self._regions.pop(self._released.popleft())
-            first, count = region.address >> 32, (region.data.size >> 32) + 1
+    def _finish_unmapping(self) -> None:
+        while self._to_unmap:
+            region = self._regions.pop(self._to_unmap.popleft())
+            first = region.address // SLOT_BYTES
+            count = _slots_for(region.data)
             self.slots[first : first + count] = 0
-            self._taken[first : first + count + _GAP] = bytes(count + _GAP)
+            self._slot_use[first : first + count + _GAP] = _FREE * (count + _GAP)
 
     def rename(self, address: int, name: str) -> None:
         with locks.ADDRESSES:
@@ -78,8 +104,23 @@ class AddressSpace:
 
     def regions(self) -> list[Region]:
         with locks.ADDRESSES:
+            self._finish_unmapping()
             return list(self._regions.values())
 
     def nearest(self, address: int) -> Region:
+        """The region in which an address lies, or else the closest. There must be one."""
+        return min(self.regions(), key=lambda region: region.distance(address))
+
+    def owner_of_slot(self, address: int) -> Region | None:
+        """The region that has the slot of an address. It may end before the address."""
+        slot_start = address - (address % SLOT_BYTES)
         with locks.ADDRESSES:
-            return min(self._regions.values(), key=lambda region: region.distance(address))
+            self._finish_unmapping()
+            if slot_start in self._regions:
+                return self._regions[slot_start]
+        # Only a region of more than one slot is left to find.
+        return next((region for region in self.regions() if region.distance(slot_start) == 0), None)
+
+
+def _slots_for(data: Bytes) -> int:
+    return data.size // SLOT_BYTES + 1

@@ -144,11 +144,6 @@ class WaveView:
         )
 
     @property
-    def accessed_address(self) -> int:
-        """The device address for which it stopped with Status.NEEDS_SHADOW."""
-        return int(self._record["fault_address"])
-
-    @property
     def jump_target(self) -> int:
         """Where it was to go when it stopped with Status.UNKNOWN_CODE, counted from the start of the code object."""
         return int(self._record["fault_address"])

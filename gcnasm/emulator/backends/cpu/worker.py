@@ -1,125 +1,152 @@
-"""Room for one workgroup at a time: its waves, LDS and scratch."""
+"""A worker: the memory in which one workgroup at a time runs, and the call into the scheduler that runs it."""
 
 import ctypes
 import math
 from collections.abc import Iterable
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
+from gcnasm.codeobject.padding import align_up
 from gcnasm.emulator.backends.cpu import state
-from gcnasm.emulator.backends.cpu.address_space import AddressSpace
-from gcnasm.emulator.backends.cpu.host_memory import Bytes, sparse_memory
-from gcnasm.emulator.backends.cpu.program import Program
-from gcnasm.emulator.backends.cpu.state import WIDEST_WAVE, Status
+from gcnasm.emulator.backends.cpu.dispatch import Dispatch
+from gcnasm.emulator.backends.cpu.entry_registers import set_entry_registers
+from gcnasm.emulator.backends.cpu.host_memory import sparse_memory
+from gcnasm.emulator.backends.cpu.state import Status
 from gcnasm.emulator.ir import slots
-from gcnasm.isa import features_of
-from gcnasm.runtime import Launch
 
-_SCHEDULER = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p)
-_TURN = 50_000  # ops that a wave may run before the next has a turn, so that one can wait for another in a loop
-_WAVE_STRIDE = (
-    (state.WAVE.itemsize + 4 * slots.CONSTANT_SLOTS) // 4096 * 4096 + 4096 + 1216
-)  # off the page, for the caches
-# A private segment's resource: four 32-bit channels, swizzled in dwords over 64 lanes, with the lane's id added.
-_SCRATCH_RESOURCE = 0o7654 | 4 << 12 | 1 << 19 | 3 << 21 | 1 << 23
+_SCHEDULER = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p)  # from a WORKER record to a Status
 
+# Each wave's record is followed by its copy of the kernel's constants. Waves lie some cache lines more than a whole
+# number of pages apart, so that the same register of each falls in another cache set.
+_PAGE = 4096
+_CACHE_LINE = 64
+_WAVE_STRIDE = align_up(state.WAVE.itemsize + 4 * slots.CONSTANT_SLOTS, _PAGE) + 19 * _CACHE_LINE
+_CONSTANT_BYTES = 8
 
-class Dispatch(Protocol):
-    """What the workers of one launch share."""
-
-    program: Program
-    launch: Launch
-    space: AddressSpace
-    code_address: int
-    counter: Any  # an array of one: the first workgroup that no worker has taken
-    scratch_bytes: int  # for each lane
-    pointers: dict[str, int]  # the device addresses that user SGPRs can hold
-
-    def map(self, name: str, data: Bytes, *, is_shared: bool = True) -> int: ...
+# A worker takes workgroups in batches, so that threads seldom meet at the counter. A grid is cut into about this many.
+_BATCHES_IN_A_GRID = 512
+_LARGEST_BATCH = 256
 
 
 class Worker:
-    def __init__(self, dispatch: Dispatch) -> None:
-        program, launch = dispatch.program, dispatch.launch
-        self.program = program
-        count = -(-math.prod(launch.block) // WIDEST_WAVE)
-        self._memory = sparse_memory(count * _WAVE_STRIDE)
-        self.waves: Any = np.ndarray(count, state.WAVE, self._memory, strides=(_WAVE_STRIDE,))
-        self._state = np.zeros(1, state.WORKER)
-        self.state: Any = self._state[0]
-        self.visits = sparse_memory(program.table.nbytes).view(np.uint64)
-        self._lds = sparse_memory(state.LDS_ALLOCATION)
-        self._schedule = _SCHEDULER(program.interpreter.scheduler)
-        self._constants_copied = 0
-        self._batch = min(max(math.prod(launch.grid) // 512, 1), 256)  # workgroups that it takes at a time
-        self.has_paused = False  # at the end of its last slice, and not for another reason
+    """The waves, LDS and scratch of one workgroup. When that finishes, the next starts in the same memory.
 
-        lds_size = program.lowered.kernel.lds_bytes + launch.dynamic_lds
-        lds_size += -lds_size % program.lowered.isa.target.lds_granule
-        self.lds = self._lds[state.LDS_MARGIN :][:lds_size]
-        shared = {
-            "worker": self._state.ctypes.data,
+    `state` is its WORKER record and `waves` its WAVE records, which generated code shares. To look at a wave, use a
+    WaveView.
+    """
+
+    def __init__(self, dispatch: Dispatch) -> None:
+        self.program = dispatch.program
+        self.has_paused = False  # whether it last returned because its slice was over
+        self.visits = sparse_memory(self.program.table.nbytes).view(np.uint64)  # of each block, as in that table
+        isa = self.program.lowered.isa
+
+        self._state_array = np.zeros(1, state.WORKER)
+        self._state_address = self._state_array.ctypes.data
+        self.state: Any = self._state_array[0]
+
+        wave_count = math.ceil(dispatch.launch.group_size / isa.wave_size)
+        self._wave_memory = sparse_memory(wave_count * _WAVE_STRIDE)
+        self._first_wave = self._wave_memory.ctypes.data
+        self.waves: Any = np.ndarray(wave_count, state.WAVE, self._wave_memory, strides=(_WAVE_STRIDE,))
+
+        lds_bytes = align_up(dispatch.lds_bytes, isa.target.lds_granule)
+        lds_with_margins = sparse_memory(state.LDS_ALLOCATION)
+        self.lds = lds_with_margins[state.LDS_MARGIN : state.LDS_MARGIN + lds_bytes]
+        lds_address = lds_with_margins.ctypes.data + state.LDS_MARGIN  # an empty slice would not give it
+
+        self._schedule = _SCHEDULER(self.program.interpreter.scheduler)
+        self._constants_copied = 0
+        self._batch_size = min(max(dispatch.launch.group_count // _BATCHES_IN_A_GRID, 1), _LARGEST_BATCH)
+
+        self._set_up_waves(dispatch, lds_address)
+        self._set_up_scheduler(dispatch)
+        if dispatch.scratch_bytes:
+            self._map_scratch(dispatch)
+        set_entry_registers(dispatch, self.waves, self.state)
+
+    def _set_up_waves(self, dispatch: Dispatch, lds_address: int) -> None:
+        program = self.program
+        count = len(self.waves)
+        fields = {
+            "index": np.arange(count),
+            "next_wave": [self._first_wave + ((index + 1) % count) * _WAVE_STRIDE for index in range(count)],
+            "worker": self._state_address,
             "slot_table": dispatch.space.slots.ctypes.data,
-            "lds": self._lds.ctypes.data + state.LDS_MARGIN,
-            "lds_size": lds_size,
+            "lds": lds_address,
+            "lds_size": self.lds.size,
             "scratch_size": dispatch.scratch_bytes,
             "code_base": dispatch.code_address,
             "code_size": program.lowered.code_size,
             "block_table": program.table.ctypes.data,
             "visits": self.visits.ctypes.data,
-            "entry_mode": program.lowered.survey.first_mode,
             "fault_instruction": state.NO_FAULT,
-            "index": np.arange(count),
-            "next_wave": [self._memory.ctypes.data + (index + 1) % count * _WAVE_STRIDE for index in range(count)],
             "gather": program.interpreter.gathers,
             "scatter": program.interpreter.scatters,
         }
-        for name, value in shared.items():
+        for name, value in fields.items():
             self.waves[name] = value
-        self._set_ids(launch)
-        are_alike = not dispatch.scratch_bytes and not program.lowered.kernel.descriptor["system_sgpr_workgroup_info"]
-        for index in range(1 if are_alike else count):
-            self._set_entry_scalars(dispatch, index)
-        if are_alike:
-            self.waves["entry_scalars"][1:] = self.waves["entry_scalars"][0]
-        self._set_schedule(dispatch)
+
+    def _set_up_scheduler(self, dispatch: Dispatch) -> None:
+        fields = {
+            "first_wave": self._first_wave,
+            "current_wave": self._first_wave,
+            "wave_count": len(self.waves),
+            "entry": self.program.lowered.entry,
+            "grid": dispatch.launch.grid,
+            "group_counter": dispatch.group_counter.ctypes.data,
+            "group_count": dispatch.launch.group_count,
+            "turn_length": dispatch.turn_length,
+            "turn_fuel": dispatch.turn_length,
+            "batch_size": self._batch_size,
+        }
+        for name, value in fields.items():
+            self.state[name] = value
+
+    def _map_scratch(self, dispatch: Dispatch) -> None:
+        for wave in self.waves:
+            scratch = sparse_memory(dispatch.scratch_bytes * self.program.lowered.isa.wave_size)
+            wave["scratch"] = scratch.ctypes.data
+            wave["scratch_address"] = dispatch.map("the wave's scratch", scratch, is_shared=False)
+
+    def copy_constants(self) -> None:
+        """Gives each wave those of the kernel's constants that lowering has added since the last call."""
+        new_constants = list(self.program.lowered.constants)[self._constants_copied :]
+        data = np.array(new_constants, np.uint64).view(np.uint8)
+        start = state.scalar_offset(slots.SCALAR_SLOTS) + _CONSTANT_BYTES * self._constants_copied
+        bytes_by_wave = self._wave_memory.reshape(len(self.waves), _WAVE_STRIDE)
+        bytes_by_wave[:, start : start + data.size] = data
+        self._constants_copied += len(new_constants)
 
     def run(self, ops: int) -> Status:
         """Runs until about this many ops are done, or something needs Python. The GIL is released meanwhile."""
         self.state["slice_length"] = ops
-        status = Status(self._schedule(self._state.ctypes.data))
+        status = Status(self._schedule(self._state_address))
         self.has_paused = status is Status.PAUSED
         return status
 
     def hand_back_batch(self) -> range:
-        """The workgroups that it has taken and not yet started. It takes no more until `take_batch` is called."""
-        rest = range(int(self.state["next_group_number"]), int(self.state["batch_end"]))
-        self.state["batch_end"] = self.state["next_group_number"]
+        """Gives up the workgroups that it has taken and not started. It takes no more until `take_batch` is called."""
+        unstarted = range(int(self.state["next_group_number"]), int(self.state["batch_end"]))
+        self.state["batch_end"] = unstarted.start
         self.state["batch_size"] = 0
-        return rest
+        return unstarted
 
     def take_batch(self, groups: range) -> None:
-        """Between workgroups, gives it those that another has handed back, if any. After them it takes its own."""
-        self.state["batch_size"] = self._batch
-        self.state["next_group_number"] = groups.start
-        self.state["batch_end"] = groups.stop
+        """Between workgroups, takes those that another worker has handed back, if any. After them it takes its own."""
         width, height, _ = self.state["grid"].tolist()
-        self.state["next_group_id"] = (
-            groups.start % width,
-            groups.start // width % height,
-            groups.start // (width * height),
-        )
+        rows, x = divmod(groups.start, width)
+        z, y = divmod(rows, height)
+        self.state["batch_size"] = self._batch_size
+        self.state["next_group_number"] = groups.start
+        self.state["next_group_id"] = (x, y, z)
+        self.state["batch_end"] = groups.stop
 
     @property
     def current_wave_index(self) -> int:
-        """Of the wave whose turn it is."""
-        return (int(self.state["current_wave"]) - int(self.state["first_wave"])) // _WAVE_STRIDE
-
-    @property
-    def wave(self) -> Any:
-        """The wave whose turn it is."""
-        return self.waves[self.current_wave_index]
+        """The index of the wave whose turn it is."""
+        return (int(self.state["current_wave"]) - self._first_wave) // _WAVE_STRIDE
 
     @property
     def is_in_workgroup(self) -> bool:
@@ -127,78 +154,23 @@ class Worker:
         return bool(self.state["waves_running"] or self.state["waves_at_barrier"])
 
     @property
-    def group(self) -> tuple[int, ...]:
-        return tuple(map(int, self.state["group_id"]))
-
-    @property
     def group_number(self) -> int:
-        """Of the workgroup that it started last, counting in x first."""
+        """The number of the workgroup that it started last, counting in x first."""
         return int(self.state["next_group_number"]) - 1
 
-    def copy_constants(self) -> None:
-        values = np.array(list(self.program.lowered.constants)[self._constants_copied :], np.uint64).view(np.uint8)
-        start = state.scalar_offset(slots.SCALAR_SLOTS) + 8 * self._constants_copied
-        self._memory.reshape(len(self.waves), _WAVE_STRIDE)[:, start : start + values.size] = values
-        self._constants_copied += values.size // 8
+    @property
+    def groups_started(self) -> int:
+        return int(self.state["groups_started"])
 
-    def _set_ids(self, launch: Launch) -> None:
-        (width, height, _), total = launch.block, math.prod(launch.block)
-        flat = np.arange(len(self.waves) * WIDEST_WAVE, dtype=np.uint32).reshape(-1, WIDEST_WAVE)
-        ids = [flat % width, flat // width % height, flat // (width * height)]
-        ids = ids[: self.program.lowered.kernel.descriptor["system_vgpr_workitem_id"] + 1]
-        if self.program.lowered.isa.target.packed_ids:
-            ids = [np.bitwise_or.reduce([one << 10 * axis for axis, one in enumerate(ids)])]
-        self.waves["entry_ids"][:, : len(ids)] = np.stack(ids, axis=1)
-        self.waves["entry_exec"] = [
-            (1 << min(WIDEST_WAVE, total - first)) - 1 for first in range(0, total, WIDEST_WAVE)
-        ]
-        self.state["id_registers"] = len(ids)
+    @property
+    def groups_finished(self) -> int:
+        return int(self.state["groups_finished"])
 
-    def _set_entry_scalars(self, dispatch: Dispatch, index: int) -> None:
-        descriptor, wave = self.program.lowered.kernel.descriptor, self.waves[index]
-        size, scratch = int(wave["scratch_size"]), 0
-        if size:
-            memory = sparse_memory(size * WIDEST_WAVE)
-            scratch = dispatch.map("the wave's scratch", memory, is_shared=False)
-            wave["scratch"] = memory.ctypes.data
-            wave["scratch_address"] = scratch
-        workgroup_info = (int(index == 0) << 31) | len(self.waves)
-        if features_of(self.program.lowered.isa.target).workgroup_info_has_wave_id:
-            workgroup_info |= index << 20
-        preloaded = dispatch.launch.kernarg[4 * descriptor["user_sgpr_kernarg_preload_offset"] :]
-        values = dispatch.pointers | {
-            "private_segment_buffer": scratch | 1 << 63 | size * WIDEST_WAVE << 64 | _SCRATCH_RESOURCE << 96,
-            "flat_scratch_init": size << 32
-            if features_of(self.program.lowered.isa.target).flat_scratch_init_is_offset
-            else scratch,
-            "private_segment_size": size,
-            "kernarg_preload": int.from_bytes(preloaded[:128], "little"),
-            "workgroup_info": workgroup_info,
-        }
-        scalars = wave["entry_scalars"]
-        for name, (first, dwords) in descriptor.entry_sgprs().items():
-            for slot in range(first, min(first + dwords, len(scalars))):
-                scalars[slot] = values.get(name, 0) >> 32 * (slot - first) & 0xFFFFFFFF
-
-    def _set_schedule(self, dispatch: Dispatch) -> None:
-        kernel, groups = self.program.lowered.kernel, math.prod(dispatch.launch.grid)
-        entry_sgprs = kernel.descriptor.entry_sgprs()
-        fields = {
-            "first_wave": self._memory.ctypes.data,
-            "current_wave": self._memory.ctypes.data,
-            "wave_count": len(self.waves),
-            "entry": self.program.lowered.entry,
-            "group_id_slots": [entry_sgprs.get(f"workgroup_id_{axis}", (slots.DISCARD,))[0] for axis in "xyz"],
-            "grid": dispatch.launch.grid,
-            "group_counter": dispatch.counter.ctypes.data,
-            "group_count": groups,
-            "turn_length": _TURN,
-            "turn_fuel": _TURN,
-            "batch_size": self._batch,
-        }
-        for name, value in fields.items():
-            self.state[name] = value
+    @property
+    def clock(self) -> int:
+        """How many ops it has run."""
+        return int(self.state["clock"])
 
 
 def finished_groups(workers: Iterable[Worker]) -> int:
-    return sum(int(worker.state["groups_finished"]) for worker in workers)
+    return sum(worker.groups_finished for worker in workers)

@@ -42,7 +42,7 @@ class SanitizerSession(Session):
         return describe_findings(self)
 
     def handle_stop(self, worker: Worker) -> None:
-        self.follow_buffer(int(worker.wave["fault_address"]))
+        self.follow_buffer(int(worker.waves[worker.current_wave_index]["fault_address"]))
 
     def attach(self, worker: Worker, record: Any) -> None:
         fields = {

@@ -1,0 +1,43 @@
+"""What the workers of one launch share."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gcnasm.emulator.backends.cpu.address_space import AddressSpace
+from gcnasm.emulator.backends.cpu.host_memory import Bytes
+from gcnasm.emulator.backends.cpu.program import Program
+from gcnasm.runtime import Launch
+
+
+@dataclass
+class Dispatch:
+    """A launch of a program, and the memory that is mapped for as long as it lasts."""
+
+    program: Program
+    launch: Launch
+    space: AddressSpace
+    code_address: int  # where the code object is on the device
+    scratch_bytes: int  # for each lane
+    turn_length: int  # ops that a wave may run before the next has a turn
+    # The device addresses that user SGPRs can hold, by their names in codeobject/entry_state.py.
+    pointers: dict[str, int] = field(default_factory=dict)
+    # One number, from which workers take workgroups: the first that none has taken.
+    group_counter: NDArray[np.uint64] = field(default_factory=lambda: np.zeros(1, np.uint64))
+    _mapped: list[int] = field(default_factory=list)
+
+    @property
+    def lds_bytes(self) -> int:
+        """What each workgroup asks for, static and dynamic together."""
+        return self.program.lowered.kernel.lds_bytes + self.launch.dynamic_lds
+
+    def map(self, name: str, data: Bytes, *, is_shared: bool = True) -> int:
+        """Gives host memory a device address until `unmap_all`."""
+        address = self.space.map(name, data, is_shared=is_shared)
+        self._mapped.append(address)
+        return address
+
+    def unmap_all(self) -> None:
+        while self._mapped:
+            self.space.unmap(self._mapped.pop())

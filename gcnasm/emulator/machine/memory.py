@@ -1,0 +1,76 @@
+"""The emulator's Memory. Every buffer is host memory, so registered memory is used in place."""
+
+from collections.abc import Sequence
+
+from gcnasm.diagnostics import LaunchError
+from gcnasm.emulator.backends.cpu.address_space import AddressSpace, Region
+from gcnasm.emulator.backends.cpu.host_memory import fresh_memory
+from gcnasm.runtime.memory import Buffer, Bytes, HostBuffer, Memory, Registration, not_allocated
+
+
+class EmulatedMemory(Memory):
+    """It can find and read all that is mapped in its address space, loaded code objects included."""
+
+    def __init__(self, space: AddressSpace) -> None:
+        self._space = space
+        self._allocated: set[int] = set()  # finalizers change it at any moment, so it takes no lock
+
+    def allocate(self, size: int, name: str) -> int:
+        address = self._space.map(name, fresh_memory(size))
+        self._allocated.add(address)
+        return address
+
+    def free(self, address: int) -> None:
+        try:
+            self._allocated.remove(address)
+        except KeyError:
+            raise not_allocated(address) from None
+        self._space.unmap(address)
+
+    def register_host(self, host_buffers: Sequence[HostBuffer]) -> Registration:
+        """Each host buffer is a region of its own, with its own bounds. One that is given twice gets one address."""
+        registration = Registration(host_buffers, addresses=[], owned=[])
+        mapped: dict[tuple[int, int, bool], int] = {}
+        try:
+            for name, data in host_buffers:
+                identity = (data.ctypes.data, data.size, data.flags.writeable)
+                if identity not in mapped:
+                    mapped[identity] = self._space.map(name, data)
+                    registration.owned.append(mapped[identity])
+                registration.addresses.append(mapped[identity])
+        except BaseException:
+            self.unregister_host(registration)
+            raise
+        return registration
+
+    def unregister_host(self, registration: Registration, *, copy_back: bool = True) -> None:
+        while registration.owned:
+            self._space.unmap(registration.owned.pop())
+
+    def find(self, address: int) -> Buffer | None:
+        region = self._space.owner_of_slot(address)
+        if region is None:
+            return None
+        buffer = Buffer(region.name, region.address, region.data.size)
+        return buffer if buffer.holds(address) else None
+
+    def rename(self, address: int, name: str) -> None:
+        self._space.rename(address, name)
+
+    def _read(self, buffer: Buffer, address: int, into: Bytes) -> None:
+        offset = address - buffer.address
+        into[:] = self._region_of(buffer).data[offset : offset + into.size]
+
+    def _write(self, buffer: Buffer, address: int, data: Bytes) -> None:
+        region = self._region_of(buffer)
+        start = address - buffer.address
+        end = start + data.size
+        if start < region.writable.start or end > region.writable.stop:
+            raise LaunchError(f"{buffer.name} is read-only at offset {start:,}")
+        region.data[start:end] = data
+
+    def _region_of(self, buffer: Buffer) -> Region:
+        region = self._space.owner_of_slot(buffer.address)
+        if region is None:
+            raise LaunchError(f"{buffer.name} was freed during a copy")
+        return region
