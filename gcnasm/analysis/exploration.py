@@ -4,7 +4,6 @@ A node is an instruction in a calling context, so a subroutine appears once for 
 the right place. A computed jump is followed where pc_relative.py knows the addresses that its register can hold.
 """
 
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from gcnasm.analysis.pc_relative import KnownAddresses, join_known, known_after
@@ -20,17 +19,17 @@ _MOST_NODES_IN_CALLS = 300_000  # past this, no more calls are followed
 _DWORD = 4  # bytes
 
 
-@dataclass(eq=False)
 class Nodes:
     """What was found. Nodes are numbered from 0, which is the entry, and each list has an item for each node."""
 
-    addresses: list[int] = field(default_factory=list)
-    instructions: list[Instruction] = field(default_factory=list)
-    successors: list[list[int]] = field(default_factory=list)
-    in_call: list[bool] = field(default_factory=list)
-    unfollowed: set[int] = field(default_factory=set)  # nodes that go to a place that is unknown, or one of several
-    runs_off: set[int] = field(default_factory=set)  # nodes after which the code ends
-    undecoded: set[int] = field(default_factory=set)  # addresses that control reaches and that hold no instruction
+    def __init__(self) -> None:
+        self.addresses: list[int] = []
+        self.instructions: list[Instruction] = []
+        self.successors: list[list[int]] = []
+        self.in_call: list[bool] = []
+        self.unfollowed: set[int] = set()  # nodes that go to a place that is unknown, or one of several
+        self.runs_off: set[int] = set()  # nodes after which the code ends
+        self.undecoded: set[int] = set()  # addresses that control reaches and that hold no instruction
 
 
 class _Edge(NamedTuple):

@@ -6,7 +6,6 @@ so they never age. Once a use is reported, the wait that it lacks is taken as ma
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
@@ -15,12 +14,12 @@ from gcnasm.isa import Event, Form, Instruction, Isa, Space
 from gcnasm.isa.counters import Counter, Wait
 
 
-@dataclass(frozen=True, eq=False)
 class Queue:
     """The operations on one counter that finish in the order of their issue, or else those that do not."""
 
-    counter: Counter
-    is_ordered: bool
+    def __init__(self, counter: Counter, is_ordered: bool) -> None:
+        self.counter = counter
+        self.is_ordered = is_ordered
 
 
 class EarlyUse(NamedTuple):

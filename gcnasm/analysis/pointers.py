@@ -1,6 +1,5 @@
 """Which registers hold the kernarg pointer, and which may hold an address in the LDS aperture."""
 
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from gcnasm.analysis.graph import Block, Graph
@@ -15,12 +14,11 @@ _SHARED_BASE_BITS = 0xFFFF_0000  # of SH_MEM_BASES
 _DWORD = 4  # bytes
 
 
-@dataclass
-class PointerUses:
+class PointerUses(NamedTuple):
     """The instructions that use those pointers, as nodes."""
 
-    kernarg_loads: list[int] = field(default_factory=list)  # loads from the kernarg pointer plus a constant
-    may_be_lds: set[int] = field(default_factory=set)  # flat instructions whose address may lie in LDS
+    kernarg_loads: list[int]  # loads from the kernarg pointer plus a constant
+    may_be_lds: set[int]  # flat instructions whose address may lie in LDS
 
 
 class _Holders(NamedTuple):
@@ -37,7 +35,7 @@ class _Holders(NamedTuple):
 def pointer_uses(graph: Graph, kernel: KernelInfo | None) -> PointerUses:
     """A function that is not a kernel starts with no known pointer."""
     analysis = _Analysis(graph, kernel)
-    uses = PointerUses()
+    uses = PointerUses(kernarg_loads=[], may_be_lds=set())
     for block, holders in graph.solve_forward(_at_entry(kernel), analysis.through, _Holders.join).items():
         analysis.through(block, holders, uses)
     return uses

@@ -1,15 +1,14 @@
 """Named differences in behaviour between processors. isa_tables/features.toml says who has each, with its source."""
 
 import tomllib
-from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 from gcnasm.files import ISA_TABLES
 from gcnasm.isa.targets import Target
 
 
-@dataclass(frozen=True)
-class Features:
+class Features(NamedTuple):
     """What one processor does where processors differ."""
 
     d16_clears_other_half: bool  # a d16 load writes the whole VGPR, because ECC cannot update half of one

@@ -91,8 +91,7 @@ class Atomic(NamedTuple):
     type: str
 
 
-@dataclass(frozen=True)
-class MemoryAccess:
+class MemoryAccess(NamedTuple):
     """What a memory instruction moves."""
 
     space: Space

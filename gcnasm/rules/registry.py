@@ -9,11 +9,11 @@ begins "For example" and one that says "Write instead:", each followed by indent
 
 import pkgutil
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cache
 from importlib import import_module
 from pathlib import Path
+from typing import NamedTuple
 
 from gcnasm.diagnostics import Diagnostic, UsageError, did_you_mean
 from gcnasm.rules.build_time import BUILD_RULES
@@ -31,8 +31,7 @@ class Stage(Enum):
     CHECK = auto()  # the emulator, with checks on
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(NamedTuple):
     """One id that a finding can have. Only a lint rule has functions that look for it."""
 
     name: str

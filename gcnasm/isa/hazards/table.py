@@ -2,7 +2,6 @@
 
 import tomllib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -33,8 +32,7 @@ class Side(NamedTuple):
     registers: RegisterSet
 
 
-@dataclass(frozen=True)
-class Hazard:
+class Hazard(NamedTuple):
     """One row, for one target. It applies where the registers of its two sides overlap within `only`."""
 
     name: str
