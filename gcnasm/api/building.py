@@ -4,13 +4,14 @@ import logging
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from gcnasm import rules
 from gcnasm.assembler import InvalidMetadata, build, preprocess
 from gcnasm.codeobject import CodeObject
 from gcnasm.diagnostics import AssemblyError, CodeObjectError, Diagnostic
 from gcnasm.files import StrPath
 from gcnasm.frontend import Defines, FlatProgram, Options, Source, expand, named_target
 from gcnasm.isa import Target, parse_target
+from gcnasm.rules import runner
+from gcnasm.rules.context import LintContext
 
 
 class SourceBuild(NamedTuple):
@@ -78,8 +79,8 @@ def explained_findings(built: SourceBuild) -> list[Diagnostic]:
     others = [finding for finding in built.findings if not isinstance(finding.message, InvalidMetadata)]
     if built.program is None or len(others) == len(built.findings):
         return built.findings
-    subject = rules.LintContext(built.program.source.name, built.program.target, None, built.program)
-    report = rules.check(subject, lambda rule: rule == "metadata-field")
+    subject = LintContext(built.program.source.name, built.program.target, None, built.program)
+    report = runner.check(subject, lambda rule: rule == "metadata-field")
     causes = [finding for finding in report.findings if finding.severity == "error"]
     return others + causes if causes else built.findings
 

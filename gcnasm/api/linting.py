@@ -6,7 +6,6 @@ from dataclasses import replace
 from fnmatch import fnmatch
 from typing import NamedTuple
 
-from gcnasm import rules
 from gcnasm.api.building import SourceBuild, build_source, explained_findings
 from gcnasm.api.inputs import open_input
 from gcnasm.api.settings import Settings, Targets
@@ -17,6 +16,8 @@ from gcnasm.diagnostics import Diagnostic, Error, Report, Unchecked, fold
 from gcnasm.files import StrPath
 from gcnasm.frontend import Defines, NoTarget, Source
 from gcnasm.isa import Target
+from gcnasm.rules import runner
+from gcnasm.rules.context import LintContext
 
 _SUFFIXES_IN_FOLDERS = (".s", ".S", ".co", ".hsaco")
 
@@ -108,7 +109,7 @@ def check_source(source: Source, settings: Settings, *, flow: bool = True, debug
 def _check_binary(binary: Binary, settings: Settings) -> Report:
     """Checks the code objects that the targets can run, or all if they can run none."""
     codes = binary.runnable_on(settings.targets) or binary.all()
-    return merged(rules.check(rules.LintContext(code.name, code.target, code, None), settings.wants) for code in codes)
+    return merged(runner.check(LintContext(code.name, code.target, code, None), settings.wants) for code in codes)
 
 
 def _builds(source: Source, settings: Settings, *, debug: bool) -> Iterator[SourceBuild]:
@@ -133,7 +134,7 @@ def _check_build(source: Source, built: SourceBuild, settings: Settings, *, flow
     program = built.program
     if program is None:
         return Report(built.findings, [Unchecked(source.name, None, "no rule ran: the source cannot be read")])
-    report = rules.check(rules.LintContext(source.name, program.target, built.code, program), settings.wants, flow=flow)
+    report = runner.check(LintContext(source.name, program.target, built.code, program), settings.wants, flow=flow)
     from_build = [finding for finding in explained_findings(built) if finding not in report.findings]
     suppressions = Suppressions(program.sources)
     findings = [

@@ -9,7 +9,7 @@ from gcnasm.diagnostics import UsageError
 from gcnasm.files import StrPath
 from gcnasm.frontend import Defines, Options
 from gcnasm.isa import Target, parse_target
-from gcnasm.rules import static_rule_named
+from gcnasm.rules.registry import static_rule_named
 
 Targets = str | Target | Iterable[str | Target] | None
 

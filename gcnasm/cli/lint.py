@@ -20,7 +20,7 @@ from gcnasm.diagnostics import Error, Report, UsageError, one_line, plural
 from gcnasm.files import edit, is_read_only
 from gcnasm.frontend import Defines, Source
 from gcnasm.isa import Target
-from gcnasm.rules import descriptions, static_rule_names
+from gcnasm.rules.registry import descriptions, static_rule_names
 
 _rules_option = partial(click.option, multiple=True, metavar="RULE,...", shell_complete=completer(static_rule_names))
 

@@ -4,7 +4,7 @@ import click
 
 from gcnasm.cli.options import completer
 from gcnasm.cli.output import say, show_table
-from gcnasm.rules import descriptions, rule_named
+from gcnasm.rules.registry import descriptions, rule_named
 
 
 @click.command("rules")

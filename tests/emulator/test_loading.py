@@ -1,6 +1,8 @@
 """What a launch costs and may touch of its code object, and of the other buffers on the device."""
 
 import multiprocessing
+import subprocess
+import sys
 import threading
 import time
 import tracemalloc
@@ -127,3 +129,11 @@ def test_a_child_forked_while_another_thread_compiles_can_launch():
     child.join(60)
     child.kill()
     assert child.exitcode == 0
+
+
+def test_running_a_code_object_does_not_load_the_front_end(tmp_path):
+    path = tmp_path / "k.co"
+    assemble_text(kernel_source("s_endpgm")).save(path)
+    script = "import sys, gcnasm; gcnasm.open_device('emu').load(sys.argv[1])['k'](1, 64); print(*sys.modules)"
+    modules = subprocess.run([sys.executable, "-c", script, path], capture_output=True, text=True).stdout.split()
+    assert "gcnasm.emulator" in modules and "gcnasm.frontend" not in modules

@@ -4,9 +4,10 @@ import dataclasses
 
 import numpy as np
 
-from gcnasm import rules
 from gcnasm.emulator import Emulator
 from gcnasm.isa import parse_target
+from gcnasm.rules import runner
+from gcnasm.rules.context import LintContext
 from tests.support import TARGETS
 
 # Both types where the f16 instructions differ, and one on each of the other targets.
@@ -30,7 +31,7 @@ class Strict(Emulator):
         return array
 
     def _load(self, code):
-        report = rules.check(rules.LintContext(code.name, code.target, code, None), lambda name: True)
+        report = runner.check(LintContext(code.name, code.target, code, None), lambda name: True)
         assert not report.findings and not report.unchecked
         return super()._load(code)
 

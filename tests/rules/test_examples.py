@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import gcnasm
-from gcnasm.rules import Stage, all_rules
 from gcnasm.rules.build_time import EXAMPLE_TARGET
+from gcnasm.rules.registry import Stage, all_rules
 from tests.support import assemble_text, kernel_source, write
 
 EXAMPLE = re.compile(

@@ -3,7 +3,8 @@
 import pytest
 
 import gcnasm
-from gcnasm.rules import all_rules, run_time
+from gcnasm.rules import run_time
+from gcnasm.rules.registry import all_rules
 from tests.support import gcnasm_command, write
 
 

@@ -7,8 +7,8 @@ import re
 from pathlib import Path
 
 from gcnasm import limits
-from gcnasm.rules import Stage, all_rules
 from gcnasm.rules.build_time import BUILD_RULES, EXAMPLE_TARGET
+from gcnasm.rules.registry import Stage, all_rules
 from tools.generate.coverage import DIFFERENCES, DOUBTS, refusals
 from tools.generate.targets import targets_page
 
