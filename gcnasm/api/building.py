@@ -1,6 +1,5 @@
 """Builds a source into a code object."""
 
-import logging
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -40,6 +39,8 @@ def assemble(
     if built.code is None:
         raise AssemblyError(explained_findings(built))
     if warning := warning_if_empty(built.code):
+        import logging  # here, since lint has no other need of it, and it is slow to import
+
         logging.getLogger("gcnasm").warning("%s", warning)
     return built.code
 

@@ -1,6 +1,5 @@
 """The header and the stream of a compressed offload bundle. See clang's "Offload Bundler" guide."""
 
-import hashlib
 import io
 import struct
 import zlib
@@ -62,6 +61,8 @@ def read_compressed(contents: Contents, name: str) -> Compressed:
 
 def compress(plain: bytes) -> bytes:
     """A plain bundle, compressed with zstd."""
+    import hashlib
+
     import zstandard
 
     packed = zstandard.compress(plain)

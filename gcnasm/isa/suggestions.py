@@ -3,7 +3,6 @@
 import re
 import tomllib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
@@ -22,8 +21,7 @@ class Replacement(NamedTuple):
     is_respelling: bool = False  # the one line differs only in its mnemonic, and has the same effect and size
 
 
-@dataclass(frozen=True)
-class _Row:
+class _Row(NamedTuple):
     """One [[replacement]]. The head of the file explains the fields."""
 
     mnemonic: str

@@ -12,7 +12,6 @@ Write instead:
 """
 
 from collections.abc import Iterator
-from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 from gcnasm.codeobject.metadata_schema import ARGUMENT_FIELDS, KERNEL_FIELDS, TOP_FIELDS, KeySchema
@@ -67,6 +66,8 @@ def _faults(data: Any, fields: dict[str, KeySchema], path: YamlPath) -> Iterator
         if key in fields:
             yield from _value_faults(key, value, fields[key], (*path, key))
             continue
+        from difflib import get_close_matches  # here, since it is slow to import, and seldom needed
+
         absent = sorted(fields.keys() - data.keys())
         if similar := get_close_matches(str(key), absent, cutoff=_MISSPELLING):
             # A required field that is misspelt is one fault, and not also a missing field.
