@@ -9,7 +9,7 @@ from gcnasm.assembler import find_toolchain, toolchains
 from gcnasm.cli.options import clang_option
 from gcnasm.cli.output import FAILED, SUCCEEDED, show_table
 from gcnasm.diagnostics import Error
-from gcnasm.emulator.backends.cpu.compiler import cache_folder
+from gcnasm.emulator.backends.cpu.code_cache import cache_folder
 from gcnasm.emulator.backends.cpu.host import host
 from gcnasm.isa import parse_target
 from gcnasm.runtime.device import DEFAULT_TARGET

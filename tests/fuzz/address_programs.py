@@ -6,7 +6,11 @@ import numpy as np
 
 from tests.support import kernel_source
 
-ROUNDS, CALM = 72, 24
+ROUNDS = 72
+CALM_ROUNDS = 24  # the first, in which addresses are regular and all lanes are on
+ACCESSES = 5  # in each round
+
+# Steps of address arithmetic. They work on v4 to v9.
 _STEPS = (
     "v_add_u32 {d}, {s}, {a}",
     "v_add_u32 {d}, {n}, {a}",
@@ -28,27 +32,42 @@ _STEPS = (
     "v_add_co_u32 {d}, vcc, {s}, {a}\nv_addc_co_u32 {d}, vcc, 0, {d}, vcc",
     "v_mad_u64_u32 v[14:15], vcc, {a}, 3, s[12:13]\nv_add_u32 {d}, v14, v15",
 )
-_SIZES = {"b32": "dword", "b64": "dwordx2", "b128": "dwordx4"}
+_SUFFIXES = {1: "dword", 2: "dwordx2", 4: "dwordx4"}  # by the number of dwords
+
+# The data are in v20 to v23. These mix them after each access, so that all that was loaded shows in the results.
+_MIX = (
+    "v_mad_u32_u24 v20, v20, 31, v23",
+    "v_xor_b32 v23, v20, v21",
+    "v_add3_u32 v21, v21, v22, v0",
+    "v_add_u32 v22, v22, v23",
+)
+
+# Values for the rounds after the calm ones.
+_AWKWARD_NUMBERS = [-70, -33, -9, -1, 0, 1, 7, 57, 2**24 - 20, 2**30 - 40, 2**31 - 9, 1000, 2010, 4060]
+_AWKWARD_EXEC_LOW = [0xFFFF, 0x5A5A00F1, 0]
+_AWKWARD_EXEC_HIGH = [0x7FFFFFFF, 0]
 
 
 def _access(rng):
-    kind = rng.choice(list(_SIZES))
-    dwords, offset = int(kind[1:]) // 32, rng.choice([0, 4, 16, 260])
+    """A load or a store, at an offset that is one of v4 to v9, scaled."""
+    dwords = rng.choice(list(_SUFFIXES))
+    suffix = _SUFFIXES[dwords]
+    offset = rng.choice([0, 4, 16, 260])
     data = "v20" if dwords == 1 else f"v[20:{19 + dwords}]"
-    place = f"v_lshlrev_b32 v16, {rng.choice([2, 2, 2, 3, 4])}, v{rng.randint(4, 9)}\n"
-    inside = "v_and_b32 v16, 0x3fff, v16\n"
-    wide = "v_add_co_u32 v16, vcc, s4, v16\nv_mov_b32 v17, s5\nv_addc_co_u32 v17, vcc, 0, v17, vcc\n"
-    return place + rng.choice(
+    scale = f"v_lshlrev_b32 v16, {rng.choice([2, 2, 2, 3, 4])}, v{rng.randint(4, 9)}\n"
+    keep_inside = "v_and_b32 v16, 0x3fff, v16\n"
+    add_base = "v_add_co_u32 v16, vcc, s4, v16\nv_mov_b32 v17, s5\nv_addc_co_u32 v17, vcc, 0, v17, vcc\n"
+    return scale + rng.choice(
         [
-            f"ds_read_{kind} {data}, v16 offset:{offset}",
+            f"ds_read_b{32 * dwords} {data}, v16 offset:{offset}",
             f"ds_read2_b32 v[20:21], v16 offset0:1 offset1:{rng.choice([2, 9])}",
             f"ds_read_u16 v20, v16 offset:{offset}",
-            f"ds_write_{kind} v16, {data} offset:{offset}",
-            f"buffer_load_{_SIZES[kind]} {data}, v16, s[20:23], 0 offen offset:{offset}",
-            f"buffer_store_{_SIZES[kind]} {data}, v16, s[20:23], 0 offen offset:{offset}",
-            f"{inside}global_load_{_SIZES[kind]} {data}, v16, s[4:5] offset:{offset}",
-            f"{inside}{wide}global_store_{_SIZES[kind]} v[16:17], {data}, off offset:{offset}",
-            f"{inside}{wide}global_load_ubyte v20, v[16:17], off",
+            f"ds_write_b{32 * dwords} v16, {data} offset:{offset}",
+            f"buffer_load_{suffix} {data}, v16, s[20:23], 0 offen offset:{offset}",
+            f"buffer_store_{suffix} {data}, v16, s[20:23], 0 offen offset:{offset}",
+            f"{keep_inside}global_load_{suffix} {data}, v16, s[4:5] offset:{offset}",
+            f"{keep_inside}{add_base}global_store_{suffix} v[16:17], {data}, off offset:{offset}",
+            f"{keep_inside}{add_base}global_load_ubyte v20, v[16:17], off",
         ]
     )
 
@@ -67,11 +86,14 @@ def _step(rng):
 
 
 def source(seed):
-    """Its arguments: a buffer of 32 KiB, four dwords for each round, and four results for each lane."""
+    """A kernel that takes what `arguments` gives."""
     rng = random.Random(seed)
-    mix = "\nv_mad_u32_u24 v20, v20, 31, v23\nv_xor_b32 v23, v20, v21\nv_add3_u32 v21, v21, v22, v0\nv_add_u32 v22, v22, v23\n"
-    body = "".join("\n".join([*(_step(rng) for _ in range(rng.randint(0, 3))), _access(rng)]) + mix for _ in range(5))
-    start = "".join(f"v_mov_b32 v{n}, v0\n" for n in (*range(4, 10), *range(20, 24)))
+    lines = []
+    for _ in range(ACCESSES):
+        lines += [_step(rng) for _ in range(rng.randint(0, 3))]
+        lines += [_access(rng), *_MIX]
+    body = "\n".join(lines)
+    start = "\n".join(f"v_mov_b32 v{number}, v0" for number in (*range(4, 10), *range(20, 24)))
     return kernel_source(
         f"""
         s_load_dwordx4 s[4:7], s[0:1], 0
@@ -106,11 +128,18 @@ def source(seed):
 
 
 def arguments(seed):
+    """A buffer of 32 KiB; for each round, two numbers for the address arithmetic and then EXEC; and room for results."""
     rng = np.random.default_rng(seed)
     rounds = np.full((ROUNDS, 4), -1)
     rounds[:, :2] = 64 * rng.integers(0, 3, (ROUNDS, 2))
-    odd = [-70, -33, -9, -1, 0, 1, 7, 57, 2**24 - 20, 2**30 - 40, 2**31 - 9, 1000, 2010, 4060]
-    for column, choices in enumerate([odd, odd, [0xFFFF, 0x5A5A00F1, 0], [0x7FFFFFFF, 0]]):
-        chosen = np.flatnonzero(rng.random(ROUNDS) < (0.5 if column < 2 else 0.1))
-        rounds[chosen[chosen >= CALM], column] = rng.choice(choices, (chosen >= CALM).sum())
-    return rng.integers(0, 2**32, 8192, np.uint32), rounds.astype(np.uint32), np.zeros((64, 4), np.uint32)
+    first_numbers, second_numbers, exec_low, exec_high = rounds.T
+    for column, chance, choices in (
+        (first_numbers, 0.5, _AWKWARD_NUMBERS),
+        (second_numbers, 0.5, _AWKWARD_NUMBERS),
+        (exec_low, 0.1, _AWKWARD_EXEC_LOW),
+        (exec_high, 0.1, _AWKWARD_EXEC_HIGH),
+    ):
+        is_awkward = (rng.random(ROUNDS) < chance) & (np.arange(ROUNDS) >= CALM_ROUNDS)
+        column[is_awkward] = rng.choice(choices, is_awkward.sum())
+    buffer = rng.integers(0, 2**32, 8192, np.uint32)
+    return buffer, rounds.astype(np.uint32), np.zeros((64, 4), np.uint32)

@@ -8,6 +8,7 @@ With words, it runs only the cases whose names have one of them. It needs a C co
 import ctypes
 import os
 import platform
+import re
 import subprocess
 import sys
 import tempfile
@@ -26,94 +27,143 @@ from gcnasm.emulator.backends.cpu.host import host
 from gcnasm.files import ASM
 from tools.opencl import KERNELS, compile_kernel
 
-N = 1024
-ROUNDS = 9
-Job = Callable[[], Any]
+N = 1024  # the side of the matrices
+BLOCK = 256  # lanes in a workgroup
+_TARGET = "gfx906"
+
+# Warm rounds go on up to the larger number, unless a case has taken its time by then.
+FEWEST_ROUNDS = 3
+MOST_ROUNDS = 9
+_SECONDS_FOR_A_CASE = 8
+
+Job = Callable[[], Any]  # it returns the array that it has computed
 
 
 class Pair(NamedTuple):
-    """The emulator's job, and a native one that gives the same array."""
+    """Two jobs that give the same array."""
 
-    ours: Job
-    theirs: Job
-    other: str
+    emulated: Job
+    baseline: Job
+    baseline_name: str
+
+
+class Timing(NamedTuple):
+    """In seconds."""
+
+    cold: float
+    warm: float
+    baseline: float
 
 
 def _normal(*shape: int) -> Any:
     return np.random.default_rng(len(shape)).standard_normal(shape, np.float32)
 
 
-def _device(target: str = "gfx906", **options: Any) -> Any:
-    return gcnasm.open_device("emu", target=target, **{"threads": 1} | options)
+def _device(target: str = _TARGET, threads: int = 1, **options: Any) -> Any:
+    return gcnasm.open_device("emu", target=target, threads=threads, **options)
 
 
 def _compiled(file: str, name: str, *flags: str) -> Any:
-    return _device().load(compile_kernel((KERNELS / file).read_text(), "gfx906", *flags))[name]
+    return _device().load(compile_kernel((KERNELS / file).read_text(), _TARGET, *flags))[name]
 
 
-def _into(result: Any, launch: Job) -> Job:
-    return lambda: (launch(), result)[1]
+def _filling(result: Any, function: Callable[..., object], *args: object) -> Job:
+    """The job of calling a function that fills an array in place."""
+
+    def job() -> Any:
+        function(*args)
+        return result
+
+    return job
 
 
-def sgemm(target: str = "gfx906", **options: Any) -> Pair:
-    (a, b, c, d), device = _normal(4, N, N), _device(target, **options)
-    return Pair(lambda: ops.sgemm(a, b, c, device=device), lambda: np.matmul(a, b, d), "OpenBLAS")
+def sgemm(target: str = _TARGET, **options: Any) -> Pair:
+    a, b, c, native_c = _normal(4, N, N)
+    device = _device(target, **options)
+    return Pair(lambda: ops.sgemm(a, b, c, device=device), lambda: np.matmul(a, b, native_c), "OpenBLAS")
+
+
+def sgemm_on_two_threads() -> Pair:
+    return Pair(sgemm(threads=2).emulated, sgemm().emulated, "one thread")
 
 
 def compiled_sgemm(per_lane: int) -> Pair:
-    (a, b, c, d), kernel, tiles = (
-        _normal(4, N, N),
-        _compiled("sgemm.cl", "sgemm", f"-DR={per_lane}"),
-        N // 16 // per_lane,
-    )
-    return Pair(_into(c, lambda: kernel((tiles, tiles), 256, (a, b, c, N))), lambda: np.matmul(a, b, d), "OpenBLAS")
+    """Each of a workgroup's 16x16 lanes computes a square of results, whose side is `per_lane`."""
+    a, b, c, native_c = _normal(4, N, N)
+    kernel = _compiled("sgemm.cl", "sgemm", f"-DR={per_lane}")
+    tiles = N // (16 * per_lane)
+    emulated = _filling(c, kernel, (tiles, tiles), BLOCK, (a, b, c, N))
+    return Pair(emulated, lambda: np.matmul(a, b, native_c), "OpenBLAS")
 
 
 def saxpy() -> Pair:
     x, y = _normal(2, 1 << 24)
-    kernel, z = _device().load(gcnasm.assemble(ASM / "saxpy.s", target="gfx906"))["saxpy"], y.copy()
-    return Pair(_into(y, lambda: kernel(x.size // 256, 256, (x, y, 1.0, x.size))), lambda: np.add(x, z, z), "np.add")
+    native_y = y.copy()
+    kernel = _device().load(gcnasm.assemble(ASM / "saxpy.s", target=_TARGET))["saxpy"]
+    emulated = _filling(y, kernel, x.size // BLOCK, BLOCK, (x, y, 1.0, x.size))
+    return Pair(emulated, lambda: np.add(x, native_y, native_y), "np.add")
 
 
 def reduction() -> Pair:
-    x, sums, kernel = _normal(4096, 4096), _normal(4096), _compiled("plain.cl", "reduction", "-DT=float")
-    return Pair(_into(sums, lambda: kernel(len(x), 256, (x, sums, x.shape[1]))), lambda: x.sum(1), "np.sum")
+    rows = columns = 4096
+    x = _normal(rows, columns)
+    sums = _normal(rows)
+    kernel = _compiled("plain.cl", "reduction", "-DT=float")
+    return Pair(_filling(sums, kernel, rows, BLOCK, (x, sums, columns)), lambda: x.sum(1), "np.sum")
 
 
 def batchnorm(dtype: type) -> Pair:
-    x, (scale, bias), device = _normal(64, 128, 28, 28).astype(dtype), _normal(2, 128), _device()
+    x = _normal(64, 128, 28, 28).astype(dtype)
+    scale, bias = _normal(2, 128)
+    device = _device()
 
-    def plain() -> Any:
+    def emulated() -> Any:
+        y, *_ = ops.batchnorm_forward(x, scale, bias, device=device)
+        return y
+
+    def in_numpy() -> Any:
         wide = x.astype(np.float32, copy=False)
-        mean, variance = wide.mean((0, 2, 3), keepdims=True), wide.var((0, 2, 3), keepdims=True)
+        mean = wide.mean((0, 2, 3), keepdims=True)
+        variance = wide.var((0, 2, 3), keepdims=True)
         y = (wide - mean) * (scale[:, None, None] / np.sqrt(variance + 1e-5)) + bias[:, None, None]
         return y.astype(dtype, copy=False)
 
-    return Pair(lambda: ops.batchnorm_forward(x, scale, bias, device=device)[0], plain, "NumPy")
+    return Pair(emulated, in_numpy, "NumPy")
 
 
 def t5_layernorm(*shape: int) -> Pair:
-    x, weight, device = _normal(*shape), _normal(shape[-1]), _device()
-    return Pair(
-        lambda: ops.t5_layernorm(x, weight, device=device)[0],
-        lambda: x * (1 / np.sqrt((x * x).mean(-1, keepdims=True) + 1e-5)) * weight,
-        "NumPy",
-    )
+    x = _normal(*shape)
+    weight = _normal(shape[-1])
+    device = _device()
+
+    def emulated() -> Any:
+        y, *_ = ops.t5_layernorm(x, weight, device=device)
+        return y
+
+    return Pair(emulated, lambda: x * (1 / np.sqrt((x * x).mean(-1, keepdims=True) + 1e-5)) * weight, "NumPy")
 
 
 def transpose() -> Pair:
-    x, device = _normal(4000, 4000), _device()
+    x = _normal(4000, 4000)
+    device = _device()
     return Pair(lambda: ops.transpose(x, (1, 0), device=device), lambda: np.ascontiguousarray(x.T), "NumPy")
 
 
 def branchy() -> Pair:
-    (ours, theirs), kernel = np.zeros((2, 1 << 18), np.uint32), _compiled("collatz.h", "paths")
+    """The same source, compiled for the GPU and for this computer."""
+    size = 1 << 18
+    lengths, native_lengths = np.zeros((2, size), np.uint32)
+    kernel = _compiled("collatz.h", "paths")
     with tempfile.TemporaryDirectory() as folder:
         library = Path(folder, "collatz.so")
         flags = ["-x", "c", "-O3", "-march=native", "-shared", "-fPIC"]
         subprocess.run(["cc", *flags, KERNELS / "collatz.h", "-o", library], check=True)
-        native = partial(ctypes.CDLL(str(library)).paths, ctypes.c_void_p(theirs.ctypes.data), theirs.size)
-    return Pair(_into(ours, lambda: kernel(ours.size // 256, 256, (ours,))), _into(theirs, native), "the same C")
+        native = ctypes.CDLL(str(library)).paths
+    return Pair(
+        _filling(lengths, kernel, size // BLOCK, BLOCK, (lengths,)),
+        _filling(native_lengths, native, ctypes.c_void_p(native_lengths.ctypes.data), size),
+        "the same C",
+    )
 
 
 CASES: dict[str, Callable[[], Pair]] = {
@@ -133,7 +183,7 @@ CASES: dict[str, Callable[[], Pair]] = {
     "T5 layernorm 128x256x512x11": partial(t5_layernorm, 128, 256, 512, 11),
     "transpose f32 4000x4000": transpose,
     "branchy integers, compiled": branchy,
-    "two threads, sgemm": lambda: Pair(sgemm(threads=2).ours, sgemm().ours, "one thread"),
+    "two threads, sgemm": sgemm_on_two_threads,
 }
 
 
@@ -143,29 +193,38 @@ def seconds(job: Job) -> float:
     return time.perf_counter() - start
 
 
+def measure(pair: Pair) -> Timing:
+    """Runs the two jobs in turns. The first round is cold, and of the others the best counts."""
+    emulated = []
+    baseline = []
+    for warm_rounds in range(MOST_ROUNDS + 1):
+        emulated.append(seconds(pair.emulated))
+        baseline.append(seconds(pair.baseline))
+        if warm_rounds >= FEWEST_ROUNDS and sum(emulated) + sum(baseline) >= _SECONDS_FOR_A_CASE:
+            break
+    cold, *warm = emulated
+    return Timing(cold, min(warm), min(baseline[1:]))
+
+
 def processor() -> str:
     info = Path("/proc/cpuinfo")
-    lines = info.read_text().splitlines() if info.exists() else []
-    name = next((line.partition(": ")[2] for line in lines if line.startswith("model name")), platform.machine())
+    model = re.search(r"^model name\s*: (.*)", info.read_text(), re.MULTILINE) if info.exists() else None
+    name = model[1] if model else platform.machine()
     return f"{name} ({host().cpu}, {host().width} lanes at a time)"
 
 
 def main(words: list[str]) -> None:
-    print(
-        f"{processor()}. Cold is the first call, which builds and translates; warm is the best of up to {ROUNDS} more.\n"
-    )
+    legend = f"Cold is the first call, which builds and translates; warm is the best of up to {MOST_ROUNDS} more."
+    print(f"{processor()}. {legend}\n")
     print("| kernel | cold, s | warm, s | warm speed | times that of |\n|---|--:|--:|--:|---|")
+    chosen = [name for name in CASES if not words or any(word in name for word in words)]
     with threadpool_limits(1), tempfile.TemporaryDirectory() as cache:
         os.environ["GCNASM_CACHE_DIR"] = cache
-        for name, make in CASES.items():
-            if not words or any(word in name for word in words):
-                ours, theirs, other = make()
-                times = [(seconds(ours), seconds(theirs))]
-                while len(times) < 4 or (len(times) <= ROUNDS and np.sum(times) < 8):
-                    times.append((seconds(ours), seconds(theirs)))
-                np.testing.assert_allclose(ours(), theirs(), atol=1e-2, err_msg=name)
-                warm, native = np.min(times[1:], axis=0)
-                print(f"| {name} | {times[0][0]:.2f} | {warm:.4f} | {native / warm:.2f} | {other} |", flush=True)
+        for name in chosen:
+            pair = CASES[name]()
+            cold, warm, baseline = measure(pair)
+            np.testing.assert_allclose(pair.emulated(), pair.baseline(), atol=1e-2, err_msg=name)
+            print(f"| {name} | {cold:.2f} | {warm:.4f} | {baseline / warm:.2f} | {pair.baseline_name} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from gcnasm.diagnostics import LaunchError, UsageError
 from gcnasm.emulator import locks
 from gcnasm.emulator.backends.cpu.address_space import AddressSpace
 from gcnasm.emulator.backends.cpu.program import Program
-from gcnasm.emulator.backends.cpu.translator import Tiering
+from gcnasm.emulator.backends.cpu.translator import Thresholds, Tiering
 from gcnasm.emulator.instrument import Instrumentation, Selection, instruments_for
 from gcnasm.emulator.machine.execution import Executable, Execution, Resources
 from gcnasm.emulator.machine.image import Image
@@ -28,6 +28,7 @@ class Emulator(Device):
     name = "emu"
     is_emulated = True
     pacing = Pacing()
+    thresholds = Thresholds()
 
     def __init__(
         self,
@@ -109,5 +110,6 @@ class _EmulatedCode:
                 isa = isa_of(self._image.target, kernel.descriptor.wave_size)
                 instrumentation = Instrumentation(self.code, kernel, isa, instruments)
                 program = Program(instrumentation.lowered)
-                self._executables[key] = Executable(self._image, instrumentation, program, Tiering(program))
+                tiering = Tiering(program, self._device.thresholds)
+                self._executables[key] = Executable(self._image, instrumentation, program, tiering)
             return self._executables[key]

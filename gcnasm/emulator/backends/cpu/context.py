@@ -39,6 +39,11 @@ class Context:
         zero = fn.constant(U32, 0)
         return cls(fn, Record(wave, state.WAVE), lanes, width, zero, fn.constant(Bool, 1), op, zero)
 
+    @property
+    def all_lanes(self) -> int:
+        """The lane mask in which every lane of the wave is on."""
+        return (1 << self.lanes) - 1
+
     def lane_ids(self) -> U32:
         return self.fn.constants(U32, range(self.width)) + self.first_lane
 

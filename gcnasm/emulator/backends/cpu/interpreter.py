@@ -4,48 +4,63 @@ from collections.abc import Callable, Iterable
 from functools import cache, partial
 
 from gcnasm.emulator import locks
-from gcnasm.emulator.backends.cpu import compiler, state
-from gcnasm.emulator.backends.cpu.addressing import transfer_function, transfer_name
+from gcnasm.emulator.backends.cpu import state
+from gcnasm.emulator.backends.cpu.code_cache import CodeCache, digest
+from gcnasm.emulator.backends.cpu.handlers import write_handler
 from gcnasm.emulator.backends.cpu.host import host
-from gcnasm.emulator.backends.cpu.runs import interpreter_handler
-from gcnasm.emulator.backends.cpu.scheduler import scheduler
+from gcnasm.emulator.backends.cpu.scheduler import write_scheduler
+from gcnasm.emulator.backends.cpu.transfers import write_gather, write_scatter
 from gcnasm.emulator.ir import Function
 from gcnasm.emulator.ir.ops import OpType
 
 
-class Interpreter(compiler.Shelf):
-    def __init__(self) -> None:
-        super().__init__("interpreter")
-        makers: dict[str, Callable[[], Function]] = {"schedule": partial(scheduler, host())}
+class Interpreter:
+    """The machine code for waves of one size: a handler for each type of op, and the functions that all kernels need.
+
+    `scheduler` is a host address. `gathers` and `scatters` have one for each of state.ACCESS_SIZES.
+    """
+
+    def __init__(self, lanes: int) -> None:
+        self.lanes = lanes
+        self._cache = CodeCache("interpreter")
+        width = host().width
+        scheduler = f"schedule.wave{lanes}"
+        gathers = {size: f"gather_{size}.wave{lanes}" for size in state.ACCESS_SIZES}
+        scatters = {size: f"scatter_{size}.wave{lanes}" for size in state.ACCESS_SIZES}
+
+        writers: dict[str, Callable[[], Function]] = {scheduler: partial(write_scheduler, scheduler, lanes, host())}
         for size in state.ACCESS_SIZES:
-            for writes in (False, True):
-                makers[transfer_name(size, writes)] = partial(transfer_function, size, writes, host().width)
-        self.provide(makers)
-        self.scheduler = self.address("schedule")
-        self.gathers = [self.address(transfer_name(size, False)) for size in state.ACCESS_SIZES]
-        self.scatters = [self.address(transfer_name(size, True)) for size in state.ACCESS_SIZES]
+            writers[gathers[size]] = partial(write_gather, gathers[size], size, lanes, width)
+            writers[scatters[size]] = partial(write_scatter, scatters[size], size, lanes, width)
+        self._cache.provide(writers)
+
+        self.scheduler = self._cache.address(scheduler)
+        self.gathers = [self._cache.address(name) for name in gathers.values()]
+        self.scatters = [self._cache.address(name) for name in scatters.values()]
 
     def require(self, op_types: Iterable[OpType]) -> None:
         """Makes sure that there is a handler for each."""
-        self.provide({_symbol(op_type): partial(_handler, op_type) for op_type in op_types})
+        writers = {}
+        for op_type in op_types:
+            name = handler_name(op_type, self.lanes)
+            writers[name] = partial(write_handler, op_type, name, self.lanes, host().width)
+        self._cache.provide(writers)
 
     def handler(self, op_type: OpType) -> int:
-        """The host address of one that has been required."""
-        return self.address(_symbol(op_type))
+        """The host address of a handler that has been required."""
+        return self._cache.address(handler_name(op_type, self.lanes))
 
 
 @cache
-def _symbol(op_type: OpType) -> str:
-    return f"{op_type.name.replace(':', '.')}.{compiler.digest([op_type, state.WIDEST_WAVE])}"
+def handler_name(op_type: OpType, lanes: int) -> str:
+    """The name by which a handler is cached. It covers the type's parameters, and the wave's size."""
+    return f"{op_type.name.replace(':', '.')}.{digest([op_type, lanes])}"
 
 
-def _handler(op_type: OpType) -> Function:
-    return interpreter_handler(op_type, _symbol(op_type), state.WIDEST_WAVE, host().width)
+_interpreter_for = cache(Interpreter)
 
 
-def interpreter() -> Interpreter:
+def interpreter(lanes: int) -> Interpreter:
+    """The process's one interpreter for waves of this size."""
     with locks.CODE:
-        return _interpreter()
-
-
-_interpreter = cache(Interpreter)
+        return _interpreter_for(lanes)

@@ -11,7 +11,7 @@ from gcnasm.emulator import locks
 from gcnasm.emulator.backends.cpu import state
 from gcnasm.emulator.backends.cpu.float_switching import with_float_switches
 from gcnasm.emulator.backends.cpu.host_memory import sparse_memory
-from gcnasm.emulator.backends.cpu.interpreter import interpreter
+from gcnasm.emulator.backends.cpu.interpreter import Interpreter, interpreter
 from gcnasm.emulator.ir.ops import Op
 from gcnasm.emulator.lowering import LoweredBlock, LoweredKernel
 
@@ -33,7 +33,7 @@ class Program:
 
     def __init__(self, lowered: LoweredKernel) -> None:
         self.lowered = lowered
-        self.interpreter = interpreter()
+        self.interpreter = interpreter(lowered.isa.wave_size)
         self.table = sparse_memory((lowered.code_size // 4 + 1) * 8).view(np.uint64)
         self.blocks: dict[int, Block] = {}
         self.listeners: list[Callable[[], None]] = []
@@ -58,13 +58,13 @@ class Program:
     def _install(self, blocks: Mapping[int, LoweredBlock]) -> None:
         fixed_mode = self.lowered.survey.fixed_mode
         ops = {start: with_float_switches(block.ops, fixed_mode) for start, block in blocks.items()}
-        interpreter().require({op.type for of_block in ops.values() for op in of_block})
+        self.interpreter.require({op.type for of_block in ops.values() for op in of_block})
         for listener in self.listeners:
             listener()
         for start, block in blocks.items():
             if start in self.blocks:
                 self._replaced.append(self.blocks[start])
-            self.blocks[start] = Block(block.addresses, ops[start], records_of(ops[start]))
+            self.blocks[start] = Block(block.addresses, ops[start], records_of(ops[start], self.interpreter))
             self.table[start // 4] = self.blocks[start].records.ctypes.data
 
 
@@ -73,8 +73,10 @@ def instruction_address(record: int) -> int:
     return ctypes.c_uint32.from_address(record + state.offset_of(state.OP, "address")).value
 
 
-def records_of(ops: list[Op]) -> NDArray[np.void]:
-    handlers = {op.type: interpreter().handler(op.type) for op in ops}
-    (room,) = state.OP["args"].shape
-    rows = [(handlers[op.type], op.address, state.encoded_args(op) + [0] * (room - len(op.args))) for op in ops]
+def records_of(ops: list[Op], interpreter: Interpreter) -> NDArray[np.void]:
+    """For ops whose handlers have been required."""
+    handlers = {op.type: interpreter.handler(op.type) for op in ops}
+    rows = [
+        (handlers[op.type], op.address, state.encoded_args(op) + [0] * (state.MOST_ARGS - len(op.args))) for op in ops
+    ]
     return np.array(rows, state.OP)

@@ -13,125 +13,174 @@ from gcnasm.emulator.backends.cpu.state import Status
 from gcnasm.emulator.ir import U32, U64, Function, Pointer, Record, float_modes, slots
 from gcnasm.isa import registers as reg
 
-_COST_OF_A_TURN = 16  # ops
+_COST_OF_A_TURN = 16  # ops that the worker is charged for switching waves
+_UNKNOWN_FLOAT_MODE = -1  # unlike any wave's
+_AXES = range(3)
 
 
-def scheduler(host: Host) -> Function:
-    fn = Function("schedule", (Pointer,))
-    worker = Record(fn.arguments[0], state.WORKER)
-    saved = host.save_float_control(fn)
-    float_mode = fn.variable(fn.constant(U32, -1))
-    worker["fuel"] = worker["slice_length"]
-    current = fn.variable(worker["current_wave"])
-
-    def leave(status: Status | U32) -> None:
-        worker["current_wave"] = current.get()
-        worker["clock"] += worker["slice_length"] - worker["fuel"]
-        host.restore_float_control(fn, saved)
-        fn.leave(status)
-
-    with fn.forever():
-        with fn.when(worker["waves_running"] == 0):
-            for at_barrier in fn.either(worker["waves_at_barrier"] != 0):
-                if at_barrier:
-                    _release_barrier(fn, worker)
-                    continue
-                worker["groups_finished"] = worker["groups_started"]
-                with fn.when(worker["next_group_number"] == worker["batch_end"], likely=False):
-                    first = worker["group_counter"].fetch_add(worker["batch_size"])
-                    with fn.when((first >= worker["group_count"]) | (worker["batch_size"] == 0)):
-                        leave(Status.DONE)
-                    worker["next_group_number"] = first
-                    worker["batch_end"] = (first + worker["batch_size"]).min(worker["group_count"])
-                    _find_group(worker, first)
-                _start_group(fn, worker)
-            current.set(worker["first_wave"])
-            worker["barriers"] += 1
-        with fn.when(worker["fuel"] <= 0, likely=False):
-            leave(Status.PAUSED)
-        wave = Record(current.get(), state.WAVE)
-        with fn.when(wave["status"] == Status.READY, likely=True):
-            with fn.when(wave["float_mode"] != float_mode.get(), likely=False):
-                host.set_float_mode(fn, wave["float_mode"])
-            wave["fuel"] = worker["turn_fuel"]
-            status = fn.call(wave["next_op"].load(Pointer), wave.base, wave["next_op"], convention=HANDLER_CONVENTION)
-            float_mode.set(wave["float_mode"])
-            worker["fuel"] -= (worker["turn_fuel"] + _COST_OF_A_TURN - wave["fuel"]).to(U64)
-            with fn.when(status > Status.ENDED, likely=False):
-                worker["turn_fuel"] = wave["fuel"]
-                leave(status)
-            worker["turn_fuel"] = worker["turn_length"]
-            wave["status"] = status
-            for has_stopped in fn.either(status != Status.READY, likely=True):
-                if has_stopped:
-                    worker["waves_running"] -= 1
-                    worker["waves_at_barrier"] += status & Status.BARRIER
-                else:
-                    worker["polls"] = (wave["fuel"] >= 0).select(worker["polls"], 0)
-        current.set(wave["next_wave"])
+def write_scheduler(name: str, lanes: int, host: Host) -> Function:
+    """A function that takes a worker, runs it for a slice at most, and returns a Status."""
+    fn = Function(name, (Pointer,))
+    _Scheduler(fn, lanes, host).emit()
     return fn
 
 
-@contextmanager
-def _each_wave(fn: Function, worker: Record) -> Iterator[Record]:
-    first = worker["first_wave"]
-    place = fn.variable(first)
-    with fn.forever() as loop:
-        yield (wave := Record(place.get(), state.WAVE))
-        place.set(wave["next_wave"])
-        loop.end_with(place.get() != first)
+class _Scheduler:
+    """Writes the scheduler's code."""
 
+    def __init__(self, fn: Function, lanes: int, host: Host) -> None:
+        self._fn = fn
+        self._lanes = lanes
+        self._host = host
+        self._worker = Record(fn.arguments[0], state.WORKER)
+        self._callers_float_control = host.read_float_control(fn)
+        self._float_mode = fn.variable(fn.constant(U32, _UNKNOWN_FLOAT_MODE))  # what the host is set to
+        self._current_wave = fn.variable(self._worker["current_wave"])
 
-def _release_barrier(fn: Function, worker: Record) -> None:
-    worker["waves_running"], worker["waves_at_barrier"] = worker["waves_at_barrier"], 0
-    with _each_wave(fn, worker) as wave:
-        wave["status"] &= Status.ENDED
+    def emit(self) -> None:
+        fn = self._fn
+        worker = self._worker
+        worker["fuel"] = worker["slice_length"]
+        with fn.forever():
+            with fn.when(worker["waves_running"] == 0):
+                for is_at_barrier in fn.either(worker["waves_at_barrier"] != 0):
+                    if is_at_barrier:
+                        self._release_barrier()
+                    else:
+                        self._go_to_next_group()
+                self._current_wave.set(worker["first_wave"])
+                worker["barriers"] += 1
+            with fn.when(worker["fuel"] <= 0, likely=False):
+                self._return(Status.PAUSED)
+            wave = Record(self._current_wave.get(), state.WAVE)
+            with fn.when(wave["status"] == Status.READY, likely=True):
+                self._run_turn(wave)
+            self._current_wave.set(wave["next_wave"])
 
+    def _return(self, status: Status | U32) -> None:
+        """Goes back to Python."""
+        worker = self._worker
+        worker["current_wave"] = self._current_wave.get()
+        worker["clock"] += worker["slice_length"] - worker["fuel"]
+        self._host.write_float_control(self._fn, self._callers_float_control)
+        self._fn.leave(status)
 
-def _triple(worker: Record, name: str) -> list[Pointer]:
-    return [worker.place(name) + 4 * axis for axis in range(3)]
+    def _run_turn(self, wave: Record) -> None:
+        fn = self._fn
+        worker = self._worker
+        with fn.when(wave["float_mode"] != self._float_mode.get(), likely=False):
+            self._host.set_float_mode(fn, wave["float_mode"])
+        wave["fuel"] = worker["turn_fuel"]
+        handler = wave["next_op"].load(Pointer)
+        status = fn.call(handler, wave.base, wave["next_op"], convention=HANDLER_CONVENTION)
+        self._float_mode.set(wave["float_mode"])
+        worker["fuel"] -= (worker["turn_fuel"] + _COST_OF_A_TURN - wave["fuel"]).to(U64)
 
+        has_stopped = (status == Status.BARRIER) | (status == Status.ENDED)
+        with fn.when(~has_stopped & (status != Status.READY), likely=False):
+            worker["turn_fuel"] = wave["fuel"]  # the turn goes on once Python has dealt with it
+            self._return(status)
+        worker["turn_fuel"] = worker["turn_length"]
+        wave["status"] = status
+        for is_stopped in fn.either(has_stopped, likely=True):
+            if is_stopped:
+                worker["waves_running"] -= 1
+                waiting = worker["waves_at_barrier"]
+                worker["waves_at_barrier"] = (status == Status.BARRIER).select(waiting + 1, waiting)
+            else:  # a wave that uses up its turn does more than poll
+                worker["polls"] = (wave["fuel"] >= 0).select(worker["polls"], 0)
 
-def _find_group(worker: Record, number: U64) -> None:
-    for size, place in zip(_triple(worker, "grid"), _triple(worker, "next_group_id"), strict=True):
-        place.store((number % size.load(U32).to(U64)).to(U32))
-        number //= size.load(U32).to(U64)
+    @contextmanager
+    def _each_wave(self) -> Iterator[Record]:
+        """Loops over the waves of the workgroup."""
+        first = self._worker["first_wave"]
+        cursor = self._fn.variable(first)
+        with self._fn.forever() as loop:
+            wave = Record(cursor.get(), state.WAVE)
+            yield wave
+            cursor.set(wave["next_wave"])
+            loop.end_with(cursor.get() != first)
 
+    def _release_barrier(self) -> None:
+        worker = self._worker
+        worker["waves_running"] = worker["waves_at_barrier"]
+        worker["waves_at_barrier"] = 0
+        with self._each_wave() as wave:
+            status = wave["status"]
+            wave["status"] = (status == Status.ENDED).select(status, Status.READY)
 
-def _start_group(fn: Function, worker: Record) -> None:
-    worker["next_group_number"] += 1
-    worker["groups_started"] += 1
-    worker["waves_running"] = worker["wave_count"]
-    ids, carry = [], fn.constant(U32, 1)
-    for size, now, following in zip(
-        *(_triple(worker, name) for name in ("grid", "group_id", "next_group_id")), strict=True
-    ):
-        ids.append(following.load(U32))
-        now.store(ids[-1])
-        wraps = ids[-1] + carry == size.load(U32)
-        following.store((~wraps).select(ids[-1] + carry, 0))
-        carry = wraps.to(U32)
-    model, entry = Record(worker["first_wave"], state.WAVE), worker["entry"] * 2
-    first_op, visits = (model["block_table"] + entry).load(Pointer), model["visits"] + entry
-    visits.store(visits.load(U64) + worker["wave_count"].to(U64))
-    places = [4 * slot.load(U32).to(U64) for slot in _triple(worker, "group_id_slots")]
-    mode, has_more_ids = model["entry_mode"], worker["id_registers"] > 1
-    float_mode = float_modes.SINGLE.setting(mode)
-    with _each_wave(fn, worker) as wave:
-        scalars = wave.place("scalars")
-        scalars.store(wave.place("entry_scalars").load(U32, 32))
-        for place, group_id in zip(places, ids, strict=True):
-            (scalars + place).store(group_id)
-        (scalars + 4 * reg.EXEC).store(wave["entry_exec"])
-        (scalars + 4 * reg.M0).store(fn.constant(U32, 0))
-        (scalars + 4 * slots.MODE).store(mode)
-        _set_ids(wave, 0)
-        with fn.when(has_more_ids):
-            _set_ids(wave, 1)
-            _set_ids(wave, 2)
-        wave["float_mode"], wave["next_op"], wave["status"] = float_mode, first_op, Status.READY
+    def _go_to_next_group(self) -> None:
+        worker = self._worker
+        worker["groups_finished"] = worker["groups_started"]
+        with self._fn.when(worker["next_group_number"] == worker["batch_end"], likely=False):
+            self._take_batch()
+        worker["next_group_number"] += 1
+        worker["groups_started"] += 1
+        worker["waves_running"] = worker["wave_count"]
+        self._start_waves(self._advance_group_id())
 
+    def _take_batch(self) -> None:
+        """Takes some workgroups that no worker has, or returns to Python if there are none."""
+        worker = self._worker
+        first = worker["group_counter"].fetch_add(worker["batch_size"])
+        with self._fn.when((first >= worker["group_count"]) | (worker["batch_size"] == 0)):
+            self._return(Status.DONE)
+        worker["next_group_number"] = first
+        worker["batch_end"] = (first + worker["batch_size"]).min(worker["group_count"])
+        rest = first
+        for axis in _AXES:
+            size = self._along(axis, "grid").load(U32).to(U64)
+            self._along(axis, "next_group_id").store((rest % size).to(U32))
+            rest //= size
 
-def _set_ids(wave: Record, axis: int) -> None:
-    ids = (wave.place("entry_ids") + axis * 4 * state.WIDEST_WAVE).load(U32, state.WIDEST_WAVE)
-    (wave.place("vectors") + axis * state.VECTOR_STRIDE).store(ids)
+    def _along(self, axis: int, name: str) -> Pointer:
+        """The x, y or z of one of the worker's fields."""
+        return self._worker.place(name) + 4 * axis
+
+    def _advance_group_id(self) -> list[U32]:
+        """Makes the next id the present one, which it gives. The next is counted on with carries, to save dividing."""
+        group_id = []
+        carry = self._fn.constant(U32, 1)
+        for axis in _AXES:
+            present = self._along(axis, "next_group_id").load(U32)
+            self._along(axis, "group_id").store(present)
+            wraps = present + carry == self._along(axis, "grid").load(U32)
+            self._along(axis, "next_group_id").store((~wraps).select(present + carry, 0))
+            carry = wraps.to(U32)
+            group_id.append(present)
+        return group_id
+
+    def _start_waves(self, group_id: list[U32]) -> None:
+        """Gives every wave its registers at entry, and puts it at the kernel's first op."""
+        fn = self._fn
+        worker = self._worker
+        first_wave = Record(worker["first_wave"], state.WAVE)
+        table_offset = worker["entry"] * 2  # the tables have 8 bytes for each dword of code
+        first_op = (first_wave["block_table"] + table_offset).load(Pointer)
+        visits = first_wave["visits"] + table_offset
+        visits.store(visits.load(U64) + worker["wave_count"].to(U64))
+
+        id_offsets = [4 * self._along(axis, "group_id_slots").load(U32).to(U64) for axis in _AXES]
+        mode = first_wave["entry_mode"]
+        has_more_ids = worker["id_registers"] > 1
+        float_mode = float_modes.SINGLE.setting(mode)
+        (entry_scalars,) = state.WAVE["entry_scalars"].shape
+        with self._each_wave() as wave:
+            scalars = wave.place("scalars")
+            scalars.store(wave.place("entry_scalars").load(U32, entry_scalars))
+            for offset, coordinate in zip(id_offsets, group_id, strict=True):
+                (scalars + offset).store(coordinate)
+            (scalars + 4 * reg.EXEC).store(wave["entry_exec"])
+            (scalars + 4 * reg.M0).store(fn.constant(U32, 0))
+            (scalars + 4 * slots.MODE).store(mode)
+            self._set_lane_ids(wave, 0)
+            with fn.when(has_more_ids):
+                self._set_lane_ids(wave, 1)
+                self._set_lane_ids(wave, 2)
+            wave["float_mode"] = float_mode
+            wave["next_op"] = first_op
+            wave["status"] = Status.READY
+
+    def _set_lane_ids(self, wave: Record, register: int) -> None:
+        ids = (wave.place("entry_ids") + register * 4 * state.WIDEST_WAVE).load(U32, self._lanes)
+        (wave.place("vectors") + state.vector_offset(register)).store(ids)

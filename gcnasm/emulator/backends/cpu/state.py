@@ -1,4 +1,8 @@
-"""The structures that Python and the generated code share."""
+"""The structures that Python and the generated code share: an op's record, a wave, a worker and an address slot.
+
+Time is counted in ops. A wave runs for a turn, and then the next wave of its workgroup does. A worker runs for a slice,
+and then comes back to Python. Fuel is what is left of either.
+"""
 
 from enum import IntEnum
 from typing import Any
@@ -9,29 +13,34 @@ from gcnasm.emulator.ir import slots
 from gcnasm.emulator.ir.ops import Op, Place
 
 WIDEST_WAVE = 64  # lanes for which a register has room. Code takes the wave's own size from its Context
-POINTER = np.dtype(np.uint64, metadata={"pointer": True})
+POINTER = np.dtype(np.uint64, metadata={"pointer": True})  # a host address
 
 VECTOR_STRIDE = 320  # bytes: five cache lines, so that the same lanes of many registers do not share a cache set
 
-# A device address is a slot number and a 32-bit offset. The flat apertures lie above all slots.
+# A device address is the number of an address slot and a 32-bit offset. The flat apertures lie above all slots.
 ADDRESS_SLOTS = slots.SHARED_APERTURE
 
 # An LDS read needs no branch: its address is clamped, and zeros lie on both sides of the real bytes.
 LDS_MARGIN = slots.PAST_ANY_LDS
-LDS_SINK = 2 * LDS_MARGIN  # past the reach of any read
+LDS_SINK = 2 * LDS_MARGIN  # the offset to which writes out of range go. It is past the reach of any read
 LDS_ALLOCATION = 3 * LDS_MARGIN + 64
+
+ACCESS_SIZES = (1, 2, 4, 8, 12, 16)  # the bytes that a vector load or store can move for each lane
+MOST_ARGS = 13  # of one op. With them its record fills a cache line
+PREFETCH_SITES = 256  # accesses whose strides a wave remembers
+NO_FAULT = 0xFFFFFFFF  # a `fault_instruction` that is later than any real one
 
 
 class Status(IntEnum):
-    """Why generated code gave control back."""
+    """Why generated code gave control back. The scheduler deals with the first three, and Python with the others."""
 
     READY = 0  # the wave can go on, after others have had a turn
-    BARRIER = 1
-    ENDED = 2
+    BARRIER = 1  # the wave waits at a barrier
+    ENDED = 2  # the wave has ended
     DONE = 3  # no workgroup is left
-    PAUSED = 4  # the worker's time slice is over
+    PAUSED = 4  # the worker's slice is over
     UNKNOWN_CODE = 5  # a jump to code that has not been lowered
-    BAD_ACCESS = 6
+    BAD_ACCESS = 6  # the wave's `fault_` fields describe it
     UNSUPPORTED = 7  # an instruction that cannot run
     INSTRUMENT = 8  # an instrument's op has asked for a stop
     WAITING = 9  # the workgroup has done nothing lately but poll global memory
@@ -39,97 +48,20 @@ class Status(IntEnum):
 
 
 class FaultKind(IntEnum):
+    """What a bad access tried to do."""
+
     READ = 0
     WRITE = 1
     MISALIGNED_ATOMIC = 2
 
+    @classmethod
+    def of(cls, *, writes: bool) -> "FaultKind":
+        return cls.WRITE if writes else cls.READ
+
 
 def layout(**fields: Any) -> np.dtype[np.void]:
-    return np.dtype(
-        [(name, *(kind if isinstance(kind, tuple) else (kind,))) for name, kind in fields.items()], align=True
-    )
-
-
-# One step of a lowered instruction. Its handler ends by jumping to the handler of the next.
-OP = layout(handler=POINTER, address="u4", args=("u4", 13))
-
-# The offsets in a slot at which what can be read ends, and at which what can be written ends and begins.
-ADDRESS_SLOT = layout(host=POINTER, readable="i8", writable="i8", first_writable="u4", is_shared="u4")
-
-ACCESS_SIZES = (1, 2, 4, 8, 12, 16)
-LAST_PLACES = 256
-NO_FAULT = 0xFFFFFFFF
-
-WAVE = layout(
-    vectors=("u4", (slots.VECTOR_SLOTS, VECTOR_STRIDE // 4)),
-    entry_ids=("u4", (3, WIDEST_WAVE)),  # v0 to v2 at the start
-    entry_scalars=("u4", 32),
-    # What a memory access hands to its out-of-line half: the addresses and bytes of some lanes, and their data.
-    low=("u4", WIDEST_WAVE),
-    high=("u4", WIDEST_WAVE),
-    room=("u4", WIDEST_WAVE),
-    data=("u4", (4, WIDEST_WAVE)),
-    zeros=("u4", 8),
-    sink=("u4", 8),
-    last_places=("u4", LAST_PLACES),  # where some accesses last were, for fetching ahead
-    next_op=POINTER,
-    status="u4",
-    fuel="i4",
-    entry_exec="u8",
-    entry_mode="u4",
-    float_mode="u4",  # what the host's floating-point unit is set to
-    index="u4",
-    stopped_at="u4",
-    fault_instruction="u4",  # the address of the earliest one that made a bad access, or NO_FAULT
-    fault_lane="u4",
-    fault_address="u8",
-    fault_size="u4",
-    fault_kind="u4",
-    worker=POINTER,
-    instrumentation=POINTER,
-    slot_table=POINTER,
-    lds=POINTER,
-    lds_size="u4",
-    scratch_size="u4",  # for each lane
-    scratch=POINTER,
-    code_base="u8",  # the device address of the code object
-    code_size="u8",
-    block_table=POINTER,  # for each dword of the code object, the first op of the block that starts there
-    visits=POINTER,  # and how often it was entered
-    scratch_address="u8",  # on the device
-    gather=(POINTER, len(ACCESS_SIZES)),
-    scatter=(POINTER, len(ACCESS_SIZES)),
-    next_wave=POINTER,  # the workgroup's waves make a ring
-    scalars=("u4", slots.SCALAR_SLOTS),  # at the start of a cache line; the constants follow
-)
-
-WORKER = layout(
-    first_wave=POINTER,
-    current_wave=POINTER,  # whose turn it is
-    wave_count="u4",
-    waves_running="u4",
-    waves_at_barrier="u4",  # at a barrier
-    barriers="u4",  # released so far, counting the start of each workgroup
-    entry="u4",
-    id_registers="u4",  # how many of v0 to v2 are set
-    group_id_slots=("u4", 3),
-    grid=("u4", 3),
-    group_id=("u4", 3),
-    next_group_id=("u4", 3),
-    turn_length="i4",  # ops that a wave may run before the next has a turn
-    turn_fuel="i4",  # what is left of that, if the present turn was interrupted
-    polls="u4",  # rounds of polling global memory, since a wave last used up a turn
-    fuel="i8",
-    slice_length="i8",
-    clock="u8",  # the ops of earlier slices
-    group_counter=POINTER,  # shared by all workers: the first workgroup that none has taken
-    group_count="u8",
-    batch_size="u8",
-    next_group_number="u8",
-    batch_end="u8",
-    groups_started="u8",
-    groups_finished="u8",
-)
+    """A structure, aligned as C would. Each field is given a NumPy type, or a type and a shape."""
+    return np.dtype(list(fields.items()), align=True)
 
 
 def offset_of(structure: np.dtype[np.void], name: str) -> int:
@@ -137,14 +69,116 @@ def offset_of(structure: np.dtype[np.void], name: str) -> int:
     return int(structure.fields[name][1])
 
 
-SCALARS_AT = offset_of(WAVE, "scalars")
+# The record of one op. A block is an array of them, and each handler ends by jumping to the handler of the next.
+OP = layout(
+    handler=POINTER,  # the machine code for its type
+    address="u4",  # of its instruction, in the code object
+    args=("u4", MOST_ARGS),  # see `encoded_args`
+)
+
+# What lies in one address slot. Offsets count from the slot's start.
+ADDRESS_SLOT = layout(
+    host=POINTER,  # where offset 0 is in host memory
+    readable="i8",  # the offset at which what can be read ends; 0 in an empty slot
+    writable="i8",  # the offset at which what can be written ends
+    first_writable="u4",  # and that at which it begins
+    is_shared="u4",  # whether several workgroups could race for it
+)
+
+WAVE = layout(
+    vectors=("u4", (slots.VECTOR_SLOTS, VECTOR_STRIDE // 4)),  # the vector slots, each with its lanes side by side
+    entry_ids=("u4", (3, WIDEST_WAVE)),  # what v0 to v2 start with
+    entry_scalars=("u4", 32),  # what the first SGPRs start with, apart from the workgroup's ids
+    #
+    # What a load or a store hands to its out-of-line half, for one chunk of lanes.
+    transfer_low=("u4", WIDEST_WAVE),  # the lower dword of each lane's address
+    transfer_high=("u4", WIDEST_WAVE),  # the upper
+    transfer_bytes=("u4", WIDEST_WAVE),  # how many each lane moves
+    transfer_data=("u4", (4, WIDEST_WAVE)),  # what is to be stored, or has been loaded
+    zeros=("u4", 8),  # lanes that move nothing load from here
+    sink=("u4", 8),  # and store to here
+    last_offsets=("u4", PREFETCH_SITES),  # where in its buffer each translated access last was, for prefetching
+    #
+    # Scheduling.
+    next_op=POINTER,  # the record at which it goes on
+    status="u4",  # READY, BARRIER or ENDED
+    fuel="i4",  # ops left of its turn
+    entry_exec="u8",  # what EXEC starts with
+    entry_mode="u4",  # what MODE starts with
+    float_mode="u4",  # what the host's floating-point unit is set to for it: see FloatMode.setting
+    index="u4",  # among the waves of its workgroup
+    stopped_at="u4",  # the address of the instruction that last gave control back
+    #
+    # Its earliest bad access, by instruction and then by lane.
+    fault_instruction="u4",  # its address in the code object, or NO_FAULT
+    fault_lane="u4",
+    fault_address="u8",  # on the device. A stop for another reason may leave its own address here
+    fault_size="u4",  # in bytes
+    fault_kind="u4",  # a FaultKind
+    #
+    # What stays the same for a whole launch.
+    worker=POINTER,  # its WORKER
+    instrumentation=POINTER,  # the state of checks, traces and profiles, if there are any
+    slot_table=POINTER,  # an ADDRESS_SLOT for each slot, and an empty one after them
+    lds=POINTER,  # the workgroup's first byte of LDS
+    lds_size="u4",  # in bytes
+    scratch_size="u4",  # in bytes, for each lane
+    scratch=POINTER,  # the wave's own, with the lanes' dwords interleaved
+    code_base="u8",  # the device address of the code object
+    code_size="u8",  # the offset in that at which code ends
+    block_table=POINTER,  # for each dword of the code object, the first record of the block that starts there
+    visits=POINTER,  # for each dword likewise, how often that block was entered
+    scratch_address="u8",  # where `scratch` is on the device
+    gather=(POINTER, len(ACCESS_SIZES)),  # the out-of-line half of a load of each size
+    scatter=(POINTER, len(ACCESS_SIZES)),  # and that of a store
+    next_wave=POINTER,  # the workgroup's waves make a ring
+    scalars=("u4", slots.SCALAR_SLOTS),  # the scalar slots, at the start of a cache line; the constants follow
+)
+
+# Room for one workgroup at a time, and all the state of the scheduler that runs it.
+WORKER = layout(
+    first_wave=POINTER,
+    current_wave=POINTER,  # whose turn it is
+    wave_count="u4",  # in a workgroup
+    waves_running="u4",  # those that have neither ended nor reached a barrier
+    waves_at_barrier="u4",
+    barriers="u4",  # released so far, counting the start of each workgroup
+    entry="u4",  # the address of the kernel's first instruction
+    id_registers="u4",  # how many of v0 to v2 are set at the start
+    group_id_slots=("u4", 3),  # the scalar slots that get the workgroup's x, y and z
+    grid=("u4", 3),  # workgroups in x, y and z
+    group_id=("u4", 3),  # of the workgroup that it started last
+    next_group_id=("u4", 3),  # of the one that it will start next
+    turn_length="i4",  # ops that a wave may run before the next has a turn
+    turn_fuel="i4",  # the same, or what was left of the present turn if Python interrupted it
+    polls="u4",  # rounds of polling global memory, since a wave last used up a turn
+    fuel="i8",  # ops left of the slice
+    slice_length="i8",  # ops that it may run before it comes back to Python
+    clock="u8",  # the ops of earlier slices
+    group_counter=POINTER,  # shared by all workers: the number of the first workgroup that none has taken
+    group_count="u8",  # in the launch
+    batch_size="u8",  # how many workgroups it takes at a time; with 0 it takes no more
+    next_group_number="u8",  # of the one that it will start next, counting in x first
+    batch_end="u8",  # the number after the last that it has taken
+    groups_started="u8",
+    groups_finished="u8",
+)
+
+_SCALARS_AT = offset_of(WAVE, "scalars")
 
 
 def scalar_offset(slot: int) -> int:
-    return SCALARS_AT + 4 * slot
+    """Where a scalar slot is in the wave, in bytes."""
+    return _SCALARS_AT + 4 * slot
+
+
+def scalar_slot_at(offset: int) -> int:
+    """The inverse of `scalar_offset`."""
+    return (offset - _SCALARS_AT) // 4
 
 
 def vector_offset(slot: int) -> int:
+    """Where the first lane of a vector slot is in the wave, in bytes."""
     return VECTOR_STRIDE * slot
 
 
@@ -154,6 +188,8 @@ def encoded_args(op: Op) -> list[int]:
     for port, arg in zip(op.type.ports, op.args, strict=True):
         if port.place is Place.NUMBER:
             encoded.append(arg & 0xFFFFFFFF)
+        elif port.place is Place.VECTOR:
+            encoded.append(vector_offset(arg))
         else:
-            encoded.append(vector_offset(arg) if port.place is Place.VECTOR else scalar_offset(arg))
+            encoded.append(scalar_offset(arg))
     return encoded

@@ -31,7 +31,9 @@ def _update_global(
     """Gives the old value. It stops the wave if the address is outside every buffer, or is not aligned."""
     fn = context.fn
     size = data.width // 8
-    pointer, inside = addressing.resolve(context.wave, lane, address, lane.like(size), True, fn.constant(Bool, is_flat))
+    pointer, inside = addressing.flat_span(
+        context.wave, context.lanes, lane, address, lane.like(size), writes=True, is_flat=fn.constant(Bool, is_flat)
+    )
     inside &= (address >> 32) != slots.PRIVATE_APERTURE
     is_aligned = (pointer.address() & (size - 1)) == 0
     with fn.when(~(inside & is_aligned), likely=False):

@@ -1,10 +1,9 @@
-"""Loads and stores: of global memory through addressing.py, of LDS, and scalar ones."""
+"""Loads and stores: of global memory through transfers.py, of LDS, and scalar ones."""
 
 from collections.abc import Sequence
 from typing import Any
 
-from gcnasm.emulator.backends.cpu import addressing, state
-from gcnasm.emulator.backends.cpu.addressing import load_pattern, side_by_side
+from gcnasm.emulator.backends.cpu import addressing, shuffles, state, transfers
 from gcnasm.emulator.backends.cpu.bodies.registry import implements
 from gcnasm.emulator.backends.cpu.context import Context, Pattern
 from gcnasm.emulator.ir import I32, U32, U64, Pointer
@@ -18,7 +17,7 @@ from gcnasm.isa import registers as reg
 def load(kind: Addressing, size: int, context: Context, *operands: Any) -> list[U32]:
     if kind is Addressing.LDS:
         return _load_lds(context, size, *operands)
-    return addressing.transfer(context, lane_addresses(kind, *operands), size)
+    return transfers.load(context, lane_addresses(kind, *operands), size)
 
 
 @implements(memory.store)
@@ -28,7 +27,7 @@ def store(kind: Addressing, size: int, context: Context, *operands: Any) -> None
     if kind is Addressing.LDS:
         _store_lds(context, size, data, *address)
     else:
-        addressing.transfer(context, lane_addresses(kind, *address), size, data)
+        transfers.store(context, lane_addresses(kind, *address), size, data)
 
 
 def _load_lds(context: Context, size: int, address: U32, offset: U32) -> list[U32]:
@@ -40,14 +39,14 @@ def _load_lds(context: Context, size: int, address: U32, offset: U32) -> list[U3
     def read(likely: Sequence[Pattern]) -> list[U32]:
         """Tries each pattern in turn, and then takes the lanes one by one."""
         if not likely:
-            return addressing.load_lanes([start + clamped.lane(lane) for lane in range(context.width)], size)
+            return shuffles.load_lanes([start + clamped.lane(lane) for lane in range(context.width)], size)
         pattern, *others = likely
         fits = (clamped - fn.constants(U32, pattern) == clamped.lane(0)) | ~context.active
         first = start + clamped.lane(0)
-        return fn.choose(fits.all(), lambda: load_pattern(first, pattern, size), lambda: read(others))
+        return fn.choose(fits.all(), lambda: shuffles.load_pattern(first, pattern, size), lambda: read(others))
 
     if not offset.is_constant:  # the interpreter tries the two commonest
-        return read([(0,) * context.width, side_by_side(context.width, size)])
+        return read([(0,) * context.width, shuffles.side_by_side(context.width, size)])
     return read([context.pattern] if context.pattern and _is_near(context.pattern) else [])
 
 
@@ -62,27 +61,29 @@ def _store_lds(context: Context, size: int, data: Sequence[U32], address: U32, o
     limit = context.wave.fixed("lds_size")
     start = (address + offset).splat(context.width)
     is_written = context.active & (start < limit) & (start + size <= limit)
-    pattern = context.pattern or side_by_side(context.width, size)
+    pattern = context.pattern or shuffles.side_by_side(context.width, size)
     fits = is_written & (start == context.fn.constants(U32, pattern) + start.lane(0))
     first = lds + start.lane(0)
 
-    can_blend = size == 4 and pattern == side_by_side(context.width, 4)  # no other thread writes to this LDS
+    can_blend = size == 4 and pattern == shuffles.side_by_side(context.width, 4)  # no other thread writes to this LDS
     is_quick = (fits | ~context.active).all() & (start.lane(0) < limit) if can_blend else fits.all()
     for quick in context.fn.either(is_quick, likely=True):
         if quick and can_blend:
             first.store(context.active.select(data[0], first.load(U32, context.width)), as_written=True)
         elif quick:
-            addressing.store_pattern(first, pattern, size, data)
+            shuffles.store_pattern(first, pattern, size, data)
         else:
             offsets = is_written.select(start, state.LDS_SINK)
-            addressing.store_lanes([lds + offsets.lane(lane) for lane in range(context.width)], size, data)
+            shuffles.store_lanes([lds + offsets.lane(lane) for lane in range(context.width)], size, data)
 
 
 def _scalar_span(context: Context, address: U64, size: U32, *, writes: bool) -> Pointer:
     """The host address of a scalar access. It stops the wave if that is outside every buffer."""
     pointer, inside = addressing.span(context.wave, address, size.to(U64), writes)
     with context.fn.when(~inside if size.is_constant else ~inside & (size != 0), likely=False):
-        addressing.record_fault(context.wave, context.address, size.like(0), address, size, state.FaultKind(writes))
+        addressing.record_fault(
+            context.wave, context.address, size.like(0), address, size, state.FaultKind.of(writes=writes)
+        )
         context.fn.leave(state.Status.BAD_ACCESS)
     return pointer
 

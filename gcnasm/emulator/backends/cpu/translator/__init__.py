@@ -1,16 +1,28 @@
-"""The translator: hot blocks as machine code, from the same handlers as the interpreter.
+"""The translator, which compiles the hot blocks of a kernel to machine code.
 
-- tiering: finds the hot blocks, and puts their code in place
-- pieces: cuts a block wherever taking its lanes a few at a time would show
-- sampling: watches what the pieces' masks and addresses look like in practice
-- liveness: says which results nothing will read
-- affine: a form of integer that is computed once for many lanes, under guards
-- addresses: does a piece's address work in that form
-- accesses: turns loads and stores with such addresses into plain moves
-- unrolling: takes several rounds of a short loop at once
-- functions: joins all that into a function
+The interpreter runs a block op by op, and each op loads its inputs from the wave and stores its results there. The
+translator uses the same bodies of the same ops, but writes many into one loop over the lanes, so that values stay in
+the host's registers. The host computes 8 or 16 lanes at a time, which are called a chunk. A block goes this way:
+
+1. It becomes hot. Waves count their visits to each block, and Python looks at the counts when a worker pauses
+   (hotness.py, thresholds.py).
+2. It is cut into segments, wherever taking the lanes a chunk at a time would change the result. A segment has one or
+   more lane loops, and neighbouring segments make a compilation unit, which becomes one function (segments.py).
+3. It is profiled. The interpreter runs a copy with probes, which see whether all lanes are on, which lane patterns the
+   addresses have, and whether they are in bounds. Each segment begins with an entry probe (probes.py, profiler.py).
+4. It is translated, on the assumption that what was usual will go on being so (job.py, functions.py). A segment's code
+   first does the scalar ops, and works out addresses in an affine form, once for many lanes (affine.py, addresses.py).
+   Guards then test all that was assumed, and check such addresses for the whole wave, so that their loads and stores
+   become plain moves (accesses.py, moves.py). Only then is the wave changed (segment_code.py). Results that nothing
+   reads are left out (liveness.py), and a short loop takes several rounds at once (unrolling.py).
+5. The function takes the place of its first entry probe's handler. Since a guard fails before anything has changed,
+   the segment can then begin again in the interpreter, whose probes see what was different. If that happens often, the
+   segment is translated again, as a next tier that stands behind the first and assumes less (tiers.py).
+
+tiering.py takes each block through these steps. A wrong assumption costs time, and never changes a result.
 """
 
+from gcnasm.emulator.backends.cpu.translator.thresholds import Thresholds
 from gcnasm.emulator.backends.cpu.translator.tiering import Tiering
 
-__all__ = ["Tiering"]
+__all__ = ["Thresholds", "Tiering"]

@@ -1,92 +1,104 @@
-"""Which registers may still be read, at each op of a program.
+"""Which registers may still be read, at each op of a kernel.
 
-A write to a vector register leaves the lanes that are off as they were. So two sets are followed backwards: the
-registers that are live in the lanes that are on, and those live in the others. A write removes its register from the
-first alone, and a change of EXEC joins the two. Sets are integers, with bits numbered as in isa/registers.py.
+The lattice is that of analysis/lane_liveness.py. Sets of registers are integers, with bits numbered as in
+isa/registers.py, and lowering's temporaries are among them.
 """
 
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from gcnasm.emulator.backends.cpu.program import Program
+from gcnasm.analysis.lane_liveness import Live
 from gcnasm.emulator.ir import slots
 from gcnasm.emulator.ir.ops import Op, Place, Port, Style
 from gcnasm.emulator.semantics import control
 from gcnasm.isa import registers as reg
 
 EXEC = reg.span(reg.EXEC, 2)
-_SCALARS = reg.span(0, reg.V0)
 _EVERYTHING = reg.span(0, reg.V0 + slots.VECTOR_SLOTS)
-_ALWAYS = EXEC | reg.span(reg.M0) | reg.span(slots.MODE)  # handlers read these without a port
-_TEMPS = reg.span(slots.SCALAR_TEMPS, slots.MODE - slots.SCALAR_TEMPS) | _EVERYTHING & -1 << reg.V0 + slots.VECTOR_TEMPS
+_ALWAYS_LIVE = EXEC | reg.span(reg.M0) | reg.span(slots.MODE)  # any op may read these without a port
+_SCALAR_TEMPS = reg.span(slots.SCALAR_TEMPS, slots.MODE - slots.SCALAR_TEMPS)
+_VECTOR_TEMPS = reg.span(reg.V0 + slots.VECTOR_TEMPS, slots.VECTOR_SLOTS - slots.VECTOR_TEMPS)
+_LEAST_LIVE = Live(on=_ALWAYS_LIVE)
 
 
-class Live(NamedTuple):
-    on: int = _ALWAYS  # scalar registers too
-    off: int = 0
+class Effects(NamedTuple):
+    """The registers that an op reads, and those that it writes."""
 
-    def joined(self) -> "Live":
-        return Live(self.on | self.off, (self.on | self.off) & ~_SCALARS)
+    reads: int
+    writes: int
 
 
-def registers(port: Port, arg: int) -> int:
+def registers_of(port: Port, arg: int) -> int:
+    """The registers of one operand. A number or a constant has none."""
     if port.place is Place.VECTOR:
         return reg.span(reg.V0 + arg, port.dwords)
-    return 0 if port.place is Place.NUMBER or arg >= slots.SCALAR_SLOTS else reg.span(arg, port.dwords)
+    if port.place is Place.NUMBER or arg >= slots.SCALAR_SLOTS:
+        return 0
+    return reg.span(arg, port.dwords)
 
 
-def reads_and_writes(op: Op) -> tuple[int, int]:
-    handler = op.type
-    reads = _EVERYTHING if handler.reads_any_register else handler.also_reads
-    writes = EXEC if handler.writes_exec else 0
+def effects_of(op: Op) -> Effects:
+    reads = _EVERYTHING if op.type.reads_any_register else op.type.also_reads
+    writes = EXEC if op.type.writes_exec else 0
     for port, arg in op.outputs():
-        writes |= registers(port, arg)
+        writes |= registers_of(port, arg)
         if port.is_updated:
-            reads |= registers(port, arg)
+            reads |= registers_of(port, arg)
     for port, arg in op.inputs():
-        reads |= registers(port, arg)
-    return reads, writes
+        reads |= registers_of(port, arg)
+    return Effects(reads, writes)
+
+
+def vector_slots(registers: int) -> list[int]:
+    """The vector slots in a set of registers."""
+    return list(reg.members(registers >> reg.V0))
 
 
 class Liveness:
-    """Of the blocks that a program has now. Any that it gains are reached by computed jumps, where all is live."""
+    """The solution for some blocks, given as their ops by their addresses.
 
-    def __init__(self, program: Program) -> None:
-        self._blocks = dict(program.blocks)
-        self._at_entry = dict.fromkeys(self._blocks, Live())
-        sources: dict[int, list[int]] = {}
-        for address, block in self._blocks.items():
-            for target in control.known_targets(block.ops[-1]):
-                sources.setdefault(target, []).append(address)
-        pending = dict.fromkeys(sorted(self._blocks))
+    Any block that the kernel gains later is reached by a computed jump, before which all is live, so the solution holds.
+    """
+
+    def __init__(self, blocks: Mapping[int, Sequence[Op]]) -> None:
+        self._blocks = blocks
+        self._at_entry = dict.fromkeys(blocks, _LEAST_LIVE)
+        predecessors: dict[int, list[int]] = {}
+        for address, ops in blocks.items():
+            for target in control.known_targets(ops[-1]):
+                predecessors.setdefault(target, []).append(address)
+
+        pending = dict.fromkeys(sorted(blocks))  # an ordered set, from which the last is taken first
         while pending:
             address, _ = pending.popitem()
-            if (live := self.before_each_op(address)[0]) != self._at_entry[address]:
+            live = self.before_each_op(address)[0]
+            if live != self._at_entry[address]:
                 self._at_entry[address] = live
-                pending |= dict.fromkeys(sources.get(address, ()))
+                pending |= dict.fromkeys(predecessors.get(address, ()))
 
     def covers(self, address: int) -> bool:
         return address in self._blocks
 
     def before_each_op(self, address: int) -> list[Live]:
-        """For one block, and then what is live after it."""
-        ops, live = self._blocks[address].ops, Live()
+        """What is live before each op of a block, and then what is live after the block."""
+        ops = self._blocks[address]
+        live = _LEAST_LIVE
         for target in control.known_targets(ops[-1]):
-            there = self._at_entry.get(target, Live())
-            live = Live(live.on | there.on, live.off | there.off)
-        found = [live]
+            live = live.join(self._at_entry.get(target, _LEAST_LIVE))
+        backwards = [live]
         for index in reversed(range(len(ops))):
             live = _before(ops[index], live)
-            if not index or ops[index - 1].address != ops[index].address:
-                live = Live(live.on & ~_TEMPS, live.off & ~_TEMPS)
-            found.append(live)
-        return found[::-1]
+            begins_instruction = index == 0 or ops[index - 1].address != ops[index].address
+            if begins_instruction:
+                live = live.without(_SCALAR_TEMPS | _VECTOR_TEMPS)
+            backwards.append(live)
+        return backwards[::-1]
 
 
 def _before(op: Op, live: Live) -> Live:
-    reads, writes = reads_and_writes(op)
+    reads, writes = effects_of(op)
     if writes & EXEC:
-        live = live.joined()
-    on = (live.on & ~writes) | reads | _ALWAYS
-    if op.type.style is not Style.WAVE:
-        return Live(on, live.off)
-    return Live(on, (live.off & ~writes) | (reads & ~_SCALARS))  # it reads and writes whole registers
+        live = live.before_exec_write()
+    if op.type.style is Style.WAVE:
+        return live.before_whole_access(reads | _ALWAYS_LIVE, writes)
+    return live.before_masked_access(reads | _ALWAYS_LIVE, writes)

@@ -1,180 +1,161 @@
-"""Decides which blocks are worth translating, and puts their code in place.
+"""Takes hot blocks through profiling and translation, a step at each pause of a launch, and puts their code in place."""
 
-A hot block is first sampled, and at a later pause translated. Where its guards then fail often, the pieces that the
-interpreter is left with are translated again, as a next generation that stands behind the first. The second generation
-assumes what was usual where the first failed, the third only what was usual of LDS addresses, and the last nothing.
-"""
-
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
 from functools import partial
 
-import numpy as np
-from numpy.typing import NDArray
-
 from gcnasm.emulator import locks
-from gcnasm.emulator.backends.cpu import compiler
+from gcnasm.emulator.backends.cpu.code_cache import CodeCache, digest
 from gcnasm.emulator.backends.cpu.host import host
 from gcnasm.emulator.backends.cpu.program import Program
-from gcnasm.emulator.backends.cpu.translator.functions import Job, Part, function
+from gcnasm.emulator.backends.cpu.translator.functions import write_function
+from gcnasm.emulator.backends.cpu.translator.hotness import Hotness, Visits, VisitTable
+from gcnasm.emulator.backends.cpu.translator.job import Job, SegmentPlan
 from gcnasm.emulator.backends.cpu.translator.liveness import Liveness
-from gcnasm.emulator.backends.cpu.translator.pieces import Piece, stretches
-from gcnasm.emulator.backends.cpu.translator.sampling import GENERATIONS, Sampler, Seen
-
-# Translating an op costs as much as interpreting it some tens of thousands of times. But the result is kept on disk,
-# and a kernel that has run this long will run again, so the bar is lower for as many ops as take a few seconds.
-WARM_KERNEL = 5_000_000  # ops over all launches, with an access counted as `_ACCESS_COST`
-HOT_BLOCK = 1_000  # visits
-VERY_HOT_BLOCK = 50_000
-ALLOWANCE = 6_000  # ops
-SAMPLES = 32  # visits
-MISSES = 2_000  # visits to a piece that were left to the interpreter, if they are one in `_MISS_SHARE` or more
-_MISS_SHARE = 64
-_COLDER = 24  # a block that runs this many times less often than the typical one must be very hot
-_ACCESS_COST = 8
-_BATCH = 3_000  # ops at one pause, so that a time-out or Ctrl-C is soon noticed
+from gcnasm.emulator.backends.cpu.translator.profiler import Profile, Profiler
+from gcnasm.emulator.backends.cpu.translator.segments import Segment, Unit, compilation_units
+from gcnasm.emulator.backends.cpu.translator.thresholds import Thresholds
+from gcnasm.emulator.backends.cpu.translator.tiers import Tier, TieredRecords
 
 
-@dataclass
-class _Hot:
-    """A block that is sampled or translated. `since` is its count of visits when its samples were last restarted."""
+class HotBlock:
+    """A block that is being profiled, or has been translated."""
 
-    address: int
-    stretches: list[list[Piece]]
-    sampler: Sampler
-    generation: int = 0  # the next to be made
-    since: int = 0
-    assumed: dict[Piece, Seen] = field(default_factory=dict)
+    def __init__(self, program: Program, address: int) -> None:
+        self.address = address
+        self.ops = program.blocks[address].ops
+        self.units = compilation_units(self.ops)
+        self.segments = [segment for unit in self.units for segment in unit]
+        self.profiler = Profiler(self.ops, self.segments, program.lowered.isa.wave_size, host().width)
+        self.records = TieredRecords(self.profiler, program.interpreter)
+        self.last_tier: Tier | None = None  # that was made for any of its segments
+        self.assumed: dict[Segment, Profile] = {}  # by the last code that was made for each
+        self._visits_when_translated = 0
+
+    def units_due(self, visits: int, thresholds: Thresholds) -> list[Unit]:
+        """What is now to be translated: at first the whole block, and later each segment whose guards often fail."""
+        interpreted = self.profiler.interpreted_visits()
+        if self.last_tier is None:
+            return self.units if min(interpreted) >= thresholds.profiled_visits else []
+        recent_visits = visits - self._visits_when_translated
+        bar = max(thresholds.misses, recent_visits // thresholds.visits_per_miss)
+        if max(interpreted) < bar:
+            return []
+        # Segments that are halfway there go along.
+        return [[segment] for segment, misses in zip(self.segments, interpreted, strict=True) if 2 * misses >= bar]
+
+    def advance(self, units: Sequence[Unit], visits: int) -> Tier:
+        """Chooses the tier at which some units are translated next, and notes what that assumes.
+
+        A tier that would assume just what the last did would fail just as that does, so it is passed over.
+        """
+        profiles = {segment: self.profiler.profile(segment) for unit in units for segment in unit}
+        tier = Tier.FULL
+        if self.last_tier is not None:
+            tier = self.last_tier.fallback or Tier.GENERIC
+        while tier.fallback is not None and not self._would_differ(tier, profiles):
+            tier = tier.fallback
+        self.last_tier = tier
+        self.assumed |= {segment: tier.assumed(profile, self.ops) for segment, profile in profiles.items()}
+        self._visits_when_translated = visits
+        return tier
+
+    def _would_differ(self, tier: Tier, profiles: Mapping[Segment, Profile]) -> bool:
+        return any(
+            tier.assumed(profile, self.ops) != self.assumed.get(segment) for segment, profile in profiles.items()
+        )
 
 
 class Tiering:
-    def __init__(self, program: Program) -> None:
-        self._program = program
-        self.slice_length = 0  # how many ops the last launch ran between pauses
-        self._version = program.lowered.version
-        self._replaced: list[_Hot] = []  # a wave may still be in one
-        self._addresses = np.zeros(0, np.intp)
-        self._costs = np.zeros(0)
-        self._past = np.zeros(0)
-        self._is_cold = np.zeros(0, bool)
-        self._hot: dict[int, _Hot] = {}  # by the block's place in those arrays
-        self._ops_taken = 0
-        self._liveness: Liveness | None = None
-        self._shelf: compiler.Shelf | None = None
+    """The translator's state for one program, over all its launches."""
 
-    def record(self, visits: NDArray[np.uint64]) -> None:
+    def __init__(self, program: Program, thresholds: Thresholds) -> None:
+        self.slice_length = 0  # how many ops the last launch ran between pauses
+        self.hot_blocks: dict[int, HotBlock] = {}  # by the numbers that Hotness gives them
+        self._program = program
+        self._thresholds = thresholds
+        self._hotness = Hotness(program, thresholds)
+        self._lowered_version = program.lowered.version
+        self._replaced: list[HotBlock] = []  # a wave may still be in one
+        self._liveness: Liveness | None = None
+        self._cache: CodeCache | None = None
+
+    def record(self, visits: VisitTable) -> None:
         """Adds a finished worker's counts to those of earlier launches."""
         with locks.CODE:
-            counts = self._counts(visits)
-            self._past += counts
+            self._hotness.record(visits)
 
-    def consider(self, visits: NDArray[np.uint64], scale: float) -> None:
-        """`scale` turns one worker's counts so far into a guess at the whole launch's."""
-        if not locks.CODE.acquire(blocking=False):  # other threads go on meanwhile
+    def consider(self, visits: VisitTable, scale: float) -> None:
+        """Translates the blocks whose profiles are ready, and starts profiling those that have become hot.
+
+        `scale` turns one worker's counts so far into a guess at the whole launch's.
+        """
+        if not locks.CODE.acquire(blocking=False):  # another thread is at it, and this one can go on running
             return
         try:
-            if self._version != self._program.lowered.version:
+            if self._lowered_version != self._program.lowered.version:
                 self._start_again()
-            if not self._program.lowered.survey.may_skip:
-                counts = self._counts(visits)
-                self._translate(self._past + counts)
-                self._sample(self._past + counts * scale)
+            if not self._program.lowered.survey.may_skip:  # VSKIP steps over records, which only the interpreter has
+                self._translate(self._hotness.visits(visits))
+                self._start_profiling(self._hotness.visits(visits, scale))
         finally:
             locks.CODE.release()
 
     def _start_again(self) -> None:
         """The program has been lowered again, which has put the interpreter back in place of all translations."""
-        self._version = self._program.lowered.version
-        self._replaced += self._hot.values()
-        self._hot = {}
-        self._is_cold[:] = True
-        self._ops_taken = 0
+        self._lowered_version = self._program.lowered.version
+        self._replaced += self.hot_blocks.values()
+        self.hot_blocks = {}
+        self._hotness.forget_choices()
         self._liveness = None
 
-    def _counts(self, visits: NDArray[np.uint64]) -> NDArray[np.uint64]:
-        if len(self._addresses) < len(self._program.blocks):
-            new = dict(list(self._program.blocks.items())[len(self._addresses) :])
-            costs = [sum(_ACCESS_COST if op.type.access else 1 for op in block.ops) for block in new.values()]
-            self._addresses = np.append(self._addresses, list(new))
-            self._costs = np.append(self._costs, costs)
-            self._past = np.append(self._past, np.zeros(len(new)))
-            self._is_cold = np.append(self._is_cold, np.ones(len(new), bool))
-        return visits[self._addresses // 4]
+    def _start_profiling(self, expected: Visits) -> None:
+        for number in self._hotness.choose(expected):
+            block = HotBlock(self._program, self._hotness.address(number))
+            self.hot_blocks[number] = block
+            self._program.table[block.address // 4] = block.records.first_record
 
-    def _sample(self, expected: NDArray[np.float64]) -> None:
-        if not (self._is_cold & (expected >= HOT_BLOCK)).any():
-            return
-        work = expected * self._costs
-        if work.sum() < WARM_KERNEL:
-            return
-        typical = (work * expected).sum() / work.sum()  # how often the op that is running at a random moment runs
-        bar = min(max(HOT_BLOCK, typical / _COLDER), VERY_HOT_BLOCK)
-        for index in sorted(np.flatnonzero(self._is_cold & (expected >= bar)).tolist(), key=lambda at: -expected[at]):
-            if self._ops_taken >= ALLOWANCE and expected[index] < VERY_HOT_BLOCK:
+    def _translate(self, visits: Visits) -> None:
+        work: list[tuple[HotBlock, Job]] = []
+        ops_taken = 0
+        for number, block in self.hot_blocks.items():
+            units = block.units_due(int(visits[number]), self._thresholds)
+            if not units:
+                continue
+            tier = block.advance(units, int(visits[number]))
+            for job in self._jobs(block, units, tier):
+                work.append((block, job))
+                ops_taken += len(job.indices)
+            if ops_taken >= self._thresholds.ops_per_pause:
                 break
-            address = int(self._addresses[index])
-            ops = self._program.blocks[address].ops
-            cut = stretches(ops)
-            sampler = Sampler(ops, [piece for stretch in cut for piece in stretch], host().width)
-            self._hot[index], self._is_cold[index] = _Hot(address, cut, sampler), False
-            self._ops_taken += len(ops)
-            self._program.table[address // 4] = sampler.records.ctypes.data
+        if work:
+            self._compile_and_install(work)
 
-    def _translate(self, visits: NDArray[np.float64]) -> None:
-        jobs: list[tuple[_Hot, Job]] = []
-        size = 0
-        for index, hot in self._hot.items():
-            if size < _BATCH and (wanted := self._wanted(hot, int(visits[index]))):
-                made = list(self._jobs(hot, wanted))
-                jobs += [(hot, job) for job in made]
-                size += sum(len(job.indices) for job in made)
-                hot.since = int(visits[index])
-        if not jobs:
-            return
-        self._shelf = self._shelf or compiler.Shelf(compiler.digest([self._program.identity()]))
-        names = [job.name() for _, job in jobs]
-        self._shelf.provide(
-            {name: partial(function, job, name, host().width) for name, (_, job) in zip(names, jobs, strict=True)}
-        )
-        for name, (hot, job) in zip(names, jobs, strict=True):
-            hot.sampler.install(job.parts[0].piece, job.generation, self._shelf.address(name))
-            hot.sampler.restart()
+    def _jobs(self, block: HotBlock, units: Sequence[Unit], tier: Tier) -> list[Job]:
+        lowered = self._program.lowered
+        if self._liveness is None or not self._liveness.covers(block.address):
+            self._liveness = Liveness({address: known.ops for address, known in self._program.blocks.items()})
+        live = self._liveness.before_each_op(block.address)
+        constants = lowered.constant_dwords()
+        return [
+            Job(
+                address=block.address,
+                ops=block.ops,
+                plans=[SegmentPlan(segment, block.assumed[segment], live[segment.tail_start]) for segment in unit],
+                tier=tier,
+                layout=block.profiler.layout,
+                constants=constants,
+                fixed_mode=lowered.survey.fixed_mode,
+                lanes=lowered.isa.wave_size,
+                width=host().width,
+            )
+            for unit in units
+        ]
 
-    def _wanted(self, hot: _Hot, visits: int) -> list[list[Piece]]:
-        """The pieces of each function that is now to be made for a block."""
-        counts = hot.sampler.counts()
-        if not hot.generation:
-            return hot.stretches if min(counts, default=0) >= SAMPLES else []
-        bar = max(MISSES, (visits - hot.since) // _MISS_SHARE)
-        if max(counts) < bar:
-            return []
-        pieces = (piece for stretch in hot.stretches for piece in stretch)
-        return [[piece] for piece, count in zip(pieces, counts, strict=True) if 2 * count >= bar]
-
-    def _jobs(self, hot: _Hot, wanted: list[list[Piece]]) -> Iterator[Job]:
-        program, sampler = self._program, hot.sampler
-        if self._liveness is None or not self._liveness.covers(hot.address):
-            self._liveness = Liveness(program)
-        ops, live = program.blocks[hot.address].ops, self._liveness.before_each_op(hot.address)
-        pieces = [piece for some in wanted for piece in some]
-        # A generation that would assume just what the one before it did would fail just as that does.
-        for generation in range(min(hot.generation, len(GENERATIONS) - 1), len(GENERATIONS)):
-            assumed = {piece: _trusted(sampler.seen(piece), generation, program, hot.address) for piece in pieces}
-            if not assumed.items() <= hot.assumed.items():
-                break
-        hot.generation, hot.assumed = generation + 1, hot.assumed | assumed
-        constants, mode = program.lowered.constant_dwords(), program.lowered.survey.fixed_mode
-        for some in wanted:
-            parts = [Part(piece, assumed[piece], live[piece.tail]) for piece in some]
-            yield Job(hot.address, ops, parts, sampler.places, sampler.marks, constants, mode, generation)
-
-
-def _trusted(seen: Seen, generation: int, program: Program, address: int) -> Seen:
-    if generation == len(GENERATIONS) - 1:
-        return Seen(False, {}, {}, seen.patterns, ())
-    if generation == len(GENERATIONS) - 2:
-        ops = program.blocks[address].ops
-        return seen._replace(
-            wave_shapes={}, smooth=tuple(index for index in seen.smooth if not ops[index].type.can_fault)
-        )
-    return seen._replace(wave_shapes={}) if generation else seen
+    def _compile_and_install(self, work: Sequence[tuple[HotBlock, Job]]) -> None:
+        if self._cache is None:
+            self._cache = CodeCache(digest([self._program.identity()]))
+        named = [(job.name(), block, job) for block, job in work]
+        self._cache.provide({name: partial(write_function, job, name) for name, _, job in named})
+        for name, block, job in named:
+            block.records.install(job.first_segment, job.tier, self._cache.address(name))
+            block.profiler.restart()
