@@ -19,6 +19,7 @@ _COMMANDS = (
     "expand",
     "inspect",
     "disasm",
+    "lower",
     "pack",
     "extract",
     "isa",

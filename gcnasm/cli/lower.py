@@ -1,0 +1,48 @@
+"""`gcnasm lower` prints what the emulator makes of a kernel."""
+
+import click
+
+from gcnasm.api.lowering import llvm_listing, lower_kernel, ops_listing
+from gcnasm.api.settings import Settings
+from gcnasm.cli.kernels import kernel_option, load_kernel
+from gcnasm.cli.options import SOURCE_TARGET, clang_option, source_options, target_option
+from gcnasm.cli.output import say
+from gcnasm.frontend import Defines
+from gcnasm.isa import Target
+
+_LISTINGS = {"ops": ops_listing, "llvm": llvm_listing}
+
+
+@click.command("lower")
+@click.argument("file", type=click.Path(readable=False))
+@click.option(
+    "--form",
+    type=click.Choice(list(_LISTINGS)),
+    default="ops",
+    show_default=True,
+    help="The ops of each instruction, or the LLVM IR that they are translated to.",
+)
+@kernel_option
+@target_option(SOURCE_TARGET)
+@source_options
+@clang_option
+def command(
+    file: str,
+    form: str,
+    kernel_name: str | None,
+    target: Target | None,
+    defines: Defines,
+    include_dirs: list[str],
+    clang: str | None,
+) -> None:
+    """Print the ops into which the emulator lowers a kernel, or their LLVM IR.
+
+    It takes a source or a code object, and launches nothing.
+
+    \b
+    Example:
+      gcnasm lower asm/saxpy.s --target gfx906
+    """
+    settings = Settings.of(target, defines, include_dirs, clang=clang)
+    kernel = load_kernel(file, kernel_name, settings, device="emu")
+    say(_LISTINGS[form](lower_kernel(kernel.loaded.code, kernel.info)))
