@@ -65,7 +65,7 @@ def test_links_lead_somewhere(page):
 
 def test_quoted_code_is_as_it_stands_in_its_file():
     quotes = re.findall(r"From\s`(\S+)`:\n\n```\w+\n(.*?)```", (docs.DOCS / "architecture.md").read_text(), re.S)
-    assert len(quotes) == 4 and all(text in (ROOT / name).read_text() for name, text in quotes)
+    assert len(quotes) == 6 and all(text in (ROOT / name).read_text() for name, text in quotes)
 
 
 def test_the_readme_lists_every_page_and_the_manual_every_command():

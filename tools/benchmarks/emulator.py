@@ -216,7 +216,7 @@ def processor() -> str:
 def main(words: list[str]) -> None:
     legend = f"Cold is the first call, which builds and translates; warm is the best of up to {MOST_ROUNDS} more."
     print(f"{processor()}. {legend}\n")
-    print("| kernel | cold, s | warm, s | warm speed | times that of |\n|---|--:|--:|--:|---|")
+    print("| kernel | first call, s | later calls, s | relative speed | against |\n|---|--:|--:|--:|---|")
     chosen = [name for name in CASES if not words or any(word in name for word in words)]
     with threadpool_limits(1), tempfile.TemporaryDirectory() as cache:
         os.environ["GCNASM_CACHE_DIR"] = cache
