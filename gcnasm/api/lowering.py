@@ -17,6 +17,8 @@ _OP_INDENT = " " * 14
 
 
 class _LoweredInstruction(NamedTuple):
+    """One instruction's share of a block."""
+
     address: int
     ops: list[Op]
     refusal: str | None = None  # why it has none, if it cannot be lowered

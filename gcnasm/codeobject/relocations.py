@@ -32,6 +32,8 @@ class _Quantity(Enum):
 
 
 class _Calculation(NamedTuple):
+    """How one type of relocation finds its bytes."""
+
     quantity: _Quantity
     stored: BitField  # the part of the quantity that is stored
 

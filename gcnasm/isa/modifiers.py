@@ -33,6 +33,8 @@ class SdwaUnused(IntEnum):
 
 
 class MatrixFormat(IntEnum):
+    """The format of A or B that cbsz or blgp names, in the f8f6f4 matrix instructions."""
+
     FP8 = 0
     BF8 = 1
     FP6 = 2

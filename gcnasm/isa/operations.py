@@ -72,6 +72,8 @@ class Space(Enum):
 
 
 class Direction(Enum):
+    """Which way an access moves data. An atomic update does both."""
+
     LOAD = "load"
     STORE = "store"
     ATOMIC = "atomic"

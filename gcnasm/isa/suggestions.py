@@ -33,6 +33,8 @@ class _Row(NamedTuple):
 
 
 class _Table(NamedTuple):
+    """All of isa_tables/suggestions.toml."""
+
     commutative: str
     rows: list[_Row]
     by_modifier: dict[str, str]

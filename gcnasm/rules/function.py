@@ -93,6 +93,8 @@ class Function:
 
 
 class _Entry(NamedTuple):
+    """Where a kernel or a function begins."""
+
     name: str
     address: int
     kernel: KernelInfo | None = None

@@ -27,6 +27,8 @@ _CHOICES_SHOWN = 6
 
 
 class _Fault(NamedTuple):
+    """Something wrong at one place in the metadata."""
+
     path: YamlPath
     message: str
     hint: str | None = None

@@ -21,6 +21,8 @@ P = ParamSpec("P")
 
 
 class Style(Enum):
+    """How an op relates to the lanes of a wave."""
+
     LANE = "lane"  # each active lane on its own, so that a back end can take lanes a few at a time
     SCALAR = "scalar"
     WAVE = "wave"  # anything else: it reads and writes whole registers

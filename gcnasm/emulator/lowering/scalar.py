@@ -18,6 +18,8 @@ _INDEXED_OPERANDS = BitField(12, 4)
 
 
 class _GprIndexControl(NamedTuple):
+    """What one of the s_set_gpr_idx instructions does."""
+
     fields: tuple[BitField, ...]  # of m0, which its operands set
     turns_on: bool | None  # None if it leaves MODE alone
 

@@ -37,6 +37,8 @@ class Stop(NamedTuple):
 
 
 class _Fault(NamedTuple):
+    """A stop that ends the launch, and the workgroup that it came from."""
+
     group_number: int
     stop: Stop
 

@@ -13,6 +13,8 @@ from gcnasm.isa.hardware_registers import ModeBit
 
 
 class _Layout(NamedTuple):
+    """The format of an 8-bit float."""
+
     mantissa: int  # how many bits of it are stored
     bias: int
 

@@ -15,6 +15,8 @@ from gcnasm.emulator.semantics.registry import vector
 
 
 class _Scaling(NamedTuple):
+    """How v_div_scale keeps a division of one type in range."""
+
     factor: float
     overflow_gap: int  # the difference of exponents from which a quotient is near overflow
 

@@ -19,6 +19,8 @@ _ABSENT = 0x7FA00001  # stands for a float that a sparse A leaves out. No narrow
 
 
 class ElementType(NamedTuple):
+    """A number type of A or B."""
+
     width: int  # in bits
     widen: Callable[[Any], Value]  # from bits that begin with an element, to its value in the result's type
 
@@ -45,6 +47,8 @@ class Arithmetic(NamedTuple):
 
 
 class ResultElement(NamedTuple):
+    """One element of D."""
+
     block: int
     row: int
     column: int

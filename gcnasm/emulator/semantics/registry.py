@@ -41,6 +41,8 @@ class Variant(Enum):
 
 
 class Definition(NamedTuple):
+    """The meaning of one arithmetic op, as it was written."""
+
     style: Style
     body: Callable[..., Any]
     floats: FloatMode | None

@@ -48,6 +48,8 @@ class TooLong(Exception):
 
 
 class _TemplateLine(NamedTuple):
+    """A line of a macro's body, ready to have its arguments put in."""
+
     text: str
     needs_format: bool
     line: Line

@@ -27,6 +27,8 @@ _REGISTERS = re.compile(r"(?P<name>\w+)\s*(?::(?P<count>[^:]+)(?::(?P<alignment>
 
 
 class _Type(NamedTuple):
+    """A type that an argument or an LDS array can have."""
+
     c_name: str  # OpenCL's, which the metadata uses
     size: int  # bytes
 

@@ -21,6 +21,8 @@ _LONGEST_UNIT = 1200  # ops: compile time grows faster than their number
 
 
 class Segment(NamedTuple):
+    """Its LANE and SCALAR ops are those from `start` to `tail_start`, and WAVE ops follow them up to `stop`."""
+
     start: int
     tail_start: int
     stop: int
