@@ -151,6 +151,7 @@ class Trait(Enum):
     LEGACY_16_BIT = "legacy-16-bit"  # gfx8's form of a 16-bit VOP3 instruction, under its later name
     MAC_F16 = "mac-f16"  # what becomes of the result's high half depends on the processor
     BYTE_FLOATS = "byte-floats"  # it takes or gives fp8 or bf8
+    F32_RESULT = "f32-result"  # the VGPRs that it writes, if any, hold f32 values
     READS_VCC_UNNAMED = "reads-vcc-unnamed"  # as a source, though it has no operand for that
     SELECTS_RESULT_BYTE = "selects-result-byte"  # op_sel has two bits that say which byte of the result it writes
     PACKS_FP4 = "packs-fp4"  # it puts two fp4 into one byte, and keeps the other bytes of its result

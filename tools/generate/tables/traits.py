@@ -13,6 +13,7 @@ TRAITS = {
     Trait.LEGACY_16_BIT: r"v_\w+_legacy_[fiu]16",
     Trait.MAC_F16: r"v_(mac|madak|madmk)_f16",
     Trait.BYTE_FLOATS: r"v_.*[fb][pf]8.*",
+    Trait.F32_RESULT: r"(?!v_(cvt|cmpx?|frexp_exp)_).*_f32.*|v_cvt_((off|pk|pk32|scalef32)_)*f32_.*",
     Trait.READS_VCC_UNNAMED: r"v_div_fmas_.*",
     Trait.SELECTS_RESULT_BYTE: r"v_cvt_(scalef32_)?(sr_|pk_fp4).*",
     Trait.PACKS_FP4: r"v_cvt_scalef32_pk_fp4_.*",
