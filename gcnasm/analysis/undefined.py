@@ -224,7 +224,8 @@ def _upper(inst: Instruction) -> Upper:
         return Upper.OFTEN_UNUSED
     is_f64_matrix = operation.matrix is not None and operation.matrix.result == "f64"
     # A DPP source has no number type, so the table does not show that it is an f64.
-    is_f64_dpp = inst.form.is_dpp and any(slot.dwords == 2 for slot in inst.form.slots if "v" in slot.takes)
+    has_vector_pair = any(slot.dwords == 2 for slot in inst.form.slots if "v" in slot.takes)
+    is_f64_dpp = inst.form.is_dpp and has_vector_pair and not operation.has(Trait.COPY)
     if is_f64_matrix or is_f64_dpp or any(slot.type == "f64" for slot in inst.form.slots):
         return Upper.SPOILS_ALL
     return Upper.SPOILS_UPPER
@@ -257,7 +258,10 @@ def _unnamed_sources(inst: Instruction, named: list[Source], isa: Isa) -> list[S
     unnamed = inst.reads & tracked_registers(isa)
     for source in named:
         unnamed &= ~source.registers
-    return [Source(reg.span(register), _unnamed_influence(inst, register)) for register in reg.members(unnamed)]
+    return [
+        Source(reg.span(register), _unnamed_influence(inst, register), is_lane_mask=bool(reg.span(register) & isa.vcc))
+        for register in reg.members(unnamed)
+    ]
 
 
 def _unnamed_influence(inst: Instruction, register: int) -> Influence:
