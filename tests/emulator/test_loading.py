@@ -83,9 +83,9 @@ def test_a_checked_launch_reads_only_its_own_code_and_places_a_race_far_into_it(
 
 
 def test_a_checked_launch_follows_only_the_buffers_that_it_touches(monkeypatch):
-    followed, follow = [], SanitizerSession.follow_buffer
+    followed, follow = [], SanitizerSession.shadow_buffer
     monkeypatch.setattr(
-        SanitizerSession, "follow_buffer", lambda *args: followed.append(args[1] >> 32) or follow(*args)
+        SanitizerSession, "shadow_buffer", lambda *args: followed.append(args[1] >> 32) or follow(*args)
     )
     device = gcnasm.open_device("emu", check=True)
     arrays = [device.to_device(np.zeros(4, np.int32)) for _ in range(200)]

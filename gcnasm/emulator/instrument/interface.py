@@ -50,6 +50,11 @@ class LaunchContext:
     def waves_per_group(self) -> int:
         return math.ceil(math.prod(self.launch.block) / self.lowered.isa.wave_size)
 
+    @property
+    def lds_bytes(self) -> int:
+        """Of a workgroup, static and dynamic together."""
+        return self.lowered.kernel.lds_bytes + self.launch.dynamic_lds
+
 
 class Session(ABC):
     """An instrument's state for one launch. That runs on one thread, so nothing here needs a lock."""

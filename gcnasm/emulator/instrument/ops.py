@@ -36,9 +36,12 @@ class InstrumentContext(Context):
         number: U64 = self.worker()["next_group_number"] - 1
         return number
 
+    def lane_place(self, register: Pointer, lane: U32, dword: int = 0) -> Pointer:
+        """Where one lane lies in a vector register, or in one of those that follow it."""
+        return register + dword * state.VECTOR_STRIDE + 4 * lane
+
     def lane_value(self, register: Pointer, lane: U32, dword: int = 0) -> U32:
-        """What one lane holds in a vector register, or in one of those that follow it."""
-        return (register + dword * state.VECTOR_STRIDE + 4 * lane).load(U32)
+        return self.lane_place(register, lane, dword).load(U32)
 
 
 def instrument_op(layout: np.dtype[np.void], *inputs: Port) -> Callable[[Callable[..., None]], OpType]:

@@ -1,7 +1,6 @@
 """The tracer: it stops one wave at each instruction, and gives a line with the instruction and what it wrote."""
 
 import math
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,13 +8,13 @@ import numpy as np
 
 from gcnasm.diagnostics import LaunchError
 from gcnasm.emulator.backends.cpu import state
+from gcnasm.emulator.backends.cpu.wave_view import Dwords, WaveView
 from gcnasm.emulator.backends.cpu.worker import Worker
 from gcnasm.emulator.instrument.interface import Instrument, LaunchContext, Session, Site
 from gcnasm.emulator.instrument.locations import location_of
 from gcnasm.emulator.instrument.ops import InstrumentContext, instrument_op
 from gcnasm.emulator.ir.ops import Op
-from gcnasm.emulator.lowering import LoweredKernel
-from gcnasm.isa import Instruction, Isa
+from gcnasm.isa import Instruction, Trait
 from gcnasm.isa import registers as reg
 from gcnasm.isa.flow import transfers_control
 
@@ -70,33 +69,28 @@ class _TracerSession(Session):
     def handle_stop(self, worker: Worker) -> None:
         show = self._context.launch.trace
         assert show is not None
-        show(_trace_line(self._context.lowered, worker.waves[worker.current_wave_index]))
+        show(_trace_line(WaveView.current(worker)))
 
 
-def _trace_line(lowered: LoweredKernel, wave: Any) -> str:
+def _trace_line(wave: WaveView) -> str:
     """The instruction at which a wave has stopped, and what it wrote."""
-    isa = lowered.isa
-    address = int(wave["stopped_at"])
-    inst = lowered.instruction(address)
+    isa = wave.lowered.isa
+    inst = wave.lowered.instruction(wave.stopped_at)
     assert inst
     written = 0 if transfers_control(inst) else inst.writes  # a jump is shown before it runs
     results = []
     for register in reg.members(written):
-        if register < reg.V0:
-            value = f"{wave['scalars'][register]:#x}"
+        values = wave.register(register)
+        if register >= reg.V0:
+            text = _format_values(values[wave.active_lanes], is_float=inst.operation.has(Trait.F32_RESULT))
         else:
-            is_float = "_f32" in inst.mnemonic and not re.match("v_cvt_(?!f32)", inst.mnemonic)
-            value = _format_lanes(wave["vectors"][register - reg.V0][_active_lanes(wave, isa)], is_float=is_float)
-        results.append(f"{isa.register_name(register)} = {value}")
-    return f"{location_of(lowered, address)}: {isa.format(inst):{_INSTRUCTION_COLUMNS}} {'; '.join(results)}".rstrip()
+            text = _format_values(values, is_float=False)
+        results.append(f"{isa.register_name(register)} = {text}")
+    location = location_of(wave.lowered, wave.stopped_at)
+    return f"{location}: {isa.format(inst):{_INSTRUCTION_COLUMNS}} {'; '.join(results)}".rstrip()
 
 
-def _active_lanes(wave: Any, isa: Isa) -> list[int]:
-    mask = int.from_bytes(wave["scalars"][reg.EXEC : reg.EXEC + isa.mask_dwords].tobytes(), "little")
-    return [lane for lane in range(isa.wave_size) if (mask >> lane) & 1]
-
-
-def _format_lanes(values: Any, *, is_float: bool) -> str:
+def _format_values(values: Dwords, *, is_float: bool) -> str:
     """The first few of some lanes' values, or one if they are all the same."""
     if len(set(values.tolist())) == 1:
         values = values[:1]

@@ -1,0 +1,208 @@
+"""Checks accesses to buffers for races between workgroups, and for undefined data.
+
+Two accesses race if they come from different workgroups. One must be a write, and one not atomic. A write of the bytes
+that are there already is no race. Nor is an access by a workgroup that has listened for a signal, after one by a
+workgroup that has given one: that is how data is handed over.
+"""
+
+from enum import IntFlag
+from typing import NamedTuple
+
+from gcnasm.emulator.backends.cpu import addressing, state
+from gcnasm.emulator.instrument.ops import InstrumentContext, instrument_op
+from gcnasm.emulator.instrument.sanitizer.faults import Fault, report, report_undefined
+from gcnasm.emulator.instrument.sanitizer.lds import LdsCheck
+from gcnasm.emulator.instrument.sanitizer.packing import GlobalStamp
+from gcnasm.emulator.instrument.sanitizer.shadow import CELL, RECORD, Action, WaveShadow, is_unchanged, lane_bit
+from gcnasm.emulator.ir import U8, U32, U64, Bool, Pointer, Record, slots
+from gcnasm.emulator.ir.ops import NUMBER, SCALAR_PAIR, VECTOR, OpType, declaration
+
+SIGNAL_GROUPS = 1 << 24  # workgroups that are this far apart share their flags
+_DWORD_BYTE_MASK = 0b1111
+
+
+class Signal(IntFlag):
+    """What a workgroup has done so far to synchronise with others."""
+
+    NONE = 0
+    GIVEN = 1  # it has made an atomic update, or another has polled what it wrote
+    LISTENED_FOR = 2  # it has polled, or taken the old value of an atomic update
+
+
+class _LaneAccess(NamedTuple):
+    """What one lane does in a buffer."""
+
+    action: Action
+    size: int
+    lane: U32
+    address: U64
+    moved: U32  # how many of its bytes pass a buffer resource's range check
+    data: Pointer  # the first vector register of a write's data
+
+
+@declaration
+def check_vector_access(size: int, action: Action) -> OpType:
+    """`signals` has the Signal flags that an atomic update or a poll gives its own workgroup."""
+
+    def body(context: InstrumentContext, addresses: Pointer, moved: Pointer, data: Pointer, signals: U32) -> None:
+        fn = context.fn
+        with fn.each_bit(context.exec() & ~context.record["checked_lanes"]) as lane:
+            low = context.lane_value(addresses, lane)
+            high = context.lane_value(addresses, lane, dword=1)
+            for is_in_lds in fn.either(high == slots.SHARED_APERTURE, likely=False):
+                if is_in_lds:
+                    WaveShadow(context)["reached_lds"] = 1
+                    LdsCheck(context, action, size, data).run(lane, low)
+                else:
+                    address = low.to(U64) | (high.to(U64) << 32)
+                    _check_lane(
+                        context, _LaneAccess(action, size, lane, address, context.lane_value(moved, lane), data)
+                    )
+        context.record["checked_lanes"] = 0
+        if action in (Action.ATOMIC, Action.POLL):
+            _add_signals(context, _own_group(context), signals.to(U8))
+
+    return instrument_op(RECORD, VECTOR, VECTOR, VECTOR, NUMBER)(body)
+
+
+@instrument_op(RECORD, SCALAR_PAIR, NUMBER)
+def note_scalar_signal(context: InstrumentContext, address_at: Pointer, signals: U32) -> None:
+    """A scalar access is not checked for races, but it can be how workgroups tell each other that data is ready."""
+    fn = context.fn
+    address = address_at.load(U64)
+    cells = _cells_of(context, address, checked_lanes=address.like(0))
+    _, is_inside = addressing.span(context.wave, address, 4, False)
+    listens = (signals & int(Signal.LISTENED_FOR)) != 0
+    with fn.when(is_inside & (cells != 0) & listens):
+        writer = _cell_at(cells, address.low(32))["writer"]
+        with fn.when(writer != 0):
+            _add_signals(context, GlobalStamp.unpack(writer).group, int(Signal.GIVEN))
+    _add_signals(context, _own_group(context), signals.to(U8))
+
+
+def _own_group(context: InstrumentContext) -> U32:
+    return context.group_number().to(U32)
+
+
+def _signals_at(context: InstrumentContext, group: U32) -> Pointer:
+    place: Pointer = context.record.fixed("signals") + group % SIGNAL_GROUPS
+    return place
+
+
+def _add_signals(context: InstrumentContext, group: U32, signals: U8 | int) -> None:
+    place = _signals_at(context, group)
+    place.store(place.load(U8) | signals)
+
+
+def _has_signal(context: InstrumentContext, group: U32, signal: Signal) -> Bool:
+    return (_signals_at(context, group).load(U8) & int(signal)) != 0
+
+
+def _cells_of(context: InstrumentContext, address: U64, checked_lanes: U64) -> Pointer:
+    """The cells of an address's slot, or null if workgroups cannot race there.
+
+    The session makes them when a buffer is first touched. The op then begins again, without the lanes that it has done.
+    """
+    number = (address >> 32).min(state.ADDRESS_SLOTS)
+    cells: Pointer = (context.record.fixed("cell_table") + state.POINTER.itemsize * number).load(Pointer)
+    slot = Record(context.wave.fixed("slot_table") + number * state.ADDRESS_SLOT.itemsize, state.ADDRESS_SLOT)
+    with context.fn.when((cells == 0) & (slot["is_shared"] != 0), likely=False):
+        context.record["checked_lanes"] = checked_lanes
+        context.record["unshadowed_address"] = address
+        context.stop_for_session(again=True)
+    return cells
+
+
+def _cell_at(cells: Pointer, offset: U64) -> Record:
+    """That of the dword that holds the byte at an offset in the slot."""
+    return Record(cells + (offset // 4) * CELL.itemsize, CELL)
+
+
+def _check_lane(context: InstrumentContext, access: _LaneAccess) -> None:
+    """An access outside every buffer is left for the op that makes it, which faults."""
+    fn = context.fn
+    bit = lane_bit(access.lane)
+    memory, is_inside = addressing.span(context.wave, access.address, access.moved.to(U64), access.action.writes)
+    cells = _cells_of(context, access.address, checked_lanes=bit - 1)
+    with fn.when(is_inside & (cells != 0) & (access.moved != 0)):
+        if access.action.writes:
+            shadow = WaveShadow(context)
+            with fn.when((shadow["undefined_data"] & bit) != 0, likely=False):
+                report_undefined(context, bit, shadow["data_origin"])
+        _RaceCheck(context, access, memory).run(cells)
+
+
+class _RaceCheck:
+    """Compares one lane's access with the stamps of the dwords that it reaches, and leaves its own."""
+
+    def __init__(self, context: InstrumentContext, access: _LaneAccess, memory: Pointer) -> None:
+        self._context = context
+        self._access = access
+        self._memory = memory  # the host address of its first byte
+        self._racing = context.fn.variable(context.fn.constant(U64, 0))  # the packed stamp that it races with, if any
+        self._racing_writes = context.fn.variable(context.fn.constant(U32, 0))
+
+    def run(self, cells: Pointer) -> None:
+        context = self._context
+        access = self._access
+        fn = context.fn
+        group = _own_group(context)
+        is_atomic = fn.constant(Bool, access.action in (Action.ATOMIC, Action.POLL))
+        offset = access.address.low(32)
+        misalignment = offset.to(U32) % 4
+        byte_mask = ((fn.constant(U32, 1) << access.moved) - 1) << misalignment  # from the start of its first dword
+        with fn.count(misalignment + access.moved, 4) as done:
+            cell = _cell_at(cells, offset + done.to(U64))
+            stamp = GlobalStamp(group, context.site, is_atomic, (byte_mask >> done) & _DWORD_BYTE_MASK)
+            if access.action.writes:
+                self._compare(stamp, cell["reader"], other_writes=False)
+            self._compare(stamp, cell["writer"], other_writes=True)
+            self._leave_stamp(stamp, cell)
+        with fn.when(self._racing.get() != 0, likely=False):
+            other = GlobalStamp.unpack(self._racing.get())
+            report(
+                context,
+                Fault.GLOBAL_RACE,
+                lane_bit(access.lane),
+                address=access.address,
+                other_site=other.site,
+                other_group=other.group,
+                other_writes=self._racing_writes.get(),
+            )
+
+    def _compare(self, stamp: GlobalStamp, packed_other: U64, *, other_writes: bool) -> None:
+        context = self._context
+        action = self._access.action
+        other = GlobalStamp.unpack(packed_other)
+        overlaps = (other.byte_mask & stamp.byte_mask) != 0
+        conflicts = overlaps & (other.group != stamp.group) & ~(other.is_atomic & stamp.is_atomic)
+        with context.fn.when(conflicts, likely=False):
+            if action is Action.POLL:
+                _add_signals(context, other.group, int(Signal.GIVEN))
+                return
+            was_given = _has_signal(context, other.group, Signal.GIVEN)
+            is_harmless = was_given & _has_signal(context, stamp.group, Signal.LISTENED_FOR)
+            if action is Action.WRITE:  # one that a poll was waiting for is harmless too
+                is_harmless |= self._is_unchanged() if other_writes else other.is_atomic
+            with context.fn.when(~is_harmless):
+                self._racing.set(packed_other)
+                self._racing_writes.set(int(other_writes))
+
+    def _is_unchanged(self) -> Bool:
+        """Whether the whole of a write gives the bytes that are there already."""
+        fn = self._context.fn
+        access = self._access
+        result = fn.variable(fn.constant(Bool, 0))
+        with fn.when(access.moved == access.size):
+            result.set(is_unchanged(self._context, self._memory, access.data, access.lane, access.size))
+        return result.get()
+
+    def _leave_stamp(self, stamp: GlobalStamp, cell: Record) -> None:
+        """A cell keeps its last writer and its first reader. The bytes of one workgroup's accesses add up."""
+        writes = self._access.action.writes
+        side = "writer" if writes else "reader"
+        packed_old = cell[side]
+        old = GlobalStamp.unpack(packed_old)
+        is_own_group = old.group == stamp.group
+        new = stamp._replace(byte_mask=stamp.byte_mask | is_own_group.select(old.byte_mask, 0)).pack()
+        cell[side] = new if writes else ((packed_old == 0) | is_own_group).select(new, packed_old)
