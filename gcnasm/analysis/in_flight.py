@@ -10,7 +10,7 @@ from functools import cache
 from typing import NamedTuple
 
 from gcnasm.analysis.graph import Block, Graph
-from gcnasm.isa import Event, Form, Instruction, Isa, Space
+from gcnasm.isa import Event, Instruction, Isa, Space
 from gcnasm.isa.counters import Counter, Wait
 
 
@@ -184,12 +184,3 @@ def _after_wait(ages: _Ages, wait: Wait) -> _Ages:
 def _youngest(first: _Ages, second: _Ages) -> _Ages:
     """The ages where two paths meet."""
     return first | {operation: min(age, first.get(operation, age)) for operation, age in second.items()}
-
-
-# The numbers by which the emulator's checks know their queues.
-VMEM, LDS, SMEM = range(3)
-
-
-def queue_of(form: Form) -> int | None:
-    event = form.operation.event
-    return None if event is None else {Event.LDS: LDS, Event.SMEM: SMEM}.get(event, VMEM)

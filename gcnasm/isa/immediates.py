@@ -1,7 +1,6 @@
 """Immediates that pack several values: wait counts, hardware registers, messages and swizzles."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 from gcnasm.isa.bit_field import BitField
 from gcnasm.isa.counters import counters_of, format_wait
@@ -19,22 +18,6 @@ _SWIZZLE_LETTERS = {
     (True, False, False): "p",
     (True, False, True): "i",
 }
-
-
-class Counts(NamedTuple):
-    """The most operations of each kind that an s_waitcnt lets stay in flight."""
-
-    vmcnt: int
-    expcnt: int
-    lgkmcnt: int
-
-
-def largest_counts(target: Target) -> Counts:
-    return Counts(*(counter.largest for counter in counters_of(target)))
-
-
-def wait_counts(value: int, target: Target) -> Counts:
-    return Counts(*(counter.limit_in(value) for counter in counters_of(target)))
 
 
 def _waitcnt(value: int, target: Target) -> str:

@@ -65,7 +65,6 @@ class Form:
     slots: tuple[Slot, ...]
     implicit: tuple[str, ...]  # the registers that it uses without naming them, such as r:exec
     modifiers: frozenset[str]
-    traits: frozenset[str]  # LLVM's flags
     has_free_operands: bool  # they depend on its modifiers, so `slots` cannot be relied on to check them
 
     @property
@@ -217,7 +216,6 @@ def _form(row: _Row) -> Form:
         slots=tuple(map(_slot, _words(row.operands))),
         implicit=tuple(_words(row.implicit)),
         modifiers=frozenset(modifiers),
-        traits=frozenset(_words(row.flags)),
         has_free_operands="free" in _words(row.flags),
     )
 

@@ -11,6 +11,7 @@ MISSING_WAIT = "missing-wait"
 BAD_ACCESS = "bad-access"
 BAD_JUMP = "bad-jump"
 DEADLOCK = "deadlock"
+GPU_FAULT = "gpu-fault"  # the one id that comes from HIP
 INTERRUPTED = "interrupted"
 NOT_EMULATED = "not-emulated"
 TIMEOUT = "timeout"
@@ -63,6 +64,10 @@ All the workgroups that the device can hold are waiting for one that cannot star
 
 The kernel would hang on a GPU. For example, it has a barrier across the whole grid, and the grid is larger than the
 device holds at once. Launch no more workgroups than that, and let each loop over the work.""",
+    GPU_FAULT: """\
+HIP says that a kernel faulted on a GPU. It is the one finding here that is not the emulator's.
+
+The GPU does not say where. Run the same launch on the emulator, which names the line.""",
     INTERRUPTED: """\
 Ctrl-C stopped the launch.
 

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from gcnasm.diagnostics import Diagnostic, KernelFault, LaunchError
+from gcnasm.rules.run_time import GPU_FAULT
 
 SUCCESS = "Success"
 NOT_READY = "NotReady"
@@ -101,7 +102,7 @@ class Hip:
         failure = f"hip{name} gave hipError{status}"
         if status in _FAULTS:
             message = f"{failure}: {_FAULTS[status]}"
-            raise KernelFault([Diagnostic("gpu-fault", message, help="run it on the emulator to see the line")])
+            raise KernelFault([Diagnostic(GPU_FAULT, message, help="run it on the emulator to see the line")])
         cause = _CAUSES.get(status, "AMD_LOG_LEVEL=3 makes the runtime say more")
         if name == "GetDeviceCount":
             raise Unavailable(f"{failure}: {cause}")

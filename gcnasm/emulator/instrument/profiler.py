@@ -19,7 +19,7 @@ from gcnasm.emulator.instrument.locations import location_of
 from gcnasm.emulator.instrument.ops import InstrumentContext, instrument_op
 from gcnasm.emulator.ir import U32, U64, Pointer, Record
 from gcnasm.emulator.ir.ops import NUMBER, VECTOR, Op, OpType, declaration
-from gcnasm.isa import Flow, Operation, Space, Trait, Unit
+from gcnasm.isa import Flow, Operation, Trait, Unit
 from gcnasm.runtime.launch import LaunchResult, Profile
 
 _BANKS = 32  # of LDS, each a dword wide
@@ -36,7 +36,6 @@ _CLASS_OF_UNIT = {
     Unit.SMEM: "scalar memory",
 }
 _WAITS = ("s_waitcnt", "s_nop", "s_barrier", "s_sleep")
-_PROBES = ("s_atc_probe", "s_atc_probe_buffer")
 
 
 def class_of(operation: Operation) -> str:
@@ -47,13 +46,12 @@ def class_of(operation: Operation) -> str:
         return "branch"
     if operation.name in _WAITS:
         return "wait"
-    is_scalar_scratch = operation.unit is Unit.SMEM and operation.memory and operation.memory.space is Space.SCRATCH
-    if is_scalar_scratch or operation.name in _PROBES:
-        return "scalar"
     return _CLASS_OF_UNIT.get(operation.unit, "scalar")
 
 
 class Profiler(Instrument):
+    """Counts instructions, the bytes that they move, and LDS bank conflicts."""
+
     RECORD = _RECORD
 
     def at_access(self, site: Site, access: AccessRecord) -> Iterator[Op]:
@@ -82,6 +80,8 @@ def _size_in_hardware(operation: Operation, access: LdsAccess) -> int:
 
 
 class _ProfilerSession(Session):
+    """The counts of one launch."""
+
     def __init__(self, context: LaunchContext) -> None:
         self._context = context
         self._tallies = sparse_memory(context.most_sites * _TALLY.itemsize).view(_TALLY)

@@ -25,6 +25,8 @@ _RECORD = state.layout(group="u8", wave="u4")  # the numbers of those that are t
 
 
 class Tracer(Instrument):
+    """Stops the chosen wave at each instruction, so that a line can be written for it."""
+
     RECORD = _RECORD
 
     def before(self, site: Site) -> Iterator[Op]:
@@ -60,6 +62,8 @@ def stop_if_traced(context: InstrumentContext) -> None:
 
 
 class _TracerSession(Session):
+    """Writes the lines of one launch's trace."""
+
     def __init__(self, context: LaunchContext) -> None:
         self._context = context
 

@@ -17,6 +17,8 @@ from gcnasm.emulator.ir import U64, Record, Value
 
 
 class Fault(IntEnum):
+    """The kinds of fault that the checks record."""
+
     UNDEFINED_VALUE = 0
     MISSING_WAIT = 1
     LDS_RACE = 2
@@ -63,6 +65,8 @@ def report_undefined(context: InstrumentContext, lanes: U64, packed_origin: U64)
 
 
 class RecordedFault(NamedTuple):
+    """A fault that generated code has recorded, as Python reads it."""
+
     site: int
     fault: Fault
     fields: dict[str, int]  # those of its head and its evidence

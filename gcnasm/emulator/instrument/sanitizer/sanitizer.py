@@ -28,6 +28,8 @@ _ACTIONS = {Direction.LOAD: Action.READ, Direction.STORE: Action.WRITE, Directio
 
 
 class Sanitizer(Instrument):
+    """The instrument behind `--check`."""
+
     RECORD = shadow.RECORD
 
     def __init__(self, lowered: LoweredKernel) -> None:

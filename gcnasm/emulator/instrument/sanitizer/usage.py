@@ -37,6 +37,8 @@ class Flag(IntFlag):
 
 
 class Use(NamedTuple):
+    """What an instruction does with one register."""
+
     register: int
     flags: Flag
     gate: int = 0  # the register of the mask, if the flags say that there is one
