@@ -2,6 +2,9 @@
 
 The code runs in one wave. v0 is the lane, s[8:9] points to the bytes 0, 1, 2 and so on, s[12:15] is a raw buffer over
 them, and there are 1,024 bytes of LDS. A `hot` case is repeated until it is translated.
+
+A case has `code`, with semicolons between instructions, and the `source` of its value. `want` is that value for each of
+its `targets`, or a table of values by target. It may give the `lane` to look at, and fields for the `descriptor`.
 """
 
 import tomllib
@@ -53,6 +56,9 @@ DESCRIPTOR = {
     "next_free_sgpr": 32,
     "float_denorm_mode_32": 3,
 }
+HOT_ROUNDS = 1_000_000
+HOT_LAUNCHES = 6
+HAS_UNIFIED_REGISTERS = ("gfx90a", "gfx942", "gfx950")
 
 
 def cases():
@@ -65,15 +71,16 @@ def cases():
 
 @pytest.mark.parametrize(("case", "target", "want"), list(cases()))
 def test_a_case_gives_its_value(case, target, want):
-    unified = {"accum_offset": 64} if target.startswith(("gfx90a", "gfx94", "gfx95")) else {}
-    fields = DESCRIPTOR | unified | case.get("descriptor", {})
+    fields = DESCRIPTOR | case.get("descriptor", {})
+    if target.startswith(HAS_UNIFIED_REGISTERS):
+        fields["accum_offset"] = fields["next_free_vgpr"]
     text = FRAME.format(
-        rounds=1_000_000 if case.get("hot") else 1,
+        rounds=HOT_ROUNDS if case.get("hot") else 1,
         code=case["code"].replace(";", "\n"),
         descriptor="\n".join(f".amdhsa_{name} {value}" for name, value in fields.items()),
     )
     kernel = gcnasm.open_device("emu", target=target).load(assemble_text(text, target))["k"]
-    for _ in range(6 if case.get("hot") else 1):
+    for _ in range(HOT_LAUNCHES if case.get("hot") else 1):
         out = np.zeros(64, np.uint32)
         kernel(1, 64, (np.arange(1024).astype(np.uint8), out))
         assert hex(out[case.get("lane", 0)]) == hex(want)

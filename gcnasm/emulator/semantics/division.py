@@ -23,7 +23,7 @@ class _Scaling(NamedTuple):
 
 _SCALINGS: dict[type[Float], _Scaling] = {F32: _Scaling(2.0**64, 96), F64: _Scaling(2.0**128, 768)}
 # With a difference of exponents below this, a quotient rounds to zero.
-_UNDERFLOW_GAPS: dict[type[Float], int] = {F16: -25, F32: -150, F64: -1075}
+_UNDERFLOW_GAPS: dict[type[Float], int] = {F32: -150, F64: -1075}
 
 
 def _exponent(a: Float) -> I32:
@@ -86,12 +86,15 @@ def div_fmas(a: Float, b: Float, quotient: Float, scaled: Bool) -> Float:
 def div_fixup(quotient: Float, denominator: Float, numerator: Float) -> Float:
     """Puts in the sign of a quotient, and the answers for zeros, infinities and NaNs."""
     sign = quotient.like(1).with_sign(numerator) * quotient.like(1).with_sign(denominator)
-    gap = frexp(numerator).exponent - frexp(denominator).exponent
 
     # Each case overrides those before it.
-    has_overflowed = quotient.is_nan()
-    magnitude = has_overflowed.select(quotient.like(math.inf), abs(quotient))
-    is_zero = denominator.is_infinite() | (numerator == 0) | (gap < _UNDERFLOW_GAPS[type(quotient)])
+    magnitude = abs(quotient)
+    is_zero = denominator.is_infinite() | (numerator == 0)
+    if not isinstance(quotient, F16):  # whose pseudocode has no case for overflow or underflow
+        has_overflowed = quotient.is_nan()
+        magnitude = has_overflowed.select(quotient.like(math.inf), magnitude)
+        gap = frexp(numerator).exponent - frexp(denominator).exponent
+        is_zero |= gap < _UNDERFLOW_GAPS[type(quotient)]
     magnitude = is_zero.select(quotient.like(0), magnitude)
     is_infinite = (denominator == 0) | numerator.is_infinite()
     magnitude = is_infinite.select(magnitude.like(math.inf), magnitude)
