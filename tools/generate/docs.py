@@ -9,15 +9,14 @@ from pathlib import Path
 from gcnasm import limits
 from gcnasm.rules.build_time import BUILD_RULES, EXAMPLE_TARGET
 from gcnasm.rules.registry import Stage, all_rules
-from tools.generate.coverage import DIFFERENCES, DOUBTS, refusals
+from tools.generate.coverage import coverage_tables
 from tools.generate.targets import targets_page
 
-TARGETS = ("gfx803", "gfx900", "gfx906", "gfx908", "gfx90a", "gfx942")  # the columns of the coverage page
 DOCS = Path(__file__).parents[2] / "docs"
 _NOTICE = "<!-- Written by `python -m tools.generate.docs`. -->"
-_DOUBTS_BEFORE = """\
-Where sources disagree, the emulator follows a published measurement on hardware, and then the target's own manual.
-rocjitsu is AMD's emulator in ROCm/rocm-systems, whose source records such measurements."""
+# Most of the coverage page is written by hand. Its tables of instructions lie between these two lines.
+_COVERAGE_START = "<!-- From here, written by `python -m tools.generate.docs`. -->"
+_COVERAGE_END = "<!-- From here, written by hand. -->"
 _LIMITS_BEFORE = """\
 Input past one of these is refused, with a message that names the limit. The largest real sources known have 3.6 MB and
 42,000 instructions. [Benchmarks](benchmarks.md#limits) shows how soon a refusal comes, and how cost grows below them.
@@ -87,24 +86,9 @@ def _build_rules_table() -> str:
 
 
 def coverage_page() -> str:
-    found = {target: refusals(target) for target in TARGETS}
-    reasons = sorted({reason for some in found.values() for reason in some.values() if reason})
-    lines = [
-        _NOTICE,
-        "# Emulator coverage",
-        "",
-        "Counts of mnemonics. Reaching one that is left out is an error that names it.",
-        "",
-    ]
-    lines += [f"| | {' | '.join(TARGETS)} |", "|---" * (len(TARGETS) + 1) + "|"]
-    for reason in (None, *reasons):
-        counts = (str(list(some.values()).count(reason)) for some in found.values())
-        lines.append(f"| {f'left out: {reason}' if reason else 'emulated'} | {' | '.join(counts)} |")
-    lines += ["", "## Where results can differ from hardware", "", "| what | the emulator |", "|---|---|"]
-    lines += [f"| {what} | {how} |" for what, how in DIFFERENCES.items()]
-    lines += ["", "## Doubts", "", _DOUBTS_BEFORE, "", "| what | the emulator | the doubt |", "|---|---|---|"]
-    lines += [f"| {what} | {choice} | {doubt} |" for what, (choice, doubt) in DOUBTS.items()]
-    return "\n".join([*lines, ""])
+    before, rest = (DOCS / "coverage.md").read_text().split(_COVERAGE_START)
+    _, after = rest.split(_COVERAGE_END)
+    return f"{before}{_COVERAGE_START}\n\n{coverage_tables()}\n\n{_COVERAGE_END}{after}"
 
 
 def limits_page() -> str:
