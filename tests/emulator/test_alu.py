@@ -1,142 +1,256 @@
+"""Every ALU instruction that has a model, on 64 sets of inputs for each target. Edge values are common among them."""
+
 import inspect
+import itertools
 import random
 import re
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import pytest
 
-from tests.emulator.alu_models import MODELS, joined, parts, signed
-from tests.emulator.harness import DWORDS, forms, mnemonics, run_pieces
-from tests.support import TARGETS
+from gcnasm.isa import Role
+from tests.emulator import register_values as values
+from tests.emulator.alu_models import model_of
+from tests.emulator.harness import EMULATED_TARGETS, FIRST_VGPR, LANES, forms, mnemonics, register_range, run_pieces
+from tests.emulator.register_values import joined, parts, signed, unsigned
+from tools.generate.coverage import refusals
 
-# These take whole dwords, whatever their names say.
-RAW = re.compile(r".*(sad_|lerp|sat_pk|_dot.c?_[iu]|s_pack|ubyte).*")
-IMMEDIATE = 0x8005
+# Where a case keeps its operands. A scalar instruction has them in the SGPRs that are numbered SGPR_OFFSET higher.
+SOURCES = (4, 8, 12)
+RESULT = 16
+FLAG = 20  # SCC, or the lane's bit of a mask
+SGPR_OFFSET = 20
+
+SCALAR_IMMEDIATE = 0x8005
+FLOAT_LITERAL = 2.0
+PERMUTE_SELECTORS = [0x0C090403, 0x00080004, 0x0D0A0807]  # which also make good bit fields
+TAKES_WHOLE_DWORDS = re.compile(r"sad_|lerp|sat_pk|_dot.c?_[iu]|s_pack|ubyte")  # whatever types its name has
+IS_APPROXIMATE = re.compile(r"v_(exp|log|rcp|rsq|sqrt|sin|cos)_")  # the manuals allow most of these 1 ULP
 
 
-def model_of(mnemonic):
-    return next((model for pattern, model in MODELS.items() if re.fullmatch(pattern, mnemonic)), None)
+class Type(NamedTuple):
+    kind: str  # b, u, i or f as in mnemonics; or "f16 pair", or "exponent"
+    width: int
+
+
+class Drawn(NamedTuple):
+    """One operand in one lane."""
+
+    numbers: list  # as a model takes them: one, or one for each packed part
+    bits: int
+
+
+class Sample(NamedTuple):
+    """One lane's registers before an instruction, and what the model expects."""
+
+    row: list
+    results: list  # for each part of the register
+    flag: int
+
+
+edge_floats = cache(values.edge_floats)
+
+
+@cache
+def first_floats(width, sources):
+    """What the first lanes get: every edge for a lone float source, or else every pair of special values."""
+    if sources == 1:
+        return [(bits,) for bits in edge_floats(width)]
+    return list(itertools.product(values.special_floats(width), repeat=2))
+
+
+def float_bits(rng, width):
+    eighths = values.to_bits(rng.randrange(-40, 41) / 8, width)
+    inexact = values.to_bits(rng.uniform(-9, 9), width)
+    return rng.choice(
+        [rng.choice(edge_floats(width)), rng.choice(edge_floats(width)), eighths, inexact, rng.getrandbits(width)]
+    )
+
+
+def integer_bits(rng, width):
+    sign = 1 << (width - 1)
+    edge = rng.choice([0, 1, -1, sign, sign - 1, *PERMUTE_SELECTORS])
+    return unsigned(rng.choice([edge, rng.getrandbits(width), rng.getrandbits(6)]), width)
+
+
+def draw_bits(rng, of):
+    if of.kind == "f":
+        return float_bits(rng, of.width)
+    if of.kind == "f16 pair":
+        return joined([float_bits(rng, 16), float_bits(rng, 16)], 16)
+    if of.kind == "exponent":
+        reach = rng.choice([5, 40, 300, 2200, (1 << (of.width - 1)) - 1])
+        return unsigned(rng.choice([rng.randint(-reach, reach), reach, -reach]), of.width)
+    return integer_bits(rng, of.width)
+
+
+def number_in(bits, of):
+    if of.kind == "f":
+        return values.from_bits(bits, of.width)
+    return signed(bits, of.width) if of.kind in ("i", "exponent") else bits
 
 
 class Case:
-    """Sources are in v4, v8 and v12 onward, the result in v16 onward, and SCC or the lane's mask bit in v20."""
+    """One instruction on one target. Its types are read from its name, and not from the emulator's definition."""
 
     def __init__(self, target, name):
-        self.target, self.name, self.model = target, name, model_of(name)
-        every = forms(target, name)
-        self.form = next((one for one in every if one.suffix == "e64"), every[0])
-        types = [(kind, int(width)) for kind, width in re.findall(r"_([biuf])(\d+)", name)]
-        self.packed = name.startswith("v_pk_")
-        slots = [one for one in self.form.slots if not self.is_mask(one)]
-        has_result = not re.match("._(bit)?cmp", name)
-        self.result, self.sources = (slots[0], slots[1:]) if has_result else (None, slots)
-        self.width = types[-1][1]
-        self.types = [self.source_type(index, slot, types) for index, slot in enumerate(self.sources)]
-        whole = (RAW.fullmatch(name) and "ubyte" not in name) or "cvt_pk" in name or name.endswith("_b32_b16")
-        self.result_type = ("b", 32 * self.result.dwords) if whole else types[0]
+        self.target = target
+        self.name = name
+        self.model = model_of(name)
+        self.parameters = inspect.signature(self.model).parameters
+        self.is_scalar = name.startswith("s_")
+        self.packed_parts = 2 if name.startswith("v_pk_") else 1
+        self.steps = 1 if IS_APPROXIMATE.match(name) else 0
+
+        every_form = forms(target, name)
+        self.form = next((form for form in every_form if form.suffix == "e64"), every_form[0])
+        self.sources = [slot for slot in self.form.slots if not self.is_mask(slot)]
+        self.result = None if re.match("._(bit)?cmp", name) else self.sources.pop(0)
+        self.writes_flag = self.is_scalar or any(self.is_mask(slot) and "w" in slot.access for slot in self.form.slots)
+
+        self.named_types = [Type(kind, int(width)) for kind, width in re.findall(r"_([biuf])(\d+)", name)]
+        self.source_types = [self.source_type(index, slot) for index, slot in enumerate(self.sources)]
+        self.result_type = self.type_of_result()
 
     def is_mask(self, slot):
-        is_last = slot.field == "src2" and re.match("v_(cndmask|addc|subb)", self.name)
-        return self.name[0] == "v" and (slot.field == "sdst" or is_last or ("cmp" in self.name and "w" in slot.access))
+        return not self.is_scalar and slot.role is Role.LANE_MASK
 
-    def source_type(self, index, slot, types):
-        kind, width = types[-1]
-        if "dot2" in self.name and kind == "f":
-            return ("f", 32) if index == 2 else ("h", 32)
-        if "ldexp" in self.name and index:
-            return ("e", 32)
-        if RAW.fullmatch(self.name):
-            return ("u", 32 * slot.dwords)
+    def source_type(self, index, slot):
+        first, last = self.named_types[0], self.named_types[-1]
+        if "dot2" in self.name and last.kind == "f":
+            return first if index == 2 else Type("f16 pair", 32)
+        if "ldexp" in self.name and index == 1:
+            return Type("exponent", min(last.width, 32))
+        if "class" in self.name and index == 1:
+            return Type("u", 32)
+        if TAKES_WHOLE_DWORDS.search(self.name):
+            return Type("u", 32 * slot.dwords)
         if self.name.startswith("v_mad_") and index == 2:
-            return types[0]
-        return kind, width if self.packed else min(width, 32 * max(slot.dwords, 1))
+            return first
+        return Type(last.kind, min(last.width, 32 * max(slot.dwords, 1)))
+
+    def type_of_result(self):
+        if self.name == "v_pack_b32_f16":
+            return Type("f", 16)
+        if TAKES_WHOLE_DWORDS.search(self.name) and "ubyte" not in self.name:
+            return Type("b", 32 * self.result.dwords)
+        return self.named_types[0]
+
+    def operand_text(self, slot):
+        if slot.field in ("simm16", "literal"):
+            return hex(SCALAR_IMMEDIATE) if self.is_scalar else str(FLOAT_LITERAL)
+        if self.is_mask(slot):
+            return "vcc"
+        first = RESULT if slot is self.result else SOURCES[self.sources.index(slot)]
+        if self.is_scalar:
+            return register_range("s", first + SGPR_OFFSET, slot.dwords)
+        return register_range("v", first, slot.dwords)
 
     def text(self):
-        file, operands = self.name[0], []
-        for slot in self.form.slots:
-            first = (
-                16 if slot is self.result else next((4 + 4 * n for n, one in enumerate(self.sources) if one is slot), 0)
-            )
-            first += 20 * (file == "s")
-            if slot.field in ("simm16", "literal"):
-                operands.append(hex(IMMEDIATE) if file == "s" else "2.0")
-            else:
-                operands.append("vcc" if self.is_mask(slot) else f"{file}[{first}:{first + slot.dwords - 1}]")
-        line = f"{self.name} {', '.join(operands)}"
-        if file == "v":
-            return f"v_cmp_ne_u32 vcc, 0, v20\n{line}\ns_mov_b64 exec, -1\nv_cndmask_b32_e64 v20, 0, 1, vcc"
-        reads = "".join(f"v_readfirstlane_b32 s{n + 20}, v{n}\n" for n in (4, 5, 8, 9, 16, 17, 20))
-        writes = "".join(f"v_mov_b32 v{n}, s{n + 20}\n" for n in (16, 17, 20))
-        return f"{reads}s_cmp_lg_u32 s40, 0\n{line}\ns_cselect_b32 s40, 1, 0\n{writes}"
+        """The instruction, with what moves its operands from the row and back."""
+        instruction = f"{self.name} {', '.join(map(self.operand_text, self.form.slots))}"
+        if not self.is_scalar:
+            lines = [f"v_cmp_ne_u32 vcc, 0, v{FLAG}", instruction, "s_mov_b64 exec, -1"]
+            return "\n".join([*lines, f"v_cndmask_b32_e64 v{FLAG}, 0, 1, vcc"])
+        written = [RESULT, RESULT + 1, FLAG]
+        read = [SOURCES[0], SOURCES[0] + 1, SOURCES[1], SOURCES[1] + 1, *written]
+        return "\n".join(
+            [
+                *(f"v_readfirstlane_b32 s{vgpr + SGPR_OFFSET}, v{vgpr}" for vgpr in read),
+                f"s_cmp_lg_u32 s{FLAG + SGPR_OFFSET}, 0",
+                instruction,
+                f"s_cselect_b32 s{FLAG + SGPR_OFFSET}, 1, 0",
+                *(f"v_mov_b32 v{vgpr}, s{vgpr + SGPR_OFFSET}" for vgpr in written),
+            ]
+        )
 
-    def draw(self, rng, kind, width):
-        """The numbers, one for each packed part, and the bits that hold them."""
-        if kind == "h":
-            bits = joined([self.draw(rng, "f", 16)[1] for _ in "ab"], 16)
-            return [bits], bits
-        count = 1 + self.packed
-        if kind == "f":
-            values = [rng.randrange(-40, 41) / 8 for _ in range(count)]
-            values = [np.nan if "cmp" in self.name and rng.random() < 0.1 else one for one in values]
-            return values, int.from_bytes(np.array(values, f"<f{width // 8}").tobytes(), "little")
-        if kind == "e":
-            return [value := rng.randrange(-5, 6)], value % (1 << 32)
-        edges = [0, 1, -1, 1 << width - 1, (1 << width - 1) - 1, 0x0C090403, 0x00080004, 0x0D0A0807]
-        values = [rng.choice([rng.choice(edges), rng.getrandbits(width), rng.getrandbits(6)]) for _ in range(count)]
-        values = [signed(one, width) if kind == "i" else one % (1 << width) for one in values]
-        return values, joined(values, width) | (rng.getrandbits(32) << width) % (1 << 32) * (not self.packed)
+    def draw(self, rng, of, lowest_part=None):
+        """An operand. The bits of its register that it does not fill are random, for the instruction to ignore."""
+        fields = [draw_bits(rng, of) for _ in range(self.packed_parts)]
+        if lowest_part is not None:
+            fields[0] = lowest_part
+        ignored = unsigned(rng.getrandbits(32) << (of.width * len(fields)), 32)
+        return Drawn([number_in(bits, of) for bits in fields], joined(fields, of.width) | ignored)
 
-    def sample(self, rng, lane):
-        """A row, and the model's answers for it."""
-        drawn = [self.draw(rng, *one) for one in self.types]
+    def constant(self):
+        if not self.is_scalar:
+            return FLOAT_LITERAL
+        return signed(SCALAR_IMMEDIATE, 16) if self.named_types[-1].kind == "i" else SCALAR_IMMEDIATE
+
+    def draw_sources(self, rng, lane):
+        floats = [index for index, of in enumerate(self.source_types) if of.kind == "f"]
+        chosen = first_floats(self.source_types[floats[0]].width, len(floats)) if floats else []
+        # They go to the last sources, which for v_div_fixup are those that matter.
+        fixed = dict(zip(reversed(floats), chosen[lane], strict=False)) if lane < len(chosen) else {}
+        sources = []
         for index, slot in enumerate(self.sources):
             if slot.field in ("simm16", "literal"):
-                constant = 2.0 if self.name[0] == "v" else signed(IMMEDIATE, 16) if "_i32" in self.name else IMMEDIATE
-                drawn[index] = [constant], 0
-        old, flag = self.draw(rng, *self.result_type), rng.getrandbits(1)
-        row = [dword for _, bits in [*drawn, *[(0, 0)] * (3 - len(drawn)), old] for dword in parts(bits, 32, 4)]
-        wanted, answers = inspect.signature(self.model).parameters, []
-        for part in range(1 + self.packed):
-            known = dict(zip("abc", (values[part] for values, _ in drawn), strict=False))
-            known |= {"d": old[0][part], "k": flag, "w": self.width, "lane": lane, "target": self.target}
-            with np.errstate(all="ignore"):
-                answers.append(self.model(**{name: value for name, value in known.items() if name in wanted}))
-        return [*row, flag, 0, 0, 0], answers
+                sources.append(Drawn([self.constant()], 0))
+            else:
+                sources.append(self.draw(rng, self.source_types[index], fixed.get(index)))
+        return sources
 
-    def agrees(self, before, answers, after):
-        kind, width = self.result_type
-        flag = answers[0][1] if isinstance(answers[0], tuple) else before[16]
-        writes_flag = self.name[0] == "s" or any(self.is_mask(one) and "w" in one.access for one in self.form.slots)
-        if writes_flag and "mad" not in self.name and after[16] != flag:
+    def sample(self, rng, lane):
+        sources = self.draw_sources(rng, lane)
+        old = self.draw(rng, self.result_type)
+        flag = rng.getrandbits(1)
+        unused = [0] * (len(SOURCES) - len(sources))
+        quads = [*(source.bits for source in sources), *unused, old.bits, flag]
+        row = [dword for bits in quads for dword in parts(bits, 32, 4)]
+
+        known = {"k": flag, "w": self.named_types[-1].width, "lane": lane, "target": self.target}
+        results = []
+        for part in range(self.packed_parts):
+            known |= {name: source.numbers[part] for name, source in zip("abc", sources, strict=False)}
+            known["d"] = old.numbers[part]
+            answer = self.model(**{name: known[name] for name in self.parameters})
+            if isinstance(answer, tuple):
+                answer, flag = answer
+            results += answer if isinstance(answer, list) else [answer]
+        return Sample(row, results, flag)
+
+    def agrees(self, sample, row):
+        if self.writes_flag and row[FLAG - FIRST_VGPR] != sample.flag:
             return False
-        values = [one[0] if isinstance(one, tuple) else one for one in answers]
-        if self.result is None:
+        register = joined(row[RESULT - FIRST_VGPR : FLAG - FIRST_VGPR], 32)
+        found = parts(register, self.result_type.width, len(sample.results))
+        return all(map(self.is_right, found, sample.results))
+
+    def is_right(self, bits, expected):
+        kind, width = self.result_type
+        if expected is None:
             return True
-        if kind != "f":
-            return parts(int.from_bytes(after[12:16].tobytes(), "little"), width, len(values)) == [
-                one % (1 << width) for one in values
-            ]
-        got = after[12:16].view(f"<f{width // 8}")[: len(values)]
-        slack = 2 * np.finfo(got.dtype).eps * bool(re.match("v_(exp|log|r[cs]|sqrt|sin|cos)", self.name))
-        with np.errstate(over="ignore"):
-            return np.allclose(
-                got, np.array(values, float).astype(got.dtype), rtol=slack, atol=slack / 2, equal_nan=True
-            )
+        if kind == "f":
+            return values.is_same_float(bits, expected, width, self.steps)
+        return bits == unsigned(expected, width)
 
 
-@pytest.mark.parametrize("unit", "sv")
-@pytest.mark.parametrize("target", TARGETS)
-def test_each_instruction_matches_its_model(target, unit):
-    rng = random.Random(0)
-    cases = [Case(target, name) for name in mnemonics(target) if name[:2] == f"{unit}_" and model_of(name)]
-    samples = [[case.sample(rng, lane) for lane in range(64)] for case in cases]
-    rows = np.array([[row for row, _ in some] for some in samples], np.uint32).reshape(-1, 64, DWORDS)
-    results = run_pieces(target, [case.text() for case in cases], rows, one_lane=unit == "s")
-    wrong = {
-        case.name: f"{row[0:16:4]} should give {answers}, not {after[12:17]}"
-        for case, some, afters in zip(cases, samples, results, strict=True)
-        for (row, answers), after in zip(some, afters, strict=True)
-        if not case.agrees(row, answers, after)
-    }
+def in_hex(row):
+    return " ".join(f"v{vgpr}={joined(row[vgpr - FIRST_VGPR :][:2], 32):#x}" for vgpr in (*SOURCES, RESULT, FLAG))
+
+
+@pytest.mark.parametrize("prefix", ["s_", "v_"])
+@pytest.mark.parametrize("target", EMULATED_TARGETS)
+def test_each_instruction_matches_its_model(target, prefix):
+    names = [name for name in mnemonics(target) if name.startswith(prefix) and model_of(name)]
+    cases = [Case(target, name) for name in names if not refusals(target)[name]]
+    samples = []
+    with np.errstate(all="ignore"):
+        for case in cases:
+            rng = random.Random(f"{target} {case.name}")  # so that a new instruction changes no other's inputs
+            samples.append([case.sample(rng, lane) for lane in range(LANES)])
+
+    rows = [[sample.row for sample in lanes] for lanes in samples]
+    results = run_pieces(target, [case.text() for case in cases], rows, one_lane=prefix == "s_").tolist()
+
+    wrong = {}
+    for case, lanes, rows_after in zip(cases, samples, results, strict=True):
+        for sample, row in zip(lanes, rows_after, strict=True):
+            if not case.agrees(sample, row):
+                wrong[case.name] = (
+                    f"{in_hex(sample.row)} should give {sample.results}, {sample.flag}; not {in_hex(row)}"
+                )
     assert len(cases) > 100
     assert not wrong, "\n".join(f"{name}: {text}" for name, text in wrong.items())

@@ -1,159 +1,227 @@
-"""Loads, stores and atomics of every kind, against the manuals' pseudocode."""
+"""Loads, stores and atomics of every kind, against the manuals' pseudocode. Their types are read from their names."""
 
-import operator
 import random
 import re
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pytest
 
 import gcnasm
-from tests.emulator.alu_models import joined, parts, signed
-from tests.emulator.harness import DWORDS, forms, mnemonics, run_pieces
-from tests.support import TARGETS, load_kernel
+from tests.emulator.harness import DWORDS, EMULATED_TARGETS, LANES, forms, mnemonics, register_range, run_pieces
+from tests.emulator.register_values import f32, joined, parts, signed, to_bits, unsigned
+from tests.support import load_kernel
 
 TRANSFER = re.compile(
-    r"(flat|global|scratch|buffer|ds|s|s_buffer|s_scratch)_(load|store|read|write)_([usbi]?)(byte|short|dword|\d+)(?:x(\d+))?(_d16(?:_hi)?)?"
+    r"(?P<space>flat|global|scratch|buffer|ds|s|s_buffer|s_scratch)_(?P<action>load|store|read|write)"
+    r"_(?P<sign>[usbi]?)(?P<unit>byte|short|dword|\d+)(x(?P<count>\d+))?(?P<half>_d16|_d16_hi)?"
 )
-ATOMIC = re.compile(r"(flat|global|buffer|s|s_buffer)_atomic_(\w+?)(?:_(b?f\d+))?(_x2)?")
+ATOMIC = re.compile(r"(?P<space>flat|global|buffer|s|s_buffer)_atomic_(?P<update>\w+?)(_(?P<type>b?f\d+))?(_x2)?")
 LDS_ATOMIC = re.compile(
-    r"(ds)_(?!read|write_b|b?permute|swizzle|condx)([a-z]+|pk_add)(?:_rtn|_src2)?_(bf16|[biuf]\d+)()"
+    r"(?P<space>ds)_(?!read|write_b|b?permute|swizzle|condx)(?P<update>[a-z]+|pk_add)(_rtn|_src2)?_(?P<type>bf16|[biuf]\d+)"
 )
+SCALAR_SPACES = ("s", "s_buffer", "s_scratch")
+UNIT_BITS = {"byte": 8, "short": 16, "dword": 32}
+D16_CLEARS_OTHER_HALF = ("gfx90a", "gfx942", "gfx950")  # they have ECC: see CDNA3 manual 9.1.6
+
+# Each operand of a case has four VGPRs, from these. A scalar instruction has them in the SGPRs that are 32 higher.
+MEMORY = 4
+DATA = 8
+RESULT = 16
+OPERAND_BITS = 128
+SGPR_OFFSET = 32
+
 # What memory becomes, from what it was and the two data operands.
 UPDATES = {
-    **{name: lambda old, a, b, f=f: f(old, a) for name, f in {
-        "add": operator.add, "pk_add": operator.add, "sub": operator.sub, "and": operator.and_, "or": operator.or_,
-        "xor": operator.xor, "min": min, "smin": min, "umin": min, "max": max, "smax": max, "umax": max,
-    }.items()},
     **dict.fromkeys(("swap", "wrxchg", "write"), lambda old, a, b: a),
+    **dict.fromkeys(("add", "pk_add"), lambda old, a, b: old + a),
+    **dict.fromkeys(("min", "smin", "umin"), lambda old, a, b: min(old, a)),
+    **dict.fromkeys(("max", "smax", "umax"), lambda old, a, b: max(old, a)),
+    "sub": lambda old, a, b: old - a,
     "rsub": lambda old, a, b: a - old,
+    "and": lambda old, a, b: old & a,
+    "or": lambda old, a, b: old | a,
+    "xor": lambda old, a, b: old ^ a,
     "inc": lambda old, a, b: 0 if old >= a else old + 1,
     "dec": lambda old, a, b: a if old == 0 or old > a else old - 1,
     "cmpswap": lambda old, a, b: a if old == b else old,
     "cmpst": lambda old, a, b: b if old == a else old,
-    "mskor": lambda old, a, b: old & ~a | b,
+    "mskor": lambda old, a, b: (old & ~a) | b,
     "wrap": lambda old, a, b: old - a if old >= a else old + b,
-}  # fmt: skip
+}
+
+# Every way to address the lane's own 64 bytes, or for a scalar instruction the wave's.
+ADDRESSES = """
+    v_lshlrev_b32 v30, 6, v0
+    v_mov_b32 v31, 16
+    v_mad_u64_u32 v[28:29], vcc, v30, 1, s[6:7]
+    s_mov_b64 s[8:9], s[6:7]
+    s_mov_b32 s10, 1 << 20
+    s_mov_b32 s11, 0x27000
+    s_lshl_b32 s12, s2, 6
+    v_mad_u64_u32 v[28:29], vcc, s12, 1, v[28:29]
+"""
+
+
+class Before(NamedTuple):
+    """A lane's operands, in the order of their registers."""
+
+    memory: int
+    data: int
+    second_data: int
+    result: int
+
+
+class After(NamedTuple):
+    memory: int
+    result: int
 
 
 def access(target, name, space, data, result):
-    """An instruction whose address is the lane's own 64 bytes. Data and results are register numbers."""
-    form = next(one for one in forms(target, name) if not {"tfe", "lds"} & {key for key, value in one.when if value})
-    file = "s" if space[:2] in ("s", "s_") else "v"
-    sizes = {slot.field: slot.dwords for slot in form.slots}
+    """An instruction on the lane's own bytes. `data` and `result` are the numbers of their first VGPRs."""
+    form = next(form for form in forms(target, name) if not any(dict(form.when).get(bit) for bit in ("tfe", "lds")))
+    dwords = {slot.field: slot.dwords for slot in form.slots}
+    is_load = re.search("load|read", name)
 
-    def registers(first, *fields):
-        count, first = next(sizes[one] for one in fields if one in sizes), first + 32 * (file == "s")
-        return f"{file}[{first}:{first + count - 1}]"
-
-    is_atomic, loads = "atomic" in name, re.search("load|read", name)
+    if space in SCALAR_SPACES:
+        value = register_range("s", (result if is_load else data) + SGPR_OFFSET, dwords["sdata"])
+        base = "s[8:11]" if space == "s_buffer" else "s[8:9]"
+        offset = "s2" if space == "s_scratch" else "s12"  # which that counts in units of 64 bytes
+        return f"{name} {value}, {base}, {offset}"
     if space == "ds":
-        operands = [registers(result, "vdst")] if "vdst" in sizes else []
-        operands += ["v30", *(registers(data + 4 * n, f"data{n}") for n in (0, 1) if f"data{n}" in sizes)]
-        return f"{name} {', '.join(operands)}" + " offset:4" * ("src2" in name)
-    if file == "s":
-        base, offset = "s[8:11]" if "buffer" in name else "s[8:9]", "s2" if "scratch" in name else "s12"
-        return f"{name} {registers(result if loads else data, 'sdata')}, {base}, {offset}"
-    value = registers(result, "vdst", "data") if loads else registers(data, "data")
+        operands = ["v30"]
+        if "vdst" in dwords:
+            operands.insert(0, register_range("v", result, dwords["vdst"]))
+        for field, first in (("data0", data), ("data1", data + 4)):
+            if field in dwords:
+                operands.append(register_range("v", first, dwords[field]))
+        second_address = " offset:4" if "src2" in name else ""  # in dwords
+        return f"{name} {', '.join(operands)}{second_address}"
+
+    if is_load:
+        value = register_range("v", result, dwords.get("vdst") or dwords["data"])
+    else:
+        value = register_range("v", data, dwords["data"])
     if space == "buffer":
         return f"{name} {value}, v30, s[8:11], 0 offen"
-    address = {"flat": ["v[28:29]"], "global": ["v30", "s[6:7]"], "scratch": ["v31", "off"]}[space]
-    operands = [value, *address] if loads and not is_atomic else [address[0], value, *address[1:]]
-    return f"{name} {', '.join(operands)}"
+    address, *base = {"flat": ["v[28:29]"], "global": ["v30", "s[6:7]"], "scratch": ["v31", "off"]}[space]
+    operands = [value, address] if is_load else [address, value]
+    return f"{name} {', '.join(operands + base)}"
 
 
 def piece(target, name, space):
-    """Puts v[4:7] in memory and runs the instruction, with data from v8 and v12 and its result in v16; then reads back."""
-    setup = """
-        v_lshlrev_b32 v30, 6, v0
-        v_mov_b32 v31, 16
-        v_mad_u64_u32 v[28:29], vcc, v30, 1, s[6:7]
-        s_mov_b64 s[8:9], s[6:7]
-        s_mov_b32 s10, 1 << 20
-        s_mov_b32 s11, 0x27000
-        s_lshl_b32 s12, s2, 6
-    """
-    line = access(target, name, space, 8, 16)
-    if space[:2] in ("s", "s_"):
-        setup += "v_mad_u64_u32 v[28:29], vcc, s12, 1, v[28:29]\n"
-        copies = "".join(f"v_readfirstlane_b32 s{n + 32}, v{n}\n" for n in (8, 9, 10, 11, 16, 17, 18, 19))
-        line = copies + line + "\ns_waitcnt 0\n" + "".join(f"v_mov_b32 v{n}, s{n + 32}\n" for n in range(16, 20))
-    space = space if space in ("ds", "scratch") else "flat"
-    put, get = (
-        ("ds_write_b128", "ds_read_b128") if space == "ds" else (f"{space}_store_dwordx4", f"{space}_load_dwordx4")
-    )
-    second = "ds_write_b128 v30, v[8:11] offset:16\n" * ("src2" in name)
-    return f"{setup}\n{access(target, put, space, 4, 4)}\n{second}{line}\n{access(target, get, space, 4, 4)}"
+    """Puts the first operand in memory, runs the instruction, and reads memory back."""
+    lines = [access(target, name, space, DATA, RESULT)]
+    if space in SCALAR_SPACES:
+        results = range(RESULT, RESULT + 4)
+        reads = [f"v_readfirstlane_b32 s{vgpr + SGPR_OFFSET}, v{vgpr}" for vgpr in (*range(DATA, DATA + 4), *results)]
+        writes = [f"v_mov_b32 v{vgpr}, s{vgpr + SGPR_OFFSET}" for vgpr in results]
+        lines = [*reads, *lines, "s_waitcnt 0", *writes]
+    if "src2" in name:
+        lines.insert(0, f"ds_write_b128 v30, {register_range('v', DATA, 4)} offset:16")
+
+    helper = space if space in ("ds", "scratch") else "flat"
+    store = "ds_write_b128" if helper == "ds" else f"{helper}_store_dwordx4"
+    load = "ds_read_b128" if helper == "ds" else f"{helper}_load_dwordx4"
+    put = access(target, store, helper, MEMORY, MEMORY)
+    get = access(target, load, helper, MEMORY, MEMORY)
+    return "\n".join([ADDRESSES, put, *lines, get])
 
 
 def transfer(match, rng, target):
-    """Memory, data and the old result; then memory and the result afterwards."""
-    _, action, sign, unit, count, half = match.groups()
-    bits = min(({"byte": 8, "short": 16, "dword": 32}.get(unit) or int(unit)) * int(count or 1), 128)
-    memory, data, old = (rng.getrandbits(128) for _ in range(3))
-    shift = 16 * (half == "_d16_hi")
-    if action in ("store", "write"):
-        return (memory, data, 0, old), (memory >> bits << bits | (data >> shift) % (1 << bits), old)
-    value = signed(memory, bits) if sign in ("s", "i") else memory % (1 << bits)
-    mask = (1 << (16 if half else max(bits, 32))) - 1 << shift
-    cleared = 0xFFFFFFFF if target in ("gfx90a", "gfx942") else 0  # they have ECC: see CDNA3 manual 9.1.6
-    return (memory, data, 0, old), (memory, old & ~(mask | cleared) | value << shift & mask)
+    """Random operands for a load or a store, and what it makes of them."""
+    unit_bits = UNIT_BITS.get(match["unit"]) or int(match["unit"])
+    bits = min(unit_bits * int(match["count"] or 1), OPERAND_BITS)
+    memory, data, old = (rng.getrandbits(OPERAND_BITS) for _ in range(3))
+    before = Before(memory, data, 0, old)
+    shift = 16 if match["half"] == "_d16_hi" else 0
+    if match["action"] in ("store", "write"):
+        return before, After(memory - unsigned(memory, bits) + unsigned(data >> shift, bits), old)
+
+    value = signed(memory, bits) if match["sign"] in ("s", "i") else unsigned(memory, bits)
+    written_bits = 16 if match["half"] else max(bits, 32)
+    written = ((1 << written_bits) - 1) << shift
+    cleared = 0xFFFFFFFF if target in D16_CLEARS_OTHER_HALF else 0
+    return before, After(memory, (old & ~(written | cleared)) | ((value << shift) & written))
 
 
 def atomic(match, rng, target):
-    _, operation, kind, wide = match.groups()
-    kind = kind or f"{'i' if operation in ('smin', 'smax') else 'u'}{64 if wide else 32}"
-    width, count = int(kind[-2:]), 1 + kind.endswith("16")
-
-    def bits(values):
-        if kind == "bf16":
-            return joined((np.array(values, "<f4").view("<u4") >> 16).tolist(), 16)
-        return (
-            int.from_bytes(np.array(values, f"<f{width // 8}").tobytes(), "little")
-            if kind[0] == "f"
-            else joined(values, width)
-        )
+    """Random operands for an atomic, and what it makes of them."""
+    name = match[0]
+    update = match["update"]
+    if match["type"]:
+        kind, width = match["type"][:-2], int(match["type"][-2:])
+    else:
+        kind = "i" if update in ("smin", "smax") else "u"
+        width = 64 if name.endswith("_x2") else 32
 
     def draw():
-        value = rng.randrange(-3, 4) if "f" in kind else rng.choice([rng.randrange(3), rng.getrandbits(width)])
-        return signed(value, width) if kind[0] == "i" else value
+        if kind in ("f", "bf"):
+            return rng.randrange(-3, 4)
+        value = rng.choice([rng.randrange(3), rng.getrandbits(width)])
+        return signed(value, width) if kind == "i" else value
 
+    def bits_of(numbers):
+        if kind == "bf":
+            return joined([f32(number) >> 16 for number in numbers], width)
+        return joined([to_bits(number, width) for number in numbers] if kind == "f" else numbers, width)
+
+    count = 2 if width == 16 else 1
     memory, first, second = ([draw() for _ in range(count)] for _ in range(3))
-    after = bits(list(map(UPDATES[operation], memory, first, second)))
-    data = bits(first) | bits(second) << width if operation == "cmpswap" else bits(first)
-    return (bits(memory), data, bits(second), 0), (after, bits(memory) if "_rtn" in match[0] else 0)
+    data = bits_of(first + second) if update == "cmpswap" else bits_of(first)
+    updated = bits_of(list(map(UPDATES[update], memory, first, second)))
+    returned = bits_of(memory) if "_rtn" in name else 0
+    return Before(bits_of(memory), data, bits_of(second), 0), After(updated, returned)
 
 
-def case_of(name):
-    for pattern, model in ((TRANSFER, transfer), (ATOMIC, atomic), (LDS_ATOMIC, atomic)):
+class Model(NamedTuple):
+    space: str
+    sample: partial  # from a random generator and a target to a Before and an After
+
+
+def model_of_access(name):
+    """None if it has none."""
+    for pattern, sample in ((TRANSFER, transfer), (ATOMIC, atomic), (LDS_ATOMIC, atomic)):
         if match := pattern.fullmatch(name):
-            return match, model
+            return Model(match["space"], partial(sample, match))
     return None
 
 
 @pytest.mark.parametrize("is_scalar", [False, True])
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", EMULATED_TARGETS)
 def test_each_access_matches_its_model(target, is_scalar):
     rng = random.Random(0)
-    names = [name for name in mnemonics(target) if case_of(name) and name.startswith("s_") == is_scalar]
-    cases = [case_of(name) for name in names]
-    samples = [[model(match, rng, target) for _ in range(64)] for match, model in cases]
-    rows = [[parts(joined(before, 128), 32, DWORDS) for before, _ in some] for some in samples]
-    pieces = [piece(target, match[0], match[1]) for match, _ in cases]
-    results = run_pieces(target, pieces, rows, one_lane=is_scalar, memory=np.zeros(2048, np.uint32))
-    wrong = {
-        name: f"{[hex(one) for one in (*before, *expected)]} but {got}"
-        for name, some, afters in zip(names, samples, results.tolist(), strict=True)
-        for (before, expected), after in zip(some, afters, strict=True)
-        if (got := (joined(after[:4], 32), joined(after[12:16], 32))) != expected
-    }
+    names = [name for name in mnemonics(target) if model_of_access(name) and name.startswith("s_") == is_scalar]
+    pieces = []
+    samples = []
+    for name in names:
+        model = model_of_access(name)
+        pieces.append(piece(target, name, model.space))
+        samples.append([model.sample(rng, target) for _ in range(LANES)])
+
+    rows = [[parts(joined(before, OPERAND_BITS), 32, DWORDS) for before, _ in lanes] for lanes in samples]
+    results = run_pieces(target, pieces, rows, one_lane=is_scalar, memory=np.zeros(2048, np.uint32)).tolist()
+
+    wrong = {}
+    for name, lanes, rows_after in zip(names, samples, results, strict=True):
+        for (before, expected), row in zip(lanes, rows_after, strict=True):
+            operands = Before(*parts(joined(row, 32), OPERAND_BITS, 4))
+            found = After(operands.memory, operands.result)
+            if found != expected:
+                wrong[name] = f"{before} should give {expected}, not {found}"
     assert len(names) > 10
     assert not wrong, "\n".join(f"{name}: {text}" for name, text in wrong.items())
 
 
 def test_atomics_are_right_across_threads():
-
-    body = "s_load_dwordx2 s[4:5], s[0:1], 0\nv_mov_b32 v1, 0\ns_waitcnt 0\nglobal_atomic_add v1, v0, s[4:5]\ns_endpgm"
+    body = """
+        s_load_dwordx2 s[4:5], s[0:1], 0
+        v_mov_b32 v1, 0
+        s_waitcnt 0
+        global_atomic_add v1, v0, s[4:5]
+        s_endpgm
+    """
     total = np.zeros(1, np.uint32)
-    load_kernel(body, ["int*"], device=gcnasm.open_device("emu", threads=4))(50_000, 64, (total,))
-    assert total[0] == 50_000 * sum(range(64))
+    load_kernel(body, ["int*"], device=gcnasm.open_device("emu", threads=4))(50_000, LANES, (total,))
+    assert total[0] == 50_000 * sum(range(LANES))

@@ -1,3 +1,5 @@
+"""Compiled C on the emulator, against the same C on the CPU."""
+
 import numpy as np
 import pytest
 
@@ -7,7 +9,8 @@ from tests.support import program
 
 @pytest.mark.parametrize("seed", range(100, 136))
 def test_a_random_kernel_agrees_with_the_cpu_and_passes_the_checks(seed, tmp_path):
-    data, code = kernels.inputs(seed), kernels.build(seed, tmp_path)
+    data = kernels.inputs(seed)
+    code = kernels.build(seed, tmp_path)
     expected = kernels.on_the_cpu(kernels.program(seed), data, tmp_path, program("clang-22"))
     for check in (False, True):
         np.testing.assert_array_equal(kernels.on_the_emulator(code, data, check=check), expected)

@@ -1,62 +1,112 @@
+"""The worked examples, the instructions that compute nothing, and that no instruction is left without a test."""
+
 import re
 
 import numpy as np
 import pytest
 
 import gcnasm
-from tests.emulator import test_matrix
-from tests.emulator.harness import DWORDS, run_pieces
-from tests.emulator.test_alu import model_of
-from tests.emulator.test_memory_instructions import case_of
-from tests.emulator.worked_examples import EXAMPLES
+from gcnasm.emulator.lowering.builder import NO_GDS, NO_GRAPHICS, NO_TRAP_HANDLER, NOT_DEFINED
+from gcnasm.isa import parse_target
+from tests.emulator import memory_examples, test_float_sequences, test_matrix, worked_examples
+from tests.emulator.alu_models import model_of
+from tests.emulator.harness import DWORDS, EMULATED_TARGETS, LANES, forms, mnemonics, run_pieces
+from tests.emulator.test_memory_instructions import model_of_access
 from tests.support import TARGETS, load_kernel
-from tools.generate.coverage import refusals
+from tools.generate.coverage import refusals, sample
 
-# Hints and cache control, which change nothing here.
-INERT = (
-    r"buffer_(inv|wb).*|[dv]s?_(nop|clrexcp)"
-    r"|s_(dcache|icache|atc|..cperflevel|nop|setprio|ttrace|waitcnt|wakeup|endpgm).*"
+EXAMPLES = [*worked_examples.EXAMPLES, *memory_examples.EXAMPLES]
+# Hints and cache control, which change nothing that a kernel can see.
+INERT = re.compile(
+    r"buffer_(inv|wb).*|ds_nop|v_nop|v_clrexcp|s_(dcache|icache|atc|..cperflevel|nop|setprio|sleep|ttrace|waitcnt|wakeup).*"
 )
-# The random kernels divide with these.
-COMPILED = r"v_div_(scale|fmas|fixup)_f(32|64)"
+ENDINGS = ("s_endpgm", "s_endpgm_saved", "s_endpgm_ordered_ps_done")
 
 
-@pytest.mark.parametrize("target", sorted({target for target, _, _ in EXAMPLES}))
+@pytest.mark.parametrize("target", sorted({example.target for example in EXAMPLES}))
 def test_worked_examples(target):
-    chosen = [(code, value) for its, code, value in EXAMPLES if its == target]
-    pieces = [
-        code.replace("|", "\ns_waitcnt 0\n" if "branch" not in code and "pc_" not in code else "\n")
-        for code, _ in chosen
-    ]
-    results = run_pieces(target, pieces, np.zeros((len(chosen), 64, DWORDS)), memory=np.zeros(1024, np.uint32))
+    examples = [example for example in EXAMPLES if example.target == target]
+    rows = np.zeros((len(examples), LANES, DWORDS))
+    results = run_pieces(target, [example.text() for example in examples], rows, memory=np.zeros(1024, np.uint32))
     wrong = [
-        f"{got[:4]}, not {expected[:4]}: {code}"
-        for (code, value), got in zip(chosen, results[:, :, 0].tolist(), strict=True)
-        if got != (expected := [(value(n) if callable(value) else value) % (1 << 32) for n in range(64)])
+        f"{found[:4]}, not {example.expected()[:4]}: {example.code}"
+        for example, found in zip(examples, results[:, :, 0].tolist(), strict=True)
+        if found != example.expected()
     ]
     assert not wrong, "\n".join(wrong)
 
 
-@pytest.mark.parametrize("target", TARGETS)
-def test_every_instruction_is_tested_or_refused_for_a_known_reason(target):
-    shown = {word for _, code, _ in EXAMPLES for word in re.findall(r"\w+", code)}
-    for_graphics_or_traps = "no image|no GDS|it traps"
-    untested = [
-        name
-        for name, refusal in refusals(target).items()
-        if not (
-            re.search(for_graphics_or_traps, refusal)
-            if refusal
-            else {name, f"{name}_b32"} & shown
-            or model_of(name)
-            or case_of(name)
-            or test_matrix.NAME.fullmatch(name)
-            or re.fullmatch(f"{INERT}|{COMPILED}", name)
-        )
-    ]
-    assert not untested
+@pytest.mark.parametrize("target", EMULATED_TARGETS)
+def test_hints_and_cache_control_run_and_change_no_vector_register(target):
+    names = [name for name in mnemonics(target) if INERT.fullmatch(name)]
+    instructions = [sample(forms(target, name)[0], parse_target(target)) for name in names]
+    pieces = [f".byte {', '.join(map(str, inst.bits.to_bytes(inst.size, 'little')))}" for inst in instructions]
+    rows = np.random.default_rng(0).integers(0, 2**32, (len(names), LANES, DWORDS), np.uint32)
+    assert len(names) > 10
+    np.testing.assert_array_equal(run_pieces(target, pieces, rows), rows)
 
 
-def test_an_instruction_that_stays_out_is_named():
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_a_wave_stops_at_its_end(ending):
+    body = f"""
+        s_load_dwordx2 s[4:5], s[0:1], 0
+        v_mov_b32 v1, 7
+        s_waitcnt 0
+        global_store_dword v0, v1, s[4:5]
+        {ending}
+        global_store_dword v0, v1, s[4:5] offset:4
+        s_endpgm
+    """
+    stored = np.zeros(2, np.uint32)
+    load_kernel(body, ["int*"])(1, 1, (stored,))
+    assert stored.tolist() == [7, 0]
+
+
+def test_after_a_barrier_each_wave_sees_what_the_other_wrote():
+    body = """
+        s_load_dwordx2 s[4:5], s[0:1], 0
+        v_lshlrev_b32 v1, 2, v0
+        v_add_u32 v2, 1000, v0
+        ds_write_b32 v1, v2
+        s_waitcnt 0
+        s_barrier
+        v_xor_b32 v2, 256, v1
+        ds_read_b32 v2, v2
+        s_waitcnt 0
+        global_store_dword v1, v2, s[4:5]
+        s_endpgm
+    """
+    seen = np.zeros(2 * LANES, np.uint32)
+    load_kernel(body, ["int*"], lds=seen.nbytes)(1, len(seen), (seen,))
+    assert seen.tolist() == [1000 + (item ^ LANES) for item in range(len(seen))]
+
+
+def operation_of(target, mnemonic):
+    """Which is the same for all of an instruction's spellings."""
+    return forms(target, mnemonic)[0].operation
+
+
+@pytest.mark.parametrize("target", EMULATED_TARGETS)
+def test_every_instruction_that_runs_has_a_test_of_its_own(target):
+    """An instruction that an example only uses does not count: it must be marked as the one under test."""
+    in_examples = {operation_of(example.target, name) for example in EXAMPLES for name in example.tested}
+    by_name = {*ENDINGS, "s_barrier", *test_float_sequences.TESTED, *(name for _, name in test_matrix.PRODUCTS)}
+
+    def is_tested(name):
+        has_model = model_of(name) or model_of_access(name)
+        return has_model or name in by_name or INERT.fullmatch(name) or operation_of(target, name) in in_examples
+
+    assert [name for name, refusal in refusals(target).items() if not refusal and not is_tested(name)] == []
+
+
+@pytest.mark.parametrize("target", EMULATED_TARGETS)
+def test_instructions_are_left_out_only_for_known_reasons(target):
+    known = {None, NO_GRAPHICS, NO_GDS, NO_TRAP_HANDLER}
+    if target not in TARGETS:
+        known.add(NOT_DEFINED)
+    assert {name: refusal for name, refusal in refusals(target).items() if refusal not in known} == {}
+
+
+def test_an_instruction_that_is_left_out_is_named():
     with pytest.raises(gcnasm.KernelFault, match="cannot run `s_trap 2`"):
         load_kernel("s_trap 2\ns_endpgm")(1, 1)
