@@ -25,6 +25,9 @@ SGPR_OFFSET = 20
 
 SCALAR_IMMEDIATE = 0x8005
 FLOAT_LITERAL = 2.0
+FIRST_ORDINARY_LANE = (
+    52  # from here all floats are of like size and inexact, so that a rounding too many or too few shows
+)
 PERMUTE_SELECTORS = [0x0C090403, 0x00080004, 0x0D0A0807]  # which also make good bit fields
 TAKES_WHOLE_DWORDS = re.compile(r"sad_|lerp|sat_pk|_dot.c?_[iu]|s_pack|ubyte")  # whatever types its name has
 IS_APPROXIMATE = re.compile(r"v_(exp|log|rcp|rsq|sqrt|sin|cos)_")  # the manuals allow most of these 1 ULP
@@ -61,9 +64,13 @@ def first_floats(width, sources):
     return list(itertools.product(values.special_floats(width), repeat=2))
 
 
+def inexact_bits(rng, width):
+    return values.to_bits(rng.uniform(-9, 9), width)
+
+
 def float_bits(rng, width):
     eighths = values.to_bits(rng.randrange(-40, 41) / 8, width)
-    inexact = values.to_bits(rng.uniform(-9, 9), width)
+    inexact = inexact_bits(rng, width)
     return rng.choice(
         [rng.choice(edge_floats(width)), rng.choice(edge_floats(width)), eighths, inexact, rng.getrandbits(width)]
     )
@@ -179,11 +186,19 @@ class Case:
             return FLOAT_LITERAL
         return signed(SCALAR_IMMEDIATE, 16) if self.named_types[-1].kind == "i" else SCALAR_IMMEDIATE
 
-    def draw_sources(self, rng, lane):
+    def chosen_floats(self, rng, lane):
+        """The bits of those float sources that are not left to chance in a lane, by their index."""
         floats = [index for index, of in enumerate(self.source_types) if of.kind == "f"]
-        chosen = first_floats(self.source_types[floats[0]].width, len(floats)) if floats else []
-        # They go to the last sources, which for v_div_fixup are those that matter.
-        fixed = dict(zip(reversed(floats), chosen[lane], strict=False)) if lane < len(chosen) else {}
+        if not floats:
+            return {}
+        if lane >= FIRST_ORDINARY_LANE:
+            return {index: inexact_bits(rng, self.source_types[index].width) for index in floats}
+        first = first_floats(self.source_types[floats[0]].width, len(floats))
+        # These go to the last sources, which for v_div_fixup are those that matter.
+        return dict(zip(reversed(floats), first[lane], strict=False)) if lane < len(first) else {}
+
+    def draw_sources(self, rng, lane):
+        fixed = self.chosen_floats(rng, lane)
         sources = []
         for index, slot in enumerate(self.sources):
             if slot.field in ("simm16", "literal"):
