@@ -48,7 +48,7 @@ class Drawn(NamedTuple):
 class Sample(NamedTuple):
     """One lane's registers before an instruction, and what the model expects."""
 
-    row: list
+    row: np.ndarray
     results: list  # for each part of the register
     flag: int
 
@@ -69,17 +69,25 @@ def inexact_bits(rng, width):
 
 
 def float_bits(rng, width):
-    eighths = values.to_bits(rng.randrange(-40, 41) / 8, width)
-    inexact = inexact_bits(rng, width)
-    return rng.choice(
-        [rng.choice(edge_floats(width)), rng.choice(edge_floats(width)), eighths, inexact, rng.getrandbits(width)]
-    )
+    roll = rng.random()
+    if roll < 0.4:
+        return rng.choice(edge_floats(width))
+    if roll < 0.6:
+        return values.to_bits(rng.randrange(-40, 41) / 8, width)  # among which are ties and equal pairs
+    return inexact_bits(rng, width) if roll < 0.8 else rng.getrandbits(width)
+
+
+@cache
+def edge_integers(width):
+    sign = 1 << (width - 1)
+    return [unsigned(edge, width) for edge in (0, 1, -1, sign, sign - 1, *PERMUTE_SELECTORS)]
 
 
 def integer_bits(rng, width):
-    sign = 1 << (width - 1)
-    edge = rng.choice([0, 1, -1, sign, sign - 1, *PERMUTE_SELECTORS])
-    return unsigned(rng.choice([edge, rng.getrandbits(width), rng.getrandbits(6)]), width)
+    roll = rng.random()
+    if roll < 1 / 3:
+        return rng.choice(edge_integers(width))
+    return rng.getrandbits(width if roll < 2 / 3 else min(width, 6))
 
 
 def draw_bits(rng, of):
@@ -213,7 +221,7 @@ class Case:
         flag = rng.getrandbits(1)
         unused = [0] * (len(SOURCES) - len(sources))
         quads = [*(source.bits for source in sources), *unused, old.bits, flag]
-        row = [dword for bits in quads for dword in parts(bits, 32, 4)]
+        row = np.frombuffer(b"".join(bits.to_bytes(16, "little") for bits in quads), np.uint32)
 
         known = {"k": flag, "w": self.named_types[-1].width, "lane": lane, "target": self.target}
         results = []
@@ -265,7 +273,7 @@ def test_each_instruction_matches_its_model(target, prefix):
         for sample, row in zip(lanes, rows_after, strict=True):
             if not case.agrees(sample, row):
                 wrong[case.name] = (
-                    f"{in_hex(sample.row)} should give {sample.results}, {sample.flag}; not {in_hex(row)}"
+                    f"{in_hex(sample.row.tolist())} should give {sample.results}, {sample.flag}; not {in_hex(row)}"
                 )
     assert len(cases) > 100
     assert not wrong, "\n".join(f"{name}: {text}" for name, text in wrong.items())
