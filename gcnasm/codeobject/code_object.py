@@ -229,7 +229,7 @@ class CodeObject:
 
 def _supported_version(elf: Elf, name: str) -> int:
     """The version of a code object. Raises CodeObjectError if the file is not one that gcnasm reads."""
-    if elf.machine != "AMDGPU":
+    if not elf.is_for_amd_gpu:
         raise CodeObjectError(f"{name} is an ELF file for {elf.machine}, not for an AMD GPU")
     if elf.os_abi not in (_ELFOSABI_NONE, _ELFOSABI_AMDGPU_HSA):
         raise CodeObjectError(f"{name} is not for the amdhsa runtime (its ELF OS ABI is {elf.os_abi})")

@@ -1,6 +1,7 @@
-"""A small typed layer over pyelftools, for the parts of ELF that AMDGPU code objects use.
+"""The parts of ELF that AMDGPU code objects use.
 
-Symbols, relocations and notes are unpacked here, since a library may have millions of them.
+Their few fixed records are unpacked here: a library may have millions of symbols, and importing pyelftools would add a
+tenth to a small lint. pyelftools reads DWARF, and writes headers.
 """
 
 import re
@@ -9,12 +10,8 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import IntEnum
-from functools import cache
 from itertools import compress
-from typing import Any, NamedTuple
-
-from elftools.elf.constants import SH_FLAGS, SHN_INDICES
-from elftools.elf.structs import ELFStructs
+from typing import NamedTuple
 
 from gcnasm import limits
 from gcnasm.codeobject.contents import Contents
@@ -23,19 +20,38 @@ from gcnasm.diagnostics import CodeObjectError, Error
 from gcnasm.isa import BitField
 
 MAGIC = b"\x7fELF"
-UNDEFINED_SECTION: int = SHN_INDICES.SHN_UNDEF
+UNDEFINED_SECTION = 0  # SHN_UNDEF
 
 # Parts of the file's header.
-_HEADER_SIZE = 64
 _CLASS_AND_BYTE_ORDER = slice(4, 6)  # EI_CLASS and EI_DATA
 _64_BIT_LITTLE_ENDIAN = b"\2\1"
-_EI_OSABI = 7
-_EI_ABIVERSION = 8
 _E_MACHINE = slice(18, 20)
 _EM_AMDGPU = 224
+_ET_REL = 1
+_FILE_HEADER = struct.Struct("<7xBB7xHH20xQI8xHH")  # the fields of _FileHeader, with the others skipped
 
-_SECTION_HEADER_SIZE = 64
+_SECTION_HEADER = struct.Struct("<IIQQQQIIQ8x")
+_SECTION_TYPES = {
+    0: "SHT_NULL",
+    1: "SHT_PROGBITS",
+    2: "SHT_SYMTAB",
+    3: "SHT_STRTAB",
+    4: "SHT_RELA",
+    5: "SHT_HASH",
+    6: "SHT_DYNAMIC",
+    7: "SHT_NOTE",
+    8: "SHT_NOBITS",
+    9: "SHT_REL",
+    11: "SHT_DYNSYM",
+    14: "SHT_INIT_ARRAY",
+    15: "SHT_FINI_ARRAY",
+    17: "SHT_GROUP",
+    0x6FFFFFF6: "SHT_GNU_HASH",
+}
 _TYPES_WITHOUT_BYTES = ("SHT_NOBITS", "SHT_NULL")
+SHF_WRITE = 1
+SHF_ALLOC = 2
+SHF_EXECINSTR = 4
 
 _SYMBOL = struct.Struct("<IBBHQQ")  # st_name, st_info, st_other, st_shndx, st_value and st_size
 _SECTION_NUMBER_WORDS = slice(3, None, 12)  # st_shndx is the fourth of each symbol's twelve 16-bit words
@@ -52,6 +68,41 @@ _NOTE_ALIGNMENT = 4
 _END_OF_STRING = re.compile(b"\0")
 
 _LONGEST_CAUSE = 200  # characters of a parser's own message that are shown
+
+
+class _FileHeader(NamedTuple):
+    """What is used of an Elf64_Ehdr."""
+
+    os_abi: int
+    abi_version: int
+    type: int
+    machine: int
+    sections_offset: int
+    flags: int
+    section_count: int
+    names_section: int  # the number of the section that has the sections' names
+
+
+class _SectionHeader(NamedTuple):
+    """An Elf64_Shdr."""
+
+    name: int  # where it is among the names
+    type: int
+    flags: int
+    address: int
+    offset: int
+    size: int
+    link: int
+    info: int
+    alignment: int
+
+    @property
+    def type_name(self) -> str:
+        return _SECTION_TYPES.get(self.type, hex(self.type))
+
+    @property
+    def size_in_file(self) -> int:
+        return 0 if self.type_name in _TYPES_WITHOUT_BYTES else self.size
 
 
 class SymbolType(IntEnum):
@@ -102,15 +153,15 @@ class Section:
 
     @property
     def is_loaded(self) -> bool:
-        return bool(self.flags & SH_FLAGS.SHF_ALLOC)
+        return bool(self.flags & SHF_ALLOC)
 
     @property
     def is_writable(self) -> bool:
-        return bool(self.flags & SH_FLAGS.SHF_WRITE)
+        return bool(self.flags & SHF_WRITE)
 
     @property
     def is_code(self) -> bool:
-        return bool(self.flags & SH_FLAGS.SHF_EXECINSTR)
+        return bool(self.flags & SHF_EXECINSTR)
 
     def holds(self, address: int, size: int = 1) -> bool:
         """Whether all these bytes lie in it, once it is loaded."""
@@ -175,14 +226,27 @@ class Elf:
     def __init__(self, contents: bytes | Contents, name: str) -> None:
         self.contents = contents if isinstance(contents, Contents) else Contents.of(contents)
         _check_identification(self.contents, name)
-        data = self.contents.view()
-        header = _structs().Elf_Ehdr.parse(bytes(data[:_HEADER_SIZE]))
-        self.machine = str(header["e_machine"]).removeprefix("EM_")
-        self.is_linked: bool = header["e_type"] != "ET_REL"
-        self.flags: int = header["e_flags"]
-        self.os_abi = data[_EI_OSABI]
-        self.abi_version = data[_EI_ABIVERSION]
+        if len(self.contents) < _FILE_HEADER.size:
+            raise ValueError("it ends within its header")
+        header = _FileHeader._make(_FILE_HEADER.unpack_from(self.contents.view()))
+        self._machine = header.machine
+        self.is_linked = header.type != _ET_REL
+        self.flags = header.flags
+        self.os_abi = header.os_abi
+        self.abi_version = header.abi_version
         self.sections = _read_sections(self.contents, header)
+
+    @property
+    def is_for_amd_gpu(self) -> bool:
+        return self._machine == _EM_AMDGPU
+
+    @property
+    def machine(self) -> str:
+        """The name of its kind of processor, for messages."""
+        from elftools.elf.enums import ENUM_E_MACHINE
+
+        names = {number: name for name, number in ENUM_E_MACHINE.items()}
+        return names.get(self._machine, str(self._machine)).removeprefix("EM_")
 
     def symbols(self, *, in_sections: Collection[int] | None = None) -> list[Symbol]:
         """The symbols of the full table, or if there is none, of the dynamic one.
@@ -225,18 +289,6 @@ class Elf:
         return by_type.get("SHT_SYMTAB") or by_type.get("SHT_DYNSYM")
 
 
-@cache
-def _structs() -> ELFStructs:
-    """pyelftools' parsers of headers.
-
-    Its ELFFile is not used, because that imports all of DWARF, which takes longer than a small lint takes to run.
-    """
-    structs = ELFStructs(little_endian=True, elfclass=64)
-    structs.create_basic_structs()
-    structs.create_advanced_structs()
-    return structs
-
-
 def _check_identification(contents: Contents, name: str) -> None:
     if not contents.startswith(MAGIC):
         fault = "not an ELF code object" if contents else "empty"
@@ -246,37 +298,35 @@ def _check_identification(contents: Contents, name: str) -> None:
         raise CodeObjectError(f"{name} is not a 64-bit little-endian ELF file, so it is not for an AMD GPU")
 
 
-def _read_sections(contents: Contents, file_header: Any) -> list[Section]:
-    headers = []
-    for number in range(file_header["e_shnum"]):
-        offset = file_header["e_shoff"] + _SECTION_HEADER_SIZE * number
-        headers.append(_structs().Elf_Shdr.parse(bytes(contents.part(offset, _SECTION_HEADER_SIZE))))
+def _read_sections(contents: Contents, file_header: _FileHeader) -> list[Section]:
+    start = file_header.sections_offset
+    end = start + _SECTION_HEADER.size * file_header.section_count
+    if file_header.section_count and end > len(contents):
+        raise ValueError("its table of sections runs past the end of the file")
+    headers = [_SectionHeader._make(fields) for fields in _SECTION_HEADER.iter_unpack(contents.view()[start:end])]
 
-    with_bytes = [header for header in headers if header["sh_type"] not in _TYPES_WITHOUT_BYTES]
-    if any(header["sh_offset"] + header["sh_size"] > len(contents) for header in with_bytes):
+    with_bytes = [header for header in headers if header.type_name not in _TYPES_WITHOUT_BYTES]
+    if any(header.offset + header.size > len(contents) for header in with_bytes):
         raise ValueError("a section runs past the end of the file")
-    if sum(header["sh_size"] for header in with_bytes) > 2 * len(contents):
+    if sum(header.size for header in with_bytes) > 2 * len(contents):
         raise ValueError("its sections overlap")
-
-    def contents_of(header: Any) -> Contents:
-        size = 0 if header["sh_type"] in _TYPES_WITHOUT_BYTES else header["sh_size"]
-        return contents.part(header["sh_offset"], size)
 
     if not headers:
         return []
-    names = contents_of(headers[file_header["e_shstrndx"]]).view()
+    names_header = headers[file_header.names_section]
+    names = contents.part(names_header.offset, names_header.size_in_file).view()
     return [
         Section(
-            name=_read_string(names, header["sh_name"]),
-            type=header["sh_type"],
-            flags=header["sh_flags"],
-            address=header["sh_addr"],
-            size=header["sh_size"],
-            alignment=header["sh_addralign"],
-            link=header["sh_link"],
-            info=header["sh_info"],
-            contents=contents_of(header),
-            file_offset=header["sh_offset"],
+            name=_read_string(names, header.name),
+            type=header.type_name,
+            flags=header.flags,
+            address=header.address,
+            size=header.size,
+            alignment=header.alignment,
+            link=header.link,
+            info=header.info,
+            contents=contents.part(header.offset, header.size_in_file),
+            file_offset=header.offset,
         )
         for header in headers
     ]

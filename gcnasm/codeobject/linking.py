@@ -3,10 +3,8 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from elftools.elf.constants import SH_FLAGS
-
 from gcnasm.codeobject.contents import Contents
-from gcnasm.codeobject.elf import Elf, Relocation, Section, Symbol
+from gcnasm.codeobject.elf import SHF_ALLOC, SHF_WRITE, Elf, Relocation, Section, Symbol
 from gcnasm.codeobject.padding import align_up
 from gcnasm.codeobject.relocations import GOT_TYPES, PC_RELATIVE_TYPES, RelocationType, stored_bytes
 
@@ -37,7 +35,7 @@ class _OffsetTable:
         return Section(
             name=".got",
             type="SHT_PROGBITS",
-            flags=SH_FLAGS.SHF_ALLOC | SH_FLAGS.SHF_WRITE,
+            flags=SHF_ALLOC | SHF_WRITE,
             address=self._address,
             size=size,
             alignment=_SLOT_SIZE,
