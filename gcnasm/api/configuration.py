@@ -11,7 +11,7 @@ from gcnasm.files import read_bytes
 
 _OWN_FILE = "gcnasm.toml"
 _SHARED_FILE = "pyproject.toml"
-_KEYS = ("target", "include-dirs", "select", "ignore", "exclude", "defines")
+_KEYS = ("target", "include-dirs", "select", "ignore", "exclude", "defines", "pedantic")
 
 
 class Configuration(NamedTuple):
@@ -24,6 +24,7 @@ class Configuration(NamedTuple):
     select: list[str]
     ignore: list[str]
     exclude: tuple[str, ...]  # patterns of absolute paths
+    pedantic: bool
 
 
 def find_configuration(path: str) -> Configuration | None:
@@ -66,6 +67,7 @@ def _parse(table: Any, file: Path) -> Configuration:
         select=values.get("select", []),
         ignore=values.get("ignore", []),
         exclude=tuple(os.fspath(file.parent / pattern) for pattern in values.get("exclude", [])),
+        pedantic=values.get("pedantic", False),
     )
 
 
@@ -74,12 +76,16 @@ def _usual_spelling(key: str) -> str:
 
 
 def _checked_value(key: str, value: Any, file: Path) -> Any:
-    """The table of `defines`, or the list of strings of any other key. One string stands for a list of one."""
+    """A table for `defines`, a flag for `pedantic`, or else a list of strings. One string stands for a list of one."""
     if key not in _KEYS:
         raise UsageError(f"{file}: there is no setting {key}: there are {join(_KEYS)}")
     if key == "defines":
         if not isinstance(value, Mapping):
             raise UsageError(f"{file}: {key} must be a table")
+        return value
+    if key == "pedantic":
+        if not isinstance(value, bool):
+            raise UsageError(f"{file}: {key} must be true or false")
         return value
     items = [value] if isinstance(value, str) else value
     if not (isinstance(items, list) and all(isinstance(item, str) for item in items)):

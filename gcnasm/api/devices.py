@@ -23,16 +23,19 @@ def open_device(
     compute_units: int | None = None,
     threads: int | None = None,
     check: bool = False,
+    pedantic: bool = False,
 ) -> Device:
     """Opens "emu", the CPU emulator; "hip" or "hip:N", an AMD GPU; or "auto", a GPU if there is one that can run the code.
 
     The other options are the emulator's, and with "auto" ask for it. With no `target` it takes that of the code it loads.
     With `check` it looks for races, undefined values and missing waits, and a launch that has any raises KernelFault.
+    `pedantic` turns those checks on too, and counts their notes as findings.
     """
     chosen = None if target is None else parse_target(target)
     parsed = _DEVICE_NAME.fullmatch(name) if isinstance(name, str) else None
     if parsed is None:
         raise UsageError(f"unknown device {name!r}: it can be auto, emu, hip or hip:N")
+    check = check or pedantic
     has_emulator_options = compute_units is not None or threads is not None or check
 
     if parsed["hip"]:
@@ -48,7 +51,7 @@ def open_device(
 
     from gcnasm.emulator import Emulator  # only now, since it loads LLVM
 
-    emulator = Emulator(chosen, compute_units, threads, check=check)
+    emulator = Emulator(chosen, compute_units, threads, check=check, pedantic=pedantic)
     _LOG.info("using %s", emulator)
     return emulator
 

@@ -45,12 +45,14 @@ def lint(
     select: Iterable[str] | None = None,
     ignore: Iterable[str] | None = None,
     clang: StrPath | None = None,
+    pedantic: bool = False,
 ) -> Report:
     """Checks a source, a code object, or all those in a folder, for one target or several.
 
-    What is not given here comes from the nearest gcnasm.toml, or [tool.gcnasm] in pyproject.toml.
+    With `pedantic` the findings include notes, which are otherwise only counted. What is not given here comes from the
+    nearest gcnasm.toml, or [tool.gcnasm] in pyproject.toml.
     """
-    settings = Settings.of(target, defines, include_dirs, select, ignore, clang)
+    settings = Settings.of(target, defines, include_dirs, select, ignore, clang, pedantic=pedantic)
     report = Report()
     for file in files_in(os.fspath(path), settings):
         report.extend(lint_file(file, settings))
@@ -95,7 +97,7 @@ def merged(reports: Iterable[Report]) -> Report:
     whole = Report()
     for report in reports:
         whole.extend(report)
-    return Report(fold(whole.findings), whole.unchecked)
+    return replace(whole, findings=fold(whole.findings))
 
 
 def check_source(source: Source, settings: Settings, *, flow: bool = True, debug: bool = False) -> list[LintedBuild]:
@@ -109,7 +111,8 @@ def check_source(source: Source, settings: Settings, *, flow: bool = True, debug
 def _check_binary(binary: Binary, settings: Settings) -> Report:
     """Checks the code objects that the targets can run, or all if they can run none."""
     codes = binary.runnable_on(settings.targets) or binary.all()
-    return merged(runner.check(LintContext(code.name, code.target, code, None), settings.wants) for code in codes)
+    reports = (runner.check(LintContext(code.name, code.target, code, None), settings.wants) for code in codes)
+    return merged(map(settings.shown, reports))
 
 
 def _builds(source: Source, settings: Settings, *, debug: bool) -> Iterator[SourceBuild]:
@@ -142,7 +145,7 @@ def _check_build(source: Source, built: SourceBuild, settings: Settings, *, flow
         for finding in from_build + report.findings
         if settings.wants(finding.rule) and not suppressions.hides(finding)
     ]
-    return replace(report, findings=sorted(_with_causes_joined(findings), key=_source_order))
+    return settings.shown(replace(report, findings=sorted(_with_causes_joined(findings), key=_source_order)))
 
 
 def _with_causes_joined(findings: list[Diagnostic]) -> list[Diagnostic]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from gcnasm.api.configuration import Configuration, find_configuration
-from gcnasm.diagnostics import UsageError
+from gcnasm.diagnostics import Report, UsageError
 from gcnasm.files import StrPath
 from gcnasm.frontend import Defines, Options
 from gcnasm.isa import Target, parse_target
@@ -25,6 +25,7 @@ class Settings:
     clang: str | None = None
     fallback_targets: tuple[Target, ...] = ()  # for a file that names none, if `targets` is empty
     exclude: tuple[str, ...] = ()  # patterns of the absolute paths to leave out of a folder
+    pedantic: bool = False  # notes are reported too
 
     @classmethod
     def of(
@@ -35,6 +36,8 @@ class Settings:
         select: Iterable[str] | None = None,
         ignore: Iterable[str] | None = None,
         clang: StrPath | None = None,
+        *,
+        pedantic: bool = False,
     ) -> "Settings":
         """Settings from arguments as a user gives them. Raises UsageError."""
         return cls(
@@ -43,11 +46,16 @@ class Settings:
             select=_parse_rule_names(select),
             ignore=_parse_rule_names(ignore),
             clang=os.fspath(clang) if clang else None,
+            pedantic=bool(pedantic),
         )
 
     def wants(self, rule: str) -> bool:
         """Whether a rule's findings are to be reported."""
         return rule not in self.ignore and (not self.select or rule in self.select)
+
+    def shown(self, report: Report) -> Report:
+        """A report without its notes, unless they are asked for."""
+        return report if self.pedantic else report.without_notes()
 
     def configured(self, path: str) -> "Settings":
         """These settings, with the gaps filled from the nearest gcnasm.toml or pyproject.toml above a path."""
@@ -63,6 +71,7 @@ class Settings:
             ignore=self.ignore | (project.ignore - self.select),
             fallback_targets=project.targets,
             exclude=configuration.exclude,
+            pedantic=self.pedantic or configuration.pedantic,
         )
 
 

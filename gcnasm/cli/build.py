@@ -5,7 +5,7 @@ import click
 from gcnasm.api.building import warning_if_empty
 from gcnasm.api.inputs import open_source
 from gcnasm.api.settings import Settings
-from gcnasm.cli.options import SOURCE_TARGET, clang_option, source_options, target_option
+from gcnasm.cli.options import SOURCE_TARGET, clang_option, pedantic_option, source_options, target_option
 from gcnasm.cli.output import say
 from gcnasm.cli.sources import build_checked
 from gcnasm.codeobject.files import pack
@@ -23,6 +23,7 @@ from gcnasm.isa import Target
 @click.option("-g", "debug", is_flag=True, help="Keep source lines in the file, as DWARF.")
 @click.option("--strict", is_flag=True, help="Stop at any finding.")
 @click.option("--no-lint", is_flag=True, help="Skip the rules that follow the flow of control.")
+@pedantic_option
 @clang_option
 def command(
     src: str,
@@ -33,6 +34,7 @@ def command(
     debug: bool,
     strict: bool,
     no_lint: bool,
+    pedantic: bool,
     clang: str | None,
 ) -> None:
     """Assemble and link a source. It stops at what cannot be assembled or launched, and prints other findings.
@@ -41,7 +43,7 @@ def command(
     Example:
       gcnasm build kernel.s --target gfx906 -o kernel.co
     """
-    settings = Settings.of(targets, defines, include_dirs, clang=clang).configured(src)
+    settings = Settings.of(targets, defines, include_dirs, clang=clang, pedantic=pedantic).configured(src)
     codes = build_checked(open_source(src), settings, debug=debug, strict=strict, flow=not no_lint)
     for code in codes:
         if warning := warning_if_empty(code):

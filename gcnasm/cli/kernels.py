@@ -19,7 +19,8 @@ def load_kernel(file: str, kernel_name: str | None, settings: Settings, *, devic
     The target is that of the settings, or the source's own, or for a binary the one that the device prefers.
     """
     loadable = open_loadable(file, settings)
-    module = open_device(device, check=check).load_all(loadable)
+    is_pedantic = check and settings.configured(file).pedantic
+    module = open_device(device, check=check, pedantic=is_pedantic).load_all(loadable)
     return _only_kernel(module) if kernel_name is None else _kernel_called(kernel_name, module)
 
 

@@ -13,10 +13,20 @@ import click
 from gcnasm.api.inputs import STDIN, open_input
 from gcnasm.api.linting import LintInput, files_in, lint_file
 from gcnasm.api.settings import Settings
-from gcnasm.cli.options import SOURCE_TARGET, clang_option, completer, source_options, target_option
+from gcnasm.cli.options import (
+    SOURCE_TARGET,
+    all_option,
+    clang_option,
+    completer,
+    pedantic_option,
+    source_options,
+    target_option,
+)
 from gcnasm.cli.output import FAILED, MISUSED, SUCCEEDED, say, show_error, show_findings, write
 from gcnasm.cli.progress import track
 from gcnasm.diagnostics import Error, Report, UsageError, one_line, plural
+from gcnasm.diagnostics.render import render_concisely
+from gcnasm.diagnostics.wording import share
 from gcnasm.files import edit, is_read_only
 from gcnasm.frontend import Defines, Source
 from gcnasm.isa import Target
@@ -24,6 +34,7 @@ from gcnasm.rules.registry import descriptions, static_rule_names
 
 _rules_option = partial(click.option, multiple=True, metavar="RULE,...", shell_complete=completer(static_rule_names))
 
+_FORMATS = ("text", "concise", "json", "sarif")
 _FEWEST_FILES_IN_PARALLEL = 3
 
 
@@ -55,7 +66,9 @@ class _Outcome(NamedTuple):
 @click.argument("paths", nargs=-1, required=True, type=click.Path(readable=False))
 @target_option(f"{SOURCE_TARGET} May repeat.", multiple=True)
 @source_options
-@click.option("--format", "style", type=click.Choice(["text", "json", "sarif"]), default="text", show_default=True)
+@click.option("--format", "style", type=click.Choice(_FORMATS), default="text", show_default=True)
+@all_option
+@pedantic_option
 @_rules_option("--select", help="Report only these rules.")
 @_rules_option("--ignore", help="Do not report these rules.")
 @click.option("--fix", is_flag=True, help="Put in missing waits and nops, and make safe respellings.")
@@ -68,6 +81,8 @@ def command(
     defines: Defines,
     include_dirs: list[str],
     style: str,
+    shows_all: bool,
+    pedantic: bool,
     select: list[str],
     ignore: list[str],
     fix: bool,
@@ -88,9 +103,9 @@ def command(
         action = _Action.FIX
     if action is _Action.FIX and STDIN in paths:
         raise UsageError("--fix cannot rewrite standard input: use --diff")
-    if action is _Action.DIFF and style != "text":
+    if action is _Action.DIFF and style in ("json", "sarif"):
         raise UsageError(f"--diff prints a patch, so it cannot go with --format {style}")
-    settings = Settings.of(targets, defines, include_dirs, select, ignore, clang)
+    settings = Settings.of(targets, defines, include_dirs, select, ignore, clang, pedantic=pedantic)
     files = list(dict.fromkeys(file for path in paths for file in files_in(path, settings)))
 
     report = Report()
@@ -101,7 +116,7 @@ def command(
     if status == MISUSED and len(files) == 1:  # its error has been shown, and there is nothing to sum up
         sys.exit(status)
 
-    _show_report(report, style, len(files), beside_diff=diff)
+    _show_report(report, style, len(files), shows_all=shows_all, beside_diff=diff)
     if report.findings or (strict and report.unchecked):
         status = max(status, FAILED)
     sys.exit(status)
@@ -190,17 +205,33 @@ def _show_diff(change: _Change) -> None:
     click.echo(b"\n".join(diff_bytes(unified_diff, lines_of(old), lines_of(new), *names, lineterm=b"")))
 
 
-def _show_report(report: Report, style: str, file_count: int, *, beside_diff: bool) -> None:
+def _show_report(report: Report, style: str, file_count: int, *, shows_all: bool, beside_diff: bool) -> None:
     """Prints the findings. Beside a diff they go to standard error, so that standard output is a patch."""
     if style == "sarif":
         from gcnasm.diagnostics.sarif import to_sarif
 
         write(json.dumps(to_sarif(report, descriptions()), indent=1))
-    elif style == "json":
+        return
+    if style == "json":
         write(json.dumps(report.to_json(), indent=1))
+        return
+
+    is_concise = style == "concise"
+    if is_concise:
+        for finding in report.findings:
+            write(render_concisely(finding), err=beside_diff)
     else:
-        show_findings(report.findings, err=beside_diff)
-        for unchecked in report.unchecked:
-            place = f"{unchecked.file} ({unchecked.target})" if unchecked.target else unchecked.file
-            say(one_line(f"unchecked: {place}: {unchecked.reason}"), err=beside_diff)
-        say(f"{plural(len(report.findings), 'finding')} in {plural(file_count, 'file')}", err=True)
+        show_findings(report.findings, err=beside_diff, way_to_all=None if shows_all else "--all")
+    for unchecked in report.unchecked:
+        place = f"{unchecked.file} ({unchecked.target})" if unchecked.target else unchecked.file
+        say(one_line(f"unchecked: {place}: {unchecked.reason}"), err=beside_diff or is_concise)
+    say(_summary(report, file_count), err=True)
+
+
+def _summary(report: Report, file_count: int) -> str:
+    parts = [f"{plural(len(report.findings), 'finding')} in {plural(file_count, 'file')}"]
+    if report.hidden_notes:
+        parts.append(f"{plural(report.hidden_notes, 'note')} hidden, which --pedantic shows")
+    if report.unchecked_instructions:
+        parts.append(f"{share(report.unchecked_instructions, report.instructions, 'instruction')} went unchecked")
+    return "; ".join(parts)

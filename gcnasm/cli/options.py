@@ -70,6 +70,10 @@ def source_options(command: F) -> F:
 clang_option = click.option(
     "--clang", type=click.Path(), metavar="PATH", help="The clang to use; GCNASM_CLANG does the same."
 )
+pedantic_option = click.option(
+    "--pedantic", is_flag=True, help="Report notes too: what breaks a rule's letter and is known to work, and advice."
+)
+all_option = click.option("--all", "shows_all", is_flag=True, help="Show every finding, and not a few of each kind.")
 device_option = click.option(
     "--device",
     default="auto",

@@ -2,12 +2,14 @@
 
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import NoReturn
 
 import click
 
-from gcnasm.diagnostics import CodeObjectError, Diagnostic, Error, UsageError, one_line, printable, render
+from gcnasm.diagnostics import CodeObjectError, Diagnostic, Error, KernelFault, UsageError, one_line, printable, render
+from gcnasm.diagnostics.abridging import abridged
 from gcnasm.diagnostics.errors import DiagnosedError
 
 # Exit statuses.
@@ -37,9 +39,15 @@ def say(text: str, *, err: bool = False) -> None:
     write(printable(text), err=err)
 
 
-def show_findings(findings: Iterable[Diagnostic], *, err: bool = True) -> None:
-    for finding in findings:
-        write(render(finding, colour=uses_colour(err=err)) + "\n", err=err)
+def show_findings(findings: Sequence[Diagnostic], *, err: bool = True, way_to_all: str | None = None) -> None:
+    """Prints them all; or, given the option or command that would do that, a few of each kind."""
+    colour = uses_colour(err=err)
+    if way_to_all:
+        texts = abridged(findings, way_to_all, colour=colour)
+    else:
+        texts = (render(finding, colour=colour) for finding in findings)
+    for text in texts:
+        write(text + "\n", err=err)
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, title: str | None = None) -> None:
@@ -71,6 +79,16 @@ def show_error(error: Error) -> int:
     else:
         say(f"error: {one_line(str(error))}", err=True)
     return MISUSED if isinstance(error, UsageError | CodeObjectError) else FAILED
+
+
+@contextmanager
+def showing_faults(shows_all: bool) -> Iterator[None]:
+    """Ends the program at a kernel's fault, with all of its findings or with a few of each kind."""
+    try:
+        yield
+    except KernelFault as fault:
+        show_findings(fault.diagnostics, way_to_all=None if shows_all else "--all")
+        sys.exit(FAILED)
 
 
 def fail(error: Error) -> NoReturn:

@@ -10,8 +10,16 @@ import numpy as np
 from gcnasm.api.settings import Settings
 from gcnasm.cli.arguments import bind
 from gcnasm.cli.kernels import kernel_option, load_kernel
-from gcnasm.cli.options import SOURCE_TARGET, clang_option, device_option, source_options, target_option
-from gcnasm.cli.output import say
+from gcnasm.cli.options import (
+    SOURCE_TARGET,
+    all_option,
+    clang_option,
+    device_option,
+    pedantic_option,
+    source_options,
+    target_option,
+)
+from gcnasm.cli.output import say, showing_faults
 from gcnasm.cli.profiling import show_profile
 from gcnasm.cli.progress import launch_progress
 from gcnasm.diagnostics import UsageError, join, one_line
@@ -75,6 +83,8 @@ def _parse_wave(ctx: click.Context, param: click.Parameter, text: str | None) ->
 @click.option("--shared-mem", default=0, metavar="BYTES", help="Dynamic LDS.")
 @device_option
 @click.option("--check", is_flag=True, help="Look for races, undefined values and missing waits, on the emulator.")
+@pedantic_option
+@all_option
 @click.option("--profile", is_flag=True, help="Count instructions, bytes and bank conflicts, on the emulator.")
 @click.option("--trace", is_flag=True, help="Print one wave's instructions and what they write, on the emulator.")
 @click.option(
@@ -100,6 +110,8 @@ def command(
     shared_mem: int,
     device: str,
     check: bool,
+    pedantic: bool,
+    shows_all: bool,
     profile: bool,
     trace: bool,
     trace_wave: _WaveId | None,
@@ -123,7 +135,7 @@ def command(
     trace = trace or trace_wave is not None
     if device == "auto" and (profile or trace):
         device = "emu"
-    settings = Settings.of(target, defines, include_dirs, clang=clang)
+    settings = Settings.of(target, defines, include_dirs, clang=clang, pedantic=pedantic)
     kernel = load_kernel(file, kernel_name, settings, device=device, check=check)
     arguments = bind(kernel.info, args)
     arrays = {name: value for name, value in arguments if isinstance(value, np.ndarray)}
@@ -137,7 +149,7 @@ def command(
     for _ in range(repeat):
         for name, original in originals.items():  # so that each run does the same work
             arrays[name][...] = original
-        with launch_progress() as progress:
+        with showing_faults(shows_all), launch_progress() as progress:
             result = kernel(
                 grid,
                 block,

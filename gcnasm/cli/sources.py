@@ -24,7 +24,7 @@ def build_checked(
         settings = replace(settings, select=settings.select | {_STOPS_A_BUILD})
     builds = check_source(source, settings, flow=flow, debug=debug)
     findings = merged(_report_of(build) for build in builds).findings
-    show_findings(findings)
+    show_findings(findings, way_to_all="`gcnasm lint --all`")
 
     codes = [build.built.code for build in builds if build.built.code]
     is_stopped = any(strict or finding.rule == _STOPS_A_BUILD for finding in findings)

@@ -20,6 +20,7 @@ from gcnasm.codeobject.source_map import DwarfMap, SourceMap
 from gcnasm.diagnostics import CodeObjectError, Diagnostic, Note, Severity
 from gcnasm.files import StrPath, write_atomically
 from gcnasm.isa.bit_field import signed
+from gcnasm.isa.registers import describe_registers
 
 _ELFOSABI_NONE = 0
 _ELFOSABI_AMDGPU_HSA = 64
@@ -161,6 +162,10 @@ class CodeObject:
         """A note at an address: at its source line if that is known, and otherwise at its kernel and offset."""
         origin = self.source_map.origin(address)
         return origin.note(message) if origin else Note(f"{message} ({kernel}{address - entry:+#x})", self.name)
+
+    def describe_registers(self, registers: int, address: int) -> str:
+        """Names a set of registers for a message about the instruction at an address."""
+        return describe_registers(registers)
 
     def _symbols_in(self, section_numbers: Collection[int] | None) -> list[Symbol]:
         symbols = self._elf.symbols(in_sections=section_numbers)

@@ -4,7 +4,8 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-Severity = Literal["error", "warning"]
+# A "note" breaks a rule's letter where production code shows that to be harmless, or is advice. It is shown on request.
+Severity = Literal["error", "warning", "note"]
 
 
 class Here(str):
@@ -72,6 +73,7 @@ class Diagnostic:
     offset: int | None = None
     count: int = 1  # how often a loop or a macro repeats it
     fix: Fix | None = None  # the edit that `lint --fix` makes
+    variety: str = ""  # tells the kinds of one rule's findings apart, as a hazard's name does
 
     @property
     def file(self) -> str | None:
@@ -126,16 +128,34 @@ class Report:
 
     findings: list[Diagnostic] = field(default_factory=list)
     unchecked: list[Unchecked] = field(default_factory=list)
+    hidden_notes: int = field(default=0, compare=False)  # how many more findings `pedantic` would give
+    instructions: int = field(default=0, compare=False)  # how many the flow rules saw, and those below
+    unchecked_instructions: int = field(default=0, compare=False)  # behind jumps that could not be followed
 
     def extend(self, other: "Report") -> None:
         self.findings += other.findings
         self.unchecked += other.unchecked
+        self.hidden_notes += other.hidden_notes
+        self.instructions += other.instructions
+        self.unchecked_instructions += other.unchecked_instructions
+
+    def without_notes(self) -> "Report":
+        """The same report, with its notes only counted."""
+        notes = [finding for finding in self.findings if finding.severity == "note"]
+        others = [finding for finding in self.findings if finding.severity != "note"]
+        return replace(self, findings=others, hidden_notes=self.hidden_notes + len(fold(notes)))
 
     def to_json(self) -> dict[str, object]:
-        return {
+        document: dict[str, object] = {
             "findings": [finding.to_json() for finding in self.findings],
             "unchecked": [entry.to_json() for entry in self.unchecked],
         }
+        if self.hidden_notes:
+            document["hidden_notes"] = self.hidden_notes
+        if self.unchecked_instructions:
+            document["instructions"] = self.instructions
+            document["unchecked_instructions"] = self.unchecked_instructions
+        return document
 
 
 def fold(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
@@ -152,5 +172,5 @@ def fold(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
 def _repeat_key(finding: Diagnostic) -> Hashable:
     """What two findings share if one repeats the other. With no line to go by, they must also say the same."""
     if finding.origin:
-        return (finding.rule, finding.target, finding.file, finding.line, finding.column)
+        return (finding.rule, finding.severity, finding.target, finding.file, finding.line, finding.column)
     return (finding.rule, finding.target, finding.file, finding.kernel, finding.offset, finding.message)

@@ -16,7 +16,8 @@ from gcnasm.diagnostics.model import Diagnostic, Here, Note, Origin
 
 # Control characters but for the tab and the line end, changes of writing direction, and lone surrogates.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_ANSI_STYLES = {"error": "1;31", "warning": "1;33", "frame": "1;34", "message": "1"}  # bold red, yellow, blue, plain
+# All are bold, and all but the last have a colour: red, yellow, green and blue.
+_ANSI_STYLES = {"error": "1;31", "warning": "1;33", "note": "1;32", "frame": "1;34", "message": "1"}
 _LEAST_MARGIN = 2  # columns for the line's number
 _QUOTE_WIDTH = 160
 _TAB_WIDTH = 4
@@ -49,8 +50,7 @@ def render(found: Diagnostic, *, colour: bool = False) -> str:
     def paint(style: str, text: str) -> str:
         return f"\x1b[{_ANSI_STYLES[style]}m{one_line(text)}\x1b[0m" if colour else one_line(text)
 
-    times = f" ({found.count:,} times)" if found.count > 1 else ""
-    lines = [paint(found.severity, f"{found.severity}[{found.rule}]") + paint("message", f": {found.message}{times}")]
+    lines = [paint(found.severity, f"{found.severity}[{found.rule}]") + paint("message", f": {_message(found)}")]
 
     line_number = str(found.line or "").rjust(_LEAST_MARGIN)
     margin = " " * len(line_number)
@@ -69,6 +69,15 @@ def render(found: Diagnostic, *, colour: bool = False) -> str:
         indent = " " * len(f"{margin} = help: ")
         lines.append(f"{bullet}help: " + printable(found.help).replace("\n", f"\n{indent}"))
     return "\n".join(lines)
+
+
+def render_concisely(found: Diagnostic) -> str:
+    """One finding on one line, as compilers write it and editors read it."""
+    return one_line(f"{_place(found)}: {found.severity}[{found.rule}]: {_message(found)}")
+
+
+def _message(found: Diagnostic) -> str:
+    return f"{found.message} ({found.count:,} times)" if found.count > 1 else found.message
 
 
 def _place(found: Diagnostic) -> str:

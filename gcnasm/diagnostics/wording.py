@@ -16,6 +16,13 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{ending}"
 
 
+def share(part: int, whole: int, noun: str) -> str:
+    """As in "12 of 4,000 instructions (0.3%)"."""
+    percent = 100 * part / whole
+    rounded = f"{percent:.1f}%" if percent >= 0.1 else "under 0.1%"
+    return f"{part:,} of {plural(whole, noun)} ({rounded})"
+
+
 def join(words: Iterable[str], conjunction: str = "and") -> str:
     """A list in running text, as in "a, b and c"."""
     items = list(words)

@@ -229,7 +229,7 @@ def test_a_kernel_that_never_waits_has_one_worker_and_no_op_that_gives_way(monke
 
 
 def test_a_wave_that_polls_lets_the_others_run_under_a_trace(tmp_path):
-    text = (CASES / "other" / "waves_poll_a_flag.s").read_text()
+    text = (CASES / "correct" / "waves_poll_a_flag.s").read_text()
     (path := tmp_path / "k.s").write_text(text.replace("s_cbranch_scc0 spin", "s_cbranch_scc1 spin"))  # wave 0 waits
     lines = []
     kernel = gcnasm.open_device("emu").load(gcnasm.assemble(path))["k"]

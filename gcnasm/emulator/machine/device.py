@@ -37,6 +37,7 @@ class Emulator(Device):
         threads: int | None = None,
         *,
         check: bool = False,
+        pedantic: bool = False,
     ) -> None:
         _check_count("compute_units", compute_units)
         _check_count("threads", threads)
@@ -44,6 +45,7 @@ class Emulator(Device):
             _check_can_run(target)
         self.target = target
         self.check = bool(check)
+        self.pedantic = bool(pedantic)
         self.threads = threads or _usable_cores()
         self.space = AddressSpace()
         self.memory = EmulatedMemory(self.space)

@@ -55,7 +55,7 @@ def check(program: FlatProgram) -> list[StatementFinding]:
         if place not in explained:
             may_search = len(explained) < ERRORS_WITH_SUGGESTIONS
             finding = _explain(statement, undefined, program, isa, may_search=may_search)
-            explained[place] = replace(finding, target=str(program.target))
+            explained[place] = replace(finding, target=str(program.target), variety=statement.head)
         found.append(StatementFinding(position, explained[place]))
         if len(explained) >= limits.ERRORS:
             message = f"there are more than the limit of {limits.ERRORS:,} errors, so the rest is not checked"
