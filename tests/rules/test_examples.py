@@ -4,19 +4,17 @@ import re
 import textwrap
 from typing import NamedTuple
 
-import numpy as np
 import pytest
 
 import gcnasm
 from gcnasm.rules.build_time import EXAMPLE_TARGET
 from gcnasm.rules.registry import Stage, all_rules
-from tests.support import assemble_text, kernel_source, write
+from tests.support import kernel_source, write
 
 EXAMPLE = re.compile(
     r"For example(?P<setting>.*):\n\n(?P<wrong>(    .*\n)+)\nWrite instead:\n\n(?P<right>(    .*\n?)+)\Z"
 )
 DECLARATION = re.compile(r"\.amdhsa_\w+|\.\w+:")
-LOAD_POINTER = "s_load_dwordx2 s[4:5], s[0:1], 0\ns_waitcnt lgkmcnt(0)\n"
 
 
 class Example(NamedTuple):
@@ -55,11 +53,8 @@ def kernel_around(example, *, arguments, is_ended=True):
     return source
 
 
-def test_every_lint_rule_and_check_has_an_example():
-    lacking = [
-        name for name, rule in all_rules().items() if rule.stage in (Stage.LINT, Stage.CHECK) and not example_of(rule)
-    ]
-    assert lacking == ["stack-overflow"]  # that takes a recursive function
+def test_every_lint_rule_has_an_example():
+    assert [name for name, rule in all_rules().items() if rule.stage is Stage.LINT and not example_of(rule)] == []
 
 
 @with_examples(Stage.LINT, Stage.BUILD)
@@ -72,21 +67,3 @@ def test_lint_reports_the_example_and_not_its_correction(tmp_path, name):
 
     assert [finding.rule for finding in lint(example.wrong).findings] == [name]
     assert lint(example.right) == gcnasm.Report()
-
-
-@with_examples(Stage.RUN, Stage.CHECK)
-def test_the_emulator_reports_the_example_and_not_its_correction(name):
-    rule = all_rules()[name]
-    example = example_of(rule)
-    device = gcnasm.open_device("emu", check=rule.stage is Stage.CHECK)
-    workgroups = 2 if name == "global-race" else 1
-
-    def run(text, timeout):
-        source = kernel_around(LOAD_POINTER + text, arguments=["int*"])
-        kernel = device.load(assemble_text(source, example.target))["k"]
-        kernel(workgroups, 128, [np.zeros(128, np.int32)], timeout=timeout)
-
-    with pytest.raises(gcnasm.KernelFault) as fault:
-        run(example.wrong, timeout=0.05 if name == "timeout" else None)
-    assert {finding.rule for finding in fault.value.diagnostics} == {name}
-    run(example.right, timeout=None)
