@@ -120,7 +120,7 @@ class _Job:
             return AssemblerOutput(findings)
         if not self.link:
             return AssemblerOutput(findings, (folder / _OBJECT).read_bytes())
-        source_map = StatementMap(program.statements, program.target, (folder / _LINKED_WITH_MARKS).read_bytes())
+        source_map = StatementMap(program, (folder / _LINKED_WITH_MARKS).read_bytes())
         return AssemblerOutput(findings, (folder / _LINKED).read_bytes(), source_map)
 
     def _start_clang(self, folder: Path, toolchain: Toolchain, *, keep_labels: bool) -> Process:

@@ -11,9 +11,11 @@ from typing import NamedTuple
 
 from gcnasm.assembler.listing import MARK
 from gcnasm.codeobject.elf import Elf, Section
+from gcnasm.codeobject.source_map import RegisterName
 from gcnasm.diagnostics import Origin
-from gcnasm.frontend import Kind, Statement
-from gcnasm.isa import Target, isa_of
+from gcnasm.frontend import FlatProgram, Kind, Statement
+from gcnasm.frontend.names.lookup import RegisterNames
+from gcnasm.isa import isa_of
 
 
 class _Starts(NamedTuple):
@@ -26,14 +28,19 @@ class _Starts(NamedTuple):
 class StatementMap:
     """The source map of a code object. `marked` is the same object, linked with the marks kept."""
 
-    def __init__(self, statements: list[Statement], target: Target, marked: bytes) -> None:
-        self._statements = statements
-        self._target = target
+    def __init__(self, program: FlatProgram, marked: bytes) -> None:
+        self._statements = program.statements
+        self._target = program.target
+        self._names = RegisterNames(program)
         self._marked = marked
 
     def origin(self, address: int) -> Origin | None:
         statement = self.statement(address)
         return statement.origin() if statement else None
+
+    def register_name(self, register: int, address: int) -> RegisterName | None:
+        position = self.index(address)
+        return None if position is None else self._names.name(register, position)
 
     def statement(self, address: int) -> Statement | None:
         position = self.index(address)

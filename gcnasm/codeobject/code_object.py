@@ -16,11 +16,11 @@ from gcnasm.codeobject.linking import Linked, link, with_address
 from gcnasm.codeobject.metadata import get
 from gcnasm.codeobject.notes import METADATA_NOTE, V2_METADATA_NOTE, KernelEntry, Notes, notes_of
 from gcnasm.codeobject.old_metadata import OldKernel, read_old_metadata
-from gcnasm.codeobject.source_map import DwarfMap, SourceMap
+from gcnasm.codeobject.source_map import DwarfMap, RegisterName, SourceMap
 from gcnasm.diagnostics import CodeObjectError, Diagnostic, Note, Severity
 from gcnasm.files import StrPath, write_atomically
+from gcnasm.isa import registers as reg
 from gcnasm.isa.bit_field import signed
-from gcnasm.isa.registers import describe_registers
 
 _ELFOSABI_NONE = 0
 _ELFOSABI_AMDGPU_HSA = 64
@@ -164,8 +164,18 @@ class CodeObject:
         return origin.note(message) if origin else Note(f"{message} ({kernel}{address - entry:+#x})", self.name)
 
     def describe_registers(self, registers: int, address: int) -> str:
-        """Names a set of registers for a message about the instruction at an address."""
-        return describe_registers(registers)
+        """Names a set of registers for a message about the instruction at an address, as in `v_sum (v3), s8`.
+
+        The names are the source's own, so a binary has only the numbers.
+        """
+        names = {register: self.source_map.register_name(register, address) for register in reg.members(registers)}
+        runs: list[list[int]] = []  # of neighbours that all have names, or all have none
+        for register, name in names.items():
+            if register - 1 in names and (names[register - 1] is None) == (name is None):
+                runs[-1].append(register)
+            else:
+                runs.append([register])
+        return ", ".join(_describe_run(run, names[run[0]], names[run[-1]]) for run in runs)
 
     def _symbols_in(self, section_numbers: Collection[int] | None) -> list[Symbol]:
         symbols = self._elf.symbols(in_sections=section_numbers)
@@ -230,6 +240,13 @@ class CodeObject:
                 described_by=KernelEntry.of(old.metadata_fields(symbol.name), self.name) if old else None,
             )
         return kernels
+
+
+def _describe_run(run: list[int], first: RegisterName | None, last: RegisterName | None) -> str:
+    numbers = reg.describe_registers(reg.span(run[0], len(run)))
+    if first is None or last is None:
+        return numbers
+    return f"{first} ({numbers})" if first.symbol == last.symbol else f"{first} to {last} ({numbers})"
 
 
 def _supported_version(elf: Elf, name: str) -> int:

@@ -14,10 +14,22 @@ from gcnasm.diagnostics import CodeObjectError, Origin
 _ALL_ADDRESSES = range(1 << 64)
 
 
+class RegisterName(NamedTuple):
+    """What a source calls one register: a symbol, and how far past it the register is."""
+
+    symbol: str
+    offset: int
+
+    def __str__(self) -> str:
+        return f"{self.symbol}{self.offset:+}" if self.offset else self.symbol
+
+
 class SourceMap(Protocol):
-    """Says which place in a source an address comes from, if that is known."""
+    """Says which place in a source an address comes from, and what a register is called there, if that is known."""
 
     def origin(self, address: int) -> Origin | None: ...
+
+    def register_name(self, register: int, address: int) -> RegisterName | None: ...
 
 
 class DwarfMap:
@@ -38,6 +50,10 @@ class DwarfMap:
             origin = unit.origin(address)
             if origin:
                 return origin
+        return None
+
+    def register_name(self, register: int, address: int) -> RegisterName | None:
+        """A line table has no names."""
         return None
 
     @cached_property

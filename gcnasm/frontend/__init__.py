@@ -1,11 +1,12 @@
 """The front end: from source text to flat statements that know their origins, checked against their target.
 
-pipeline.py runs the passes. The four larger jobs have a package each:
+pipeline.py runs the passes. The five larger jobs have a package each:
 
 - macros/ expands LLVM's macro language
 - signatures/ lowers `.kernel` and its declarations to plain source
 - dialects/ translates code object v2, and other spellings that clang 22 does not take
 - checker/ holds each instruction against the target's table
+- names/ follows the names of registers, arguments and LDS arrays
 """
 
 from gcnasm.frontend.checker import check, wants_wave64

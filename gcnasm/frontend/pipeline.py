@@ -38,6 +38,7 @@ def expand(source: Source, target: Target | None, options: Options, preprocessed
         defined=expansion.symbols.names(),
         complete=not any(finding.severity == "error" for finding in expansion.findings),
         sources=[source, *expansion.files.sources],
+        signatures=expansion.signatures,
     )
     check_sizes(program)
     label_flips(program)

@@ -129,7 +129,16 @@ class RawBlock(NamedTuple):
         return "\n".join(line.text for line in self.lines)
 
 
-@dataclass
+class DeclaredName(NamedTuple):
+    """A symbol that a kernel's signature sets."""
+
+    symbol: str
+    space: str  # the letter of a register file, or "lds" or "arg"
+    first: int  # its value
+    size: int | None  # in registers or bytes; None for the dynamic LDS
+
+
+@dataclass(eq=False)
 class FlatProgram:
     """A source after expansion: statements with no macros, loops, conditions or includes left."""
 
@@ -141,6 +150,7 @@ class FlatProgram:
     complete: bool = True  # False if an error kept part of it from being expanded or translated
     sources: list[Source] = field(default_factory=list)  # its own, then those that it includes
     reserved_bytes: int = 0  # by .fill and the like, as far as is known before assembly
+    signatures: dict[str, dict[str, DeclaredName]] = field(default_factory=dict)  # by kernel, and then by symbol
 
     def reject(self, finding: Diagnostic) -> None:
         """Adds an error after which the program must not go to clang."""

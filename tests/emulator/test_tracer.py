@@ -16,6 +16,13 @@ def test_a_trace_follows_the_chosen_wave():
         launch("", trace=print, trace_wave=(0, 2))
 
 
+def test_a_trace_calls_registers_by_the_sources_names():
+    lines = []
+    launch("v_sum = 2|v_mov_b32 v[v_sum], 7|v_add_co_u32 v2, vcc, 1, v2", trace=lines.append)
+    assert lines[3].endswith(" v_sum (v2) = 0x7")
+    assert lines[4].endswith(" vcc_lo = 0x0; vcc_hi = 0x0; v_sum (v2) = 0x8")
+
+
 def test_only_a_result_that_is_a_float_is_shown_as_one():
     lines = []
     launch(

@@ -89,9 +89,16 @@ def _trace_line(wave: WaveView) -> str:
             text = _format_values(values[wave.active_lanes], is_float=inst.operation.has(Trait.F32_RESULT))
         else:
             text = _format_values(values, is_float=False)
-        results.append(f"{isa.register_name(register)} = {text}")
+        results.append(f"{_name_of(register, wave)} = {text}")
     location = location_of(wave.lowered, wave.stopped_at)
     return f"{location}: {isa.format(inst):{_INSTRUCTION_COLUMNS}} {'; '.join(results)}".rstrip()
+
+
+def _name_of(register: int, wave: WaveView) -> str | None:
+    """The source's name for a register, beside its number. The special registers' names depend on the processor."""
+    if reg.span(register) & (reg.SGPRS | reg.VGPRS | reg.AGPRS):
+        return wave.lowered.code.describe_registers(reg.span(register), wave.stopped_at)
+    return wave.lowered.isa.register_name(register)
 
 
 def _format_values(values: Dwords, *, is_float: bool) -> str:

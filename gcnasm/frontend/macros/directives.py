@@ -115,6 +115,7 @@ def _kernel(expansion: Expansion, here: Statement, directive: str, text: str) ->
         return
     signature = Signature(text, expansion.target, expansion.evaluate)
     _insert_lines(expansion, here, signature.begin())
+    expansion.signatures[signature.name] = signature.names
     expansion.kernel = OpenKernel(here, signature, len(expansion.statements))
 
 

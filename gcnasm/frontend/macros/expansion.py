@@ -16,7 +16,7 @@ from gcnasm.frontend.macros.macro import Macro
 from gcnasm.frontend.macros.symbols import Symbols, unset_hint
 from gcnasm.frontend.signatures import Signature
 from gcnasm.frontend.source import Body, Line, TextLine, stray_character
-from gcnasm.frontend.statements import Call, Statement
+from gcnasm.frontend.statements import Call, DeclaredName, Statement
 from gcnasm.isa import Target
 
 _CHECK_INTERVAL = 64 << 10  # bytes or lines of expanded text, from one check of the limits to the next
@@ -72,6 +72,7 @@ class Expansion:
         self.statements: list[Statement] = []
         self.findings: list[Diagnostic] = []
         self.kernels: list[dict[str, object]] = []  # the metadata of each kernel that has a signature
+        self.signatures: dict[str, dict[str, DeclaredName]] = {}  # the names that each of those declares
         self.times_warned: Counter[Line] = Counter()  # by each .warning
 
         # What the source has defined and chosen.

@@ -16,13 +16,13 @@ from gcnasm.frontend.signatures.parsing import (
     parse_variable,
     split_items,
 )
-from gcnasm.frontend.statements import Statement
+from gcnasm.frontend.statements import DeclaredName, Statement
 from gcnasm.isa import Target, features_of, syntax
 
 _REGISTER_LETTERS = {".sgprs": "s", ".vgprs": "v", ".agprs": "a"}
 DECLARATIONS = (".args", ".lds", *_REGISTER_LETTERS)
 
-_USER_SGPR_SYMBOLS = {"dispatch_ptr": "s_dispatch", "kernarg_segment_ptr": "s_kernarg"}
+_USER_SGPR_NAMES = {"dispatch_ptr": "dispatch", "kernarg_segment_ptr": "kernarg"}
 _LDS_ALIGNMENT = 16  # bytes, which the widest LDS access needs
 _ACCUM_OFFSET_GRANULE = 4  # VGPRs
 _HIDDEN_ARGUMENT_ALIGNMENT = 8  # bytes
@@ -68,7 +68,7 @@ class Signature:
         self._lds = _Allocator()
         self._kernarg = _Allocator()
         self._arguments: list[dict[str, Any]] = []  # as the metadata has them
-        self._symbols: set[str] = set()
+        self.names: dict[str, DeclaredName] = {}  # by symbol
         self._has_dynamic_lds = False
 
     def begin(self) -> list[str]:
@@ -80,12 +80,17 @@ class Signature:
         wanted = self._user_sgprs()
         for name, dwords in USER_SGPRS.items():
             if wanted.get(name):
-                lines.append(self._set(_USER_SGPR_SYMBOLS[name], sgprs.take(dwords)))
-        for axis in AXES[: self._options.grid_dimensions]:
-            lines.append(self._set(f"s_group_{axis}", sgprs.take(1)))
-        for axis in AXES[: self._options.block_dimensions]:
-            lines.append(self._set(f"v_local_{axis}", self._registers["v"].take(1)))
+                lines.append(self._set("s", _USER_SGPR_NAMES[name], sgprs.take(dwords), dwords))
+        lines += self._declare_ids("s", "group", self._options.grid_dimensions)
+        lines += self._declare_ids("v", "local", self._options.block_dimensions)
         return lines + self._unpack_ids()
+
+    def _declare_ids(self, letter: str, name: str, dimensions: int) -> list[str]:
+        """A register for each axis. Each name reaches to the last, so that a loop can count from that of x."""
+        return [
+            self._set(letter, f"{name}_{axis}", self._registers[letter].take(1), dimensions - dimension)
+            for dimension, axis in enumerate(AXES[:dimensions])
+        ]
 
     def _user_sgprs(self) -> dict[str, bool]:
         """Whether the kernel asks for each of the user SGPRs that a signature can have."""
@@ -122,14 +127,15 @@ class Signature:
         if variable.is_const:
             entry[".is_const"] = True
         self._arguments.append(entry)
-        return self._set(f"arg_{variable.name}", offset)
+        return self._set("arg", variable.name, offset, variable.size)
 
     def _declare_lds(self, item: str) -> str:
         variable = parse_variable(item, self._evaluate, example="f32 tile[16*17]", least_length=0)
         if self._has_dynamic_lds:
             raise LineError("the LDS array with no length must be the last")
         self._has_dynamic_lds = variable.is_unsized
-        return self._set(f"lds_{variable.name}", self._lds.take(variable.size, _LDS_ALIGNMENT))
+        address = self._lds.take(variable.size, _LDS_ALIGNMENT)
+        return self._set("lds", variable.name, address, None if variable.is_unsized else variable.size)
 
     def _declare_registers(self, letter: str, item: str) -> str:
         run = parse_registers(item, self._evaluate)
@@ -141,13 +147,14 @@ class Signature:
         if last >= count:
             available = f"{self._target.name} has {count} {REGISTER_FILES[letter]}s"
             raise LineError(f"{run.name} ends at {letter}{last}, and {available}")
-        return self._set(f"{letter}_{run.name}", first)
+        return self._set(letter, run.name, first, run.dwords)
 
-    def _set(self, symbol: str, value: int) -> str:
-        if symbol in self._symbols:
-            raise LineError(f"{symbol} is declared twice in {self.name}")
-        self._symbols.add(symbol)
-        return f".set {symbol}, {value}"
+    def _set(self, space: str, name: str, first: int, size: int | None) -> str:
+        symbol = f"{space}_{name}"
+        if symbol in self.names:
+            raise LineError(f"{symbol} is declared twice in {self.name}", at=name)
+        self.names[symbol] = DeclaredName(symbol, space, first, size)
+        return f".set {symbol}, {first}"
 
     def end(self, body: Sequence[Statement]) -> KernelEnding:
         """The descriptor and the metadata, given the statements since `.kernel`."""
