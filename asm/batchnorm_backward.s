@@ -26,12 +26,14 @@
 .kernel batchnorm_sums, block=64, dims=3, flush=-IS_GFX8
   declare_rows
 .args const void* dy, const void* x, f32* partials, const f32* mean, const f32* inv_std
-.sgprs dy:2:4, x:2, partials:2, vectors:4:2, mean, inv_std
-.vgprs dbias:1:2, dscale, x:VALUES:2, dy:VALUES:2
+.sgprs dy:2:4, x:2, partials:2, vectors:4:2, numbers:2:1
+.vgprs sums:2, x:VALUES:2, dy:VALUES:2
+  name_each s_numbers, s_mean, s_inv_std
+  name_each v_sums, v_dbias, v_dscale
   load_arguments s_dy, s_vectors+3, arg_dy
-  times 2, v_mov_b32 v[v_dbias+i], 0
+  times 2, v_mov_b32 v[v_sums+i], 0
   start_rows
-  load_channel_numbers s_mean, s_vectors, 2
+  load_channel_numbers s_numbers, s_vectors, 2
   each_step .Lsums
     load_step
     add_values v_dbias, v_dy
@@ -40,7 +42,7 @@
   v_mul_f32 v[v_dscale], s[s_inv_std], v[v_dscale]
   sum_lanes v_dbias, 64
   sum_lanes v_dscale, 64
-  store_partial v_dbias, PARTIAL, s_partials
+  store_partial v_sums, PARTIAL, s_partials
   s_endpgm
 .end_kernel
 
@@ -48,11 +50,12 @@
   declare_channel
 .args f32* dscale, f32* dbias
 .sgprs dscale:2:4, dbias:2
-.vgprs dbias, dscale, new:2
+.vgprs sums:2:1, new:2
+  name_each v_sums, v_dbias, v_dscale
   load_arguments s_dscale, s_dbias+1, arg_dscale
-  times 2, v_mov_b32 v[v_dbias+i], 0
+  times 2, v_mov_b32 v[v_sums+i], 0
   each_partial .Ltotals, v_new, PARTIAL
-    times 2, v_add_f32 v[v_dbias+i], v[v_dbias+i], v[v_new+i]
+    times 2, v_add_f32 v[v_sums+i], v[v_sums+i], v[v_new+i]
   next_partial .Ltotals, PARTIAL
   sum_lanes v_dbias, 64
   sum_lanes v_dscale, 64
@@ -65,11 +68,12 @@
   declare_rows
 .args const void* dy, const void* x, void* dx
 .args const f32* mean, const f32* inv_std, const f32* scale, const f32* dscale, const f32* dbias, f32 inverse_n
-.sgprs dy:2:4, x:2, dx:2, vectors:10:2, inverse_n, mean, inv_std, scale, dscale, dbias
+.sgprs dy:2:4, x:2, dx:2, vectors:10:2, inverse_n, numbers:5:1
 .vgprs factor, shift, slope, x:VALUES:2, dy:VALUES:2
+  name_each s_numbers, s_mean, s_inv_std, s_scale, s_dscale, s_dbias
   load_arguments s_dy, s_inverse_n, arg_dy
   start_rows
-  load_channel_numbers s_mean, s_vectors, 5
+  load_channel_numbers s_numbers, s_vectors, 5
   v_mov_b32 v[v_factor], s[s_inv_std]
   v_mov_b32 v[v_shift], s[s_inverse_n]
   v_mul_f32 v[v_slope], -s[s_dscale], v[v_shift]

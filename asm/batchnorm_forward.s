@@ -51,9 +51,10 @@
   declare_rows
 .args const void* x, f32* partials
 .sgprs x:2:4, partials:2, origin
-.vgprs count:1:2, mean, squares, drift, own, x:VALUES:2
+.vgprs partial:3, drift, own, x:VALUES:2
+  name_each v_partial, v_count, v_mean, v_squares
   load_arguments s_x, s_partials+1, arg_x
-  times 3, v_mov_b32 v[v_count+i], 0
+  times 3, v_mov_b32 v[v_partial+i], 0
   start_rows
   each_step .Lstatistics
     load_values v_x, s_x
@@ -73,7 +74,7 @@
   next_step .Lstatistics
   v_cvt_f32_u32 v[v_count], v[v_count]
   merge_lanes
-  store_partial v_count, PARTIAL, s_partials
+  store_partial v_partial, PARTIAL, s_partials
   s_endpgm
 .end_kernel
 
@@ -92,10 +93,12 @@
 .args f32* mean, f32* inv_std, f32* running_mean, f32* running_var
 .args f32 inverse_n, f32 eps, f32 keep, f32 momentum, f32 take_squares
 .sgprs mean:2:4, inv_std:2, running_mean:2, running_var:2, inverse_n, eps, keep, momentum, take_squares, origin
-.vgprs count, mean, squares, drift, own, new_count:1:2, new_mean, new_squares
+.vgprs partial:3:1, drift, own, new:3
+  name_each v_partial, v_count, v_mean, v_squares
+  name_each v_new, v_new_count, v_new_mean, v_new_squares
   load_arguments s_mean, s_take_squares, arg_mean
-  times 3, v_mov_b32 v[v_count+i], 0
-  each_partial .Lfinish, v_new_count, PARTIAL
+  times 3, v_mov_b32 v[v_partial+i], 0
+  each_partial .Lfinish, v_new, PARTIAL
     start_mean_at v_new_mean
     v_sub_f32 v[v_drift], v[v_new_mean], v[v_mean]
     v_add_f32 v[v_spare], v[v_count], v[v_new_count]
@@ -120,11 +123,12 @@
 .kernel batchnorm_apply, block=64, dims=3, flush=-IS_GFX8
   declare_rows
 .args const void* x, void* y, const f32* mean, const f32* inv_std, const f32* scale, const f32* bias
-.sgprs x:2:4, y:2, vectors:8, mean, inv_std, scale, bias
+.sgprs x:2:4, y:2, vectors:8, numbers:4:1
 .vgprs factor, x:VALUES:2
+  name_each s_numbers, s_mean, s_inv_std, s_scale, s_bias
   load_arguments s_x, s_vectors+7, arg_x
   start_rows
-  load_channel_numbers s_mean, s_vectors, 4
+  load_channel_numbers s_numbers, s_vectors, 4
   v_mov_b32 v[v_factor], s[s_scale]
   v_mul_f32 v[v_factor], s[s_inv_std], v[v_factor]
   each_step .Lapply

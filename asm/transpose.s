@@ -142,24 +142,26 @@ default LDS_BYTES, 4224
   declare_grid
 .args u32 axis_count, const void* source, void* result, const u64* axes, u64 in_stride, u64 out_stride
 .args u64 a_steps[2], u64 b_steps[2], u32 tiles_a, u32 tiles_b, u32 last_a, u32 last_b
-.sgprs axis_count, source:2:4, result:2, axes:2, in_stride:2, out_stride:2, a_steps:4:2, b_steps:4:2
-.sgprs tiles_a, tiles_b, width, height, spare, low_bytes, low_halves, columns:2, inverse:2:4, size:2, steps:4
+.sgprs axis_count, source:2:4, result:2, axes:2, in_stride:2, out_stride:2, tile_steps:8:2
+.sgprs tiles:2:1, sides:2:1, spare, low_bytes, low_halves, columns:2, inverse:2:4, size:2, steps:4
 .lds u8 tile[LDS_BYTES]
 .vgprs spare, from:2, to:2, quotient:2, index, row, column, rows_left, stride_high, lds
 .vgprs small:GROUP*(TURN&&ELEMENT<4), data:DATA:2
+  name_each s_sides, s_width, s_height
   load_arguments s_axis_count, s_axis_count, arg_axis_count
   load_arguments s_source, s_height, arg_source
   open_lds
   s_waitcnt lgkmcnt(0)
   join_grid
-  times 4, v_mov_b32 v[v_from+i], s[s_source+i]
+  times 2, v_mov_b32 v[v_from+i], s[s_source+i]
+  times 2, v_mov_b32 v[v_to+i], s[s_result+i]
   .set axis, 0
   .irp side, TILE_A, TILE_B
     v_mov_b32 v[v_index], s[s_group_x+axis]
-    follow_axis s_a_steps+4*axis
+    follow_axis s_tile_steps+4*axis
     s_add_u32 s[s_spare], s[s_group_x+axis], 1
-    s_cmp_eq_u32 s[s_spare], s[s_tiles_a+axis]
-    s_cselect_b32 s[s_width+axis], s[s_width+axis], \side
+    s_cmp_eq_u32 s[s_spare], s[s_tiles+axis]
+    s_cselect_b32 s[s_sides+axis], s[s_sides+axis], \side
     .set axis, 1
   .endr
 

@@ -22,6 +22,15 @@
   .endr
 .endm
 
+// Gives each register of a declared run a name of its own, in order.
+.macro name_each run, names:vararg
+  .set i, 0
+  .irp name, \names
+    .set \name, \run + i
+    .set i, i + 1
+  .endr
+.endm
+
 // Sets `logarithm` for a power of two.
 .macro log2 power
   .set logarithm, 0

@@ -1,7 +1,7 @@
 """Checks sources, code objects and folders, and gathers the findings."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
 from fnmatch import fnmatch
 from typing import NamedTuple
@@ -20,6 +20,17 @@ from gcnasm.rules import runner
 from gcnasm.rules.context import LintContext
 
 _SUFFIXES_IN_FOLDERS = (".s", ".S", ".co", ".hsaco")
+# The rules that find a misused name; the errors with which such an instruction may be refused; and what else it may cause.
+_MISUSED_NAMES = {"register-as-constant", "wrong-register-file", "name-from-other-kernel", "name-overrun"}
+_REFUSALS = {"unsupported-operand", "constant-bus", "register-alignment", "register-range", "offset-range", "assembler"}
+_EFFECTS = {
+    "integer-as-float",
+    "uninitialised-register",
+    "missing-wait",
+    "lds-range",
+    "kernarg-range",
+    "register-count",
+}
 
 
 class LintInput(NamedTuple):
@@ -149,21 +160,29 @@ def _check_build(source: Source, built: SourceBuild, settings: Settings, *, flow
 
 
 def _with_causes_joined(findings: list[Diagnostic]) -> list[Diagnostic]:
-    """Where an operand is refused because its brackets were left out, makes one finding of the two that say so."""
-    refused = {finding.origin for finding in findings if finding.rule == "unsupported-operand"}
-    causes = {
-        finding.origin: finding
-        for finding in findings
-        if finding.rule == "register-as-constant" and finding.origin in refused
-    }
+    """Makes one finding of a misused name and what follows from it in the same instruction.
+
+    An error that stops the build stays, with the cause as its help. Any other effect gives way to the cause.
+    """
+    causes = {_line_of(finding): finding for finding in findings if finding.rule in _MISUSED_NAMES and finding.origin}
+    if not causes:
+        return findings
     joined = []
+    explained = set()  # the lines whose cause has become another finding's help
     for finding in findings:
-        cause = causes.get(finding.origin)
-        if cause is None:
+        cause = causes.get(_line_of(finding))
+        if cause is None or finding.rule not in _REFUSALS | _EFFECTS:
             joined.append(finding)
-        elif finding.rule != cause.rule:
-            joined.append(replace(finding, help=cause.help))
-    return joined
+        elif finding.rule in _REFUSALS:
+            joined.append(replace(finding, help=f"{cause.message}: {cause.help}"))
+            explained.add(_line_of(finding))
+    return [finding for finding in joined if finding.rule not in _MISUSED_NAMES or _line_of(finding) not in explained]
+
+
+def _line_of(finding: Diagnostic) -> Hashable:
+    """A finding's line, and the calls that led there."""
+    origin = finding.origin
+    return origin and (origin.file, origin.line, origin.calls)
 
 
 def _source_order(finding: Diagnostic) -> tuple[float, ...]:

@@ -22,6 +22,12 @@ GLOBAL_ACCESS = re.compile("global_", re.I | re.A)
 _CHOOSING_MODIFIERS = frozenset(("offen", "idxen", "lds", "tfe"))  # a form that lists one is the form that has it
 _NOT_DPP_CONTROLS = frozenset(("row_mask", "bank_mask", "bound_ctrl", "fi", "clamp", "omod"))
 _64_BIT_SHIFTS = ("v_lshlrev_b64", "v_lshrrev_b64", "v_ashrrev_i64")
+_FLOAT_TYPE = re.compile(r"2?(b?f16|f32|f64)")
+# LLVM gives some operands a float's type only so that they take its modifiers, or its width. These are the instructions
+# that move bits, and the sources that are an exponent, a mask of classes or several small floats.
+_MOVES_BITS = re.compile(r"(?!.*f(16|32|64))|v_pack_")
+_LAST_SOURCE_IS_INTEGER = re.compile(r"v_ldexp_|v_cmpx?_class_")
+_FIRST_SOURCE_IS_BITS = re.compile(r"v_cvt_.*_[bf][fp][468](_|$)(?!.*f(16|32))")
 
 
 def answers_to_suffix(form: Form, suffix: str) -> bool:
@@ -88,6 +94,17 @@ def has_unlisted_width(form: Form, slot: Slot, isa: Isa) -> bool:
         return False
     # The rows are for the target's usual wave size. In another, the width of any SGPR result is left to clang as well.
     return slot.role is Role.LANE_MASK or (slot.takes == "s" and form.operation.unit.is_vector_alu)
+
+
+def float_type(form: Form, position: int) -> str | None:
+    """The float as which an instruction reads the operand at a position, such as `f16`; None if it reads none."""
+    slot = form.slots[position]
+    match = _FLOAT_TYPE.fullmatch(slot.type)
+    if not match or slot.access != "r" or _MOVES_BITS.match(form.mnemonic):
+        return None
+    is_integer = position == len(form.slots) - 1 and _LAST_SOURCE_IS_INTEGER.match(form.mnemonic)
+    is_small_floats = position == 1 and _FIRST_SOURCE_IS_BITS.match(form.mnemonic)
+    return None if is_integer or is_small_floats else match[1]
 
 
 def offset_range(form: Form, target: Target) -> range | None:

@@ -39,6 +39,8 @@ def with_examples(*stages):
 
 def kernel_around(example, *, arguments, is_ended=True):
     """A kernel with the example's code. A line of a descriptor or of metadata replaces the kernel's own, or is added."""
+    if ".kernel " in example:  # it has a signature of its own
+        return f"{example}\ns_endpgm\n"
     lines = example.splitlines()
     code = [line for line in lines if not DECLARATION.match(line)]
     source = kernel_source("\n".join([*code, "s_endpgm"] if is_ended else code), arguments, lds=1024)

@@ -1,5 +1,5 @@
 """Kernel signatures: `.kernel` to `.end_kernel`, lowered to plain LLVM source. docs/sources.md gives the syntax."""
 
-from gcnasm.frontend.signatures.signature import DECLARATIONS, Signature
+from gcnasm.frontend.signatures.signature import DECLARATIONS, Signature, end_label
 
-__all__ = ["DECLARATIONS", "Signature"]
+__all__ = ["DECLARATIONS", "Signature", "end_label"]

@@ -56,6 +56,11 @@ def _round_up(value: int, step: int) -> int:
     return (value + step - 1) // step * step
 
 
+def end_label(kernel: str) -> str:
+    """The label that follows a kernel's last instruction."""
+    return f".L{kernel}.end"
+
+
 class Signature:
     """One kernel, from its `.kernel` on. Each public method gives the lines that take a directive's place."""
 
@@ -177,8 +182,8 @@ class Signature:
         )
         if self._target.agprs:
             metadata[".agpr_count"] = used["a"]
-        end_label = f".L{self.name}.end"
-        size_lines = [f"{end_label}:", f".size {self.name}, {end_label} - {self.name}"]
+        end = end_label(self.name)
+        size_lines = [f"{end}:", f".size {self.name}, {end} - {self.name}"]
         return KernelEnding(size_lines + descriptor_lines(self.name, fields), metadata)
 
     def _registers_used(self, body: Sequence[Statement]) -> dict[str, int]:
