@@ -7,6 +7,7 @@ import re
 from collections.abc import Collection, Sequence
 
 from gcnasm.isa.isa import Isa
+from gcnasm.isa.operations import Trait
 from gcnasm.isa.tables import Form, Role, Slot
 from gcnasm.isa.targets import Target
 
@@ -105,6 +106,13 @@ def float_type(form: Form, position: int) -> str | None:
     is_integer = position == len(form.slots) - 1 and _LAST_SOURCE_IS_INTEGER.match(form.mnemonic)
     is_small_floats = position == 1 and _FIRST_SOURCE_IS_BITS.match(form.mnemonic)
     return None if is_integer or is_small_floats else match[1]
+
+
+def has_float_source_modifiers(form: Form) -> bool:
+    """Whether its encoding has bits with which `-v1` and `|v1|` can be written, for the sources that are floats."""
+    if form.selects_halves:
+        return form.operation.has(Trait.MIXED)
+    return form.encoding.startswith("VOP3") or form.is_sdwa or form.is_dpp
 
 
 def offset_range(form: Form, target: Target) -> range | None:

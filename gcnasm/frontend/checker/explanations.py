@@ -4,12 +4,14 @@ import re
 from collections.abc import Iterable, Sequence
 
 from gcnasm.diagnostics import Diagnostic, Fix, Origin, did_you_mean, join
-from gcnasm.frontend.checker.matching import Mismatch, describe_slot, mismatch
-from gcnasm.frontend.checker.suggestions import suggest_exchange, suggest_replacement
+from gcnasm.frontend.checker.matching import Mismatch, mismatch
+from gcnasm.frontend.checker.operand_hints import describe_operands
+from gcnasm.frontend.checker.suggestions import suggest_exchange, suggest_modifiers, suggest_replacement
+from gcnasm.frontend.checker.surroundings import Surroundings
 from gcnasm.frontend.operands import Arg
 from gcnasm.frontend.statements import Statement
-from gcnasm.isa import Target, all_targets, describe_targets, isa_of, split_suffix, syntax, table_of, targets_with
-from gcnasm.isa.suggestions import advice_on_modifier, advice_on_unknown
+from gcnasm.isa import Isa, Target, all_targets, describe_targets, isa_of, split_suffix, syntax, targets_with
+from gcnasm.isa.suggestions import advice_on_unknown, modifiers_taken
 
 _REGISTER_NAME = re.compile(r"[vsa]\d+|vcc|exec|m0")
 _QUOTED_BYTES = 80  # of a word that is no instruction
@@ -26,57 +28,70 @@ def explain_undefined(statement: Statement, name: str, known: Iterable[str]) -> 
 
 
 def explain_mismatch(
-    statement: Statement, args: Sequence[Arg], miss: Mismatch, target: Target, *, may_search: bool
+    statement: Statement, args: Sequence[Arg], miss: Mismatch, around: Surroundings, *, may_search: bool
 ) -> Diagnostic:
     """The finding for an instruction that fits no form. `may_search` allows the slow search for a near mnemonic."""
-    mnemonic, _ = split_suffix(statement.head)
-    if not targets_with(mnemonic):
-        hint = advice_on_unknown(mnemonic)
-        if hint is None and may_search:
-            hint = did_you_mean(mnemonic, table_of(target).mnemonics)
-        message = f"{statement.head[:_QUOTED_BYTES]} is not an instruction or a macro"
-        return statement.finding("unknown-instruction", message, hint)
+    if not targets_with(split_suffix(statement.head)[0]):
+        return _unknown_instruction(statement, args, around, may_search=may_search)
     match miss.rule:
         case "unsupported-instruction":
-            return _unsupported_instruction(statement, args, miss, target)
+            return _unsupported_instruction(statement, args, miss, around)
         case "unsupported-modifier":
-            return _unsupported_modifier(statement, args, miss, target)
+            return _unsupported_modifier(statement, args, miss, around.isa)
         case "unsupported-operand":
-            return _unsupported_operand(statement, args, miss, target)
+            return _unsupported_operand(statement, args, miss, around)
     return Diagnostic(miss.rule, miss.detail, _origin(statement, args, miss), miss.help)
 
 
-def _unsupported_instruction(statement: Statement, args: Sequence[Arg], miss: Mismatch, target: Target) -> Diagnostic:
+def _unknown_instruction(
+    statement: Statement, args: Sequence[Arg], around: Surroundings, *, may_search: bool
+) -> Diagnostic:
+    mnemonic, _ = split_suffix(statement.head)
+    suggestion = suggest_replacement(statement, args, around) if may_search else None
+    hint = suggestion.help if suggestion and suggestion.lines else advice_on_unknown(mnemonic)
+    if hint is None and may_search:
+        hint = did_you_mean(mnemonic, around.isa.table.mnemonics)
+    message = f"{statement.head[:_QUOTED_BYTES]} is not an instruction or a macro"
+    return statement.finding("unknown-instruction", message, hint)
+
+
+def _unsupported_instruction(
+    statement: Statement, args: Sequence[Arg], miss: Mismatch, around: Surroundings
+) -> Diagnostic:
     name = statement.head
+    target = around.isa.target
     subject = f"{name} {miss.detail}" if miss.detail else name
     message = f"{subject} is not on {target.name}{_where_else(_targets_that_take(name, args))}"
     origin = statement.origin()
-    suggestion = suggest_replacement(statement, args, target)
+    suggestion = suggest_replacement(statement, args, around)
     if suggestion is None:
-        return Diagnostic(miss.rule, message, origin, _describe_forms(name, target))
+        return Diagnostic(miss.rule, message, origin, _describe_forms(name, around.isa))
+    if not target.agprs and any(arg.kind == "a" for arg in args):
+        suggestion = suggestion._replace(remarks=[f"{target.name} has no AGPRs either", *suggestion.remarks])
     can_be_fixed = suggestion.respelling and origin.marked_text.lower() == name  # and not made by a macro's argument
     fix = Fix(replacement=suggestion.respelling) if can_be_fixed else None
     return Diagnostic(miss.rule, message, origin, suggestion.help, fix=fix)
 
 
-def _unsupported_modifier(statement: Statement, args: Sequence[Arg], miss: Mismatch, target: Target) -> Diagnostic:
+def _unsupported_modifier(statement: Statement, args: Sequence[Arg], miss: Mismatch, isa: Isa) -> Diagnostic:
     assert miss.argument is not None
     name = statement.head
     modifier = args[miss.argument].text.partition(":")[0]
     others = _targets_that_take(name, args)
-    message = f"{name} has no {modifier} on {target.name}{_where_else(others)}"
-    advice = advice_on_modifier(modifier) if others else None
-    return Diagnostic(miss.rule, message, _origin(statement, args, miss), advice or _describe_modifiers(name, target))
+    message = f"{name} has no {modifier} on {isa.target.name}{_where_else(others)}"
+    suggestion = suggest_modifiers(statement, modifier, isa) if others else None
+    hint = suggestion.help if suggestion else _describe_modifiers(name, modifier, isa.target)
+    return Diagnostic(miss.rule, message, _origin(statement, args, miss), hint)
 
 
-def _unsupported_operand(statement: Statement, args: Sequence[Arg], miss: Mismatch, target: Target) -> Diagnostic:
-    message = f"{miss.detail} on {target.name}"
-    hint = suggest_exchange(statement, args, miss, target) or miss.help
+def _unsupported_operand(statement: Statement, args: Sequence[Arg], miss: Mismatch, around: Surroundings) -> Diagnostic:
+    message = miss.detail
+    hint = suggest_exchange(statement, args, miss, around.isa) or miss.help
     if others := _targets_that_take(statement.head, args):
         message += f"; this form is on {describe_targets(others)}"
-        if hint is None and (suggestion := suggest_replacement(statement, args, target)):
+        if hint is None and (suggestion := suggest_replacement(statement, args, around)):
             hint = suggestion.help
-    hint = hint or _describe_forms(statement.head, target)
+    hint = hint or _describe_forms(statement.head, around.isa)
     return Diagnostic(miss.rule, message, _origin(statement, args, miss), hint)
 
 
@@ -115,18 +130,24 @@ def _where_else(processors: set[str]) -> str:
     return f"; it is on {describe_targets(processors)}"
 
 
-def _describe_forms(name: str, target: Target) -> str:
+def _describe_forms(name: str, isa: Isa) -> str:
     """The help of last resort: the operands that the instruction does take on the target."""
-    mnemonic, _ = split_suffix(name)
-    forms = table_of(target).forms(mnemonic)
+    mnemonic, suffix = split_suffix(name)
+    forms = isa.table.forms(mnemonic)
     if not forms:
         return f"there is no direct stand-in: build for a target that has it, or see `gcnasm isa {mnemonic}`"
-    plain_forms = [form for form in forms if syntax.is_plain_form(form)]
-    lists = ["; ".join(map(describe_slot, form.slots)) or "no operands" for form in plain_forms[:_FORMS_LISTED]]
-    return "it takes " + "\nor ".join(dict.fromkeys(lists))
+    if not any(syntax.answers_to_suffix(form, suffix) for form in forms):
+        return f"there is no _{suffix} form of {mnemonic} on {isa.target.name}"
+    chosen = [form for form in forms if suffix and syntax.answers_to_suffix(form, suffix)]
+    chosen = chosen or [form for form in forms if syntax.is_plain_form(form)] or list(forms)
+    return "it takes " + "\nor ".join(dict.fromkeys(describe_operands(form.slots) for form in chosen[:_FORMS_LISTED]))
 
 
-def _describe_modifiers(name: str, target: Target) -> str:
-    mnemonic, _ = split_suffix(name)
-    modifiers = {modifier for form in table_of(target).forms(mnemonic) for modifier in form.modifiers}
-    return f"in its various encodings it takes {join(sorted(modifiers))}" if modifiers else "it takes no modifiers"
+def _describe_modifiers(name: str, written: str, target: Target) -> str:
+    modifiers = modifiers_taken(split_suffix(name)[0], target)
+    if not modifiers:
+        return "it takes no modifiers"
+    if syntax.MODIFIER_SYNONYMS.get(written, written) in modifiers:
+        return f"it takes {written} in another encoding, which does not go with this suffix or these operands and modifiers"
+    as_written = modifiers - {"omod"} | ({"mul", "div"} if "omod" in modifiers else set())
+    return did_you_mean(written, as_written) or f"in its various encodings it takes {join(sorted(as_written))}"

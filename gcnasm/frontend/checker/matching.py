@@ -4,12 +4,19 @@ Each form of the mnemonic is tried. When none fits, the one that came closest na
 for sure is let through, since clang comes next.
 """
 
+import re
 from collections.abc import Hashable, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
 from gcnasm.diagnostics import join, plural
-from gcnasm.frontend.operands import REGISTER_FILES, Arg
+from gcnasm.frontend.checker.operand_hints import (
+    describe_first_register,
+    describe_given,
+    describe_slot,
+    hint_for_operand,
+)
+from gcnasm.frontend.operands import REGISTER_FILES, Arg, operands_of
 from gcnasm.isa import Form, Isa, Slot, Target, Trait, split_suffix, syntax
 from gcnasm.isa.constants import may_be_inline
 
@@ -33,6 +40,7 @@ class _Closeness(NamedTuple):
 
     stage: _Stage
     progress: int = 0  # within the stage
+    is_right_file: bool = False  # the operand at fault has only the wrong width
     is_general_form: bool = False  # whose complaint about an operand holds for the shorter forms too
 
 
@@ -60,6 +68,7 @@ class _Operand(NamedTuple):
 
 
 _RIGHT_FORM = _Closeness(_Stage.LIMIT_OF_TARGET)
+_SOURCE_MODIFIERS = re.compile(r"^-|\||(?:neg|abs|sext)\(|\)+$")  # around a register
 
 
 def mismatch(name: str, args: Sequence[Arg], isa: Isa) -> Mismatch | None:
@@ -81,20 +90,33 @@ def mismatch(name: str, args: Sequence[Arg], isa: Isa) -> Mismatch | None:
     return max(misses, key=lambda miss: miss.closeness)
 
 
-def describe_slot(slot: Slot) -> str:
-    """What a slot takes, as in "a VGPR or SGPR, or any constant"."""
-    if slot.word:
-        return slot.word
-    if slot.takes == "i":
-        return "a number"
-    files = join((REGISTER_FILES[letter] for letter in slot.takes if letter in REGISTER_FILES), "or")
-    article = "a" if files.startswith("VGPR") else "an"
-    registers = f"{article} {files}" if slot.dwords == 1 else f"{slot.dwords} {files}s"
-    if _takes_any_constant(slot):
-        return f"{registers}, or any constant"
-    if "c" in slot.takes:
-        return f"{registers}, or an inline constant"
-    return registers
+def is_sure_to_fit(name: str, args: Sequence[Arg], isa: Isa) -> bool:
+    """Whether an instruction assembles, as a suggestion must. `mismatch` lets through what it cannot tell."""
+    mnemonic, suffix = split_suffix(name)
+    if any(arg.kind == "unknown" for arg in args):
+        return False
+    forms = [form for form in isa.table.forms(mnemonic) if syntax.answers_to_suffix(form, suffix)]
+    for form in forms:
+        if suffix and form.suffix not in ("", suffix):  # _dpp does not always do for _e64_dpp
+            continue
+        if syntax.has_own_syntax(form):
+            return True
+        if _mismatch_with_form(form, args, isa) is None and _takes_source_modifiers(form, forms, args):
+            return True
+    return False
+
+
+def _takes_source_modifiers(form: Form, forms: Sequence[Form], args: Sequence[Arg]) -> bool:
+    """Whether a form can negate, or otherwise modify, the operands that ask for that. `forms` has its siblings too."""
+    for position, arg in enumerate(operands_of(args)):
+        if arg.text.startswith("sext("):
+            if not form.is_sdwa:
+                return False
+        elif arg.text.startswith(("|", "-|", "abs(", "neg(")) or (arg.text[0] == "-" and arg.kind in REGISTER_FILES):
+            is_float = any(position < len(other.slots) and syntax.float_type(other, position) for other in forms)
+            if not (is_float and syntax.has_float_source_modifiers(form)):
+                return False
+    return True
 
 
 def _takes_any_constant(slot: Slot) -> bool:
@@ -114,7 +136,7 @@ def _mismatch_with_form(form: Form, args: Sequence[Arg], isa: Isa) -> Mismatch |
 
     operands = [_Operand(index, args[index], slot) for index, slot in zip(positions, slots, strict=True)]
     modifiers = {arg.name: index for index, arg in enumerate(args) if arg.kind == "modifier"}
-    bad_modifier = _bad_modifier(form, modifiers)
+    bad_modifier = _bad_modifier(form, modifiers, isa.target)
     operand_stage = _Stage.OPERAND_OF_OTHER_ENCODING if bad_modifier else _Stage.OPERAND
     return (
         _bad_operand(form, operands, isa, operand_stage)
@@ -125,7 +147,7 @@ def _mismatch_with_form(form: Form, args: Sequence[Arg], isa: Isa) -> Mismatch |
     )
 
 
-def _bad_modifier(form: Form, written: dict[str, int]) -> Mismatch | None:
+def _bad_modifier(form: Form, written: dict[str, int], target: Target) -> Mismatch | None:
     """A modifier that the form does not take, or one that it needs. `written` gives the index of each."""
     foreign = [name for name in written if name not in form.modifiers]
     if foreign:
@@ -137,7 +159,7 @@ def _bad_modifier(form: Form, written: dict[str, int]) -> Mismatch | None:
         needed = "a DPP control, such as row_shr:1"
     else:
         return None
-    detail = f"with these operands, {form.mnemonic} needs {needed}"
+    detail = f"with these operands, {form.mnemonic} needs {needed} on {target.name}"
     return Mismatch("unsupported-operand", detail, closeness=_Closeness(_Stage.MISSING_MODIFIER))
 
 
@@ -146,11 +168,12 @@ def _bad_operand(form: Form, operands: list[_Operand], isa: Isa, stage: _Stage) 
     for number, (index, arg, slot) in enumerate(operands, 1):
         if _fits(arg, slot, form, isa):
             continue
-        hint = None
-        if arg.kind in ("number", "symbolic") and "c" in slot.takes:
-            hint = "put the constant in a register first: only -16 to 64 and a few floats fit here"
-        detail = f"operand {number} of {form.mnemonic} must be {describe_slot(slot)}"
-        closeness = _Closeness(stage, number, syntax.is_general_form(form))
+        wanted = syntax.vcc_name(isa) if slot.word == "vcc" else describe_slot(slot)
+        detail = f"operand {number} of {form.mnemonic} must be {wanted} on {isa.target.name}"
+        if given := describe_given(arg):
+            detail += f", and {given}"
+        hint = hint_for_operand(arg, slot, isa.target)
+        closeness = _Closeness(stage, number, arg.kind in slot.takes, syntax.is_general_form(form))
         return Mismatch("unsupported-operand", detail, index, hint, closeness)
     return None
 
@@ -187,11 +210,19 @@ def _bad_register(operands: list[_Operand], target: Target) -> Mismatch | None:
         alignment = syntax.register_alignment(letter, arg.dwords, aligned_vgprs=target.aligned_vgprs)
         if arg.first % alignment:
             demand = f"on {target.name}, a run of {arg.dwords} {file}s must start at a multiple of {alignment}"
-            detail = f"{demand}, and this starts at {letter}{arg.first}"
-            shift = alignment - arg.first % alignment
-            hint = f"use {letter}[{arg.first + shift}:{last + shift}], for example"
+            detail = f"{demand}, and this starts at {describe_first_register(arg)}"
+            hint = _alignment_hint(arg, alignment, count)
             return Mismatch("register-alignment", detail, index, hint, _RIGHT_FORM)
     return None
+
+
+def _alignment_hint(arg: Arg, alignment: int, register_count: int) -> str:
+    if describe_first_register(arg) != f"{arg.kind}{arg.first}":
+        return f"give it a number that is a multiple of {alignment}; a signature does so for NAME:COUNT:{alignment}"
+    first = arg.first + alignment - arg.first % alignment
+    if first + arg.dwords > register_count:
+        first -= alignment
+    return f"use {arg.kind}[{first}:{first + arg.dwords - 1}], for example"
 
 
 def _past_constant_bus(form: Form, operands: list[_Operand], target: Target) -> Mismatch | None:
@@ -199,24 +230,41 @@ def _past_constant_bus(form: Form, operands: list[_Operand], target: Target) -> 
     limit = syntax.constant_bus_limit(form, target)
     if limit is None:
         return None
-    texts: dict[Hashable, str] = {}  # of the values on the bus, where one that is read twice counts once
+    readers: dict[Hashable, list[_Operand]] = {}  # of each value on the bus, where one that is read twice counts once
     if form.operation.has(Trait.READS_VCC_UNNAMED):
-        texts["vcc"] = "vcc"
-    for index, arg, slot in operands:
+        readers["vcc"] = []
+    first_too_many = None
+    for operand in operands:
+        index, arg, slot = operand
         if slot.access != "r" or syntax.bypasses_constant_bus(form, arg.name):
             continue
         if arg.kind == "s":
             register = "vcc" if arg.name == "vcc" else (arg.name, arg.first, arg.dwords)
-            texts.setdefault(register, arg.text)
+            readers.setdefault(register, []).append(operand)
         elif arg.kind in ("number", "symbolic") and (slot.takes == "i" or not _may_be_inline(arg, slot)):
-            texts.setdefault(arg.value, arg.text)
-        if len(texts) > limit:
-            allowed = f"on {target.name}, a vector instruction can read {plural(limit, 'SGPR or literal')}"
-            detail = f"{allowed}; this one reads {join(texts.values())}"
-            movable = [text for text in texts.values() if text != "vcc"]
-            hint = f"copy {movable[-1]} to a VGPR with v_mov_b32 first"
-            return Mismatch("constant-bus", detail, index, hint, _RIGHT_FORM)
-    return None
+            readers.setdefault(arg.value, []).append(operand)
+        if len(readers) > limit and first_too_many is None:
+            first_too_many = index
+    if first_too_many is None:
+        return None
+    allowed = f"on {target.name}, a vector instruction can read {plural(limit, 'SGPR or literal')}"
+    detail = f"{allowed}; this one reads {join(uses[0].arg.text if uses else 'vcc' for uses in readers.values())}"
+    hint = _constant_bus_hint(list(readers.values()), len(readers) - limit)
+    return Mismatch("constant-bus", detail, first_too_many, hint, _RIGHT_FORM)
+
+
+def _constant_bus_hint(readers: list[list[_Operand]], excess: int) -> str:
+    """Says which values to move. A lane mask, a lane's number and the constant of v_madak cannot be in a VGPR."""
+    movable = [uses[0] for uses in readers if uses and all("v" in use.slot.takes for use in uses)]
+    if len(movable) < excess:
+        return "none of them can be in a VGPR: use an inline constant, or m0 for the number of a lane"
+    moved = movable[-excess:]
+    texts = join(_SOURCE_MODIFIERS.sub("", arg.text) if arg.kind == "s" else arg.text for _, arg, _ in moved)
+    if any(arg.kind != "s" and slot.type != "f32" and isinstance(arg.value, float) for _, arg, slot in moved):
+        return f"put the bits of {texts} in a VGPR first"
+    if len(moved) == 1 and moved[0].slot.dwords == 1:
+        return f"copy {texts} to a VGPR with v_mov_b32 first"
+    return f"copy {texts} to VGPRs first, with a v_mov_b32 for each 32 bits"
 
 
 def _bad_offset(form: Form, args: Sequence[Arg], index: int | None, target: Target) -> Mismatch | None:

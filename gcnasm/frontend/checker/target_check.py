@@ -9,10 +9,11 @@ from gcnasm.diagnostics import Diagnostic
 from gcnasm.diagnostics.wording import ERRORS_WITH_SUGGESTIONS
 from gcnasm.frontend.checker.explanations import explain_mismatch, explain_undefined
 from gcnasm.frontend.checker.matching import Mismatch, mismatch
+from gcnasm.frontend.checker.surroundings import Surroundings
 from gcnasm.frontend.expressions import NAMES
 from gcnasm.frontend.operands import Arg, arguments
 from gcnasm.frontend.statements import FlatProgram, Kind, Statement, StatementFinding
-from gcnasm.isa import Isa, features_of, isa_of
+from gcnasm.isa import features_of, isa_of
 
 _INSTRUCTION = Kind.INSTRUCTION  # reading a member of an enum is slow, and this is read for each statement
 _VGPRS = 256  # which every target has
@@ -29,6 +30,7 @@ def check(program: FlatProgram) -> list[StatementFinding]:
     one by the text with its VGPRs blanked, and one by the shapes of the operands.
     """
     isa = isa_of(program.target, 64 if wants_wave64(program) else None)
+    around = Surroundings(program, isa)
     clean_outlines: set[str] = set()
     misses: dict[tuple[Hashable, ...], Mismatch | None] = {}
     explained: dict[Hashable, Diagnostic] = {}  # by line and rule, since a macro or a loop repeats its faults
@@ -54,7 +56,7 @@ def check(program: FlatProgram) -> list[StatementFinding]:
         place = (statement.line.source, statement.line.number, miss.rule if miss else None)
         if place not in explained:
             may_search = len(explained) < ERRORS_WITH_SUGGESTIONS
-            finding = _explain(statement, undefined, program, isa, may_search=may_search)
+            finding = _explain(statement, undefined, around, may_search=may_search)
             explained[place] = replace(finding, target=str(program.target), variety=statement.head)
         found.append(StatementFinding(position, explained[place]))
         if len(explained) >= limits.ERRORS:
@@ -93,14 +95,12 @@ def _undefined_symbol(args: Sequence[Arg], program: FlatProgram) -> str | None:
     return None
 
 
-def _explain(
-    statement: Statement, undefined: str | None, program: FlatProgram, isa: Isa, *, may_search: bool
-) -> Diagnostic:
+def _explain(statement: Statement, undefined: str | None, around: Surroundings, *, may_search: bool) -> Diagnostic:
     """The finding for a faulty instruction. An undefined symbol comes first, unless the instruction itself is lacking."""
     args = arguments(statement)
-    miss = mismatch(statement.head, args, isa)  # the cached one may have the register numbers of another instruction
+    miss = mismatch(statement.head, args, around.isa)  # the cached one may have another instruction's registers
     is_lacking = miss is not None and miss.rule == "unsupported-instruction"
     if undefined and not is_lacking:
-        return explain_undefined(statement, undefined, program.defined if may_search else ())
+        return explain_undefined(statement, undefined, around.program.defined if may_search else ())
     assert miss
-    return explain_mismatch(statement, args, miss, program.target, may_search=may_search)
+    return explain_mismatch(statement, args, miss, around, may_search=may_search)
