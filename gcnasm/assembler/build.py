@@ -16,6 +16,7 @@ from gcnasm.assembler.toolchain import Toolchain, ToolchainError, find_toolchain
 from gcnasm.diagnostics import Diagnostic, fold
 from gcnasm.files import StrPath
 from gcnasm.frontend import FlatProgram, StatementFinding, check, wants_wave64
+from gcnasm.frontend.causes import once_for_each_argument, once_for_each_name
 from gcnasm.frontend.flipped_bits import flips_of
 from gcnasm.isa import TRIPLE
 
@@ -139,8 +140,9 @@ class _Job:
     def _in_order(self, found: list[StatementFinding]) -> list[Diagnostic]:
         """The front end's findings, then these in the order of their statements, with repeats folded."""
         target = str(self.program.target)
-        ordered = sorted(found, key=lambda item: item.position)
-        return self.program.findings + fold(replace(item.finding, target=target) for item in ordered)
+        ordered = once_for_each_argument(sorted(found, key=lambda item: item.position), self.program)
+        findings = fold(replace(item.finding, target=target) for item in ordered)
+        return once_for_each_name(self.program.findings + findings)
 
 
 def _with_age_considered(failed: AssemblerOutput, toolchain: Toolchain, job: _Job) -> AssemblerOutput:

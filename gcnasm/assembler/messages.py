@@ -10,13 +10,17 @@ from typing import NamedTuple
 
 from gcnasm.assembler.listing import Listing
 from gcnasm.assembler.processes import Outcome
-from gcnasm.diagnostics import Diagnostic, Severity
+from gcnasm.diagnostics import Diagnostic, Severity, did_you_mean
 from gcnasm.frontend import FlatProgram, Kind, Statement, StatementFinding
+from gcnasm.frontend.causes import Causes, undefined, unknown_parameter
 from gcnasm.frontend.expressions import NAMES, expression_end
 from gcnasm.frontend.macros.symbols import unset_hint
+from gcnasm.frontend.names.brackets import symbols_in
+from gcnasm.frontend.names.uses import split_assignment
 from gcnasm.frontend.statements import whole_word
 
-_LOCATED = re.compile(r"^.*?:(\d+):(\d+): (error|warning): (.*)", re.M)
+# A place in "YAML" is one in the metadata, which clang then refuses as a whole.
+_LOCATED = re.compile(r"^(?!YAML:).*?:(\d+):(\d+): (error|warning): (.*)", re.M)
 _UNLOCATED = re.compile(r"^(?:<unknown>:0: |[\w.-]+: |LLVM |fatal )?(?:error|ERROR): (.*)", re.M)
 _ANY_ERROR = re.compile(r"error: (.*)")
 _NAMED_SYMBOL = re.compile(r"""symbol:? ['"]?([\w.$]+)|['"]([\w.$]+)['"]|(\.L[\w.$]+)""")
@@ -33,7 +37,6 @@ _ADVICE_FOR_C = "; recompile with -fPIC"
 _FIRST_TOKEN = re.compile(r"[\w.$]+|.")
 _DATA_DIRECTIVES = (".long", ".int", ".short", ".quad", ".4byte", ".8byte")
 _QUOTED_ERROR_BYTES = 200
-_QUOTED_CRASH_BYTES = 300
 
 
 class InvalidMetadata(str):
@@ -59,6 +62,8 @@ class _Use(NamedTuple):
 def clang_findings(messages: str, listing: Listing, program: FlatProgram) -> list[StatementFinding]:
     """A finding for each of clang's errors and warnings that a user can act on."""
     found: list[StatementFinding] = []
+    causes = Causes(program)
+    refused: set[str] = set()  # the symbols whose assignments have errors
     after_descriptor_error = False  # clang then takes each of the descriptor's other lines for an unknown directive
     for message in _located_messages(messages, listing):
         if message.position is None or _MIXED_CHECKSUMS in message.text:
@@ -67,9 +72,14 @@ def clang_findings(messages: str, listing: Listing, program: FlatProgram) -> lis
                 after_descriptor_error = False
             continue
         statement = program.statements[message.position]
-        if not (after_descriptor_error and message.text == _UNKNOWN_DIRECTIVE):
-            finding = _finding_at(statement, message, program, earlier_errors=len(found))
+        is_effect = after_descriptor_error and message.text == _UNKNOWN_DIRECTIVE
+        if refused and not refused.isdisjoint(symbols_in(statement.text)):
+            is_effect = True
+        if not is_effect:
+            finding = _finding_at(statement, message, causes, earlier_errors=len(found))
             found.append(StatementFinding(message.position, finding))
+        if statement.kind is Kind.ASSIGNMENT and message.severity == "error":
+            refused.add(split_assignment(statement.text)[0])
         after_descriptor_error = statement.head.startswith(".amdhsa_")
     return found + unlocated_findings(messages, "assembler", program)
 
@@ -81,24 +91,30 @@ def _located_messages(messages: str, listing: Listing) -> Iterator[_ClangMessage
         yield _ClangMessage(listing.owner(int(line_number)), int(column) - 1, severity, text)
 
 
-def _finding_at(statement: Statement, message: _ClangMessage, program: FlatProgram, earlier_errors: int) -> Diagnostic:
-    """A message in clang's own words, unless its cause is a symbol that is not defined."""
+def _finding_at(statement: Statement, message: _ClangMessage, causes: Causes, earlier_errors: int) -> Diagnostic:
+    """A message in clang's own words, unless its cause is a symbol or a parameter that is not defined."""
     marked_text = statement.text[message.column :]
-    if _NOT_CONSTANT in message.text and (name := _undefined_in(marked_text, program)):
-        hint = unset_hint(name, program.defined, earlier_errors)
-        return statement.finding("undefined-symbol", f"{name} is not defined", hint, at=name)
+    if message.severity == "error" and (finding := unknown_parameter(statement)):
+        return finding
+    expression = marked_text[: expression_end(marked_text, 0)]
+    if _NOT_CONSTANT in message.text and (missing := causes.missing_symbol(statement, expression)):
+        user, name = missing
+        return undefined(user, name, unset_hint(name, causes.program.defined - {name}, earlier_errors))
     token = _FIRST_TOKEN.match(marked_text)
     origin = statement.origin(message.column, len(token[0])) if token else statement.origin()
     return Diagnostic("assembler", message.text, origin, severity=message.severity)
 
 
-def _undefined_in(text: str, program: FlatProgram) -> str | None:
-    """The first undefined symbol in the expression with which a text begins."""
-    names: list[str] = NAMES.findall(text[: expression_end(text, 0)])
-    for name in names:
-        is_function = f"{name}(" in text
-        if name not in program.defined and name != "." and not is_function:
-            return name
+def _undefined_in_directives(program: FlatProgram) -> StatementFinding | None:
+    """The first undefined symbol in a size or a descriptor's field. clang fails on those late, and does not say where."""
+    causes = Causes(program)
+    for position, statement in enumerate(program.statements):
+        is_field = statement.text.startswith(".amdhsa_") and statement.head != ".amdhsa_kernel"
+        if (is_field or statement.text.startswith(".size")) and (
+            missing := causes.missing_symbol(statement, statement.rest)
+        ):
+            user, name = missing
+            return StatementFinding(position, undefined(user, name, did_you_mean(name, program.defined)))
     return None
 
 
@@ -113,10 +129,10 @@ def _unlocated_finding(message: str, rule: str, program: FlatProgram) -> Stateme
     if use is None and _UNNAMED_SYMBOL in message:
         use = _first_stored_address(program)
     if use is None:
-        return _about_whole_file(program, rule, message)
+        return _undefined_in_directives(program) or _about_whole_file(program, rule, message)
     finding = program.statements[use.position].finding(rule, message, at=use.name)
     if use.name not in program.defined:
-        finding = replace(finding, rule="undefined-symbol", message=f"{use.name} is not defined")
+        finding = undefined(program.statements[use.position], use.name, None)
     elif _ABSOLUTE_ADDRESS in message:
         hint = f"an address is not known until loading: use s_getpc_b64 with {use.name}@rel32@lo and @hi"
         finding = replace(finding, message=message.removesuffix(_ADVICE_FOR_C), help=hint)
@@ -167,8 +183,9 @@ def first_error(messages: str) -> str:
 
 def crash_finding(tool: str, outcome: Outcome, program: FlatProgram) -> StatementFinding:
     """The finding for a tool that failed with no error that can be read."""
-    lines = [line for line in outcome.messages.splitlines() if line.strip()]
-    detail = lines[0][:_QUOTED_CRASH_BYTES] if lines else "it printed nothing"
+    if finding := _undefined_in_directives(program):
+        return finding
+    detail = first_error(outcome.messages) if outcome.messages.strip() else "it printed nothing"
     return _about_whole_file(program, "assembler", f"{tool} failed with status {outcome.status}: {detail}")
 
 

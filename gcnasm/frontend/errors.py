@@ -1,4 +1,4 @@
-"""The error with which the macro expander and the signature language give up on one line."""
+"""The errors with which the macro expander and the signature language give up on one line."""
 
 
 class LineError(Exception):
@@ -10,3 +10,7 @@ class LineError(Exception):
         self.help = help
         self.rule = rule
         self.at = at  # the part of the line to point at; by default, its first word
+
+
+class AlreadyReported(Exception):
+    """The same, for a line whose finding has been made."""

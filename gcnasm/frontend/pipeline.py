@@ -4,9 +4,10 @@ from dataclasses import replace
 from typing import Any
 
 from gcnasm.diagnostics import AssemblyError, fold
+from gcnasm.frontend.causes import Causes, once_for_each_name
 from gcnasm.frontend.declared_target import find_target, settle_target
 from gcnasm.frontend.dialects.code_object_v2 import translate_v2
-from gcnasm.frontend.dialects.descriptors import check_sgpr_counts, spell_out_instprefsize
+from gcnasm.frontend.dialects.descriptors import check_descriptors_end, check_sgpr_counts, spell_out_instprefsize
 from gcnasm.frontend.dialects.foreign import foreign_dialect
 from gcnasm.frontend.dialects.old_spellings import modernise_spellings
 from gcnasm.frontend.flipped_bits import label_flips
@@ -37,10 +38,13 @@ def expand(source: Source, target: Target | None, options: Options, preprocessed
         expansion.findings,
         defined=expansion.symbols.names(),
         complete=not any(finding.severity == "error" for finding in expansion.findings),
+        has_lost_text=expansion.has_lost_text,
         sources=[source, *expansion.files.sources],
         signatures=expansion.signatures,
     )
+    _keep_causes(program)
     check_sizes(program)
+    check_descriptors_end(program)
     label_flips(program)
     spell_out_instprefsize(program)
     check_sgpr_counts(program)
@@ -63,6 +67,18 @@ def _lines_to_expand(source: Source, options: Options, preprocessed: Body | None
     if finding := foreign_dialect(body):
         raise AssemblyError([finding])
     return body_of(options.prelude()) + body
+
+
+def _keep_causes(program: FlatProgram) -> None:
+    """Drops the errors about symbols whose definitions an earlier error may have cost."""
+    causes = Causes(program)
+    kept = []
+    has_error = False
+    for finding in program.findings:
+        if not (has_error and finding.rule == "undefined-symbol" and causes.may_be_lost(finding.variety)):
+            kept.append(causes.at_its_source(finding))
+        has_error = has_error or finding.severity == "error"
+    program.findings = once_for_each_name(fold(kept))
 
 
 def _add_metadata(program: FlatProgram, kernels: list[dict[str, Any]]) -> None:

@@ -148,6 +148,7 @@ class FlatProgram:
     findings: list[Diagnostic] = field(default_factory=list)
     defined: set[str] = field(default_factory=set)  # the names of its symbols and labels
     complete: bool = True  # False if an error kept part of it from being expanded or translated
+    has_lost_text: bool = False  # the error may have cost it any definition at all, as a missing include does
     sources: list[Source] = field(default_factory=list)  # its own, then those that it includes
     reserved_bytes: int = 0  # by .fill and the like, as far as is known before assembly
     signatures: dict[str, dict[str, DeclaredName]] = field(default_factory=dict)  # by kernel, and then by symbol

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from gcnasm.diagnostics import Diagnostic, Fix, Origin, did_you_mean, join
+from gcnasm.frontend.causes import undefined
 from gcnasm.frontend.checker.matching import Mismatch, mismatch
 from gcnasm.frontend.checker.operand_hints import describe_operands
 from gcnasm.frontend.checker.suggestions import suggest_exchange, suggest_modifiers, suggest_replacement
@@ -24,7 +25,13 @@ def explain_undefined(statement: Statement, name: str, known: Iterable[str]) -> 
         hint = f"register names are in lower case: {name.lower()}"
     else:
         hint = did_you_mean(name, known) or f"define it, or pass -D {name}=VALUE"
-    return statement.finding("undefined-symbol", f"{name} is not defined", hint, at=name)
+    return undefined(statement, name, hint)
+
+
+def explain_unknown_modifier(statement: Statement, word: str, target: Target) -> Diagnostic:
+    """The finding for a word after an instruction's last operand that is neither a modifier nor a symbol."""
+    hint = _describe_modifiers(statement.head, word, target)
+    return statement.finding("unsupported-modifier", f"{statement.head} has no modifier {word}", hint, at=word)
 
 
 def explain_mismatch(

@@ -7,13 +7,14 @@ from dataclasses import replace
 from gcnasm import limits
 from gcnasm.diagnostics import Diagnostic
 from gcnasm.diagnostics.wording import ERRORS_WITH_SUGGESTIONS
-from gcnasm.frontend.checker.explanations import explain_mismatch, explain_undefined
+from gcnasm.frontend.causes import Causes, unknown_parameter
+from gcnasm.frontend.checker.explanations import explain_mismatch, explain_undefined, explain_unknown_modifier
 from gcnasm.frontend.checker.matching import Mismatch, mismatch
 from gcnasm.frontend.checker.surroundings import Surroundings
 from gcnasm.frontend.expressions import NAMES
-from gcnasm.frontend.operands import Arg, arguments
+from gcnasm.frontend.operands import Arg, arguments, operands_of
 from gcnasm.frontend.statements import FlatProgram, Kind, Statement, StatementFinding
-from gcnasm.isa import features_of, isa_of
+from gcnasm.isa import Isa, features_of, isa_of, split_suffix, syntax, targets_with
 
 _INSTRUCTION = Kind.INSTRUCTION  # reading a member of an enum is slow, and this is read for each statement
 _VGPRS = 256  # which every target has
@@ -31,6 +32,7 @@ def check(program: FlatProgram) -> list[StatementFinding]:
     """
     isa = isa_of(program.target, 64 if wants_wave64(program) else None)
     around = Surroundings(program, isa)
+    causes = Causes(program)
     clean_outlines: set[str] = set()
     misses: dict[tuple[Hashable, ...], Mismatch | None] = {}
     explained: dict[Hashable, Diagnostic] = {}  # by line and rule, since a macro or a loop repeats its faults
@@ -47,17 +49,19 @@ def check(program: FlatProgram) -> list[StatementFinding]:
         if shapes not in misses:
             misses[shapes] = mismatch(statement.head, args, isa)
         miss = misses[shapes]
-        undefined = _undefined_symbol(args, program) if "symbolic" in shapes else None
+        undefined = _undefined_symbol(statement, args, around) if "symbolic" in shapes else None
         if miss is None and undefined is None:
             if outline:
                 clean_outlines.add(outline)
             continue
 
-        place = (statement.line.source, statement.line.number, miss.rule if miss else None)
+        if not program.complete and _is_effect_of_other_error(statement, causes):
+            continue
+        place = (statement.line.source, statement.line.number, miss.rule if miss else None, undefined)
         if place not in explained:
             may_search = len(explained) < ERRORS_WITH_SUGGESTIONS
-            finding = _explain(statement, undefined, around, may_search=may_search)
-            explained[place] = replace(finding, target=str(program.target), variety=statement.head)
+            finding = unknown_parameter(statement) or _explain(statement, undefined, around, may_search=may_search)
+            explained[place] = replace(finding, target=str(program.target), variety=finding.variety or statement.head)
         found.append(StatementFinding(position, explained[place]))
         if len(explained) >= limits.ERRORS:
             message = f"there are more than the limit of {limits.ERRORS:,} errors, so the rest is not checked"
@@ -83,9 +87,23 @@ def _shape(arg: Arg) -> Hashable:
     return "symbolic" if arg.kind == "symbolic" else arg
 
 
-def _undefined_symbol(args: Sequence[Arg], program: FlatProgram) -> str | None:
+def _is_effect_of_other_error(statement: Statement, causes: Causes) -> bool:
+    """Whether a faulty instruction calls a macro that was lost, or has a symbol or a parameter that was."""
+    if "\\" in statement.text:
+        return causes.may_be_lost("\\")
+    if not targets_with(split_suffix(statement.head)[0]):
+        return causes.may_be_lost(statement.text.split()[0])
+    symbols = (name for arg in arguments(statement) if arg.kind == "symbolic" for name in NAMES.findall(arg.text))
+    return any(map(causes.may_be_lost, symbols))
+
+
+def _undefined_symbol(statement: Statement, args: Sequence[Arg], around: Surroundings) -> str | None:
     """The first symbol in some operands that the program never defines."""
+    program = around.program
     if not program.complete:  # the definition may be in the part that was not expanded
+        return None
+    forms = around.isa.table.forms(split_suffix(statement.head)[0])
+    if any(syntax.has_own_syntax(form) and not form.has_label for form in forms):  # such as the word `unorm`
         return None
     for arg in args:
         if arg.kind == "symbolic" and not _NOT_SYMBOLS.search(arg.text):
@@ -99,8 +117,17 @@ def _explain(statement: Statement, undefined: str | None, around: Surroundings, 
     """The finding for a faulty instruction. An undefined symbol comes first, unless the instruction itself is lacking."""
     args = arguments(statement)
     miss = mismatch(statement.head, args, around.isa)  # the cached one may have another instruction's registers
+    if undefined and _is_meant_as_modifier(undefined, statement.head, args, around.isa):
+        return explain_unknown_modifier(statement, undefined, around.isa.target)
     is_lacking = miss is not None and miss.rule == "unsupported-instruction"
     if undefined and not is_lacking:
         return explain_undefined(statement, undefined, around.program.defined if may_search else ())
     assert miss
     return explain_mismatch(statement, args, miss, around, may_search=may_search)
+
+
+def _is_meant_as_modifier(word: str, name: str, args: Sequence[Arg], isa: Isa) -> bool:
+    """Whether a word follows all the operands of an instruction that would fit without it."""
+    last_operand = operands_of(args)[-1]
+    others = [arg for arg in args if arg is not last_operand]
+    return last_operand.text == word and mismatch(name, args, isa) is not None and mismatch(name, others, isa) is None

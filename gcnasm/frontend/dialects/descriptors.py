@@ -1,13 +1,16 @@
 """What is done to `.amdhsa_` directives before clang sees them."""
 
 import re
+from itertools import pairwise
 
 from gcnasm.frontend.expressions import expression_end, try_evaluate
 from gcnasm.frontend.kernel_text import RESERVED_WITH
+from gcnasm.frontend.macros.misspellings import meant_by, misspelt
 from gcnasm.frontend.statements import FlatProgram, Kind, Statement
 from gcnasm.isa import Target
 
 _INSTPREFSIZE = re.compile(r"\binstprefsize\s*\(")
+_EDGES = (".amdhsa_kernel", ".end_amdhsa_kernel")
 _CACHE_LINE = 128  # bytes; the test named below has it for gfx11 and gfx12
 
 
@@ -35,6 +38,23 @@ def _spelled_out(text: str, target: Target) -> str:
     before = text[: call.start()]
     from_closing_parenthesis = text[argument_end:]
     return f"{before}(0 - max(0 - {cache_lines}, -{most}){from_closing_parenthesis}"
+
+
+def check_descriptors_end(program: FlatProgram) -> None:
+    """Rejects a descriptor that is never closed. clang would read all that follows as a part of it."""
+    if not program.complete:
+        return
+    statements = program.statements
+    marks = [at for at, each in enumerate(statements) if each.text.startswith(_EDGES) and each.head in _EDGES]
+    for start, end in pairwise([*marks, len(statements)]):
+        opener = statements[start]
+        if opener.head != ".amdhsa_kernel" or (end < len(statements) and statements[end].head == ".end_amdhsa_kernel"):
+            continue
+        after_fields = next((each for each in statements[start:end] if not each.text.startswith(".amdhsa_")), opener)
+        if meant := meant_by(after_fields.head, _EDGES):
+            program.reject(misspelt(after_fields, meant))
+        else:
+            program.reject(opener.finding("syntax", "this .amdhsa_kernel has no .end_amdhsa_kernel"))
 
 
 def check_sgpr_counts(program: FlatProgram) -> None:

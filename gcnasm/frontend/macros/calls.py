@@ -28,7 +28,7 @@ def define_macro(expansion: Expansion, here: Statement, directive: str, text: st
 
 def purge_macro(expansion: Expansion, here: Statement, directive: str, text: str) -> None:
     """Carries out .purgem."""
-    if expansion.macros.pop(text, None) is None:
+    if expansion.macros.pop(text, None) is None and not expansion.has_lost_text:
         raise LineError(f"there is no macro {text} to purge")
 
 
@@ -77,5 +77,6 @@ def exit_macro(expansion: Expansion, here: Statement, directive: str, text: str)
 def end_macro(expansion: Expansion, here: Statement, directive: str, text: str) -> None:
     """Carries out an .endm that closes no definition. In a call, it does what .exitm does."""
     if expansion.frames[-1].is_file:
-        raise LineError(f"{directive} has no .macro before it")
-    exit_macro(expansion, here, directive, text)
+        expansion.report_unopened(here, f"{directive} has no .macro before it")
+    else:
+        exit_macro(expansion, here, directive, text)

@@ -34,7 +34,8 @@ def open_condition(expansion: Expansion, here: Statement, directive: str, text: 
 def next_branch(expansion: Expansion, here: Statement, directive: str, text: str) -> None:
     """Carries out .elseif and .else."""
     if not expansion.conditions:
-        raise LineError(f"{directive} has no .if before it")
+        expansion.report_unopened(here, f"{directive} has no .if before it")
+        expansion.conditions.append(OpenCondition(here, is_settled=True))  # so that this branch is skipped
     condition = expansion.conditions[-1]
     if condition.had_else:
         raise LineError(f"{directive} cannot follow .else")
@@ -47,7 +48,8 @@ def close_condition(expansion: Expansion, here: Statement, directive: str, text:
     """Carries out .endif."""
     conditions = expansion.conditions
     if not conditions:
-        raise LineError(f"{directive} has no .if before it")
+        expansion.report_unopened(here, f"{directive} has no .if before it")
+        return
     conditions.pop()
     expansion.is_skipping = not conditions[-1].is_active if conditions else False
 

@@ -2,9 +2,12 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 
 from gcnasm import limits
+from gcnasm.diagnostics import Here
 from gcnasm.frontend.errors import LineError
 from gcnasm.frontend.expressions import TooComplex
 from gcnasm.frontend.macros import calls, conditions, loops
@@ -82,7 +85,12 @@ def _raw_block(expansion: Expansion, here: Statement, directive: str, text: str)
         if expansion.bytes_supplied - bytes_before > limits.YAML_BYTES:
             expansion.stop_at_limit(here, f"the metadata is larger than the limit of {limits.YAML_BYTES >> 20} MB")
         block.append((line_text, line))
-    raise LineError(f"this {directive} has no {closer}")
+    expansion.report_unclosed(here, f"this {directive} has no {closer}", [closer], block)
+
+
+def _end_raw_block(expansion: Expansion, here: Statement, directive: str, text: str) -> None:
+    """Refuses the end of a raw block. One that closes a block is taken along with it, and never comes here."""
+    expansion.report_unopened(here, f"{directive} has no .{directive.removeprefix('.end_')} before it")
 
 
 def _raw_statement(expansion: Expansion, opener: Statement, text: str, line: Line) -> Statement:
@@ -109,27 +117,47 @@ def _amdgcn_target(expansion: Expansion, here: Statement, directive: str, text: 
 
 
 def _kernel(expansion: Expansion, here: Statement, directive: str, text: str) -> None:
-    if expansion.kernel:
-        raise LineError(f"the kernel {expansion.kernel.signature.name} has no .end_kernel before this")
+    if unclosed := expansion.kernel:
+        finding = here.finding("syntax", f"the kernel {unclosed.signature.name} has no .end_kernel before this")
+        expansion.add_error(here, replace(finding, related=(unclosed.opener.origin().note(Here("it begins here")),)))
+        close_kernel(expansion, unclosed)
     if expansion.target is None:  # this run only looks for the target's name
         return
-    signature = Signature(text, expansion.target, expansion.evaluate)
-    _insert_lines(expansion, here, signature.begin())
+    with _losing_names_on_error(expansion):
+        expansion.is_in_faulty_kernel = True
+        signature = Signature(text, expansion.target, expansion.evaluate)
+        _insert_lines(expansion, here, signature.begin())
+    expansion.is_in_faulty_kernel = False
     expansion.signatures[signature.name] = signature.names
     expansion.kernel = OpenKernel(here, signature, len(expansion.statements))
 
 
 def _declare(expansion: Expansion, here: Statement, directive: str, text: str) -> None:
     """Carries out .args, .lds and the declarations of registers."""
-    if expansion.kernel is None:
-        raise LineError(f"{directive} must stand between a valid .kernel and its .end_kernel")
-    _insert_lines(expansion, here, expansion.kernel.signature.declare(directive, text))
+    with _losing_names_on_error(expansion):
+        if expansion.kernel:
+            _insert_lines(expansion, here, expansion.kernel.signature.declare(directive, text))
+        elif not expansion.is_in_faulty_kernel:
+            expansion.is_in_faulty_kernel = True
+            raise LineError(f"{directive} must stand between a .kernel and its .end_kernel")
+
+
+@contextmanager
+def _losing_names_on_error(expansion: Expansion) -> Iterator[None]:
+    """A faulty line of a signature sets none of its names."""
+    try:
+        yield
+    except LineError:
+        expansion.has_lost_text = True
+        raise
 
 
 def _end_kernel(expansion: Expansion, here: Statement, directive: str, text: str) -> None:
-    if expansion.kernel is None:
-        raise LineError(".end_kernel has no valid .kernel before it")
-    close_kernel(expansion, expansion.kernel)
+    if expansion.kernel:
+        close_kernel(expansion, expansion.kernel)
+    elif not expansion.is_in_faulty_kernel:
+        expansion.report_unopened(here, ".end_kernel has no .kernel before it")
+    expansion.is_in_faulty_kernel = False
 
 
 def close_kernel(expansion: Expansion, kernel: OpenKernel) -> None:
@@ -152,7 +180,9 @@ def _message_of(directive: str, text: str) -> str:
 
 
 def _error(expansion: Expansion, here: Statement, directive: str, text: str) -> None:
-    expansion.add_error(here, here.finding("error-directive", _message_of(directive, text)))
+    """Most check a definition, so after one may have been lost they say nothing."""
+    if not expansion.has_lost_text:
+        expansion.add_error(here, here.finding("error-directive", _message_of(directive, text)))
 
 
 def _abort(expansion: Expansion, here: Statement, directive: str, text: str) -> None:
@@ -201,6 +231,7 @@ HANDLERS: dict[str, Handler] = {
     ".include": _include,
     ".incbin": _incbin,
     **dict.fromkeys(_RAW_BLOCKS, _raw_block),
+    **dict.fromkeys((f".end_{opener[1:]}" for opener in _RAW_BLOCKS), _end_raw_block),
     **dict.fromkeys(_V2_DIRECTIVES, _v2_directive),
     ".amdgcn_target": _amdgcn_target,
     ".kernel": _kernel,

@@ -7,18 +7,21 @@ limit or .abort stops the run.
 
 import gc
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import lru_cache
 
 from gcnasm.diagnostics import AssemblyError
-from gcnasm.frontend.errors import LineError
+from gcnasm.frontend.causes import unknown_parameter
+from gcnasm.frontend.errors import AlreadyReported, LineError
 from gcnasm.frontend.macros.calls import call_macro
 from gcnasm.frontend.macros.directives import HANDLERS, assign, close_kernel
 from gcnasm.frontend.macros.expansion import Expansion, Frame, StopExpanding
 from gcnasm.frontend.macros.line_heads import CONDITIONALS, split_line
 from gcnasm.frontend.macros.macro import TooLong
+from gcnasm.frontend.macros.misspellings import meant_by, misspelt
 from gcnasm.frontend.macros.symbols import VERSION_SYMBOLS
-from gcnasm.frontend.source import Body
+from gcnasm.frontend.source import Body, body_of
 from gcnasm.frontend.statements import Kind, Statement, quick_statement
 from gcnasm.isa import Target
 
@@ -104,18 +107,48 @@ def _read_frame(expansion: Expansion, frame: Frame) -> None:
                 call_macro(expansion, here, macro, rest)
             elif directive in HANDLERS:
                 HANDLERS[directive](expansion, here, directive, rest)
+            elif meant := _directives_near(directive):
+                _carry_out_misspelt(expansion, here, meant, rest)
             else:
                 statements.append(quick_statement((_DIRECTIVE, whole, line, call, symbols.values_in(rest))))
         except LineError as error:
-            expansion.add_error(here, here.finding(error.rule, error.message, error.help, at=error.at))
+            _report(expansion, here, error)
+        except AlreadyReported:
+            pass
         except TooLong as error:
             expansion.stop_at_limit(here, str(error))
         if not frames or frames[-1] is not frame:
             return
 
     frames.pop()
+    if len(expansion.conditions) > frame.outer_conditions and expansion.left_open is None:
+        expansion.left_open = expansion.conditions[-1].opener
     if frame.is_file:
         expansion.open_files -= 1
+
+
+@lru_cache(1 << 10)
+def _directives_near(directive: str) -> list[str]:
+    return meant_by(directive, HANDLERS)
+
+
+def _carry_out_misspelt(expansion: Expansion, here: Statement, meant: list[str], text: str) -> None:
+    """Reports a misspelt directive, and does what the likeliest one would, so that later lines have what they need."""
+    expansion.add_error(here, misspelt(here, meant))
+    expansion.has_lost_text = True  # if the guess is wrong
+    with suppress(LineError):
+        HANDLERS[meant[0]](expansion, here, meant[0], text)
+
+
+def _report(expansion: Expansion, here: Statement, error: LineError) -> None:
+    finding = here.finding(error.rule, error.message, error.help, at=error.at)
+    if error.rule == "undefined-symbol":
+        finding = replace(finding, variety=error.at)
+    elif error.rule == "missing-include":
+        expansion.has_lost_text = True
+    elif error.rule == "syntax":
+        finding = unknown_parameter(here) or finding
+    expansion.add_error(here, finding)
 
 
 def _finish(expansion: Expansion) -> None:
@@ -124,8 +157,10 @@ def _finish(expansion: Expansion) -> None:
         expansion.check_limits(expansion.statements[-1])
     if expansion.kernel:
         close_kernel(expansion, expansion.kernel)
-    for condition in expansion.conditions:
-        expansion.findings.append(condition.opener.finding("syntax", "this condition has no .endif"))
+    if expansion.conditions:
+        opener = expansion.left_open or expansion.conditions[-1].opener
+        later_lines = [line for line in opener.line.source.lines() if line.number > opener.line.number]
+        expansion.report_unclosed(opener, "this condition has no .endif", [".endif"], body_of(later_lines))
 
 
 def _count_warnings(expansion: Expansion) -> None:

@@ -7,16 +7,17 @@ from typing import NoReturn
 
 from gcnasm import limits
 from gcnasm.diagnostics import Diagnostic
-from gcnasm.frontend.errors import LineError
+from gcnasm.frontend.errors import AlreadyReported, LineError
 from gcnasm.frontend.expressions import NotConstant, TooComplex
 from gcnasm.frontend.macros.include_files import IncludeFiles
 from gcnasm.frontend.macros.least_size import Running, Size, least_size
 from gcnasm.frontend.macros.line_heads import split_line
 from gcnasm.frontend.macros.macro import Macro
+from gcnasm.frontend.macros.misspellings import meant_by, misspelt
 from gcnasm.frontend.macros.symbols import Symbols, unset_hint
 from gcnasm.frontend.signatures import Signature
 from gcnasm.frontend.source import Body, Line, TextLine, stray_character
-from gcnasm.frontend.statements import Call, DeclaredName, Statement
+from gcnasm.frontend.statements import Call, DeclaredName, Kind, Statement
 from gcnasm.isa import Target
 
 _CHECK_INTERVAL = 64 << 10  # bytes or lines of expanded text, from one check of the limits to the next
@@ -89,6 +90,11 @@ class Expansion:
         self.is_skipping = False  # it is in a branch that is not taken
         self.kernel: OpenKernel | None = None
 
+        # What its errors have cost, so that their effects are not reported too.
+        self.has_lost_text = False  # which may have defined, opened or closed anything
+        self.is_in_faulty_kernel = False  # whose declarations are passed over
+        self.left_open: Statement | None = None  # the first condition to outlive its macro or file, which is legal
+
         # How much the frames have supplied, and at what amounts `check_limits` is due.
         self.lines_supplied = 0
         self.bytes_supplied = 0
@@ -119,7 +125,27 @@ class Expansion:
                     return body
                 depth -= 1
             body.append((text, line))
-        raise LineError(f"this {here.head} has no {closers[0]}")
+        self.report_unclosed(here, f"this {here.head} has no {closers[0]}", closers, body)
+        raise AlreadyReported
+
+    def report_unclosed(self, opener: Statement, message: str, closers: Sequence[str], lines: Body) -> None:
+        """Adds the error for a block with no end: at a misspelt end among its lines, or else at its start."""
+        finding = opener.finding("syntax", message)
+        for text, line in lines:
+            directive = split_line(text).directive
+            if directive and directive not in self._handled and (meant := meant_by(directive, closers)):
+                finding = misspelt(Statement(Kind.DIRECTIVE, text.strip(), line, opener.call), meant)
+                break
+        if not self.has_lost_text:
+            self.add_error(opener, finding)
+        self.has_lost_text = True
+
+    def report_unopened(self, here: Statement, message: str) -> None:
+        """Adds the error for the end of a block with no start. The block's lines were read as if it were not there."""
+        if not self.has_lost_text:
+            self.findings[:] = [finding for finding in self.findings if not finding.variety.startswith("\\")]
+            self.add_error(here, here.finding("syntax", message))
+        self.has_lost_text = True
 
     def evaluate(self, text: str) -> int:
         """The value of an expression that must have one now. Raises LineError."""

@@ -42,7 +42,7 @@ def list_loop(expansion: Expansion, here: Statement, directive: str, text: str) 
 
 def end_loop(expansion: Expansion, here: Statement, directive: str, text: str) -> None:
     """Refuses an .endr. One that closes a loop is taken along with the loop's body, and never comes here."""
-    raise LineError(f"{directive} has no .rept or .irp before it")
+    expansion.report_unopened(here, f"{directive} has no .rept or .irp before it")
 
 
 def _open_loop(

@@ -74,8 +74,8 @@ _KNOWN: WeakKeyDictionary[FlatProgram, NameUses] = WeakKeyDictionary()
 
 
 def name_uses(program: FlatProgram | None) -> NameUses:
-    """They are worked out once, for all the rules that ask."""
-    if program is None or not program.signatures:
+    """They are worked out once, for all the rules that ask. A faulty declaration would make right uses look wrong."""
+    if program is None or not program.signatures or not program.complete:
         return NameUses([], [], [])
     if program not in _KNOWN:
         _KNOWN[program] = _Reader(program).read()

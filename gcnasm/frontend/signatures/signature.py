@@ -146,10 +146,11 @@ class Signature:
         run = parse_registers(item, self._evaluate)
         # Runs of VGPRs are aligned on every target, so that a source has the same numbers on all.
         alignment = run.alignment or syntax.register_alignment(letter, run.dwords, aligned_vgprs=True)
+        earlier_end = self._registers[letter].end
         first = self._registers[letter].take(run.dwords, alignment)
         last = first + run.dwords - 1
         count = syntax.register_count(letter, self._target)
-        if last >= count:
+        if earlier_end <= count <= last:  # only the first run that does not fit is at fault
             available = f"{self._target.name} has {count} {REGISTER_FILES[letter]}s"
             raise LineError(f"{run.name} ends at {letter}{last}, and {available}")
         return self._set(letter, run.name, first, run.dwords)
