@@ -14,11 +14,11 @@ from gcnasm.frontend.names.brackets import symbols_in
 from gcnasm.frontend.names.uses import split_assignment
 from gcnasm.frontend.source import STRING
 from gcnasm.frontend.statements import FlatProgram, Kind, Statement, StatementFinding
+from gcnasm.isa import syntax
 
 _PARAMETER = re.compile(rf"{STRING}|'\\.'|(\\[A-Za-z_][\w.$]*)")
 _DEFINITION = re.compile(r"^[^\S\n]*(?:\.(?!if|elseif|rep)\w+[^\S\n]+([\w.$]+)|([\w.$]+)\s*=)", re.M)
 _HOLE = re.compile(r"^\S+\s+,|,\s*(?:,|$)|\[\s*[]:+]|:\s*$")  # where an argument was left out
-_LIKE_A_MNEMONIC = re.compile(r"(?:[sv]|ds|t?buffer|flat|global|scratch|image)_")
 
 
 def undefined(statement: Statement, name: str, hint: str | None) -> Diagnostic:
@@ -103,7 +103,7 @@ def once_for_each_name(findings: Iterable[Diagnostic]) -> list[Diagnostic]:
     first_index: dict[tuple[str, str], int] = {}
     others = defaultdict(list)
     for finding in findings:
-        is_macro = finding.rule == "unknown-instruction" and not _LIKE_A_MNEMONIC.match(finding.variety)
+        is_macro = finding.rule == "unknown-instruction" and not syntax.LIKE_A_MNEMONIC.match(finding.variety)
         if finding.variety and (finding.rule == "undefined-symbol" or is_macro):
             index = first_index.setdefault((finding.rule, finding.variety), len(kept))
             if index < len(kept):

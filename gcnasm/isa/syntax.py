@@ -19,6 +19,8 @@ FLAG_MODIFIERS = frozenset(
 MODIFIER_SYNONYMS = {"mul": "omod", "div": "omod", "dfmt": "format", "nfmt": "format", "inst_offset": "offset"}
 # It matches the start of a global load, store or atomic.
 GLOBAL_ACCESS = re.compile("global_", re.I | re.A)
+# It matches the start of most mnemonics, and of few macros' names.
+LIKE_A_MNEMONIC = re.compile(r"(?:[sv]|ds|t?buffer|flat|global|scratch|image)_")
 
 _CHOOSING_MODIFIERS = frozenset(("offen", "idxen", "lds", "tfe"))  # a form that lists one is the form that has it
 _NOT_DPP_CONTROLS = frozenset(("row_mask", "bank_mask", "bound_ctrl", "fi", "clamp", "omod"))
@@ -44,6 +46,11 @@ def answers_to_suffix(form: Form, suffix: str) -> bool:
     if form.encoding in ("VOP3", "VOP3P"):
         return suffix == "e64"
     return suffix == "e32"
+
+
+def surely_answers_to_suffix(form: Form, suffix: str) -> bool:
+    """The same, without the case that holds only for some instructions: `dpp` for a form that is `e64_dpp`."""
+    return answers_to_suffix(form, suffix) and not (suffix == "dpp" and form.suffix == "e64_dpp")
 
 
 def is_general_form(form: Form) -> bool:

@@ -50,11 +50,7 @@ class Rule(NamedTuple):
 def all_rules() -> dict[str, Rule]:
     """By name, in the order of the stages."""
     rules = _lint_rules()
-    for name, entry in BUILD_RULES.items():
-        page = entry.finds
-        if entry.wrong:
-            page += f"\n\nFor example:\n\n    {entry.wrong}\n\nWrite instead:\n\n    {entry.right}"
-        rules.append(Rule(name, Stage.BUILD, page))
+    rules += [Rule(name, Stage.BUILD, entry.page) for name, entry in BUILD_RULES.items()]
     rules += [Rule(name, Stage.RUN, page) for name, page in FAULTS.items()]
     rules += [Rule(name, Stage.CHECK, page) for name, page in CHECKS.items()]
     return {rule.name: rule for rule in rules}

@@ -21,6 +21,7 @@ class Example(NamedTuple):
     target: str
     wrong: str
     right: str
+    setting: str
 
 
 def example_of(rule):
@@ -29,7 +30,8 @@ def example_of(rule):
         return None
     target = re.search(r"on (gfx\S+)", match["setting"])
     default = f"{EXAMPLE_TARGET}:xnack-"
-    return Example(target[1] if target else default, textwrap.dedent(match["wrong"]), textwrap.dedent(match["right"]))
+    wrong, right = (textwrap.dedent(match[part]) for part in ("wrong", "right"))
+    return Example(target[1] if target else default, wrong, right, match["setting"])
 
 
 def with_examples(*stages):
@@ -50,22 +52,27 @@ def kernel_around(example, *, arguments, is_ended=True):
         key = DECLARATION.match(line)[0]
         if f" {key} " in source:
             source = re.sub(rf"(?<= ){re.escape(key)} .*", line, source)
+        elif key.startswith(".amdhsa_"):
+            source = source.replace(".end_amdhsa_kernel", f"  {line}\n.end_amdhsa_kernel")
         else:
             source = source.replace("\n...\n", f"\n    {line}\n...\n")
     return source
 
 
-def test_every_lint_rule_has_an_example():
-    assert [name for name, rule in all_rules().items() if rule.stage is Stage.LINT and not example_of(rule)] == []
+def test_every_rule_that_lint_reports_has_an_example():
+    assert [name for name, rule in all_rules().items() if rule.is_static and not example_of(rule)] == []
 
 
 @with_examples(Stage.LINT, Stage.BUILD)
 def test_lint_reports_the_example_and_not_its_correction(tmp_path, name):
     example = example_of(all_rules()[name])
+    own_name = re.search(r"in `(\w+\.S)`", example.setting)
+    for other_file in re.findall(r"beside `(.*?)`", example.setting):
+        write(tmp_path, "", other_file)
 
     def lint(text):
         source = kernel_around(text, arguments=["int*", "int*"], is_ended=name != "missing-endpgm")
-        return gcnasm.lint(write(tmp_path, source), target=example.target)
+        return gcnasm.lint(write(tmp_path, source, own_name[1] if own_name else "k.s"), target=example.target)
 
     assert [finding.rule for finding in lint(example.wrong).findings] == [name]
     assert lint(example.right) == gcnasm.Report()

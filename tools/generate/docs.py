@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 
 from gcnasm import limits
-from gcnasm.rules.build_time import BUILD_RULES, EXAMPLE_TARGET
+from gcnasm.rules.build_time import EXAMPLE_TARGET
 from gcnasm.rules.registry import Stage, all_rules
 from tools.generate.coverage import coverage_tables
 from tools.generate.targets import targets_page
@@ -48,7 +48,8 @@ _RULE_SECTIONS = {
     Stage.LINT: (
         "From lint",
         "Rules that need the flow of control follow loops, branches and calls, on gfx8, gfx9 and CDNA. The examples are\n"
-        "parts of a kernel called `k` that has two pointers as arguments, and `s[0:1]` points at those.",
+        "parts of a kernel called `k` that has two pointers as arguments, and `s[0:1]` points at those.\n"
+        "One that has a `.kernel` of its own lacks only its `s_endpgm`.",
     ),
     Stage.BUILD: (
         "From the front end and the assembler",
@@ -70,19 +71,8 @@ def rules_page() -> str:
     sections = [f"{_NOTICE}\n# Rules", _RULES_BEFORE]
     for stage, (title, introduction) in _RULE_SECTIONS.items():
         sections += [f"## {title}", introduction]
-        if stage is Stage.BUILD:
-            sections.append(_build_rules_table())
-        else:
-            sections += [f"### {name}\n\n{rule.page}" for name, rule in all_rules().items() if rule.stage is stage]
+        sections += [f"### {name}\n\n{rule.page}" for name, rule in all_rules().items() if rule.stage is stage]
     return "\n\n".join(sections) + "\n"
-
-
-def _build_rules_table() -> str:
-    lines = ["| rule | finds | for example | write instead |", "|---|---|---|---|"]
-    for name, entry in BUILD_RULES.items():
-        examples = f"`{entry.wrong}` | `{entry.right}`" if entry.wrong else "|"
-        lines.append(f"| `{name}` | {entry.finds} | {examples} |")
-    return "\n".join(lines)
 
 
 def coverage_page() -> str:

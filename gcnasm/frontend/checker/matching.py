@@ -97,7 +97,7 @@ def is_sure_to_fit(name: str, args: Sequence[Arg], isa: Isa) -> bool:
         return False
     forms = [form for form in isa.table.forms(mnemonic) if syntax.answers_to_suffix(form, suffix)]
     for form in forms:
-        if suffix and form.suffix not in ("", suffix):  # _dpp does not always do for _e64_dpp
+        if not syntax.surely_answers_to_suffix(form, suffix):
             continue
         if syntax.has_own_syntax(form):
             return True

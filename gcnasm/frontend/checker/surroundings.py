@@ -23,14 +23,14 @@ class Spare(NamedTuple):
 
     letter: str
     first: int
-    count: int
+    dwords: int
     remark: str  # says so, and what the descriptor must allow
 
     @property
     def text(self) -> str:
-        if self.count == 1:
+        if self.dwords == 1:
             return f"{self.letter}{self.first}"
-        return f"{self.letter}[{self.first}:{self.first + self.count - 1}]"
+        return f"{self.letter}[{self.first}:{self.first + self.dwords - 1}]"
 
 
 class Surroundings:

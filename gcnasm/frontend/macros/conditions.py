@@ -33,8 +33,7 @@ def open_condition(expansion: Expansion, here: Statement, directive: str, text: 
 
 def next_branch(expansion: Expansion, here: Statement, directive: str, text: str) -> None:
     """Carries out .elseif and .else."""
-    if not expansion.conditions:
-        expansion.report_unopened(here, f"{directive} has no .if before it")
+    if not _has_opener(expansion, here):
         expansion.conditions.append(OpenCondition(here, is_settled=True))  # so that this branch is skipped
     condition = expansion.conditions[-1]
     if condition.had_else:
@@ -47,11 +46,20 @@ def next_branch(expansion: Expansion, here: Statement, directive: str, text: str
 def close_condition(expansion: Expansion, here: Statement, directive: str, text: str) -> None:
     """Carries out .endif."""
     conditions = expansion.conditions
-    if not conditions:
-        expansion.report_unopened(here, f"{directive} has no .if before it")
+    if not _has_opener(expansion, here):
         return
     conditions.pop()
     expansion.is_skipping = not conditions[-1].is_active if conditions else False
+
+
+def _has_opener(expansion: Expansion, here: Statement) -> bool:
+    """Whether a condition is open. If none is, the error goes to any earlier line that took one from outside its macro."""
+    if len(expansion.conditions) > expansion.frames[-1].outer_conditions:
+        return True
+    expansion.reached_out = expansion.reached_out or here
+    if not expansion.conditions:
+        expansion.report_unopened(expansion.reached_out, f"{expansion.reached_out.head} has no .if before it")
+    return bool(expansion.conditions)
 
 
 def _begin_branch(expansion: Expansion, condition: OpenCondition, directive: str, text: str) -> None:

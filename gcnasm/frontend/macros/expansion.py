@@ -94,6 +94,7 @@ class Expansion:
         self.has_lost_text = False  # which may have defined, opened or closed anything
         self.is_in_faulty_kernel = False  # whose declarations are passed over
         self.left_open: Statement | None = None  # the first condition to outlive its macro or file, which is legal
+        self.reached_out: Statement | None = None  # likewise the first .else or .endif whose .if is outside those
 
         # How much the frames have supplied, and at what amounts `check_limits` is due.
         self.lines_supplied = 0
