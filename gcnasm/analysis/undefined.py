@@ -6,30 +6,38 @@ pack them beside useful ones, and cancel them. `dependence` tells those uses fro
 | influence | lint, which sees every path but no values | the emulator's checks, which see one run |
 |---|---|---|
 | NONE, PICKED | takes the result as defined | the same |
-| POSSIBLE | takes the result as defined | spreads it to the result, in the lanes that its gate lets through |
-| COPIED | spreads it to the result | the same |
-| COMPUTED | reports it | spreads it, and reports it if it reaches EXEC, or one of the uses below |
+| POSSIBLE | takes the result as defined, unless it goes to EXEC | spreads it, in the lanes that its gate lets through |
+| KEPT, COPIED | spreads it to the result, and reports it if that is EXEC | the same |
+| COMPUTED | reports it, or spreads it if some of the result is defined | spreads it, and reports it if it reaches EXEC |
 | STORED | reports it | reports it if the memory is a buffer, and follows it through LDS |
 | ADDRESS | reports it | the same |
 | CONDITION | passes over it | reports it |
+
+Part of a register can be undefined, and routing.py says to which part of the result that spreads. work_item_ids.py has
+one more source of undefined values.
 """
 
+from collections.abc import Iterable
 from enum import Enum, auto
+from itertools import islice
 from typing import NamedTuple
 
+from gcnasm.analysis.routing import ALL_BITS, may_keep_part, moves_bits
 from gcnasm.codeobject import KernelInfo
-from gcnasm.codeobject.entry_state import entry_state
-from gcnasm.isa import Flow, Instruction, Isa, Operand, Role, Trait, Unit
+from gcnasm.codeobject.entry_state import PACKED_ID_FIELDS, entry_state
+from gcnasm.isa import Flow, Half, Instruction, Isa, Operand, Role, Trait, Unit
 from gcnasm.isa import registers as reg
+from gcnasm.isa.bit_field import signed
 
 
 class Influence(Enum):
     """How a source shows in what an instruction does."""
 
-    NONE = auto()  # not at all: it cancels, meets a constant 0, or is an old value of which a part is only kept
+    NONE = auto()  # not at all: it cancels, or meets a constant 0
+    KEPT = auto()  # it is the old value of a result of which the instruction writes only a part
     PICKED = auto()  # the instruction picks some bits, lanes or registers, and compilers leave the others undefined
     POSSIBLE = auto()  # other values decide whether it shows, or whether the bits that it shows in are ever used
-    COPIED = auto()  # the result is the same value
+    COPIED = auto()  # its bits are moved, masked or packed, and the undefined ones may never be used
     COMPUTED = auto()  # the result is worked out from it
     STORED = auto()  # it goes to memory
     ADDRESS = auto()  # it says where in memory an access or a jump goes
@@ -42,7 +50,6 @@ class Upper(Enum):
     SPOILS_ALL = auto()  # all the result is undefined, as for an f64
     SPOILS_UPPER = auto()  # the result's first dword may still be defined
     OFTEN_UNUSED = auto()  # the same, and compilers rely on that. Lint minds only an operand that is wholly undefined
-    PICKED = auto()  # it is a value of its own, which op_sel may leave out
 
 
 class Gate(NamedTuple):
@@ -60,6 +67,7 @@ class Source(NamedTuple):
     upper: Upper = Upper.SPOILS_ALL
     gate: Gate | None = None
     is_lane_mask: bool = False  # each bit stands alone. In any other scalar, one undefined bit spoils the whole value
+    bits: int = ALL_BITS  # those of each register that a store takes
 
 
 class Dependence(NamedTuple):
@@ -71,6 +79,9 @@ class Dependence(NamedTuple):
     is_lane_wise: bool  # each lane, or bit of a lane mask, of its results stands alone; SCC never does
 
 
+SAVE_EXEC_FIRST = "save EXEC there before it is changed, as `s_or_saveexec_b64` and `s_and_saveexec_b64` do"
+_LIKELY_ENTRY_SGPRS = 20  # one below this may have been meant as an SGPR that the descriptor fills
+_MOST_LOOKED_BACK = 64  # instructions, for the constant in a register
 _DATA_FIELDS = ("data", "data0", "data1", "sdata")
 _VECTOR_AND_OR = ("v_and_b32", "v_or_b32", "v_and_or_b32", "v_lshl_or_b32")
 # On floats, x - x and 0 * x are 0 unless x is infinite or NaN.
@@ -103,6 +114,25 @@ def undefined_at_entry(kernel: KernelInfo, isa: Isa) -> int:
     return tracked_registers(isa) & ~entry_state(kernel.descriptor).defined
 
 
+def advice_on(kernel: KernelInfo, register: int) -> str | None:
+    """What to do about an undefined register that may have been meant as one that the descriptor fills."""
+    entry = entry_state(kernel.descriptor)
+    dimension = register - reg.V0
+    if dimension in (1, 2) and entry.ids_are_packed:
+        return (
+            f"if it is meant as a work-item id, this target has that in v0, from bit {PACKED_ID_FIELDS[dimension].low}"
+        )
+    if dimension in (1, 2):
+        return f"if it is meant as a work-item id, set .amdhsa_system_vgpr_workitem_id to {dimension}"
+    if register < _LIKELY_ENTRY_SGPRS:
+        filled = [f"{reg.register_name(sgprs.first, sgprs.dwords)} is {name}" for name, sgprs in entry.sgprs.items()]
+        return (
+            "enable what it should hold, as with .amdhsa_system_sgpr_workgroup_id_y 1; "
+            f"now {', '.join(filled) or 'no SGPR is filled'}"
+        )
+    return None
+
+
 def dependence(inst: Instruction, isa: Isa) -> Dependence:
     """How an instruction depends on its sources. It takes them as they are named, with no indexing by m0."""
     operation = inst.operation
@@ -115,6 +145,8 @@ def dependence(inst: Instruction, isa: Isa) -> Dependence:
         sources = _arithmetic_sources(inst, operands)
     sources = [source for source in sources if source.registers]
     sources += _unnamed_sources(inst, sources, isa)
+    if may_keep_part(inst.form) and (kept := inst.operands[0].mask & ~inst.reads):
+        sources.append(Source(kept, Influence.KEPT))
 
     is_matrix = operation.unit is Unit.MATRIX
     reads_one_lane = operation.has(Trait.LANE_ACCESS) and not operation.has(Trait.PICKS_PARTS)
@@ -124,6 +156,19 @@ def dependence(inst: Instruction, isa: Isa) -> Dependence:
         crosses_lanes=is_matrix or reads_one_lane or inst.form.is_dpp,
         is_lane_wise=not operation.unit.is_scalar or operation.has(Trait.MASK_LOGIC),
     )
+
+
+def constants_among(registers: int, preceding: Iterable[Instruction]) -> dict[int, int]:
+    """The registers that have just been given a constant, and their values. `preceding` goes backwards."""
+    found = {}
+    for inst in islice(preceding, _MOST_LOOKED_BACK):
+        if inst.writes & registers and inst.operation.name in ("s_mov_b32", "v_mov_b32", "s_movk_i32"):
+            result, source = inst.operands
+            value = signed(source.value, 16) if source.code == reg.IMMEDIATE else source.constant
+            if value is not None and not inst.form.is_sdwa:
+                found[result.code] = value & ALL_BITS
+        registers &= ~inst.writes
+    return found
 
 
 def _control_sources(inst: Instruction, operands: list[Operand]) -> list[Source]:
@@ -138,12 +183,21 @@ def _memory_source(inst: Instruction, operand: Operand) -> Source:
         return Source(operand.mask, Influence.PICKED)
     is_atomic = operation.memory is not None and operation.memory.writes
     if "w" in operand.slot.access and not is_atomic:
-        return Source(operand.mask, Influence.NONE)  # a load into part of a register
+        return Source(operand.mask, Influence.KEPT)  # a load into part of a register
     if operand.slot.field not in _DATA_FIELDS:
         return Source(operand.mask, Influence.ADDRESS)
     # Compilers store vectors of which some elements are undefined.
     upper = Upper.SPOILS_ALL if operation.unit is Unit.SMEM else Upper.OFTEN_UNUSED
-    return Source(operand.mask, Influence.STORED, upper)
+    return Source(operand.mask, Influence.STORED, upper, bits=_stored_bits(inst))
+
+
+def _stored_bits(inst: Instruction) -> int:
+    access = inst.operation.memory
+    if access is None:
+        return ALL_BITS
+    size = 2 if access.channels and access.half else access.size
+    bits = (1 << (8 * size)) - 1 if size in (1, 2) else ALL_BITS
+    return bits << 16 if access.half is Half.HIGH else bits
 
 
 def _arithmetic_sources(inst: Instruction, operands: list[Operand]) -> list[Source]:
@@ -160,7 +214,7 @@ def _arithmetic_sources(inst: Instruction, operands: list[Operand]) -> list[Sour
         if operand.slot.role is Role.ACCUMULATOR and "w" in operand.slot.access:
             sources.append(Source(operand.mask, Influence.COMPUTED))
         elif "w" in operand.slot.access:
-            sources.append(Source(operand.mask, Influence.NONE if operand.slot.keeps_part else Influence.PICKED))
+            sources.append(Source(operand.mask, Influence.KEPT if operand.slot.keeps_part else Influence.PICKED))
     return sources
 
 
@@ -184,17 +238,18 @@ def _influences(inst: Instruction, inputs: list[Operand]) -> list[Influence]:
 def _usual_influence(inst: Instruction, inputs: list[Operand]) -> Influence:
     """What an input has where it neither cancels nor meets a 0."""
     operation = inst.operation
+    is_accumulated = inst.operands[0].slot.role is Role.ACCUMULATOR if inst.operands else False
+    if moves_bits(inst) and not (is_accumulated or _masks_a_number(inst, inputs)):
+        return Influence.COPIED
     if operation.has(Trait.PICKS_PARTS, Trait.RELATIVE_SOURCE, Trait.RELATIVE_DESTINATION):
         return Influence.PICKED
-    if operation.has(Trait.COPY) and not (inst.form.is_dpp or inst.form.is_sdwa):
+    if operation.has(Trait.COPY) and not inst.form.is_dpp:
         return Influence.COPIED
     if operation.has(Trait.SELECTS, Trait.LANE_ACCESS):
         return Influence.POSSIBLE
     if operation.has(Trait.MASK_LOGIC) and (len(inputs) == 2 or operation.has(Trait.EXEC_LOGIC)):
         return Influence.POSSIBLE
     if operation.has(Trait.MERGES_BITS) and not _masks_a_number(inst, inputs):
-        return Influence.POSSIBLE
-    if operation.has(Trait.PACKED) and inst.operands[0].slot.role is not Role.ACCUMULATOR:
         return Influence.POSSIBLE
     return Influence.COMPUTED
 
@@ -218,8 +273,6 @@ def _reads_sources_alike(inst: Instruction) -> bool:
 
 def _upper(inst: Instruction) -> Upper:
     operation = inst.operation
-    if operation.has(Trait.PACKED):
-        return Upper.PICKED
     if operation.has(Trait.WIDE_SHIFT_OR_MAD, Trait.COPY) and not inst.form.is_dpp:
         return Upper.OFTEN_UNUSED
     is_f64_matrix = operation.matrix is not None and operation.matrix.result == "f64"

@@ -80,6 +80,7 @@ class LaunchResult:
 
     seconds: float  # the kernel's time on its device. An emulator's says nothing of a GPU's
     profile: Profile | None = None  # if one was asked for
+    hidden_notes: int = 0  # how many notes the checks have made. On a pedantic device they fail the launch instead
 
 
 def whole_number(value: Any, what: str) -> int:

@@ -18,8 +18,8 @@ def text_of(body):
     return START + body.replace("|", "\n") + "\ns_endpgm"
 
 
-def launch(body, grid=1, block=128, *, check=False, **options):
-    device = gcnasm.open_device("emu", check=check)
+def launch(body, grid=1, block=128, *, check=False, pedantic=False, **options):
+    device = gcnasm.open_device("emu", check=check, pedantic=pedantic)
     kernel = load_kernel(text_of(body), ["int*"], lds=512, device=device)
     return kernel(grid, block, (np.zeros(1024, np.int32),), **options)
 

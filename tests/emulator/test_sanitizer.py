@@ -114,12 +114,12 @@ CASES = {
 
 
 def run_checked(body, grid=1):
-    return launch(body, grid, check=True)
+    return launch(body, grid, pedantic=True)
 
 
 def findings(body, grid=1, block=128):
     with pytest.raises(gcnasm.KernelFault) as caught:
-        launch(body, grid, block, check=True)
+        launch(body, grid, block, pedantic=True)
     return caught.value.diagnostics
 
 

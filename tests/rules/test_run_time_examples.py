@@ -1,29 +1,74 @@
 """The examples on the pages of the emulator's rules: the faulty one is reported by its rule alone, and its cure runs."""
 
+import re
+from typing import NamedTuple
+
 import numpy as np
 import pytest
 
 import gcnasm
+from gcnasm.emulator.machine.pacing import Pacing
 from gcnasm.rules.registry import Stage, all_rules
-from tests.rules.test_examples import example_of, kernel_around, with_examples
-from tests.support import assemble_text
+from gcnasm.runtime.host_memory import sparse_memory
+from tests.rules.test_examples import example_of
+from tests.support import load_kernel
 
 LOAD_POINTER = "s_load_dwordx2 s[4:5], s[0:1], 0\ns_waitcnt lgkmcnt(0)\n"
+DYNAMIC_STACK = ".amdhsa_enable_private_segment 1\n.amdhsa_uses_dynamic_stack 1\n"
+DIRECTIVE = re.compile(r"^\.amdhsa_.*$", re.M)
+RULES = [name for name, rule in all_rules().items() if rule.stage in (Stage.RUN, Stage.CHECK)]
 
 
-@with_examples(Stage.RUN, Stage.CHECK)
-def test_the_emulator_reports_the_example_and_not_its_correction(name):
+class Setting(NamedTuple):
+    """What a page says in words of its example's launch."""
+
+    workgroups: int = 1
+    buffer_bytes: int = 512
+    descriptor: str = ""
+    timeout: float | None = None
+    reported_as: str | None = None
+
+
+SETTINGS = {
+    "deadlock": Setting(workgroups=1000),
+    "global-race": Setting(workgroups=2),
+    "gpu-fault": Setting(reported_as="bad-access"),  # tests/runtime/hip_scenarios.py has HIP's own report
+    "offset-wraps": Setting(buffer_bytes=5 << 30),
+    "stack-overflow": Setting(descriptor=DYNAMIC_STACK),
+    "timeout": Setting(timeout=0.05),
+}
+
+
+def run(name, side, **options):
     rule = all_rules()[name]
     example = example_of(rule)
-    device = gcnasm.open_device("emu", check=rule.stage is Stage.CHECK)
-    workgroups = 2 if name == "global-race" else 1
+    setting = SETTINGS.get(name, Setting())
+    text = getattr(example, side)
+    device = gcnasm.open_device("emu", compute_units=1, pedantic=rule.stage is Stage.CHECK)
+    device.pacing = Pacing(deadlock_seconds=0.05)
+    body = f"{LOAD_POINTER}{DIRECTIVE.sub('', text)}\ns_endpgm"
+    descriptor = setting.descriptor + "\n".join(DIRECTIVE.findall(text))
+    kernel = load_kernel(body, ["int*"], target=example.target, device=device, lds=1024, descriptor=descriptor)
+    timeout = setting.timeout if side == "wrong" else None
+    kernel(setting.workgroups, 128, [sparse_memory(setting.buffer_bytes).view(np.int32)], timeout=timeout, **options)
 
-    def run(text, timeout):
-        source = kernel_around(LOAD_POINTER + text, arguments=["int*"])
-        kernel = device.load(assemble_text(source, example.target))["k"]
-        kernel(workgroups, 128, [np.zeros(128, np.int32)], timeout=timeout)
 
+@pytest.mark.parametrize("name", [name for name in RULES if name != "interrupted"])
+def test_the_emulator_reports_the_example(name):
     with pytest.raises(gcnasm.KernelFault) as fault:
-        run(example.wrong, timeout=0.05 if name == "timeout" else None)
-    assert {finding.rule for finding in fault.value.diagnostics} == {name}
-    run(example.right, timeout=None)
+        run(name, "wrong")
+    assert {finding.rule for finding in fault.value.diagnostics} == {SETTINGS.get(name, Setting()).reported_as or name}
+
+
+def test_the_example_of_an_interrupt_runs_until_there_is_one():
+    def press_control_c(finished, total):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt) as interrupt:
+        run("interrupted", "wrong", progress=press_control_c)
+    assert "[interrupted]" in interrupt.value.__notes__[0]
+
+
+@pytest.mark.parametrize("name", RULES)
+def test_the_cure_runs(name):
+    run(name, "right")

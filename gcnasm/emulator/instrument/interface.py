@@ -50,6 +50,11 @@ class LaunchContext:
     def waves_per_group(self) -> int:
         return math.ceil(math.prod(self.launch.block) / self.lowered.isa.wave_size)
 
+    def group_id(self, number: int) -> tuple[int, int, int]:
+        """The x, y and z of the workgroup with a number."""
+        width, height, _ = self.launch.grid
+        return number % width, (number // width) % height, number // (width * height)
+
     @property
     def lds_bytes(self) -> int:
         """Of a workgroup, static and dynamic together."""

@@ -11,6 +11,7 @@ from gcnasm.emulator.backends.cpu import state
 from gcnasm.emulator.backends.cpu.context import Context
 from gcnasm.emulator.ir import U32, U64, Pointer, Record
 from gcnasm.emulator.ir.ops import NUMBER, OpType, Port, Style, ports
+from gcnasm.isa import registers as reg
 
 # A wave's `instrumentation` points to this, which the records of its worker's instruments follow.
 HEADER = state.layout(
@@ -42,6 +43,15 @@ class InstrumentContext(Context):
 
     def lane_value(self, register: Pointer, lane: U32, dword: int = 0) -> U32:
         return self.lane_place(register, lane, dword).load(U32)
+
+    def lanes_of(self, register: U32) -> U32:
+        """What each lane sees of any register, by its number in isa/registers.py."""
+        (lanes,) = self.fn.choose(
+            register >= reg.V0,
+            lambda: [(self.wave.place("vectors") + (register - reg.V0) * state.VECTOR_STRIDE).load(U32, self.lanes)],
+            lambda: [(self.scalar(0) + 4 * register).load(U32).splat(self.lanes)],
+        )
+        return lanes
 
 
 def instrument_op(layout: np.dtype[np.void], *inputs: Port) -> Callable[[Callable[..., None]], OpType]:

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from gcnasm.emulator.backends.cpu import state
-from gcnasm.emulator.backends.cpu.host_memory import sparse_memory
 from gcnasm.emulator.backends.cpu.worker import Worker
 from gcnasm.emulator.instrument.accesses import AccessRecord, LdsAccess, ScalarAccess, VectorAccess
 from gcnasm.emulator.instrument.interface import Instrument, LaunchContext, Session, Site
@@ -20,6 +19,7 @@ from gcnasm.emulator.instrument.ops import InstrumentContext, instrument_op
 from gcnasm.emulator.ir import U32, U64, Pointer, Record
 from gcnasm.emulator.ir.ops import NUMBER, VECTOR, Op, OpType, declaration
 from gcnasm.isa import Flow, Operation, Trait, Unit
+from gcnasm.runtime.host_memory import sparse_memory
 from gcnasm.runtime.launch import LaunchResult, Profile
 
 _BANKS = 32  # of LDS, each a dword wide

@@ -2,10 +2,12 @@
 
 from typing import Protocol
 
+from gcnasm.emulator.backends.cpu.address_space import SLOT_BYTES, AddressSpace
 from gcnasm.emulator.instrument.interface import Instrument
 from gcnasm.emulator.instrument.profiler import Profiler
 from gcnasm.emulator.instrument.sanitizer import Sanitizer
 from gcnasm.emulator.instrument.tracer import Tracer
+from gcnasm.emulator.instrument.wraps import WrapFinder
 from gcnasm.runtime import Launch
 
 # Instruments in the order in which their ops run. Launches with equal selections can share a lowered kernel.
@@ -15,12 +17,16 @@ Selection = tuple[type[Instrument], ...]
 class DeviceOptions(Protocol):
     """What a device asks of all its launches."""
 
-    check: bool
+    space: AddressSpace
+
+    @property
+    def check(self) -> bool: ...
 
 
 def instruments_for(device: DeviceOptions, launch: Launch) -> Selection:
     is_wanted: dict[type[Instrument], bool] = {
         Sanitizer: device.check,
+        WrapFinder: device.check and any(region.data.size > SLOT_BYTES for region in device.space.regions()),
         Profiler: launch.profile,
         Tracer: launch.trace is not None,
     }

@@ -44,12 +44,17 @@ class Emulator(Device):
         if target:
             _check_can_run(target)
         self.target = target
-        self.check = bool(check)
+        self._check = bool(check or pedantic)
         self.pedantic = bool(pedantic)
         self.threads = threads or _usable_cores()
         self.space = AddressSpace()
-        self.memory = EmulatedMemory(self.space)
+        self.memory = EmulatedMemory(self.space, straddles=self._check)
         self._compute_units = compute_units
+
+    @property
+    def check(self) -> bool:
+        """Whether launches are checked. That decides where buffers lie, and so cannot change."""
+        return self._check
 
     def __str__(self) -> str:
         return f"the CPU emulator ({self.target})" if self.target else "the CPU emulator"
@@ -102,7 +107,8 @@ class _EmulatedCode:
         device = self._device
         executable = self._executable(kernel, instruments_for(device, launch))
         compute_units = device.limits(self._image.target).compute_units
-        return Execution(executable, launch, Resources(device.space, compute_units, device.threads, device.pacing))
+        resources = Resources(device.space, compute_units, device.threads, device.pacing, device.pedantic)
+        return Execution(executable, launch, resources)
 
     def _executable(self, kernel: KernelInfo, instruments: Selection) -> Executable:
         """Lowers a kernel when it is first launched with these instruments."""

@@ -41,6 +41,7 @@ class Resources(NamedTuple):
     compute_units: int
     threads: int  # the most host threads to use
     pacing: Pacing
+    is_pedantic: bool = False  # notes count as findings
 
 
 class Execution:
@@ -53,6 +54,7 @@ class Execution:
         self._executable = executable
         self._program = executable.program
         self._launch = launch
+        self._is_pedantic = resources.is_pedantic
         self._workers: list[Worker] = []
         self._start_time: float | None = None
         self._has_ended = False
@@ -157,13 +159,14 @@ class Execution:
             report = self._hang_report(run_time.INTERRUPTED, "interrupted")
             interrupt.add_note("\n\n".join(map(render, report)))
             raise
-        findings = list(self._sessions.findings())
+        found = self._sessions.findings()
+        findings = [finding for finding in found if self._is_pedantic or finding.severity != "note"]
         if stop:
             findings.extend(stop.findings)
         if findings:
             raise KernelFault(findings)
         assert self._start_time is not None
-        return self._sessions.add_to(LaunchResult(time.perf_counter() - self._start_time))
+        return self._sessions.add_to(LaunchResult(time.perf_counter() - self._start_time, hidden_notes=len(found)))
 
     def close(self) -> None:
         """Unmaps the launch's own memory, and tells the translator how often each block ran."""

@@ -1,9 +1,12 @@
 """What went wrong in a wave, in words, at its source line."""
 
-from gcnasm.diagnostics import Diagnostic, plural
+from dataclasses import replace
+
+from gcnasm.diagnostics import Diagnostic, Here, Note, plural
 from gcnasm.emulator.backends.cpu.address_space import SLOT_BYTES, AddressSpace
 from gcnasm.emulator.backends.cpu.state import FaultKind, Status
 from gcnasm.emulator.backends.cpu.wave_view import BadAccess, WaveView
+from gcnasm.emulator.instrument.carries import sum_that_lost_carry
 from gcnasm.emulator.ir import slots
 from gcnasm.emulator.lowering import LoweredKernel
 from gcnasm.isa import Operation, Space
@@ -55,7 +58,35 @@ def _bad_access(wave: WaveView, space: AddressSpace) -> Diagnostic:
         verb = "reads" if access.kind is FaultKind.READ else "writes"
         what = f"{verb} {plural(access.size, 'byte')} {_where(access, inst.operation, wave, space)}"
     message = f"{inst.mnemonic} in {who} {what}"
+    if lost_carry := _lost_carry(access, f"{inst.mnemonic} in {who}", wave.lowered, space):
+        return lost_carry
     return finding_at(wave.lowered, access.instruction, run_time.BAD_ACCESS, message, _FOR_A_BAD_ACCESS)
+
+
+def _lost_carry(access: BadAccess, who: str, lowered: LoweredKernel, space: AddressSpace) -> Diagnostic | None:
+    """The report for an address that is just 4 GB from a buffer that lies across a multiple of that, if it is."""
+    if space.nearest(access.address).distance(access.address) == 0:
+        return None
+    for meant in (access.address + SLOT_BYTES, access.address - SLOT_BYTES):
+        region = space.owner_of_slot(meant)
+        if region and len(region.slots) > 1 and 0 <= meant - region.address < region.data.size:
+            break
+    else:
+        return None
+    message = (
+        f"{who} misses offset {meant - region.address:,} in {region.name} by exactly 4 GB: "
+        "a carry between the halves of its address was lost"
+    )
+    help = (
+        "follow each add to a pointer's low half with s_addc_u32 or v_addc_co_u32 on its high half, and extend a negative "
+        "offset by its sign; on a GPU this shows only when a buffer lies across a multiple of 4 GB, as it does under checks"
+    )
+    finding = finding_at(lowered, access.instruction, run_time.BAD_ACCESS, message, help)
+    notes: tuple[Note, ...] = ()
+    if address := sum_that_lost_carry(lowered, access.instruction):
+        kernel = lowered.kernel
+        notes = (lowered.code.note(kernel.name, kernel.entry, address, Here("only the low half is moved here")),)
+    return replace(finding, related=notes, variety="lost carry")
 
 
 def _where(access: BadAccess, operation: Operation, wave: WaveView, space: AddressSpace) -> str:

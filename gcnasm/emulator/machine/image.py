@@ -10,8 +10,8 @@ from gcnasm.codeobject.elf import Binding, Relocation, Section
 from gcnasm.codeobject.relocations import ABSOLUTE_TYPES, stored_bytes
 from gcnasm.diagnostics import LaunchError
 from gcnasm.emulator.backends.cpu.address_space import AddressSpace
-from gcnasm.emulator.backends.cpu.host_memory import fresh_memory
 from gcnasm.isa import Target
+from gcnasm.runtime.host_memory import fresh_memory
 
 # The types of section that only a loader reads. They are not copied.
 _FOR_THE_LOADER = ("SHT_NOTE", "SHT_DYNSYM", "SHT_STRTAB", "SHT_HASH", "SHT_GNU_HASH", "SHT_RELA")

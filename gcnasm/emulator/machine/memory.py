@@ -4,19 +4,21 @@ from collections.abc import Sequence
 
 from gcnasm.diagnostics import LaunchError
 from gcnasm.emulator.backends.cpu.address_space import AddressSpace, Region
-from gcnasm.emulator.backends.cpu.host_memory import fresh_memory
+from gcnasm.runtime.host_memory import fresh_memory
 from gcnasm.runtime.memory import Buffer, Bytes, HostBuffer, Memory, Registration, not_allocated
 
 
 class EmulatedMemory(Memory):
     """It can find and read all that is mapped in its address space, loaded code objects included."""
 
-    def __init__(self, space: AddressSpace) -> None:
+    def __init__(self, space: AddressSpace, *, straddles: bool = False) -> None:
+        """With `straddles`, buffers lie across a multiple of 4 GB, where an address that has lost a carry faults."""
         self._space = space
+        self._straddles = straddles
         self._allocated: set[int] = set()  # finalizers change it at any moment, so it takes no lock
 
     def allocate(self, size: int, name: str) -> int:
-        address = self._space.map(name, fresh_memory(size))
+        address = self._space.map(name, fresh_memory(size), straddles=self._straddles)
         self._allocated.add(address)
         return address
 
@@ -35,7 +37,7 @@ class EmulatedMemory(Memory):
             for name, data in host_buffers:
                 identity = (data.ctypes.data, data.size, data.flags.writeable)
                 if identity not in mapped:
-                    mapped[identity] = self._space.map(name, data)
+                    mapped[identity] = self._space.map(name, data, straddles=self._straddles)
                     registration.owned.append(mapped[identity])
                 registration.addresses.append(mapped[identity])
         except BaseException:

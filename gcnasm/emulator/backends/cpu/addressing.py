@@ -10,7 +10,7 @@ class Bounds(NamedTuple):
     """Where an address slot begins in host memory, and the offsets between which it can be read, or written."""
 
     host: Pointer
-    start: U32 | None  # None for a read, which can begin at 0
+    start: U32
     end: I64
 
 
@@ -28,16 +28,14 @@ def bounds_of(wave: Record, address: U64, writes: bool) -> Bounds:
     slot = Record(entry, state.ADDRESS_SLOT)
     if writes:
         return Bounds(slot.fixed("host"), end=slot.fixed("writable"), start=slot.fixed("first_writable"))
-    return Bounds(slot.fixed("host"), end=slot.fixed("readable"), start=None)
+    return Bounds(slot.fixed("host"), end=slot.fixed("readable"), start=slot.fixed("first_readable"))
 
 
 def span(wave: Record, address: U64, size: Any, writes: bool) -> Span:
     """Finds some bytes in a buffer of global memory."""
     bounds = bounds_of(wave, address, writes)
     offset = address.low(32)
-    in_bounds = (offset + size).view(I64) <= bounds.end
-    if bounds.start is not None:
-        in_bounds &= address.to(U32) >= bounds.start
+    in_bounds = ((offset + size).view(I64) <= bounds.end) & (address.to(U32) >= bounds.start)
     return Span(bounds.host + offset, in_bounds)
 
 

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gcnasm.emulator.backends.cpu.address_space import AddressSpace
-from gcnasm.emulator.backends.cpu.host_memory import Bytes
 from gcnasm.emulator.backends.cpu.program import Program
 from gcnasm.runtime import Launch
+from gcnasm.runtime.host_memory import Bytes
 
 
 @dataclass

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from gcnasm.emulator import locks
 from gcnasm.emulator.backends.cpu import state
 from gcnasm.emulator.backends.cpu.float_switching import with_float_switches
-from gcnasm.emulator.backends.cpu.host_memory import sparse_memory
 from gcnasm.emulator.backends.cpu.interpreter import Interpreter, interpreter
 from gcnasm.emulator.ir.ops import Op
 from gcnasm.emulator.lowering import LoweredBlock, LoweredKernel
+from gcnasm.runtime.host_memory import sparse_memory
 
 
 class Block(NamedTuple):

@@ -81,7 +81,8 @@ ADDRESS_SLOT = layout(
     host=POINTER,  # where offset 0 is in host memory
     readable="i8",  # the offset at which what can be read ends; 0 in an empty slot
     writable="i8",  # the offset at which what can be written ends
-    first_writable="u4",  # and that at which it begins
+    first_readable="u4",  # the offsets at which each begins
+    first_writable="u4",
     is_shared="u4",  # whether several workgroups could race for it
 )
 

@@ -137,8 +137,7 @@ class _OutOfLine:
         last_offset = (bounds.end - self._size).min(0xFFFFFFFF)
         fits = (byte_counts == self._size) & (high == slot) & (low <= last_offset.to(U32)) & (last_offset >= 0)
         fits &= _is_contiguous(self._dword_stride, self._size)
-        if bounds.start is not None:
-            fits &= low >= bounds.start
+        fits &= low >= bounds.start
         with fn.when((fits | ~moves).all(), likely=True):
             self._move_all_lanes(bounds.host, low, moves)
             fn.leave()

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gcnasm.emulator.backends.cpu.host_memory import Bytes
 from gcnasm.emulator.backends.cpu.program import instruction_address
 from gcnasm.emulator.backends.cpu.state import FaultKind, Status
 from gcnasm.emulator.backends.cpu.worker import Worker
 from gcnasm.emulator.ir import slots
 from gcnasm.emulator.lowering import LoweredKernel
 from gcnasm.isa import registers as reg
+from gcnasm.runtime.host_memory import Bytes
 
 Dwords = NDArray[np.uint32]
 

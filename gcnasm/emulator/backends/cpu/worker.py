@@ -11,9 +11,9 @@ from gcnasm.codeobject.padding import align_up
 from gcnasm.emulator.backends.cpu import state
 from gcnasm.emulator.backends.cpu.dispatch import Dispatch
 from gcnasm.emulator.backends.cpu.entry_registers import set_entry_registers
-from gcnasm.emulator.backends.cpu.host_memory import sparse_memory
 from gcnasm.emulator.backends.cpu.state import Status
 from gcnasm.emulator.ir import slots
+from gcnasm.runtime.host_memory import sparse_memory
 
 _SCHEDULER = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p)  # from a WORKER record to a Status
 

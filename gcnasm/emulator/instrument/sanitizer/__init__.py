@@ -2,7 +2,9 @@
 
 - sanitizer.py chooses the ops for each instruction, and session.py holds the memory of one launch.
 - shadow.py and packing.py lay that memory out. usage.py and queues.py describe an instruction to the ops.
-- registers.py, undefined_values.py, waits.py, lds.py, global_memory.py, barriers.py and stack.py have the ops.
+- synchronisation.py tells flags and locks from data.
+- registers.py, undefined_values.py, waits.py, lds.py, global_memory.py, alignment.py, barriers.py and stack.py have the
+  ops. lds_loads.py and lds_order.py have parts of those for LDS.
 - faults.py records what they find, and messages.py puts it into words.
 """
 

@@ -1,8 +1,9 @@
-"""Finds waves of one workgroup that wait at different barriers."""
+"""Finds waves of one workgroup that wait at different barriers. Those order LDS all the same: only arrivals count."""
 
 from gcnasm.emulator.instrument.ops import InstrumentContext, instrument_op
 from gcnasm.emulator.instrument.sanitizer.faults import Fault, report
-from gcnasm.emulator.instrument.sanitizer.shadow import RECORD
+from gcnasm.emulator.instrument.sanitizer.lds_loads import note_arrival
+from gcnasm.emulator.instrument.sanitizer.shadow import RECORD, WaveShadow
 from gcnasm.emulator.ir import U64
 
 
@@ -12,6 +13,7 @@ def check_barrier(context: InstrumentContext) -> None:
     fn = context.fn
     record = context.record
     number = context.worker()["barriers"]
+    note_arrival(context, WaveShadow(context), number)
     with fn.when(record["barrier_number"] != number):
         record["barrier_number"] = number
         record["barrier_site"] = context.site

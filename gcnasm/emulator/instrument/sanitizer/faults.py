@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gcnasm.emulator.backends.cpu.host_memory import sparse_memory
 from gcnasm.emulator.backends.cpu.state import layout
 from gcnasm.emulator.instrument.ops import InstrumentContext
 from gcnasm.emulator.instrument.sanitizer.packing import Origin
 from gcnasm.emulator.ir import U64, Record, Value
+from gcnasm.runtime.host_memory import sparse_memory
 
 
 class Fault(IntEnum):
@@ -26,18 +26,26 @@ class Fault(IntEnum):
     LDS_OUT_OF_RANGE = 4
     DIVERGENT_BARRIER = 5
     STACK_OVERFLOW = 6
+    LDS_READ_FOR_ZERO = 7
+    LDS_STILL_LOADING = 8
+    MISALIGNED = 9
 
 
 _HEAD = {"lanes": "u8", "group": "u8", "wave": "u4", "lane": "u4"}
 # What an entry holds after its head. `other` is the other side of a race, or the wave at the other barrier.
 _EVIDENCE = {
-    Fault.UNDEFINED_VALUE: {"read_address": "u4", "register": "u4"},
+    Fault.UNDEFINED_VALUE: {"read_address": "u4", "register": "u4", "cause": "u4"},
     Fault.MISSING_WAIT: {"load_address": "u4", "register": "u4", "queue": "u4", "issued_since": "u4"},
     Fault.LDS_RACE: {"offset": "u4", "other_site": "u4", "other_wave": "u4", "other_writes": "u4"},
     Fault.GLOBAL_RACE: {"address": "u8", "other_site": "u4", "other_group": "u4", "other_writes": "u4"},
     Fault.LDS_OUT_OF_RANGE: {"offset": "u4", "size": "u4"},
     Fault.DIVERGENT_BARRIER: {"other_site": "u4", "other_wave": "u4"},
     Fault.STACK_OVERFLOW: {"needed_bytes": "u4", "given_bytes": "u4"},
+    Fault.LDS_READ_FOR_ZERO: {"offset": "u4", "size": "u4"},
+    Fault.LDS_STILL_LOADING: dict.fromkeys(
+        ["offset", "other_site", "other_wave", "barrier_site", "queue", "issued_since"], "u4"
+    ),
+    Fault.MISALIGNED: {"value": "u4", "alignment": "u4"},
 }
 _LAYOUTS = {fault: layout(**_HEAD, **evidence) for fault, evidence in _EVIDENCE.items()}
 _ENTRY_BYTES = max(entry.itemsize for entry in _LAYOUTS.values())
@@ -61,7 +69,8 @@ def report(context: InstrumentContext, fault: Fault, lanes: U64, **evidence: Val
 
 def report_undefined(context: InstrumentContext, lanes: U64, packed_origin: U64) -> None:
     origin = Origin.unpack(packed_origin)
-    report(context, Fault.UNDEFINED_VALUE, lanes, read_address=origin.address, register=origin.register)
+    evidence = {"read_address": origin.address, "register": origin.register, "cause": origin.cause}
+    report(context, Fault.UNDEFINED_VALUE, lanes, **evidence)
 
 
 class RecordedFault(NamedTuple):

@@ -1,32 +1,29 @@
 """Checks accesses to buffers for races between workgroups, and for undefined data.
 
 Two accesses race if they come from different workgroups. One must be a write, and one not atomic. A write of the bytes
-that are there already is no race. Nor is an access by a workgroup that has listened for a signal, after one by a
-workgroup that has given one: that is how data is handed over.
+that are there already is no race. Nor is an access by a workgroup that has listened for a signal, after one that another
+made before it gave a signal: that is how data is handed over. A workgroup's clock counts its writes, to tell which those are.
 """
 
-from enum import IntFlag
 from typing import NamedTuple
 
 from gcnasm.emulator.backends.cpu import addressing, state
 from gcnasm.emulator.instrument.ops import InstrumentContext, instrument_op
 from gcnasm.emulator.instrument.sanitizer.faults import Fault, report, report_undefined
-from gcnasm.emulator.instrument.sanitizer.lds import LdsCheck
-from gcnasm.emulator.instrument.sanitizer.packing import GlobalStamp
+from gcnasm.emulator.instrument.sanitizer.lds import LdsCheck, LdsUse
+from gcnasm.emulator.instrument.sanitizer.packing import GLOBAL_TIME, STAMPED_GROUPS, GlobalStamp
 from gcnasm.emulator.instrument.sanitizer.shadow import CELL, RECORD, Action, WaveShadow, is_unchanged, lane_bit
-from gcnasm.emulator.ir import U8, U32, U64, Bool, Pointer, Record, slots
+from gcnasm.emulator.ir import U32, U64, Bool, Pointer, Record, slots
 from gcnasm.emulator.ir.ops import NUMBER, SCALAR_PAIR, VECTOR, OpType, declaration
 
-SIGNAL_GROUPS = 1 << 24  # workgroups that are this far apart share their flags
 _DWORD_BYTE_MASK = 0b1111
 
-
-class Signal(IntFlag):
-    """What a workgroup has done so far to synchronise with others."""
-
-    NONE = 0
-    GIVEN = 1  # it has made an atomic update, or another has polled what it wrote
-    LISTENED_FOR = 2  # it has polled, or taken the old value of an atomic update
+# What a workgroup has done so far to synchronise with others.
+SIGNALS = state.layout(
+    clock="u2",  # it stops at the largest time, after which all accesses count as handed over by any signal
+    given_at="u2",  # the time of its last atomic update, or of the last of its writes that another has polled
+    has_listened="u2",  # it has loaded past the caches, or taken the old value of an atomic update
+)
 
 
 class _LaneAccess(NamedTuple):
@@ -41,10 +38,11 @@ class _LaneAccess(NamedTuple):
 
 
 @declaration
-def check_vector_access(size: int, action: Action) -> OpType:
-    """`signals` has the Signal flags that an atomic update or a poll gives its own workgroup."""
+def check_vector_access(use: LdsUse) -> OpType:
+    """`use` and `first_byte` are as for an LdsCheck, since a flat access may go to LDS."""
+    action = use.action
 
-    def body(context: InstrumentContext, addresses: Pointer, moved: Pointer, data: Pointer, signals: U32) -> None:
+    def body(context: InstrumentContext, addresses: Pointer, moved: Pointer, data: Pointer, first_byte: U32) -> None:
         fn = context.fn
         with fn.each_bit(context.exec() & ~context.record["checked_lanes"]) as lane:
             low = context.lane_value(addresses, lane)
@@ -52,50 +50,58 @@ def check_vector_access(size: int, action: Action) -> OpType:
             for is_in_lds in fn.either(high == slots.SHARED_APERTURE, likely=False):
                 if is_in_lds:
                     WaveShadow(context)["reached_lds"] = 1
-                    LdsCheck(context, action, size, data).run(lane, low)
+                    LdsCheck(context, use, data, first_byte).run(lane, low, low)
                 else:
                     address = low.to(U64) | (high.to(U64) << 32)
-                    _check_lane(
-                        context, _LaneAccess(action, size, lane, address, context.lane_value(moved, lane), data)
-                    )
+                    access = _LaneAccess(action, use.size, lane, address, context.lane_value(moved, lane), data)
+                    _check_lane(context, access)
         context.record["checked_lanes"] = 0
-        if action in (Action.ATOMIC, Action.POLL):
-            _add_signals(context, _own_group(context), signals.to(U8))
+        signals = _signals_of(context, _own_group(context))
+        if action.writes:
+            signals["clock"] = _next_time(signals)
+        if action.writes and action.is_atomic:
+            signals["given_at"] = signals["clock"]
+        if use.learns:
+            signals["has_listened"] = 1
 
     return instrument_op(RECORD, VECTOR, VECTOR, VECTOR, NUMBER)(body)
 
 
-@instrument_op(RECORD, SCALAR_PAIR, NUMBER)
-def note_scalar_signal(context: InstrumentContext, address_at: Pointer, signals: U32) -> None:
+@instrument_op(RECORD, SCALAR_PAIR, NUMBER, NUMBER)
+def note_scalar_signal(context: InstrumentContext, address_at: Pointer, gives: U32, listens: U32) -> None:
     """A scalar access is not checked for races, but it can be how workgroups tell each other that data is ready."""
     fn = context.fn
     address = address_at.load(U64)
     cells = _cells_of(context, address, checked_lanes=address.like(0))
     _, is_inside = addressing.span(context.wave, address, 4, False)
-    listens = (signals & int(Signal.LISTENED_FOR)) != 0
-    with fn.when(is_inside & (cells != 0) & listens):
-        writer = _cell_at(cells, address.low(32))["writer"]
-        with fn.when(writer != 0):
-            _add_signals(context, GlobalStamp.unpack(writer).group, int(Signal.GIVEN))
-    _add_signals(context, _own_group(context), signals.to(U8))
+    signals = _signals_of(context, _own_group(context))
+    with fn.when(listens != 0):
+        signals["has_listened"] = 1
+        with fn.when(is_inside & (cells != 0)):
+            _take_as_signal(context, GlobalStamp.unpack(_cell_at(cells, address.low(32))["writer"]))
+    with fn.when(gives != 0):
+        signals["clock"] = _next_time(signals)
+        signals["given_at"] = signals["clock"]
 
 
 def _own_group(context: InstrumentContext) -> U32:
-    return context.group_number().to(U32)
+    return context.group_number().to(U32) % STAMPED_GROUPS
 
 
-def _signals_at(context: InstrumentContext, group: U32) -> Pointer:
-    place: Pointer = context.record.fixed("signals") + group % SIGNAL_GROUPS
-    return place
+def _signals_of(context: InstrumentContext, group: U32) -> Record:
+    return Record(context.record.fixed("signals") + group * SIGNALS.itemsize, SIGNALS)
 
 
-def _add_signals(context: InstrumentContext, group: U32, signals: U8 | int) -> None:
-    place = _signals_at(context, group)
-    place.store(place.load(U8) | signals)
+def _next_time(signals: Record) -> U32:
+    """That of a workgroup's next write, and of the reads before it."""
+    time: U32 = (signals["clock"].to(U32) + 1).min(GLOBAL_TIME.largest)
+    return time
 
 
-def _has_signal(context: InstrumentContext, group: U32, signal: Signal) -> Bool:
-    return (_signals_at(context, group).load(U8) & int(signal)) != 0
+def _take_as_signal(context: InstrumentContext, write: GlobalStamp) -> None:
+    """For a write that has been polled. An empty stamp has the time 0, and so changes nothing."""
+    signals = _signals_of(context, write.group)
+    signals["given_at"] = write.time.max(signals["given_at"].to(U32))
 
 
 def _cells_of(context: InstrumentContext, address: U64, checked_lanes: U64) -> Pointer:
@@ -147,13 +153,15 @@ class _RaceCheck:
         access = self._access
         fn = context.fn
         group = _own_group(context)
-        is_atomic = fn.constant(Bool, access.action in (Action.ATOMIC, Action.POLL))
+        is_atomic = fn.constant(Bool, access.action.is_atomic)
+        polls = fn.constant(Bool, access.action.polls)
+        time = _next_time(_signals_of(context, group))
         offset = access.address.low(32)
         misalignment = offset.to(U32) % 4
         byte_mask = ((fn.constant(U32, 1) << access.moved) - 1) << misalignment  # from the start of its first dword
         with fn.count(misalignment + access.moved, 4) as done:
             cell = _cell_at(cells, offset + done.to(U64))
-            stamp = GlobalStamp(group, context.site, is_atomic, (byte_mask >> done) & _DWORD_BYTE_MASK)
+            stamp = GlobalStamp(group, context.site, is_atomic, polls, (byte_mask >> done) & _DWORD_BYTE_MASK, time)
             if access.action.writes:
                 self._compare(stamp, cell["reader"], other_writes=False)
             self._compare(stamp, cell["writer"], other_writes=True)
@@ -177,13 +185,13 @@ class _RaceCheck:
         overlaps = (other.byte_mask & stamp.byte_mask) != 0
         conflicts = overlaps & (other.group != stamp.group) & ~(other.is_atomic & stamp.is_atomic)
         with context.fn.when(conflicts, likely=False):
-            if action is Action.POLL:
-                _add_signals(context, other.group, int(Signal.GIVEN))
+            if action.polls and other_writes:
+                _take_as_signal(context, other)
                 return
-            was_given = _has_signal(context, other.group, Signal.GIVEN)
-            is_harmless = was_given & _has_signal(context, stamp.group, Signal.LISTENED_FOR)
+            was_given = other.time <= _signals_of(context, other.group)["given_at"].to(U32)
+            is_harmless = was_given & (_signals_of(context, stamp.group)["has_listened"] != 0)
             if action is Action.WRITE:  # one that a poll was waiting for is harmless too
-                is_harmless |= self._is_unchanged() if other_writes else other.is_atomic
+                is_harmless |= self._is_unchanged() if other_writes else other.polls
             with context.fn.when(~is_harmless):
                 self._racing.set(packed_other)
                 self._racing_writes.set(int(other_writes))

@@ -1,9 +1,10 @@
-"""The three records that the sanitizer packs into one integer each.
+"""The records that the sanitizer packs into one integer each.
 
 Stamps are packed because there is one for each byte of LDS or dword of a buffer, and an origin because it goes along
 with every undefined value. Only generated code packs and unpacks them: a fault is recorded field by field.
 """
 
+from enum import IntEnum
 from typing import NamedTuple, TypeVar
 
 from gcnasm import limits
@@ -19,23 +20,38 @@ def _read(field: BitField, packed: Packed) -> Packed:
     return packed.field(field.low, field.width)
 
 
+class Cause(IntEnum):
+    """What an instruction has read that is undefined."""
+
+    REGISTER = 0
+    ID_Y = 1  # a field of v0 that is not enabled. The value is the id's dimension
+    ID_Z = 2
+    PART_OF_REGISTER = 3
+    LDS = 4
+
+
 class Origin(NamedTuple):
     """Where an undefined value was first read. Packed, it is a U64, and 0 stands for none."""
 
     address: U32  # of the instruction, which is never 0
-    register: U32  # or FROM_LDS
+    register: U32
+    cause: U32
 
     def pack(self) -> U64:
-        return (self.address.to(U64) << _ORIGIN_ADDRESS.low) | (self.register.to(U64) << _ORIGIN_REGISTER.low)
+        return (
+            (self.address.to(U64) << _ORIGIN_ADDRESS.low)
+            | (self.register.to(U64) << _ORIGIN_REGISTER.low)
+            | (self.cause.to(U64) << _ORIGIN_CAUSE.low)
+        )
 
     @classmethod
     def unpack(cls, packed: U64) -> "Origin":
-        return cls(_read(_ORIGIN_ADDRESS, packed).to(U32), _read(_ORIGIN_REGISTER, packed).to(U32))
+        return cls(*(_read(field, packed).to(U32) for field in (_ORIGIN_ADDRESS, _ORIGIN_REGISTER, _ORIGIN_CAUSE)))
 
 
-_ORIGIN_REGISTER = BitField(0, 32)
+_ORIGIN_REGISTER = BitField(0, 16)
+_ORIGIN_CAUSE = BitField(16, 16)
 _ORIGIN_ADDRESS = BitField(32, 32)
-FROM_LDS = _ORIGIN_REGISTER.largest
 
 
 class LdsStamp(NamedTuple):
@@ -59,7 +75,22 @@ _LDS_WAVE = BitField(0, 5)  # a workgroup of 1,024 has 32 waves of 32 lanes
 _LDS_IS_ATOMIC = BitField(5)
 _LDS_IS_PRESENT = BitField(6)
 _LDS_SITE = BitField(7, _SITE_BITS)
-assert _LDS_SITE.mask < 1 << 32
+LDS_POLLS = BitField(31)  # it is added to the stamp of an atomic update that waits for another wave
+assert _LDS_SITE.mask < LDS_POLLS.mask
+
+
+class LoadStamp(NamedTuple):
+    """A load from a buffer to a dword of LDS. Packed, it is a U64, and 0 stands for none."""
+
+    access: U32  # a packed LdsStamp
+    ticket: U32  # the low bits of its place in its wave's queue
+
+    def pack(self) -> U64:
+        return (self.ticket.to(U64) << 32) | self.access.to(U64)
+
+    @classmethod
+    def unpack(cls, packed: U64) -> "LoadStamp":
+        return cls(packed.to(U32), (packed >> 32).to(U32))
 
 
 def is_from_another_wave(stamps: U32, own_stamp: U32) -> Bool:
@@ -74,14 +105,18 @@ class GlobalStamp(NamedTuple):
     group: U32  # the low bits of the workgroup's number
     site: U32
     is_atomic: Bool
+    polls: Bool
     byte_mask: U32  # a bit for each byte of the dword that it reached
+    time: U32  # by its workgroup's clock
 
     def pack(self) -> U64:
         return (
             (self.group.to(U64) << _GLOBAL_GROUP.low)
             | (self.site.to(U64) << _GLOBAL_SITE.low)
             | (self.is_atomic.to(U64) << _GLOBAL_IS_ATOMIC.low)
+            | (self.polls.to(U64) << _GLOBAL_POLLS.low)
             | (self.byte_mask.to(U64) << _GLOBAL_BYTE_MASK.low)
+            | (self.time.to(U64) << GLOBAL_TIME.low)
         )
 
     @classmethod
@@ -90,12 +125,17 @@ class GlobalStamp(NamedTuple):
             _read(_GLOBAL_GROUP, packed).to(U32),
             _read(_GLOBAL_SITE, packed).to(U32),
             (packed & _GLOBAL_IS_ATOMIC.mask) != 0,
+            (packed & _GLOBAL_POLLS.mask) != 0,
             _read(_GLOBAL_BYTE_MASK, packed).to(U32),
+            _read(GLOBAL_TIME, packed).to(U32),
         )
 
 
 _GLOBAL_BYTE_MASK = BitField(0, 4)
 _GLOBAL_IS_ATOMIC = BitField(4)
-_GLOBAL_SITE = BitField(5, _SITE_BITS)
-_GLOBAL_GROUP = BitField(32, 32)
-assert not _GLOBAL_SITE.mask & _GLOBAL_GROUP.mask
+_GLOBAL_POLLS = BitField(5)
+_GLOBAL_SITE = BitField(6, _SITE_BITS)
+GLOBAL_TIME = BitField(6 + _SITE_BITS, 14)
+_GLOBAL_GROUP = BitField(40, 24)
+STAMPED_GROUPS = _GLOBAL_GROUP.largest + 1  # workgroups that are this far apart are taken for one
+assert not GLOBAL_TIME.mask & _GLOBAL_GROUP.mask

@@ -1,11 +1,18 @@
 """The ops that start a wave's shadow, and that check the registers of each instruction."""
 
 from gcnasm.emulator.instrument.ops import InstrumentContext, instrument_op
-from gcnasm.emulator.instrument.sanitizer.shadow import RECORD, SET_WORDS, WaveShadow, every_lane_if, group_tag
+from gcnasm.emulator.instrument.sanitizer.shadow import (
+    RECORD,
+    SET_WORDS,
+    RegisterSet,
+    WaveShadow,
+    every_lane_if,
+    group_tag,
+)
 from gcnasm.emulator.instrument.sanitizer.undefined_values import spread_undefined
 from gcnasm.emulator.instrument.sanitizer.usage import Usage, table_at
 from gcnasm.emulator.instrument.sanitizer.waits import check_loads
-from gcnasm.emulator.ir import U32, U64
+from gcnasm.emulator.ir import U32, U64, Bool
 from gcnasm.emulator.ir.ops import NUMBER
 from gcnasm.isa import registers as reg
 
@@ -23,7 +30,7 @@ def start_wave(context: InstrumentContext, undefined_low: U32, undefined_high: U
         shadow.has_undefined.words.place().store(table_at(undefined_low, undefined_high).load(U64, SET_WORDS))
         shadow.loading.words.place().store(fn.constant(U64, 0, SET_WORDS))
         with fn.count(reg.END) as register:
-            shadow.undefined_lanes[register] = every_lane_if(shadow.has_undefined.has(register))
+            shadow.undefined_lanes.place(4 * register).store(every_lane_if(shadow.has_undefined.has(register)).splat(4))
             shadow.origin[register] = fn.constant(U64, 0)
 
 
@@ -33,12 +40,15 @@ def check_registers(context: InstrumentContext, usage_low: U32, usage_high: U32)
     shadow = WaveShadow(context)
     usage = Usage(context, table_at(usage_low, usage_high))
     shadow["undefined_data"] = 0
-    suspect = context.fn.constant(U64, 0, _WORDS_AT_ONCE)
-    for word in range(0, SET_WORDS, _WORDS_AT_ONCE):
-        undefined = shadow.has_undefined.words.place(word).load(U64, _WORDS_AT_ONCE)
-        loading = shadow.loading.words.place(word).load(U64, _WORDS_AT_ONCE)
-        used = usage.registers.words.place(word).load(U64, _WORDS_AT_ONCE)
-        suspect |= (undefined | loading) & used
-    with context.fn.when((suspect != 0).any(), likely=False):
+    with context.fn.when(_meets(shadow.loading, usage.registers), likely=False):
         check_loads(context, shadow, usage)
+    with context.fn.when(_meets(shadow.has_undefined, usage.registers), likely=False):
         spread_undefined(context, shadow, usage)
+
+
+def _meets(first: RegisterSet, second: RegisterSet) -> Bool:
+    """Whether two sets have a register in common."""
+    common = first.words.place().fn.constant(U64, 0, _WORDS_AT_ONCE)
+    for word in range(0, SET_WORDS, _WORDS_AT_ONCE):
+        common |= first.words.place(word).load(U64, _WORDS_AT_ONCE) & second.words.place(word).load(U64, _WORDS_AT_ONCE)
+    return (common != 0).any()

@@ -1,30 +1,34 @@
 """`Sanitizer`: chooses the ops that check each instruction."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
+from gcnasm.analysis.dataflow import solve_forward
 from gcnasm.analysis.undefined import tracked_registers, undefined_at_entry
-from gcnasm.emulator.backends.cpu.host_memory import Bytes
+from gcnasm.analysis.work_item_ids import Holders, IdTracker
 from gcnasm.emulator.instrument.accesses import AccessRecord, LdsAccess, ScalarAccess, VectorAccess
 from gcnasm.emulator.instrument.interface import Instrument, LaunchContext, Session, Site
+from gcnasm.emulator.instrument.paths import Paths
 from gcnasm.emulator.instrument.sanitizer import registers, shadow, waits
+from gcnasm.emulator.instrument.sanitizer.alignment import alignment_checks
 from gcnasm.emulator.instrument.sanitizer.barriers import check_barrier
-from gcnasm.emulator.instrument.sanitizer.global_memory import Signal, check_vector_access, note_scalar_signal
-from gcnasm.emulator.instrument.sanitizer.lds import check_lds
+from gcnasm.emulator.instrument.sanitizer.global_memory import check_vector_access, note_scalar_signal
+from gcnasm.emulator.instrument.sanitizer.lds import LdsUse, check_lds
 from gcnasm.emulator.instrument.sanitizer.queues import Queue, queue_of, queues_of
 from gcnasm.emulator.instrument.sanitizer.session import SanitizerSession
-from gcnasm.emulator.instrument.sanitizer.shadow import Action
 from gcnasm.emulator.instrument.sanitizer.stack import check_stack
-from gcnasm.emulator.instrument.sanitizer.undefined_values import assume_defined
+from gcnasm.emulator.instrument.sanitizer.synchronisation import Synchronisation, bypasses_caches, compared_registers
+from gcnasm.emulator.instrument.sanitizer.undefined_values import assume_defined, take_missing_id
 from gcnasm.emulator.instrument.sanitizer.usage import halves_of_address, register_set_bytes, usage_table
+from gcnasm.emulator.ir import slots
 from gcnasm.emulator.ir.ops import Op
 from gcnasm.emulator.lowering import LoweredKernel
-from gcnasm.isa import Direction, Event, Instruction, Trait
+from gcnasm.isa import Direction, Event, Half, Instruction, Space, Trait, Unit
 from gcnasm.isa import registers as reg
 from gcnasm.isa.counters import Wait
-
-_ACTIONS = {Direction.LOAD: Action.READ, Direction.STORE: Action.WRITE, Direction.ATOMIC: Action.ATOMIC}
+from gcnasm.runtime.host_memory import Bytes
 
 
 class Sanitizer(Instrument):
@@ -41,30 +45,73 @@ class Sanitizer(Instrument):
         undefined = undefined_at_entry(lowered.kernel, lowered.isa)
         self._undefined_at_entry = np.frombuffer(register_set_bytes(undefined), np.uint8)
         self._usage_tables: dict[tuple[Instruction, bool], Bytes] = {}
+        # What is known of the code that has been reached so far.
+        self._surveyed: set[int] = set()
+        self._synchronisation = Synchronisation(lowered)
+        self._missing_ids: dict[int, int] = {}  # the dimension that the instruction at an address takes in vain
+        self._has_lds_flags = False
+        self._has_lds_loads = False
 
     def begin(self, context: LaunchContext) -> Session:
         return SanitizerSession(context)
 
     def before(self, site: Site) -> Iterator[Op]:
         inst = site.inst
+        if site.address not in self._surveyed:
+            self._survey(site.address if self._surveyed else self.lowered.entry)
         if site.address == self.lowered.entry:
             yield site.op(registers.start_wave, *halves_of_address(self._undefined_at_entry))
         if (inst.reads | inst.writes) & self._tracked or queue_of(inst, self._isa):
             yield site.op(registers.check_registers, *halves_of_address(self._usage_table(site)))
         if inst.operation.name == "s_barrier":
             yield site.op(check_barrier)
+        yield from alignment_checks(site, self._isa)
+
+    def _survey(self, start: int) -> None:
+        """Looks at all the code that an address reaches, before any of it is instrumented."""
+        paths = Paths(self.lowered, [start])
+        self._surveyed |= paths.instructions.keys()
+        if start == self.lowered.entry:
+            self._missing_ids = _missing_ids(self.lowered, paths)
+        for address, inst in paths.instructions.items():
+            if access := inst.operation.memory:
+                self._synchronisation.has_compare_and_swap |= bool(compared_registers(inst))
+                self._has_lds_loads |= _loads_to_lds(inst)
+                if access.space in (Space.LDS, Space.FLAT):
+                    self._has_lds_flags |= self._use_of(inst, address, access.direction, access.size).learns
+
+    def _use_of(self, inst: Instruction, address: int, direction: Direction, size: int) -> LdsUse:
+        action = self._synchronisation.action_of(inst, address, direction)
+        returns_old_value = direction is Direction.ATOMIC and bool(inst.writes)
+        return LdsUse(
+            size,
+            action,
+            learns=action.polls or returns_old_value or (direction is Direction.LOAD and bypasses_caches(inst)),
+            is_load=direction is Direction.STORE and _loads_to_lds(inst),
+            kernel_has_flags=self._has_lds_flags,
+            kernel_has_loads=self._has_lds_loads,
+        )
 
     def at_access(self, site: Site, access: AccessRecord) -> Iterator[Op]:
+        inst = site.inst
+        if isinstance(access, ScalarAccess):
+            listens = bool(inst.field("glc") and inst.writes)  # a load past the cache, or an atomic that returns
+            if access.writes or listens:
+                assert access.address is not None
+                yield site.op(note_scalar_signal, access.address, access.writes, listens)
+            return
+        use = self._use_of(inst, site.address, access.direction, access.size)
         match access:
             case LdsAccess():
-                check = check_lds(access.size, _ACTIONS[access.direction])
-                yield site.op(check, access.address, access.offset, access.data, _first_dword(site.inst, access))
+                named = inst.operand("addr") if inst.operation.unit is Unit.LDS else None
+                is_limited = named and self.lowered.survey.m0_may_limit_lds
+                addresses = (access.address, named.code - reg.V0 if named and is_limited else access.address)
+                yield site.op(check_lds(use), *addresses, access.offset, access.data, _first_byte(inst, access))
             case VectorAccess():
-                yield from self._check_vector_access(site, access)
-            case ScalarAccess():
-                if signals := _scalar_signals(site.inst, access):
-                    assert access.address is not None
-                    yield site.op(note_scalar_signal, access.address, int(signals))
+                if access.direction is not Direction.ATOMIC and self.lowered.kernel.descriptor["uses_dynamic_stack"]:
+                    yield site.op(check_stack, access.address, access.moved)
+                check = check_vector_access(use)
+                yield site.op(check, access.address, access.moved, access.data, _first_byte(inst, access))
 
     def after(self, site: Site) -> Iterator[Op]:
         written = list(reg.members(site.inst.writes & self._tracked))
@@ -76,6 +123,9 @@ class Sanitizer(Instrument):
             first = written[0]
             end_of_file = reg.A0 if first >= reg.V0 else reg.FLAT_SCRATCH
             yield site.op(assume_defined, first, max(end_of_file - first, 0))
+        elif dimension := self._missing_ids.get(site.address):
+            source = max(reg.members(site.inst.reads & self._tracked))
+            yield site.op(take_missing_id, site.inst.operands[0].code, source, dimension)
 
     def _is_indexed(self, site: Site) -> bool:
         """Whether m0 may choose its operands, so that they are not the registers that it names."""
@@ -105,32 +155,38 @@ class Sanitizer(Instrument):
             if in_order is not None and limit != counter.largest:
                 yield site.op(waits.wait, in_order, self._queue_numbers[Queue(counter, is_in_order=False)], limit)
 
-    def _check_vector_access(self, site: Site, access: VectorAccess) -> Iterator[Op]:
-        inst = site.inst
-        action = _ACTIONS[access.direction]
-        signals = Signal.NONE
-        if action is Action.ATOMIC:
-            returns_old_value = inst.field("glc")
-            signals = Signal.GIVEN | Signal.LISTENED_FOR if returns_old_value else Signal.GIVEN
-        elif action is Action.READ and (inst.field("glc") or inst.field("scc")):
-            action = Action.POLL
-            signals = Signal.LISTENED_FOR
-        if action is not Action.ATOMIC and self.lowered.kernel.descriptor["uses_dynamic_stack"]:
-            yield site.op(check_stack, access.address, access.moved)
-        yield site.op(check_vector_access(access.size, action), access.address, access.moved, access.data, int(signals))
+
+def _loads_to_lds(inst: Instruction) -> bool:
+    access = inst.operation.memory
+    is_load = access is not None and access.direction is Direction.LOAD
+    return is_load and (inst.operation.has(Trait.TO_LDS) or bool(inst.modifier("lds")))
 
 
-def _first_dword(inst: Instruction, access: LdsAccess) -> int:
-    """Where the dwords of an LDS read lie among those of its instruction's result. A ds_read2 makes two reads."""
+def _first_byte(inst: Instruction, access: LdsAccess | VectorAccess) -> int:
+    """Where the data of an access begins, as an LdsCheck wants it. A ds_read2 or a ds_write2 makes two accesses."""
+    assert inst.operation.memory
+    in_register = 2 if inst.operation.memory.half is Half.HIGH else 0
+    is_temporary = access.data >= slots.VECTOR_TEMPS
+    if access.writes:
+        named = inst.operand("data0") or inst.operand("data")
+        return 4 * (named.code if named and is_temporary else reg.V0 + access.data % slots.VECTOR_TEMPS) + in_register
     result = inst.operand("vdst")
-    if result is None or access.writes:
-        return 0
-    dword = reg.V0 + access.data - result.code
-    return dword if 0 <= dword < result.dwords else 0  # or else it is read into a temporary
+    return in_register if result is None or is_temporary else 4 * (reg.V0 + access.data - result.code)
 
 
-def _scalar_signals(inst: Instruction, access: ScalarAccess) -> Signal:
-    signals = Signal.GIVEN if access.writes else Signal.NONE
-    if inst.field("glc") and inst.writes:  # a load past the cache, or an atomic that returns the old value
-        signals |= Signal.LISTENED_FOR
-    return signals
+def _missing_ids(lowered: LoweredKernel, paths: Paths) -> dict[int, int]:
+    """For each instruction that takes a work-item id that is not enabled from v0, the id's dimension."""
+    tracker = IdTracker(lowered.kernel, lowered.isa)
+    found: dict[int, int | None] = {}
+
+    def through(address: int, holders: Holders) -> Holders:
+        found[address] = None
+        if holders:
+            holders, found[address] = tracker.step(
+                paths.instructions[address], holders, partial(paths.preceding, address)
+            )
+        return holders
+
+    if tracker.at_entry:
+        solve_forward(paths.successors, tracker.at_entry, through, frozenset.intersection)
+    return {address: dimension for address, dimension in found.items() if dimension}

@@ -1,23 +1,27 @@
 """The sanitizer's memory for one launch."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from gcnasm.diagnostics import Diagnostic
 from gcnasm.emulator.backends.cpu import state
-from gcnasm.emulator.backends.cpu.host_memory import Bytes, fresh_memory, sparse_memory
+from gcnasm.emulator.backends.cpu.address_space import SLOT_BYTES
 from gcnasm.emulator.backends.cpu.worker import Worker
 from gcnasm.emulator.instrument.interface import LaunchContext, Session
 from gcnasm.emulator.instrument.sanitizer import lds
 from gcnasm.emulator.instrument.sanitizer.faults import FaultTable
-from gcnasm.emulator.instrument.sanitizer.global_memory import SIGNAL_GROUPS
+from gcnasm.emulator.instrument.sanitizer.global_memory import SIGNALS
+from gcnasm.emulator.instrument.sanitizer.lds_loads import LOAD_STAMP_BYTES
 from gcnasm.emulator.instrument.sanitizer.messages import describe_faults
+from gcnasm.emulator.instrument.sanitizer.packing import STAMPED_GROUPS
+from gcnasm.emulator.instrument.sanitizer.queues import Queue, queues_of
 from gcnasm.emulator.instrument.sanitizer.shadow import CELL, WAVE_SHADOW
 from gcnasm.emulator.instrument.sanitizer.stack import stack_bytes_of
-
-_SLOT_BYTES = 1 << 32
+from gcnasm.isa import Event
+from gcnasm.runtime.host_memory import Bytes, fresh_memory, sparse_memory
 
 
 class SanitizerSession(Session):
@@ -27,12 +31,13 @@ class SanitizerSession(Session):
         self._context = context
         self._faults = FaultTable(context.most_sites)
         self._cell_table = sparse_memory(state.POINTER.itemsize * (state.ADDRESS_SLOTS + 1)).view(np.uint64)
-        self._signals = sparse_memory(SIGNAL_GROUPS)
+        self._signals = sparse_memory(min(context.launch.group_count, STAMPED_GROUPS) * SIGNALS.itemsize)
         self._records: dict[Worker, Any] = {}
         self._allocations: list[Bytes] = []
 
     def attach(self, worker: Worker, record: Any) -> None:
         context = self._context
+        isa = context.lowered.isa
         lds_bytes_cleared = context.lds_bytes + lds.CLEARED_AT_ONCE
         record["waves"] = self._allocate(context.waves_per_group * WAVE_SHADOW.itemsize)
         record["faults"] = self._faults.memory.ctypes.data
@@ -41,6 +46,12 @@ class SanitizerSession(Session):
         record["lds_writers"] = self._allocate(lds_bytes_cleared * lds.STAMP_BYTES)
         record["lds_readers"] = self._allocate(lds_bytes_cleared * lds.STAMP_BYTES)
         record["lds_is_defined"] = self._allocate(lds_bytes_cleared)
+        record["lds_far"] = isa.target.lds_bytes
+        record["lds_write_times"] = self._allocate(lds_bytes_cleared * lds.STAMP_BYTES)
+        record["lds_read_times"] = self._allocate(lds_bytes_cleared * lds.STAMP_BYTES)
+        record["lds_loads"] = self._allocate(lds_bytes_cleared // 4 * LOAD_STAMP_BYTES)
+        record["lds_load_queue"] = queues_of(isa).index(Queue(isa.counter_of(Event.VMEM_LOAD), is_in_order=True))
+        record["varying_ids"] = sum(1 << axis for axis, size in enumerate(context.launch.block) if size > 1)
         record["cell_table"] = self._cell_table.ctypes.data
         record["signals"] = self._signals.ctypes.data
         self._records[worker] = record
@@ -50,18 +61,21 @@ class SanitizerSession(Session):
         self.shadow_buffer(int(self._records[worker]["unshadowed_address"]))
 
     def shadow_buffer(self, address: int) -> None:
-        """Makes the cells for the slot of an address. An access that begins in it may end in the next."""
-        slot = address // _SLOT_BYTES
-        size = min(int(self._context.space.slots[slot]["readable"]), _SLOT_BYTES + max(state.ACCESS_SIZES))
-        self._cell_table[slot] = self._allocate(math.ceil(size / 4) * CELL.itemsize)
+        """Makes the cells for the buffer that has the slot of an address, and gives each of its slots its part of them."""
+        region = self._context.space.owner_of_slot(address)
+        assert region
+        size = math.ceil(region.data.size / 4) * CELL.itemsize
+        cells = self._allocate(size, sparse_memory if region.data.size >= SLOT_BYTES else fresh_memory)
+        for slot in region.slots:
+            self._cell_table[slot] = (cells + (slot * SLOT_BYTES - region.address) // 4 * CELL.itemsize) % (1 << 64)
 
     def findings(self) -> list[Diagnostic]:
         if not any(record["reports"] for record in self._records.values()):
             return []
         return describe_faults(self._context, self._faults.recorded(len(self._context.site_addresses)))
 
-    def _allocate(self, size: int) -> int:
+    def _allocate(self, size: int, allocator: Callable[[int], Bytes] = fresh_memory) -> int:
         """The host address of zeros that last as long as the session."""
-        memory = fresh_memory(size)
+        memory = allocator(size)
         self._allocations.append(memory)
         return int(memory.ctypes.data)

@@ -1,6 +1,8 @@
 """Shadow memory: what the sanitizer records beside the machine's own state, and how its ops reach that."""
 
 from enum import Enum
+from functools import reduce
+from operator import or_
 from typing import Generic
 
 from gcnasm.emulator.backends.cpu.state import POINTER, layout
@@ -13,7 +15,8 @@ from gcnasm.isa import registers as reg
 WORD_BITS = 64
 SET_WORDS = reg.END // WORD_BITS  # in a set of registers
 MOST_QUEUES = 2 * len(Event)  # see queues.py
-LDS_READ_DWORDS = 4  # the most that one instruction reads for a lane
+LDS_READ_BYTES = 16  # the most that one instruction reads for a lane
+MOST_WAVES = 32  # in a workgroup
 
 # The sanitizer's record, of which each worker has one. Workers share what does not belong to a workgroup.
 RECORD = layout(
@@ -21,6 +24,7 @@ RECORD = layout(
     faults=POINTER,  # see faults.py
     reports="u8",  # how many times it has recorded a fault
     stack_bytes="u4",  # that each lane may use
+    varying_ids="u4",  # a bit for each axis along which the block is more than 1
     # LDS
     lds_bytes="u4",
     lds_writers=POINTER,  # for each byte, the LdsStamp of its last write since the last barrier
@@ -28,9 +32,14 @@ RECORD = layout(
     lds_is_defined=POINTER,  # a byte for each byte
     lds_barriers="u4",  # the worker's count of barriers, when the stamps were last cleared
     lds_group="u8",  # the `group_tag` of the workgroup that `lds_is_defined` is about
+    lds_far="u4",  # the offset from which no workgroup has LDS
+    lds_write_times=POINTER,  # for each byte, the clock of the wave that left its stamp: see lds_order.py
+    lds_read_times=POINTER,
+    lds_loads=POINTER,  # for each dword, the LoadStamp of the last load to it: see lds_loads.py
+    lds_load_queue="u4",  # which those loads join
     # Buffers
     cell_table=POINTER,  # for each slot of the address space, a pointer to a CELL for each dword, or null
-    signals=POINTER,  # a byte of Signal flags for each workgroup
+    signals=POINTER,  # a SIGNALS for each workgroup: see global_memory.py
     unshadowed_address="u8",  # in the buffer whose cells an op has stopped to ask for
     checked_lanes="u8",  # those that the op had done by then
     # The first wave to reach the present barrier
@@ -42,11 +51,14 @@ RECORD = layout(
 # The last write to a dword of a buffer, and its first read. Each is a GlobalStamp.
 CELL = layout(writer="u8", reader="u8")
 
+# A wave's arrival at a barrier, with the counts of the queue that loads to LDS join.
+ARRIVAL = layout(barrier_number="u4", site="u4", clock="u4", issued="u4", finished="u4")
+
 # The comments are in WaveShadow.
 WAVE_SHADOW = layout(
     has_undefined=("u8", SET_WORDS),
     loading=("u8", SET_WORDS),
-    undefined_lanes=("u8", reg.END),
+    undefined_lanes=("u8", 4 * reg.END),
     origin=("u8", reg.END),
     load_lanes=("u8", reg.END),
     load_address=("u4", reg.END),
@@ -54,7 +66,11 @@ WAVE_SHADOW = layout(
     load_ticket=("u8", reg.END),
     issued=("u8", MOST_QUEUES),
     finished=("u8", MOST_QUEUES),
-    unwritten_lds=("u8", LDS_READ_DWORDS),
+    unwritten_lds=("u8", LDS_READ_BYTES),
+    known_times=("u4", MOST_WAVES),
+    passed_times=("u4", MOST_WAVES),
+    arrivals=(ARRIVAL, 2),  # at its last two barriers, by whether their numbers are odd
+    clock="u4",  # how many LDS accesses it has made, in a kernel that may order them with flags
     undefined_data="u8",  # the lanes in which what the present instruction stores or loads is undefined
     data_origin="u8",  # and the Origin of that
     reached_lds="u4",  # whether the present instruction is a flat one that has gone to LDS
@@ -68,11 +84,21 @@ class Action(Enum):
     READ = "read"
     WRITE = "write"
     ATOMIC = "atomic"
-    POLL = "poll"  # a load past the caches, by which a workgroup can see what another has just written
+    ATOMIC_READ = "atomic read"  # a load that is made to run beside atomic updates
+    POLL = "poll"  # a load of a flag, by which a wave waits for what another has written
+    ATOMIC_POLL = "atomic poll"  # an atomic update that does the same, as one that takes a lock does
 
     @property
     def writes(self) -> bool:
-        return self in (Action.WRITE, Action.ATOMIC)
+        return self in (Action.WRITE, Action.ATOMIC, Action.ATOMIC_POLL)
+
+    @property
+    def is_atomic(self) -> bool:
+        return self not in (Action.READ, Action.WRITE)
+
+    @property
+    def polls(self) -> bool:
+        return self in (Action.POLL, Action.ATOMIC_POLL)
 
 
 class Array(Generic[V]):
@@ -110,17 +136,17 @@ class RegisterSet:
 
 
 class WaveShadow(Record):
-    """The shadow of the wave that is running. Its arrays are attributes, and its other fields are a Record's."""
+    """The shadow of a wave, by default the running one. Its arrays are attributes, and the rest is a Record."""
 
-    def __init__(self, context: InstrumentContext) -> None:
-        super().__init__(
-            context.record.fixed("waves") + context.wave.fixed("index") * WAVE_SHADOW.itemsize, WAVE_SHADOW
-        )
+    def __init__(self, context: InstrumentContext, wave: U32 | None = None) -> None:
+        index = context.wave.fixed("index") if wave is None else wave
+        super().__init__(context.record.fixed("waves") + index * WAVE_SHADOW.itemsize, WAVE_SHADOW)
         self.has_undefined = RegisterSet(self, "has_undefined")  # those with any undefined lane
         self.loading = RegisterSet(self, "loading")  # those with a load that has not been waited for
 
-        # For each register. In a scalar one, the lanes are the bits of the lane mask that it is part of.
+        # For each byte of each register. In a scalar one, the lanes are the bits of the lane mask that it is part of.
         self.undefined_lanes = Array(self, "undefined_lanes", U64)
+        # For each register.
         self.origin = Array(self, "origin", U64)  # a packed Origin, or 0 while nothing has read it
 
         # For each register that is loading.
@@ -133,13 +159,30 @@ class WaveShadow(Record):
         self.issued = Array(self, "issued", U64)
         self.finished = Array(self, "finished", U64)
 
-        # For each dword of the present LDS read, the lanes that have found it undefined.
+        # For each byte of the present LDS read's result, the lanes that have found it undefined.
         self.unwritten_lds = Array(self, "unwritten_lds", U64)
 
-    def set_undefined(self, register: U32, lanes: U64, origin: U64) -> None:
-        self.undefined_lanes[register] = lanes
+        # For each wave of the workgroup, the clock up to which its LDS accesses come before this wave's next one;
+        # and that up to which they come before the accesses of any wave that waits for this one.
+        self.known_times = Array(self, "known_times", U32)
+        self.passed_times = Array(self, "passed_times", U32)
+
+    def undefined(self, register: U32) -> U64:
+        """A vector with the undefined lanes of each of a register's four bytes."""
+        return self.undefined_lanes.place(4 * register).load(U64, 4)
+
+    def set_undefined(self, register: U32, lanes_by_byte: U64, origin: U64) -> None:
+        self.undefined_lanes.place(4 * register).store(lanes_by_byte)
         self.origin[register] = origin
-        self.has_undefined.put(register, lanes != 0)
+        self.has_undefined.put(register, (lanes_by_byte != 0).any())
+
+    def arrival(self, barrier_number: U32) -> Record:
+        return Record(self.place("arrivals") + (barrier_number % 2) * ARRIVAL.itemsize, ARRIVAL)
+
+
+def in_any(lanes_by_byte: U64) -> U64:
+    """The lanes that any element of a vector has."""
+    return reduce(or_, (lanes_by_byte.lane(byte) for byte in range(lanes_by_byte.lanes)))
 
 
 def group_tag(context: InstrumentContext) -> U64:

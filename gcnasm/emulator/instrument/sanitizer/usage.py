@@ -10,25 +10,35 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gcnasm.analysis.routing import Control, Routing, routing
 from gcnasm.analysis.undefined import Dependence, Influence, Source, Upper, dependence, tracked_registers
-from gcnasm.emulator.backends.cpu.host_memory import Bytes
 from gcnasm.emulator.backends.cpu.state import layout
 from gcnasm.emulator.instrument.ops import InstrumentContext
 from gcnasm.emulator.instrument.sanitizer.queues import queue_of, queues_of
 from gcnasm.emulator.instrument.sanitizer.shadow import MOST_QUEUES, SET_WORDS, RegisterSet, every_lane_if
-from gcnasm.emulator.ir import U32, U64, Bool, Pointer, Record
-from gcnasm.isa import Instruction, Isa
+from gcnasm.emulator.ir import U8, U32, U64, Bool, Pointer, Record
+from gcnasm.isa import Instruction, Isa, Trait
 from gcnasm.isa import registers as reg
+from gcnasm.runtime.host_memory import Bytes
+
+_ALL_LANES = (1 << 64) - 1
+_LANES_OF_DWORD = (1 << 32) - 1
+_WHOLE_RESULT = 0xFF  # as an entry of `shows_in`
+_UPPER_DWORDS = 0xF0
 
 
 class Flag(IntFlag):
     """What an instruction does with one register."""
 
     NONE = 0
-    FLOWS = auto()  # a source whose undefined lanes spread to the results
     MUST_BE_DEFINED = auto()  # it is an address, decides a branch, or is written to EXEC
+    STORED = auto()
+    KEPT = auto()  # it is the old value of a result, which is not to blame for the bytes that stay undefined
     WRITTEN = auto()
-    UPPER = auto()  # not its operand's first dword. Such a source flows only into the results that have this flag too
+    UPPER = auto()  # a result that is not its operand's first dword
+    SUMMARY = auto()  # a result, such as SCC or a carry, in which every byte of the main one shows
+    UNAFFECTED = auto()  # a result in which no source shows
+    CONTROLLED = auto()  # it counts only in the lanes that pass its control
     WHOLE_VALUE = auto()  # a scalar that is no lane mask: one undefined bit spoils them all
     CROSSES_LANES = auto()  # it is not known which of its lanes are read, so it counts only if none is defined
     GATED_BY_SET = auto()  # it counts only in the lanes where its gate is 1
@@ -41,21 +51,24 @@ class Use(NamedTuple):
 
     register: int
     flags: Flag
+    # For each of a source's bytes, a bit for each byte of the result's first and upper dwords that it shows in. Of
+    # stored data or an address, it says which bytes count.
+    shows_in: tuple[int, ...] = (0, 0, 0, 0)
+    lanes: int = _ALL_LANES  # those that a part of a lane mask has bits for
     gate: int = 0  # the register of the mask, if the flags say that there is one
+    control: Control = Control(0, 0, 0, is_equal=True)
 
 
-_USE = layout(register="u4", flags="u4", gate="u4")
+# A Control, without the last field, which is for lint.
+_CONTROL = layout(register="u4", mask="u4", value="u4", is_equal="u4")
+_USE = layout(register="u4", flags="u4", shows_in=("u1", 4), lanes="u8", gate="u4", control=_CONTROL)
 # The head of a table. Its uses follow, the sources first.
-_HEAD = layout(registers=("u8", SET_WORDS), use_count="u4", ignores_exec="u4", queue="u4")
+_HEAD = layout(registers=("u8", SET_WORDS), use_count="u8", ignores_exec="u4", queue="u4")
 _NO_QUEUE = MOST_QUEUES
 
 _FLAG_OF_INFLUENCE = {
-    Influence.NONE: Flag.NONE,
-    Influence.PICKED: Flag.NONE,
-    Influence.POSSIBLE: Flag.FLOWS,
-    Influence.COPIED: Flag.FLOWS,
-    Influence.COMPUTED: Flag.FLOWS,
-    Influence.STORED: Flag.FLOWS,
+    Influence.KEPT: Flag.KEPT,
+    Influence.STORED: Flag.STORED,
     Influence.ADDRESS: Flag.MUST_BE_DEFINED,
     Influence.CONDITION: Flag.MUST_BE_DEFINED,
 }
@@ -78,7 +91,7 @@ def usage_table(inst: Instruction, isa: Isa, *, is_indexed: bool) -> Bytes:
     head["use_count"] = len(uses)
     head["ignores_exec"] = policy.ignores_exec
     head["queue"] = _NO_QUEUE if queue is None else queues_of(isa).index(queue)
-    rows = np.array([(use.register, int(use.flags), use.gate) for use in uses], _USE)
+    rows = np.array([(*use[:-1], use.control[:-1]) for use in uses], _USE)
     return np.frombuffer(head.tobytes() + rows.tobytes(), np.uint8)
 
 
@@ -86,13 +99,24 @@ def uses_of(inst: Instruction, isa: Isa, policy: Dependence, *, is_indexed: bool
     tracked = tracked_registers(isa)
     if is_indexed:
         return [Use(register, Flag.WRITTEN) for register in reg.members(inst.writes & tracked)]
-    # An old value that has no influence needs no use of its own, since the write is checked against loads too.
-    sources = [
-        source for source in policy.sources if source.influence is not Influence.NONE or source.registers & ~inst.writes
-    ]
+    sources = list(policy.sources)
     if inst.operation.event:
         sources.sort(key=_addresses_first)
-    read = [use for source in sources for use in _uses_of_source(source, policy, tracked)]
+    routes = routing(inst, isa)
+    queue = queue_of(inst, isa)
+    read = []
+    for source in sources:
+        flags = _flags_of_source(source, policy)
+        if source.influence is Influence.KEPT and queue and queue.is_in_order:
+            flags |= Flag.LOADED_IN_ORDER
+        for dword, register in enumerate(reg.members(source.registers & tracked)):
+            use = Use(register, flags, gate=source.gate.register if source.gate else 0)
+            if source.is_lane_mask:
+                is_upper = register % 2
+                use = use._replace(lanes=_LANES_OF_DWORD << (32 * is_upper))
+            elif register < reg.V0:
+                use = use._replace(flags=flags | Flag.WHOLE_VALUE)
+            read += _ways_of_showing(inst, source, dword, use, routes)
     return [*read, *_uses_of_results(inst, isa, policy)]
 
 
@@ -101,33 +125,48 @@ def _addresses_first(source: Source) -> tuple[bool, int]:
     return source.influence is not Influence.ADDRESS, source.registers
 
 
-def _uses_of_source(source: Source, policy: Dependence, tracked: int) -> Iterator[Use]:
-    common = _FLAG_OF_INFLUENCE[source.influence]
+def _flags_of_source(source: Source, policy: Dependence) -> Flag:
+    flags = _FLAG_OF_INFLUENCE.get(source.influence, Flag.NONE)
     if policy.crosses_lanes:
-        common |= Flag.CROSSES_LANES
+        flags |= Flag.CROSSES_LANES
     if source.gate:
-        common |= Flag.GATED_BY_SET if source.gate.opens_when_set else Flag.GATED_BY_CLEAR
-    for dword, register in enumerate(reg.members(source.registers & tracked)):
-        flags = common
-        if register < reg.V0 and not source.is_lane_mask:
-            flags |= Flag.WHOLE_VALUE
-        if dword and source.influence is not Influence.STORED:  # every dword of stored data reaches memory
-            if source.upper is Upper.PICKED:
-                flags &= ~Flag.FLOWS
-            elif source.upper is not Upper.SPOILS_ALL:
-                flags |= Flag.UPPER
-        yield Use(register, flags, source.gate.register if source.gate else 0)
+        flags |= Flag.GATED_BY_SET if source.gate.opens_when_set else Flag.GATED_BY_CLEAR
+    return flags
+
+
+def _ways_of_showing(inst: Instruction, source: Source, dword: int, use: Use, routes: Routing | None) -> list[Use]:
+    """The uses of one register of a source. There is at least one, since any is checked against loads too."""
+    if source.influence in (Influence.NONE, Influence.PICKED):
+        return [use]
+    if source.influence is Influence.STORED:
+        return [use._replace(shows_in=tuple((source.bits >> (8 * byte)) & _WHOLE_RESULT for byte in range(4)))]
+    is_routed = not source.is_lane_mask or inst.operation.has(Trait.MASK_LOGIC)
+    if routes and is_routed and use.register != reg.SCC and not use.flags & Flag.MUST_BE_DEFINED:
+        ways = []
+        for number, (register, control) in enumerate(routes.inputs):
+            if register != use.register:
+                continue
+            way = use._replace(shows_in=tuple(routes.bytes_reached(number, byte) for byte in range(4)))
+            ways.append(way._replace(flags=use.flags | Flag.CONTROLLED, control=control) if control else way)
+        return [way for way in ways if any(way.shows_in)] or [use]
+    if source.influence is Influence.KEPT:
+        return [use]
+    spares_first = dword and source.upper is not Upper.SPOILS_ALL and not source.is_lane_mask
+    has_upper = bool(inst.operands) and inst.operands[0].dwords > 1
+    return [use._replace(shows_in=(_UPPER_DWORDS if spares_first and has_upper else _WHOLE_RESULT,) * 4)]
 
 
 def _uses_of_results(inst: Instruction, isa: Isa, policy: Dependence) -> Iterator[Use]:
+    operation = inst.operation
     queue = queue_of(inst, isa)
-    upper_dwords = 0
-    for operand in inst.operands:
-        if operand.mask & inst.writes:
-            upper_dwords |= operand.mask & ~reg.span(operand.code)
+    main = inst.operands[0].mask & inst.writes if inst.operands and not operation.has(Trait.COMPARE) else 0
     for register in reg.members(inst.writes & (tracked_registers(isa) | isa.exec)):
         flags = Flag.WRITTEN
-        if register >= reg.V0 and reg.span(register) & upper_dwords:
+        if not reg.span(register) & main:
+            flags |= Flag.SUMMARY
+        elif operation.has(Trait.SAVES_EXEC):
+            flags |= Flag.UNAFFECTED
+        elif register != inst.operands[0].code:
             flags |= Flag.UPPER
         if register == reg.SCC or not policy.is_lane_wise:
             flags |= Flag.WHOLE_VALUE
@@ -145,6 +184,9 @@ class UseRecord:
         record = Record(place, _USE)
         self.register: U32 = record["register"]
         self.gate: U32 = record["gate"]
+        self.lanes: U64 = record["lanes"]
+        self.shows_in = record.place("shows_in").load(U8, 4)
+        self.control = Record(record.place("control"), _CONTROL)
         self._flags: U32 = record["flags"]
 
     def has(self, flags: Flag) -> Bool:
@@ -162,7 +204,7 @@ class Usage(Record):
 
     @contextmanager
     def each_use(self) -> Iterator[UseRecord]:
-        with self._context.fn.count(self["use_count"]) as index:
+        with self._context.fn.count(self["use_count"].to(U32)) as index:
             yield UseRecord(self.base + _HEAD.itemsize + index * _USE.itemsize)
 
     def active_lanes(self) -> U64:

@@ -7,7 +7,7 @@ those that have finished, and a register is loading while its ticket is above th
 from gcnasm.emulator.instrument.ops import InstrumentContext, instrument_op
 from gcnasm.emulator.instrument.sanitizer.faults import Fault, report
 from gcnasm.emulator.instrument.sanitizer.shadow import (
-    LDS_READ_DWORDS,
+    LDS_READ_BYTES,
     RECORD,
     SET_WORDS,
     WORD_BITS,
@@ -74,7 +74,8 @@ def issue(context: InstrumentContext, queue: U32, capacity: U32, flat_lds_queue:
         shadow.loading.put(register, fn.constant(Bool, 1))
         with fn.when(shadow["undefined_data"] != 0, likely=False):
             _take_unwritten_lds(context, shadow, register, dword)
-    shadow.unwritten_lds.place().store(fn.constant(U64, 0, LDS_READ_DWORDS))
+    with fn.when(shadow["undefined_data"] != 0, likely=False):
+        shadow.unwritten_lds.place().store(fn.constant(U64, 0, LDS_READ_BYTES))
 
     with fn.when(ticket - shadow.finished[queue] > capacity.to(U64), likely=False):
         _finish_all_but(shadow, queue, capacity)
@@ -92,10 +93,10 @@ def wait(context: InstrumentContext, in_order_queue: U32, any_order_queue: U32, 
 
 
 def _take_unwritten_lds(context: InstrumentContext, shadow: WaveShadow, register: U32, dword: U32) -> None:
-    """Makes a loaded register undefined in the lanes that have read undefined LDS."""
-    lanes = shadow.unwritten_lds[dword % LDS_READ_DWORDS]
-    with context.fn.when(lanes != 0):
-        shadow.set_undefined(register, shadow.undefined_lanes[register] | lanes, shadow["data_origin"])
+    """Makes a loaded register undefined in the bytes and lanes that have read undefined LDS."""
+    by_byte = shadow.unwritten_lds.place((4 * dword) % LDS_READ_BYTES).load(U64, 4)
+    with context.fn.when((by_byte != 0).any()):
+        shadow.set_undefined(register, shadow.undefined(register) | by_byte, shadow["data_origin"])
 
 
 def _take_ticket(shadow: WaveShadow, queue: U32) -> U64:

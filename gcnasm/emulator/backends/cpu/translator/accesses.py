@@ -122,7 +122,8 @@ class AffineAccesses:
         bases = address.base - (first_base & _SLOT_NUMBER)
         starts = _fitting_starts(bounds.end.view(U64), len(extent))
         lowest = bases + extent.start
-        if bounds.start is not None:  # an offset below it wraps round, so one comparison still does
+        # What can be read starts its slot, except on a device with checks, and that translates nothing.
+        if access.writes:  # an offset below the start wraps round, so one comparison still does
             lowest -= bounds.start.to(U64)
             starts = starts.call("usub.sat", bounds.start.to(U64))
         return Location(address.guarded_by(lowest < starts), bounds.host, bases.view(I64))

@@ -1,6 +1,7 @@
 """Host memory that costs nothing until it is touched."""
 
 import mmap
+import sys
 from contextlib import suppress
 
 import numpy as np
@@ -10,6 +11,9 @@ from gcnasm.diagnostics import LaunchError
 
 Bytes = NDArray[np.uint8]
 
+# Without MAP_NORESERVE, Linux refuses to map more than it has. Python names it only from 3.13 on.
+_NO_RESERVE = getattr(mmap, "MAP_NORESERVE", 0x4000) if sys.platform == "linux" else 0
+
 
 def fresh_memory(size: int) -> Bytes:
     """Zeros, aligned to a page, that cost nothing until they are touched."""
@@ -17,17 +21,20 @@ def fresh_memory(size: int) -> Bytes:
 
 
 def sparse_memory(size: int) -> Bytes:
-    """The same, for memory of which only a few scattered pages will be touched, so that huge pages would be wasted."""
-    memory = _anonymous(size)
+    """The same, for memory of which only a few scattered pages will be touched, so that huge pages would be wasted.
+
+    It may be more than the computer has.
+    """
+    memory = _anonymous(size, _NO_RESERVE)
     if hasattr(mmap, "MADV_NOHUGEPAGE"):
         with suppress(OSError):  # the kernel has no huge pages
             memory.madvise(mmap.MADV_NOHUGEPAGE)
     return np.frombuffer(memory, np.uint8)[:size]
 
 
-def _anonymous(size: int) -> mmap.mmap:
+def _anonymous(size: int, flags: int = 0) -> mmap.mmap:
     try:
-        private = {"flags": mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS} if hasattr(mmap, "MAP_PRIVATE") else {}
+        private = {"flags": mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | flags} if hasattr(mmap, "MAP_PRIVATE") else {}
         return mmap.mmap(-1, max(size, 1), **private)
     except (OSError, OverflowError, ValueError):
         raise LaunchError(f"this computer has no room for {size:,} more bytes") from None
