@@ -27,5 +27,8 @@ UNPACKED_BYTES = 1 << 30  # size of the code objects that are unpacked at one ti
 IMAGE_BYTES = 1 << 30  # size of a code object when it is loaded
 INSTRUMENTED_INSTRUCTIONS = 1_048_576  # instructions that one kernel can reach under checks, a trace or a profile
 KERNARG_BYTES = 1 << 20  # size of a kernel's arguments
-COMMAND_LINE_ARRAY_BYTES = 2 << 30  # total size of the arrays in one `gcnasm run`
+COMMAND_LINE_ARRAY_BYTES = (
+    2 << 30
+)  # total size of the arrays in one `gcnasm run`, apart from `zeros`; and of one that it saves
+COMMAND_LINE_ZEROS_BYTES = 64 << 30  # total size of its `zeros` arrays, which take memory only where they are touched
 CACHE_BYTES = 512 << 20  # size of the emulator's cache of compiled code

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from gcnasm import limits
-from gcnasm.cli.values import array_bytes, is_array_file, parse_value
+from gcnasm.cli.values import array_bytes, is_array_file, is_zeros, parse_value
 from gcnasm.codeobject import KernelInfo
 from gcnasm.diagnostics import LaunchError, UsageError, did_you_mean, join
 from gcnasm.runtime.kernarg import declared_arguments
@@ -52,10 +52,16 @@ def _split(text: str, declared: Sequence[str]) -> _Written:
 
 
 def _check_total_size(written: Sequence[_Written]) -> None:
-    size = sum(array_bytes(argument.text) for argument in written)
-    if size > limits.COMMAND_LINE_ARRAY_BYTES:
-        limit = f"{limits.COMMAND_LINE_ARRAY_BYTES >> 30} GB"
-        raise UsageError(f"the arrays take {size:,} bytes; the limit on the command line is {limit}: use Python")
+    zeros = sum(array_bytes(argument.text) for argument in written if is_zeros(argument.text))
+    others = sum(array_bytes(argument.text) for argument in written if not is_zeros(argument.text))
+    for what, size, limit in (
+        ("arrays", others, limits.COMMAND_LINE_ARRAY_BYTES),
+        ("arrays of zeros", zeros, limits.COMMAND_LINE_ZEROS_BYTES),
+    ):
+        if size > limit:
+            raise UsageError(
+                f"the {what} take {size:,} bytes; the limit on the command line is {limit >> 30} GB: use Python"
+            )
 
 
 def _by_position(given: Sequence[NamedValue], declared: Sequence[str]) -> list[NamedValue]:

@@ -1,14 +1,16 @@
 """`gcnasm run` launches a kernel, and prints its arrays."""
 
 import io
+import math
 import re
 from typing import NamedTuple
 
 import click
 import numpy as np
 
+from gcnasm import limits
 from gcnasm.api.settings import Settings
-from gcnasm.cli.arguments import bind
+from gcnasm.cli.arguments import NamedValue, bind
 from gcnasm.cli.kernels import kernel_option, load_kernel
 from gcnasm.cli.options import (
     SOURCE_TARGET,
@@ -22,7 +24,7 @@ from gcnasm.cli.options import (
 from gcnasm.cli.output import say, showing_faults
 from gcnasm.cli.profiling import show_profile
 from gcnasm.cli.progress import launch_progress
-from gcnasm.diagnostics import UsageError, join, one_line
+from gcnasm.diagnostics import UsageError, join, one_line, plural
 from gcnasm.files import write_atomically
 from gcnasm.frontend import Defines
 from gcnasm.isa import Target
@@ -32,6 +34,8 @@ from gcnasm.runtime.arrays import Array
 _SIZE = r"-?(?>0[xX][0-9a-fA-F]{1,30}|[0-9]{1,30})"
 _WAVE = re.compile(r"(?P<group>[0-9]{1,18})(?:,(?P<wave>[0-9]{1,2}))?")
 _MOST_ELEMENTS_SHOWN = 64  # a longer array is shown by its ends
+_ENDS_OF_AN_AXIS = 6  # elements that NumPy shows
+_MOST_ENDS_SHOWN = 10_000  # an array with so many axes that its ends have more is shown flat
 _LINE_WIDTH = 120
 
 
@@ -45,7 +49,7 @@ class _WaveId(NamedTuple):
 class _Output(NamedTuple):
     """An array that --save writes afterwards."""
 
-    array: Array
+    name: str
     path: str
 
 
@@ -138,17 +142,15 @@ def command(
     settings = Settings.of(target, defines, include_dirs, clang=clang, pedantic=pedantic)
     kernel = load_kernel(file, kernel_name, settings, device=device, check=check)
     arguments = bind(kernel.info, args)
-    arrays = {name: value for name, value in arguments if isinstance(value, np.ndarray)}
-    outputs = [_parse_output(text, arrays) for text in save]
+    outputs = [_parse_output(text, _arrays_among(arguments)) for text in save]
     block = block or kernel.info.required_block
     if block is None:
         raise UsageError(f"{kernel.info.name} requires no particular block size, so give one with --block")
 
-    originals = {name: array.copy() for name, array in arrays.items()} if repeat > 1 else {}
-    seconds = []
+    seconds: list[float] = []
     for _ in range(repeat):
-        for name, original in originals.items():  # so that each run does the same work
-            arrays[name][...] = original
+        if seconds:  # so that each run does the same work. A copy would touch all of an array of zeros
+            arguments = bind(kernel.info, args)
         with showing_faults(shows_all), launch_progress() as progress:
             result = kernel(
                 grid,
@@ -163,26 +165,36 @@ def command(
             )
         seconds.append(result.seconds)
 
+    arrays = _arrays_among(arguments)
     for output in outputs:
-        _save(output)
+        _save(arrays[output.name], output.path)
     _show_timing(kernel, seconds)
+    if result.hidden_notes:
+        say(f"the checks passed, with {plural(result.hidden_notes, 'note')} hidden: --pedantic shows notes", err=True)
     for name, array in arrays.items():
         _show_array(name, array)
     if result.profile:
         show_profile(result.profile)
 
 
+def _arrays_among(arguments: list[NamedValue]) -> dict[str, Array]:
+    return {name: value for name, value in arguments if isinstance(value, np.ndarray)}
+
+
 def _parse_output(text: str, arrays: dict[str, Array]) -> _Output:
     name, _, path = text.partition("=")
     if not path or name not in arrays:
         raise UsageError(f"--save takes NAME=FILE.npy, not {text!r}; the arrays are {join(arrays) or 'none'}")
-    return _Output(arrays[name], path)
+    if arrays[name].nbytes > limits.COMMAND_LINE_ARRAY_BYTES:
+        limit = f"{limits.COMMAND_LINE_ARRAY_BYTES >> 30} GB"
+        raise UsageError(f"{name} takes {arrays[name].nbytes:,} bytes, and --save writes at most {limit}: use Python")
+    return _Output(name, path)
 
 
-def _save(output: _Output) -> None:
+def _save(array: Array, path: str) -> None:
     buffer = io.BytesIO()
-    np.save(buffer, output.array, allow_pickle=False)
-    write_atomically(output.path, buffer.getvalue())
+    np.save(buffer, array, allow_pickle=False)
+    write_atomically(path, buffer.getvalue())
 
 
 def _show_timing(kernel: Kernel, seconds: list[float]) -> None:
@@ -199,5 +211,7 @@ def _show_timing(kernel: Kernel, seconds: list[float]) -> None:
 
 
 def _show_array(name: str, array: Array) -> None:
+    if math.prod(min(size, _ENDS_OF_AN_AXIS) for size in array.shape) > _MOST_ENDS_SHOWN:
+        array = array.reshape(-1)
     elements = np.array2string(array, threshold=_MOST_ELEMENTS_SHOWN, prefix=f"{name} = ", max_line_width=_LINE_WIDTH)
     say(f"{one_line(name)} = {elements}")

@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gcnasm import limits
 from gcnasm.codeobject import NUMBER_TYPES
 from gcnasm.diagnostics import UsageError, join
 from gcnasm.runtime.arguments import convert
 from gcnasm.runtime.arrays import Array
+from gcnasm.runtime.host_memory import fresh_memory, sparse_memory
 
 _FILLS = ("zeros", "ones", "iota", "rand")
 _FORMS = (
@@ -31,6 +33,12 @@ class _Recipe(NamedTuple):
 
 def is_array_file(text: str) -> bool:
     return text.lower().endswith(".npy")
+
+
+def is_zeros(text: str) -> bool:
+    """Whether it is a recipe for an array that costs nothing until it is touched."""
+    recipe = None if is_array_file(text) else _parse_recipe(text)
+    return recipe is not None and recipe.fill == "zeros"
 
 
 def parse_value(text: str, seed: int) -> Any:
@@ -91,10 +99,12 @@ def _parse_shape(text: str) -> list[int]:
 def _new_array(recipe: _Recipe, seed: int) -> Array:
     if recipe.fill == "ones":
         return np.ones(recipe.shape, recipe.dtype)
-    array = np.zeros(recipe.shape, recipe.dtype)
     if recipe.fill == "zeros":
-        return array
+        size = recipe.dtype.itemsize * math.prod(recipe.shape)
+        allocator = sparse_memory if size > limits.COMMAND_LINE_ARRAY_BYTES else fresh_memory
+        return allocator(size).view(recipe.dtype).reshape(recipe.shape)
 
+    array = np.zeros(recipe.shape, recipe.dtype)
     rng = np.random.default_rng(seed)
     flat = array.reshape(-1)
     for first in range(0, flat.size, _CHUNK):

@@ -65,10 +65,10 @@ def _source(text, words, command=BUILD):
     return Case(lambda: {"k.s": text() if callable(text) else text}, command, words)
 
 
-def _arrays(*arrays):
+def _arrays(limit, *arrays):
     """The case of a run with these arrays, which needs no files."""
     command = ("run", ASM / "saxpy.s", "--target", "gfx906", "--block", "64", *arrays, "1.0", "1")
-    return Case(dict, command, "2 GB")
+    return Case(dict, command, limit)
 
 
 def _includes_that_double():
@@ -143,8 +143,8 @@ CASES = {
         "limit of",
     ),
     "a bundle": Case(lambda: {"k.hipfb": _compressed(1 << 40)}, ("inspect", "k.hipfb"), "1,024 MB"),
-    "an array": _arrays("zeros:f32:1000000x1000000", "zeros:f32:1"),
-    "arrays together": _arrays("rand:f32:500000000", "rand:f32:500000000"),
+    "an array": _arrays("64 GB", "zeros:f32:1000000x1000000", "zeros:f32:1"),
+    "arrays together": _arrays("2 GB", "rand:f32:500000000", "rand:f32:500000000"),
 }
 
 # Each of these is tried as it is, and again behind conditions.
