@@ -9,6 +9,7 @@ from gcnasm.runtime.host_memory import sparse_memory
 from tests.emulator.checking import checked, rules_of
 from tests.emulator.short_kernels import STORE, WAIT_LGKM, line_of, text_of
 from tests.support import gcnasm_command, kernel_source, write
+from tools.opencl import compile_kernel
 
 LOAD = "global_load_dword v2, v1, s[4:5]"
 LOAD_BY_PAIR = "global_load_dword v2, v[6:7], off"
@@ -69,6 +70,7 @@ def checked_with_13_gb(body):
         f"s_mov_b32 s8, 0|.rept 4|s_add_u32 s8, s8, s9 ; here|.endr|{ADD_SCALAR}",
         f"v_lshl_add_u32 v1, v9, 2, v1 ; here|{LOAD}",
         f"v_mul_lo_u32 v3, v9, 4 ; here|s_mov_b64 vcc, -1|v_cndmask_b32 v3, 0, v3, vcc|{ADD_VECTOR}",
+        f"v_mad_u64_u32 v[4:5], vcc, v9, 4, 0 ; here|v_mov_b32 v3, v4|{ADD_VECTOR}",
         f"v_mov_b32 v3, 0x10000|v_mad_u32_u24 v3, v3, v3, v1 ; here|{ADD_VECTOR}",
         f"v_lshlrev_b32 v4, 2, v9 ; here|v_mov_b32 v5, 0|v_lshl_add_u64 v[6:7], v[4:5], 1, s[4:5]|{LOAD_BY_PAIR}",
         f"{RESOURCE}|s_lshl_b32 s8, s9, 2 ; here|buffer_load_dword v2, v1, s[12:15], s8 offen",
@@ -85,6 +87,7 @@ def test_an_offset_that_wraps_is_reported_where_it_does(body):
     [
         f"s_mov_b32 s8, -64|s_add_u32 s8, s8, 128|{ADD_SCALAR}",
         f"v_sub_u32 v3, 0, v1|v_lshlrev_b32 v3, 1, v3|v_add_u32 v1, 2048, v3|{LOAD}",
+        f"s_mov_b64 s[10:11], -64|s_add_u32 s8, s10, 128|{ADD_SCALAR}",
         f"s_mul_i32 s8, s9, 5|s_and_b32 s8, s8, 0xffc|{ADD_SCALAR}",  # a hash
         f"s_mul_i32 s8, s9, 4|s_mul_hi_u32 s10, s9, 4|s_add_u32 s4, s4, s8|s_addc_u32 s5, s5, s10|{LOAD}",
         f"v_mad_u64_u32 v[6:7], vcc, v9, 4, s[4:5]|{LOAD_BY_PAIR}",
@@ -94,6 +97,25 @@ def test_an_offset_that_wraps_is_reported_where_it_does(body):
 )
 def test_an_offset_that_is_negative_masked_wide_or_out_of_range_is_not(body):
     assert checked_with_13_gb(body) == []
+
+
+GATHER = """
+kernel void k(global char *buffer, INDEX stride) {
+  int id = __builtin_amdgcn_workitem_id_x();
+  unsigned hash = (id + 77) * 0x9E3779B1u;
+  buffer[(INDEX)(id + 1) * stride + id] = buffer[(hash ^ hash >> 15) % 1000 + 4096];
+}
+"""
+
+
+@pytest.mark.parametrize("target", ["gfx803", "gfx906", "gfx942"])
+def test_a_compiled_index_wraps_only_if_it_has_32_bits(target):
+    device = gcnasm.open_device("emu", check=True)
+    arguments = (sparse_memory(40 << 30), 0x50000000)
+    device.load(compile_kernel(GATHER, target, "-DINDEX=long"))["k"](1, 8, arguments)
+    with pytest.raises(gcnasm.KernelFault) as fault:
+        device.load(compile_kernel(GATHER, target, "-DINDEX=unsigned"))["k"](1, 8, arguments)
+    assert rules_of(fault.value.diagnostics) == {"offset-wraps"}
 
 
 def test_a_large_array_of_zeros_is_not_touched_by_printing_repeats_or_checks(tmp_path):

@@ -1,7 +1,7 @@
 """The paths through a kernel's code, for what instruments and reports work out without running it."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from gcnasm.emulator.lowering import LoweredKernel
 from gcnasm.emulator.lowering.survey import walk
@@ -12,8 +12,8 @@ from gcnasm.isa.flow import successors
 class Paths:
     """The instructions that some addresses reach with no computed jump, and the ways between them."""
 
-    def __init__(self, lowered: LoweredKernel, starts: list[int]) -> None:
-        reached = walk(starts, lowered.instruction, lambda address, inst: inst is not None)
+    def __init__(self, lowered: LoweredKernel, starts: list[int], stops: Container[int] = ()) -> None:
+        reached = walk(starts, lowered.instruction, lambda address, inst: inst is not None and address not in stops)
         in_order = dict.fromkeys([*starts, *sorted(reached)])
         self.instructions = {address: inst for address in in_order if (inst := reached.get(address))}
         self.successors = {

@@ -42,6 +42,9 @@ _WAVE_BYTES = (_NO_REGISTER + 1) * _SHADOW.itemsize
 # For each site that has wrapped, the first access that was wrong for that, and how many lanes have been.
 _WRAP = state.layout(lanes="u8", group="u8", address="u8", lost="i8", access_site="u4", wave="u4", lane="u4")
 
+# Compilers use these for 32-bit products too, and then drop the high half.
+_OFTEN_NARROW = ("v_mad_u64_u32", "v_mad_i64_i32")
+
 _Formula = Callable[[I64, I64, I64], I64]
 
 
@@ -81,12 +84,15 @@ class _Value(NamedTuple):
     @property
     def lost(self) -> I64:
         """The multiple of 4 GB that it lacks. A number that fits in 32 bits, with a sign or with none, lacks nothing."""
-        is_negative = self.exact < 0
-        return self.exact - is_negative.select(self.bits.view(I32).to(I64), self.bits.to(U64).view(I64))
+        return self.exact - _as_number(self.bits, is_negative=self.exact < 0)
+
+
+def _as_number(bits: U32, *, is_negative: Bool) -> I64:
+    return is_negative.select(bits.view(I32).to(I64), bits.to(U64).view(I64))
 
 
 def _assumed(bits: U32) -> I64:
-    return (bits >= _LEAST_NEGATIVE).select(bits.view(I32).to(I64), bits.to(U64).view(I64))
+    return _as_number(bits, is_negative=bits >= _LEAST_NEGATIVE)
 
 
 def _shadow(context: InstrumentContext, register: U32) -> Record:
@@ -136,7 +142,7 @@ def follow_arithmetic(name: str, is_wide: bool) -> OpType:
         bits = exact.to(U32)
         if is_wide:
             lost = exact - formula(*(value.exact - value.lost for value in values))
-            exact = bits.to(U64).view(I64) + lost - ((lost < 0) & bits.bit(31)).select(lost.like(1 << 32), 0)
+            exact = (lost == 0).select(_assumed(bits), _as_number(bits, is_negative=lost < 0) + lost)
         site = context.site.splat(context.lanes)
         for value in values:
             site = (value.lost != 0).select(value.site, site)
@@ -210,6 +216,7 @@ class WrapFinder(Instrument):
         if self._is_followed(site):
             result = inst.operands[0]
             is_wide = result.dwords > 1 or passes_carry_on(self.lowered, inst, site.address)
+            is_wide &= inst.operation.name not in _OFTEN_NARROW
             yield site.op(follow_arithmetic(inst.operation.base, is_wide), result.code, *_sources(inst))
 
     def at_access(self, site: Site, access: AccessRecord) -> Iterator[Op]:

@@ -68,8 +68,8 @@ class Sanitizer(Instrument):
         yield from alignment_checks(site, self._isa)
 
     def _survey(self, start: int) -> None:
-        """Looks at all the code that an address reaches, before any of it is instrumented."""
-        paths = Paths(self.lowered, [start])
+        """Looks at all the new code that an address reaches, before any of it is instrumented."""
+        paths = Paths(self.lowered, [start], stops=self._surveyed)
         self._surveyed |= paths.instructions.keys()
         if start == self.lowered.entry:
             self._missing_ids = _missing_ids(self.lowered, paths)
