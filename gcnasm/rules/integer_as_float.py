@@ -32,7 +32,7 @@ NAME = "integer-as-float"
 # is the high half of an f64.
 _FRACTION_BITS = {"bf16": 7, "f16": 10, "f32": 23, "f64": 20}
 # A source that is no register, no 0 and no real number. Most instructions have none, and need no closer look.
-_MAY_BE_INTEGER = re.compile(r", *+(?![-|]*+(?:[vsa](?:\d++\b|\[)|vcc|0\b|0x|\d+\.))")
+_MAY_BE_INTEGER = re.compile(r",(?! v\d++\b) *+(?![-|]*+(?:[vsa](?:\d++\b|\[)|vcc|0\b|0x|\d+\.))")
 _BIT_PATTERN = re.compile(r"\b0[xb]|<<", re.I)
 
 

@@ -49,10 +49,9 @@ def check(context: LintContext) -> Iterator[Diagnostic]:
 
 def _hint(program: FlatProgram, use: ForeignUse) -> str:
     name = use.declaration.name
-    call = use.declaration.statement.call
     if name.symbol in program.signatures[use.kernel]:
         action = "declare it" if use.symbol == name.symbol else f"set {use.symbol} again"
         return f"{use.kernel} has its own {name.symbol}, with another value: {action} before this line"
-    if call and call.name == ".kernel":
+    if use.declaration.is_from_kernel_line:
         return f"give {use.kernel} the option that sets it: block= or dims= for an id, or dispatch"
     return f"declare it in {use.kernel} too, with {_DIRECTIVES[name.space]}"

@@ -65,12 +65,12 @@ def _check_registers(context: LintContext, use: RegisterUse) -> Iterator[Diagnos
     message = f"{name.symbol} has {declared}, and this reaches {RegisterName(name.symbol, number - name.first)}"
     if neighbour:
         message += f", which is {neighbour} ({reached})"
-    if number < name.first:
+    if number < name.first or declaration.is_from_kernel_line:
         hint = "count from the name that the register has"
     elif neighbour and first != number:
         hint = f"to take in both names, write {operand.letter}[{operand.first}:{neighbour}]"
     else:
-        hint = f"correct the index, or declare {name.symbol.partition('_')[2]}:{number - name.first + 1}"
+        hint = f"correct the index, or declare {name.symbol.partition('_')[2]}:{last - name.first + 1}"
     origin = use.statement.origin_of(operand.text)
     yield context.finding(NAME, message, origin, hint, note=declaration.note(), severity="warning")
 

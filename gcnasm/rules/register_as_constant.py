@@ -31,6 +31,8 @@ from gcnasm.rules.context import LintContext
 NAME = "register-as-constant"
 # A symbol that opens a register's brackets, with the register's letter, and the closing bracket if that follows at once.
 _IN_BRACKETS = re.compile(rf"\b([sva])\[\s*({SYMBOL})\s*(\])?")
+_BRACKETS = re.compile(r"\[[^\]\n]*\]")
+_OPENS_BRACKETS = re.compile(rf"\[\s*({SYMBOL})")
 # A symbol that is a whole operand, but for a sign or an added number.
 _WITHOUT_BRACKETS = re.compile(rf"[,\s]-?({SYMBOL})\s*(?:\+\s*\d+\s*)?(?=,|$|\s+\w)")
 _LIKE_A_REGISTER = re.compile(r"\.?([sva]_|[sva]gpr|[sv][A-Z])")
@@ -44,6 +46,11 @@ def check(context: LintContext) -> Iterator[Diagnostic]:
     by_text = {
         statement.text: statement for statement in statements if statement.values and statement.kind is Kind.INSTRUCTION
     }
+    all_text = "\n".join(by_text)
+    outlines = set(_BRACKETS.sub("[]", all_text).split("\n"))  # of which there are few
+    bare_symbols = {symbol for outline in outlines for symbol in _WITHOUT_BRACKETS.findall(outline)}
+    if bare_symbols.isdisjoint(_OPENS_BRACKETS.findall(all_text)):
+        return
     letters = _register_symbols(by_text)
     suspects = [
         statement

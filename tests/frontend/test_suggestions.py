@@ -47,6 +47,7 @@ gfx900 gfx803
     v_add3_u32 v1, v2, v3, v4
     v_add3_u32 v1, s8, 3, v1
     v_add3_u32 v1, s8, s8, s8
+    v_add3_u32 v1, v2, v3, vcc_hi
     v_lshl_add_u32 v1, s8, 2, v1
     v_lshl_add_u32 v1, v1, v2, s8
     v_add_lshl_u32 v1, v2, -1, v1

@@ -6,6 +6,7 @@ import pytest
 
 import gcnasm
 from tests.support import CASES, write
+from tools.opencl import to_assembly
 
 RULES = ["name-overrun", "wrong-register-file", "name-from-other-kernel", "integer-as-float", "register-as-constant"]
 START = """\
@@ -188,6 +189,15 @@ def test_a_small_integer_in_the_place_of_a_float(tmp_path):
         v_cvt_pk_u8_f32 v1, v1, 1, 2
     """
     check(tmp_path, text)
+
+
+def test_a_compilers_denormal_is_only_a_note(tmp_path):
+    text = to_assembly("__kernel void k(__global float* x) { *x *= 0x1p-148f; }", "gfx906", "-O2")
+    assert re.search(r"v_mul_f32\w* .*, 2\b", text)
+    path = write(tmp_path, text)
+    assert gcnasm.lint(path).findings == []
+    shown = gcnasm.lint(path, pedantic=True).findings
+    assert {(found.rule, found.severity) for found in shown} == {("integer-as-float", "note")}
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from gcnasm.frontend.checker.matching import Mismatch, mismatch
 from gcnasm.frontend.checker.operand_hints import describe_operands
 from gcnasm.frontend.checker.suggestions import suggest_exchange, suggest_modifiers, suggest_replacement
 from gcnasm.frontend.checker.surroundings import Surroundings
-from gcnasm.frontend.operands import Arg
+from gcnasm.frontend.operands import Arg, arguments, operands_of
 from gcnasm.frontend.statements import Statement
 from gcnasm.isa import Isa, Target, all_targets, describe_targets, isa_of, split_suffix, syntax, targets_with
 from gcnasm.isa.suggestions import advice_on_unknown, modifiers_taken
@@ -19,7 +19,27 @@ _QUOTED_BYTES = 80  # of a word that is no instruction
 _FORMS_LISTED = 4
 
 
-def explain_undefined(statement: Statement, name: str, known: Iterable[str]) -> Diagnostic:
+def explain(statement: Statement, undefined_name: str | None, around: Surroundings, *, may_search: bool) -> Diagnostic:
+    """The finding for a faulty instruction. An undefined symbol comes first, unless the instruction itself is lacking."""
+    args = arguments(statement)
+    miss = mismatch(statement.head, args, around.isa)  # the cached one may have another instruction's registers
+    if undefined_name and _is_meant_as_modifier(undefined_name, statement.head, args, around.isa):
+        return _explain_unknown_modifier(statement, undefined_name, around.isa.target)
+    is_lacking = miss is not None and miss.rule == "unsupported-instruction"
+    if undefined_name and not is_lacking:
+        return _explain_undefined(statement, undefined_name, around.program.defined if may_search else ())
+    assert miss
+    return _explain_mismatch(statement, args, miss, around, may_search=may_search)
+
+
+def _is_meant_as_modifier(word: str, name: str, args: Sequence[Arg], isa: Isa) -> bool:
+    """Whether a word follows all the operands of an instruction that would fit without it."""
+    last_operand = operands_of(args)[-1]
+    others = [arg for arg in args if arg is not last_operand]
+    return last_operand.text == word and mismatch(name, args, isa) is not None and mismatch(name, others, isa) is None
+
+
+def _explain_undefined(statement: Statement, name: str, known: Iterable[str]) -> Diagnostic:
     """The finding for an operand with an undefined symbol. `known` has the names among which to look for a near one."""
     if _REGISTER_NAME.fullmatch(name.lower()):
         hint = f"register names are in lower case: {name.lower()}"
@@ -28,13 +48,13 @@ def explain_undefined(statement: Statement, name: str, known: Iterable[str]) -> 
     return undefined(statement, name, hint)
 
 
-def explain_unknown_modifier(statement: Statement, word: str, target: Target) -> Diagnostic:
+def _explain_unknown_modifier(statement: Statement, word: str, target: Target) -> Diagnostic:
     """The finding for a word after an instruction's last operand that is neither a modifier nor a symbol."""
     hint = _describe_modifiers(statement.head, word, target)
     return statement.finding("unsupported-modifier", f"{statement.head} has no modifier {word}", hint, at=word)
 
 
-def explain_mismatch(
+def _explain_mismatch(
     statement: Statement, args: Sequence[Arg], miss: Mismatch, around: Surroundings, *, may_search: bool
 ) -> Diagnostic:
     """The finding for an instruction that fits no form. `may_search` allows the slow search for a near mnemonic."""

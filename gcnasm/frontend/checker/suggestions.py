@@ -111,6 +111,10 @@ def _carries(row: Replacement, statement: Statement, around: Surroundings) -> It
     if "carry" not in row.fields:
         yield _Carry("")
         return
+    if len(row.write) > 1 and any(arg.name.startswith("vcc") for arg in arguments(statement)):
+        if spare := around.spare("s", around.isa.mask_dwords):  # a later line may need vcc as a source
+            yield _Carry(spare.text, [spare.remark])
+        return
     reader = around.vcc_reader(statement)
     if reader is None:
         yield _Carry(vcc, ["this overwrites vcc, which is safe: nothing reads it before it is next written"])

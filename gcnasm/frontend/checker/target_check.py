@@ -8,11 +8,9 @@ from gcnasm import limits
 from gcnasm.diagnostics import Diagnostic
 from gcnasm.diagnostics.wording import ERRORS_WITH_SUGGESTIONS
 from gcnasm.frontend.causes import Causes, unknown_parameter
-from gcnasm.frontend.checker.explanations import explain_mismatch, explain_undefined, explain_unknown_modifier
 from gcnasm.frontend.checker.matching import Mismatch, mismatch
-from gcnasm.frontend.checker.surroundings import Surroundings
 from gcnasm.frontend.expressions import NAMES
-from gcnasm.frontend.operands import Arg, arguments, operands_of
+from gcnasm.frontend.operands import Arg, arguments
 from gcnasm.frontend.statements import FlatProgram, Kind, Statement, StatementFinding
 from gcnasm.isa import Isa, features_of, isa_of, split_suffix, syntax, targets_with
 
@@ -31,7 +29,7 @@ def check(program: FlatProgram) -> list[StatementFinding]:
     one by the text with its VGPRs blanked, and one by the shapes of the operands.
     """
     isa = isa_of(program.target, 64 if wants_wave64(program) else None)
-    around = Surroundings(program, isa)
+    around = None
     causes = Causes(program)
     clean_outlines: set[str] = set()
     misses: dict[tuple[Hashable, ...], Mismatch | None] = {}
@@ -49,7 +47,7 @@ def check(program: FlatProgram) -> list[StatementFinding]:
         if shapes not in misses:
             misses[shapes] = mismatch(statement.head, args, isa)
         miss = misses[shapes]
-        undefined = _undefined_symbol(statement, args, around) if "symbolic" in shapes else None
+        undefined = _undefined_symbol(statement, args, program, isa) if "symbolic" in shapes else None
         if miss is None and undefined is None:
             if outline:
                 clean_outlines.add(outline)
@@ -60,7 +58,12 @@ def check(program: FlatProgram) -> list[StatementFinding]:
         place = (statement.line.source, statement.line.number, miss.rule if miss else None, undefined)
         if place not in explained:
             may_search = len(explained) < ERRORS_WITH_SUGGESTIONS
-            finding = unknown_parameter(statement) or _explain(statement, undefined, around, may_search=may_search)
+            # These are slow to import, and a clean source has no need of them.
+            from gcnasm.frontend.checker.explanations import explain
+            from gcnasm.frontend.checker.surroundings import Surroundings
+
+            around = around or Surroundings(program, isa)
+            finding = unknown_parameter(statement) or explain(statement, undefined, around, may_search=may_search)
             explained[place] = replace(finding, target=str(program.target), variety=finding.variety or statement.head)
         found.append(StatementFinding(position, explained[place]))
         if len(explained) >= limits.ERRORS:
@@ -97,12 +100,11 @@ def _is_effect_of_other_error(statement: Statement, causes: Causes) -> bool:
     return any(map(causes.may_be_lost, symbols))
 
 
-def _undefined_symbol(statement: Statement, args: Sequence[Arg], around: Surroundings) -> str | None:
+def _undefined_symbol(statement: Statement, args: Sequence[Arg], program: FlatProgram, isa: Isa) -> str | None:
     """The first symbol in some operands that the program never defines."""
-    program = around.program
     if not program.complete:  # the definition may be in the part that was not expanded
         return None
-    forms = around.isa.table.forms(split_suffix(statement.head)[0])
+    forms = isa.table.forms(split_suffix(statement.head)[0])
     if any(syntax.has_own_syntax(form) and not form.has_label for form in forms):  # such as the word `unorm`
         return None
     for arg in args:
@@ -111,23 +113,3 @@ def _undefined_symbol(statement: Statement, args: Sequence[Arg], around: Surroun
                 if name not in program.defined and name != ".":
                     return str(name)
     return None
-
-
-def _explain(statement: Statement, undefined: str | None, around: Surroundings, *, may_search: bool) -> Diagnostic:
-    """The finding for a faulty instruction. An undefined symbol comes first, unless the instruction itself is lacking."""
-    args = arguments(statement)
-    miss = mismatch(statement.head, args, around.isa)  # the cached one may have another instruction's registers
-    if undefined and _is_meant_as_modifier(undefined, statement.head, args, around.isa):
-        return explain_unknown_modifier(statement, undefined, around.isa.target)
-    is_lacking = miss is not None and miss.rule == "unsupported-instruction"
-    if undefined and not is_lacking:
-        return explain_undefined(statement, undefined, around.program.defined if may_search else ())
-    assert miss
-    return explain_mismatch(statement, args, miss, around, may_search=may_search)
-
-
-def _is_meant_as_modifier(word: str, name: str, args: Sequence[Arg], isa: Isa) -> bool:
-    """Whether a word follows all the operands of an instruction that would fit without it."""
-    last_operand = operands_of(args)[-1]
-    others = [arg for arg in args if arg is not last_operand]
-    return last_operand.text == word and mismatch(name, args, isa) is not None and mismatch(name, others, isa) is None

@@ -27,6 +27,11 @@ class Declaration(NamedTuple):
     kernel: str
     statement: Statement
 
+    @property
+    def is_from_kernel_line(self) -> bool:
+        """Whether `.kernel` itself sets it, for a register that the hardware fills."""
+        return self.statement.call is not None and self.statement.call.name == ".kernel"
+
     def note(self) -> Note:
         return self.statement.origin().note(Here(f"{self.name.symbol} is declared here"))
 
@@ -99,6 +104,7 @@ class _Reader:
         self._meanings: dict[str, Declaration] = {}  # by symbol
         self._lds_or_foreign: set[str] = set()  # the symbols among those that matter outside brackets too
         self._seen: set[Hashable] = set()  # this kernel's faultless operands, with their symbols' values
+        self._seen_pieces: set[str] = set()  # the texts between commas in faultless lines, since the last assignment
         assignments = {statement.text for statement in program.statements if statement.kind is Kind.ASSIGNMENT}
         self._cursors = {symbol for symbol, value in map(split_assignment, assignments) if symbol in symbols_in(value)}
 
@@ -118,6 +124,7 @@ class _Reader:
         return self._uses
 
     def _read_assignment(self, statement: Statement) -> None:
+        self._seen_pieces.clear()
         symbol, expression = split_assignment(statement.text)
         call = statement.call
         meaning: Declaration | None
@@ -149,6 +156,14 @@ class _Reader:
             arrays = [symbol for symbol in symbols if self._meanings[symbol].name.space == "lds"]
             if len(arrays) == 1:
                 self._uses.lds.append(LdsUse(statement, arrays[0], self._meanings[arrays[0]]))
+        pieces = statement.text.split(",")
+        if not self._seen_pieces.issuperset(pieces):
+            uses = list(self._register_uses(statement, values))
+            self._uses.registers.extend(uses)
+            if not uses:
+                self._seen_pieces.update(pieces)
+
+    def _register_uses(self, statement: Statement, values: dict[str, int]) -> Iterator[RegisterUse]:
         for operand in _operands_of(statement.text):
             key = (operand.text, *map(values.get, operand.symbols))
             if key in self._seen:
@@ -157,7 +172,7 @@ class _Reader:
             if _is_within_one_name(use):
                 self._seen.add(key)
             else:
-                self._uses.registers.append(use)
+                yield use
 
     def _foreign_uses(self, statement: Statement, symbols: list[str]) -> Iterator[ForeignUse]:
         if self._kernel is None:  # a function outside the kernels shares their names
