@@ -14,11 +14,17 @@ S = TypeVar("S")  # a state
 
 
 class _Worklist:
-    """The positions of the blocks that are still to be visited. The lowest comes out first, and none is in twice."""
+    """The positions of the blocks that are still to be visited. None is in twice.
+
+    They come out in sweeps from the lowest to the highest. To go back at once for each loop would visit the early blocks
+    of a tangled graph again for every later one.
+    """
 
     def __init__(self, positions: Iterable[int]) -> None:
-        self._heap = sorted(positions)
-        self._members = set(self._heap)
+        self._heap = [(0, position) for position in sorted(positions)]  # each with the number of its sweep
+        self._members = {position for _, position in self._heap}
+        self._sweep = 0
+        self._position = -1
 
     def __bool__(self) -> bool:
         return bool(self._heap)
@@ -26,12 +32,12 @@ class _Worklist:
     def add(self, position: int) -> None:
         if position not in self._members:
             self._members.add(position)
-            heapq.heappush(self._heap, position)
+            heapq.heappush(self._heap, (self._sweep if position > self._position else self._sweep + 1, position))
 
     def pop(self) -> int:
-        position = heapq.heappop(self._heap)
-        self._members.remove(position)
-        return position
+        self._sweep, self._position = heapq.heappop(self._heap)
+        self._members.remove(self._position)
+        return self._position
 
 
 def solve_forward(
@@ -40,6 +46,7 @@ def solve_forward(
     """The state at the start of each block that the graph's first one reaches.
 
     `transfer` gives the state at a block's end from that at its start, and `join` the state where two paths meet.
+    The last call of `transfer` for each block is with its final state.
     """
     blocks = list(graph)
     if not blocks:
@@ -49,8 +56,6 @@ def solve_forward(
     pending = _Worklist([0])
     while pending:
         block = blocks[pending.pop()]
-        if not graph[block]:
-            continue
         at_end = transfer(block, at_start[block])
         for successor in graph[block]:
             is_new = successor not in at_start

@@ -53,8 +53,7 @@ class ExecRegions:
         self._graph = graph
         self.at_node: dict[int, Region] = {}
         self.at_end: dict[Block, Region] = {}
-        for block, masks in graph.solve_forward({reg.EXEC: _FULL}, self._through, _join).items():
-            self.at_end[block] = _exec_region(self._through(block, masks))
+        graph.solve_forward({reg.EXEC: _FULL}, self._through, _join)
 
     def _through(self, block: Block, masks: _Masks) -> _Masks:
         graph = self._graph
@@ -66,6 +65,7 @@ class ExecRegions:
                 masks = {reg.EXEC: masks[reg.EXEC]}
             elif inst.writes & reg.SCALARS:
                 masks = _with_exec_named(self._after_write(inst, masks), node)
+        self.at_end[block] = _exec_region(masks)
         return masks
 
     def _after_write(self, inst: Instruction, masks: _Masks) -> _Masks:

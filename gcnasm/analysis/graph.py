@@ -7,7 +7,8 @@ from functools import cached_property
 from typing import TypeVar
 
 from gcnasm.analysis import dataflow
-from gcnasm.analysis.exploration import Explorer, Nodes
+from gcnasm.analysis.exploration import Explorer
+from gcnasm.analysis.nodes import Nodes
 from gcnasm.codeobject import CodeObject
 from gcnasm.isa import Form, isa_of
 
@@ -16,28 +17,20 @@ S = TypeVar("S")  # the state of a dataflow problem
 
 @dataclass(eq=False)
 class Block:
-    """A basic block: nodes in a straight line, which control enters only at the first."""
+    """A basic block: nodes in a straight line, with rising numbers, which control enters only at the first."""
 
     nodes: list[int]
     order: int = 0  # its place in `Graph.blocks`
     successors: list["Block"] = field(default_factory=list)
+    predecessors: list["Block"] = field(default_factory=list)  # in the order of `Graph.blocks`
 
 
 class Graph(Nodes):
     """The nodes that an entry reaches, and their blocks. `stops` holds addresses into which control must not fall."""
 
     def __init__(self, code: CodeObject, entry: int, stops: frozenset[int] = frozenset()) -> None:
-        super().__init__()
-        self.isa = isa_of(code.target)
+        super().__init__(isa_of(code.target))
         Explorer(self, code, stops).explore(entry)
-
-    @cached_property
-    def predecessors(self) -> list[list[int]]:
-        result: list[list[int]] = [[] for _ in self.addresses]
-        for node, successors in enumerate(self.successors):
-            for successor in successors:
-                result[successor].append(node)
-        return result
 
     @cached_property
     def by_form(self) -> dict[Form, list[int]]:
@@ -67,7 +60,16 @@ class Graph(Nodes):
         blocks = _postorder(by_first_node[0])[::-1]
         for order, block in enumerate(blocks):
             block.order = order
+            for successor in block.successors:
+                successor.predecessors.append(block)
         return blocks
+
+    def block_of(self, node: int) -> Block:
+        return self._blocks_by_node[node]
+
+    @cached_property
+    def _blocks_by_node(self) -> dict[int, Block]:
+        return {node: block for block in self.blocks for node in block.nodes}
 
     def solve_forward(
         self, at_entry: S, transfer: Callable[[Block, S], S], join: Callable[[S, S], S]

@@ -3,15 +3,28 @@
 Each operation in flight has an age: how many that finish after it have been issued since, on the path with the fewest.
 A wait for at most N ends those of age N or more. Scalar loads, and flat ones that may reach LDS, finish in any order,
 so they never age. Once a use is reported, the wait that it lacks is taken as made, so that one fault is one finding.
+
+The dataflow follows only what is being loaded, and not by which instruction, so its state does not grow with the code.
+Where it suspects a use, paths.py looks for the operation, on a path that a wave can take.
 """
 
+from collections import Counter as Tally
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 from gcnasm.analysis.graph import Block, Graph
-from gcnasm.isa import Event, Instruction, Isa, Space
+from gcnasm.analysis.lds_loads import LdsLoads, is_barrier, reads_lds, writes_lds
+from gcnasm.analysis.paths import Found, PathFinder, Search, Trail
+from gcnasm.isa import Event, Instruction, Isa
+from gcnasm.isa import registers as reg
 from gcnasm.isa.counters import Counter, Wait
+
+# A set of what is being loaded has the registers, then one bit for all LDS writes, and then one for each load to LDS.
+_REGISTERS = reg.span(0, reg.END)
+_LDS_WRITE = reg.span(reg.END)
+_FIRST_LDS_LOAD = reg.END + 1
+_MOST_LDS_LOADS = 2048  # any more share their bits with earlier ones
 
 
 class Queue:
@@ -22,35 +35,58 @@ class Queue:
         self.is_ordered = is_ordered
 
 
-class EarlyUse(NamedTuple):
-    """An instruction that may run before a memory operation that it depends on has finished."""
-
-    node: int
-    load: int  # the node of that operation, or of the youngest if there are several. At a barrier it is an LDS write
-    queue: Queue  # that operation's
-    registers: int  # the set that it loads and the instruction uses; at a barrier, 0
-    wait: Wait  # the weakest that is enough
-    last_wait: int | None  # the node of the latest wait before it in its block
-
-
-class _Operation(NamedTuple):
-    """A memory operation in flight, as one counter sees it."""
+class Unfinished(NamedTuple):
+    """The youngest operation of one queue that an instruction needs."""
 
     node: int
     queue: Queue
+    age: int
+    registers: int  # the set that it loads and the instruction uses. It is empty if the operation writes LDS
+    lds_reader: int | None  # for a load to LDS, the node that reads what it loads
 
 
-_Ages = dict[_Operation, int]
+class EarlierWait(NamedTuple):
+    """A wait that would cover a use, if it were made before an earlier one."""
+
+    node: int
+    wait: Wait
 
 
-def early_uses(graph: Graph, may_be_lds: set[int]) -> list[EarlyUse]:
+class EarlyUse(NamedTuple):
+    """An instruction that may run before memory operations that it depends on have finished."""
+
+    node: int
+    unfinished: list[Unfinished]  # the youngest first
+    last_wait: int | None  # the node of the latest wait before it in its block
+    follows: EarlierWait | None = None  # if the same missing wait explains an earlier use in its block
+
+    @property
+    def wait(self) -> Wait:
+        """The weakest that is enough."""
+        return strongest(*({operation.queue.counter: operation.age} for operation in self.unfinished))
+
+
+# For each queue that is not empty, and each age, the set of what operations of that age or less are loading.
+_Loading = dict[Queue, tuple[int, ...]]
+
+
+def early_uses(graph: Graph, paths: PathFinder, lds_loads: LdsLoads, may_be_lds: set[int]) -> list[EarlyUse]:
     """All those in a graph. `may_be_lds` has the nodes of the flat instructions whose address may lie in LDS."""
-    analysis = _Analysis(graph, may_be_lds)
-    uses: list[EarlyUse] = []
-    nothing: _Ages = {}
-    for block, ages in graph.solve_forward(nothing, analysis.through, _youngest).items():
-        analysis.through(block, ages, uses)
-    return uses
+    analysis = _Analysis(graph, paths, lds_loads, may_be_lds)
+    nothing: _Loading = {}
+    graph.solve_forward(nothing, analysis.through, _joined)
+    return [
+        use for block in graph.blocks if analysis.uses[block] for use in analysis.linked(analysis.uses[block], block)
+    ]
+
+
+def strongest(*waits: Wait) -> Wait:
+    """One wait that does the work of several."""
+    limits: dict[Counter, int] = {}
+    for wait in waits:
+        for counter, limit in wait.items():
+            limits[counter] = min(limit, limits.get(counter, limit))
+    return limits
 
 
 def _queue_for(event: Event, isa: Isa) -> Queue:
@@ -65,87 +101,144 @@ def _queue(counter: Counter, is_ordered: bool) -> Queue:
 
 
 class _Analysis:
-    """Follows the ages through the blocks of one graph."""
+    """Follows what is being loaded through the blocks of one graph."""
 
-    def __init__(self, graph: Graph, may_be_lds: set[int]) -> None:
+    def __init__(self, graph: Graph, paths: PathFinder, lds_loads: LdsLoads, may_be_lds: set[int]) -> None:
         self._graph = graph
-        self._may_be_lds = may_be_lds
-        isa = graph.isa
-        self._lds_counter = isa.counter_of(Event.LDS)
-        self._queues = {form: _queue_for(form.operation.event, isa) for form in graph.by_form if form.operation.event}
-        self._barriers = {form for form in graph.by_form if form.operation.name == "s_barrier"}
-        self._waits = {form for form, nodes in graph.by_form.items() if isa.wait_of(graph.instructions[nodes[0]])}
+        self._paths = paths
+        self._lds_loads = lds_loads
+        self._lds_counter = graph.isa.counter_of(Event.LDS)
+        self._lds_load_bits = {
+            node: reg.span(_FIRST_LDS_LOAD + index % _MOST_LDS_LOADS) for index, node in enumerate(lds_loads.nodes)
+        }
+        self._youngest = cache(self._find_youngest)
+        self._lds_loads_in = cache(self._find_lds_loads_in)
+        self._events_in = cache(self._find_events_in)
+        self.uses: dict[Block, list[EarlyUse]] = {}
 
-    def through(self, block: Block, ages: _Ages, uses: list[EarlyUse] | None = None) -> _Ages:
-        """The ages at a block's end, from those at its start. The early uses on the way are added to `uses`."""
-        graph = self._graph
-        loading = self._loading(ages)
+        # By node: what each memory instruction adds to each queue, and what each wait asks for.
+        self._issued: dict[int, dict[Queue, int]] = {}
+        self._waits: dict[int, Wait] = dict.fromkeys(graph.unfollowed, dict.fromkeys(graph.isa.counters, 0))
+        self._lds_users: set[int] = set()  # those that can depend on a write of LDS
+        for form, nodes in graph.by_form.items():
+            example = graph.instructions[nodes[0]]
+            if form.operation.event:
+                queue = _queue_for(form.operation.event, graph.isa)
+                self._issued |= {node: self._issued_by(node, queue, node in may_be_lds) for node in nodes}
+            if graph.isa.wait_of(example) is not None:
+                self._waits |= {node: graph.isa.wait_of(graph.instructions[node]) or {} for node in nodes}
+            if is_barrier(example):
+                self._lds_users.update(nodes)
+            elif lds_loads.nodes and form.operation.memory:
+                self._lds_users.update(node for node in nodes if reads_lds(graph.instructions[node]))
+
+    def _issued_by(self, node: int, queue: Queue, may_be_lds: bool) -> dict[Queue, int]:
+        inst = self._graph.instructions[node]
+        loaded = inst.writes | self._lds_load_bits.get(node, 0)
+        if not (may_be_lds or queue.counter is self._lds_counter):
+            return {queue: loaded}
+        in_lds = loaded | _LDS_WRITE if writes_lds(inst) else loaded
+        if may_be_lds:
+            return {_queue(queue.counter, False): loaded, _queue(self._lds_counter, False): in_lds}
+        return {queue: in_lds}
+
+    def through(self, block: Block, loading: _Loading) -> _Loading:
+        """The state at a block's end, from that at its start. The early uses on the way are kept in `uses`."""
+        instructions = self._graph.instructions
+        uses = self.uses[block] = []
+        anything = _everything_in(loading)
         last_wait = None
         for node in block.nodes:
-            inst = graph.instructions[node]
-            form = inst.form
-            if (inst.reads | inst.writes) & loading or (ages and form in self._barriers):
-                use = self._early_use(node, ages, last_wait)
-                if use is not None:
-                    if uses is not None:
-                        uses.append(use)
-                    ages = _after_wait(ages, use.wait)
-                    loading = self._loading(ages)
-            if form in self._waits:
-                last_wait = node
-                ages = _after_wait(ages, graph.isa.wait_of(inst) or {})
-                loading = self._loading(ages)
-            elif form in self._queues:
-                ages = self._after_issue(node, ages)
-                loading |= inst.writes
-            elif node in graph.unfollowed:  # a function that is called waits for everything
-                ages = {}
-                loading = 0
-        return ages
+            inst = instructions[node]
+            if (inst.reads | inst.writes) & anything or (anything > _REGISTERS and node in self._lds_users):
+                loading, unfinished = self._needed(node, loading)
+                if unfinished:
+                    uses.append(EarlyUse(node, unfinished, last_wait))
+                    loading = _after_wait(loading, uses[-1].wait)
+                anything = _everything_in(loading)
+            if node in self._issued:
+                for queue, loaded in self._issued[node].items():
+                    loading = _after_issue(loading, queue, loaded)
+                    anything |= loaded
+            elif node in self._waits:  # a function that is called, and cannot be seen, waits for everything
+                last_wait = None if node in self._graph.unfollowed else node
+                loading = _after_wait(loading, self._waits[node])
+                anything = _everything_in(loading)
+        return loading
 
-    def _loading(self, ages: _Ages) -> int:
-        """The set of registers that operations in flight will write."""
-        registers = 0
-        for operation in ages:
-            registers |= self._graph.instructions[operation.node].writes
-        return registers
+    def _needed(self, node: int, loading: _Loading) -> tuple[_Loading, list[Unfinished]]:
+        """The operations that must finish before a node, and the state without those that only seemed unfinished."""
+        unfinished = []
+        for queue, by_age in loading.items():
+            wanted = self._wanted(node, queue, by_age[-1])
+            found = self._youngest(node, queue, wanted) if wanted else None
+            if found:
+                registers = self._issued[found.node][queue] & wanted & _REGISTERS
+                reader = self._lds_loads.reader(found.node, node) if found.node in self._lds_load_bits else None
+                unfinished.append(Unfinished(found.node, queue, found.cost, registers, reader))
+            elif wanted:
+                loading = _with_queue(loading, queue, [loaded & ~wanted for loaded in by_age])
+        return loading, sorted(unfinished, key=lambda operation: (not operation.registers, operation.age))
 
-    def _after_issue(self, node: int, ages: _Ages) -> _Ages:
+    def _wanted(self, node: int, queue: Queue, loaded: int) -> int:
+        """The part of what a queue is loading that a node depends on."""
         inst = self._graph.instructions[node]
-        queue = self._queues[inst.form]
-        if node in self._may_be_lds:
-            counters = (queue.counter, self._lds_counter)
-            return ages | {_Operation(node, _queue(counter, False)): 0 for counter in counters}
-        if queue.is_ordered:
-            ages = _aged(ages, queue)
-        if inst.writes or _writes_lds(inst):  # nothing in the wave waits for any other
-            return ages | {_Operation(node, queue): 0}
-        return ages
+        if queue.is_ordered and queue in self._issued.get(node, ()):
+            wanted = loaded & _reads_at_issue(inst)  # its own result lands after the earlier one
+        else:
+            wanted = loaded & (inst.reads | inst.writes)
+        if node in self._lds_users:
+            if is_barrier(inst):
+                wanted |= loaded & _LDS_WRITE
+            for load in self._lds_loads.needed_by(node, self._lds_loads_in(loaded >> _FIRST_LDS_LOAD)):
+                wanted |= self._lds_load_bits[load]
+        return wanted
 
-    def _early_use(self, node: int, ages: _Ages, last_wait: int | None) -> EarlyUse | None:
-        needed = dict(self._needed(node, ages))
-        if not needed:
-            return None
-        wait: dict[Counter, int] = {}
-        for operation in needed:
-            counter = operation.queue.counter
-            wait[counter] = min(ages[operation], wait.get(counter, counter.largest))
-        youngest = min(needed, key=ages.__getitem__)
-        return EarlyUse(node, youngest.node, youngest.queue, needed[youngest], wait, last_wait)
+    def _find_lds_loads_in(self, bits: int) -> tuple[int, ...]:
+        return tuple(load for index in reg.members(bits) for load in self._lds_loads.nodes[index::_MOST_LDS_LOADS])
 
-    def _needed(self, node: int, ages: _Ages) -> Iterator[tuple[_Operation, int]]:
-        """The operations that must finish before a node runs, each with the registers that are the reason."""
-        inst = self._graph.instructions[node]
-        own_queue = None if node in self._may_be_lds else self._queues.get(inst.form)
-        is_barrier = inst.form in self._barriers
-        for operation in ages:
-            earlier = self._graph.instructions[operation.node]
-            if operation.queue is own_queue and operation.queue.is_ordered:
-                shared = earlier.writes & _reads_at_issue(inst)  # its own result lands after the earlier one
-            else:
-                shared = earlier.writes & (inst.reads | inst.writes)
-            if shared or (is_barrier and operation.queue.counter is self._lds_counter and _writes_lds(earlier)):
-                yield operation, shared
+    def _find_youngest(self, use: int, queue: Queue, wanted: int) -> Found | None:
+        """The youngest unfinished operation of a queue that loads any of a set, with its age as the cost."""
+
+        def is_wanted(node: int) -> bool:
+            if node not in self._issued or not self._issued[node].get(queue, 0) & wanted:
+                return False
+            return node not in self._lds_load_bits or self._lds_loads.reader(node, use) is not None
+
+        search = Search(partial(self._events_in, queue), is_wanted, partial(self._trail_before, queue))
+        return self._paths.find(use, search, Trail(0, queue.counter.largest))
+
+    def _find_events_in(self, queue: Queue, block: Block) -> list[int]:
+        return [node for node in block.nodes if node in self._waits or queue in self._issued.get(node, ())]
+
+    def _trail_before(self, queue: Queue, node: int, trail: Trail) -> Trail:
+        """The cost counts the queue's operations up to the use. The slack is how many more can be unfinished there."""
+        if node in self._waits:
+            return Trail(trail.cost, min(trail.slack, self._waits[node].get(queue.counter, trail.slack)))
+        if queue.is_ordered and queue in self._issued.get(node, ()):
+            return Trail(trail.cost + 1, trail.slack - 1)
+        return trail
+
+    def linked(self, uses: list[EarlyUse], block: Block) -> Iterator[EarlyUse]:
+        """The uses of a block, where those that one missing wait explains follow the first of them."""
+        by_node = {use.node: use for use in uses}
+        first: EarlyUse | None = None
+        issued_since: set[int] = set()
+        younger: Tally[Queue] = Tally()  # than anything that was in flight at the first
+        for node in block.nodes:
+            if use := by_node.get(node):
+                is_new_load = any(operation.node in issued_since for operation in use.unfinished)
+                if first is None or is_new_load or use.last_wait != first.last_wait:
+                    first = use
+                    issued_since = set()
+                    younger = Tally()
+                    yield use
+                else:
+                    waits = ({each.queue.counter: each.age - younger[each.queue]} for each in use.unfinished)
+                    yield use._replace(follows=EarlierWait(first.node, strongest(*waits)))
+            if node in self._issued:
+                issued_since.add(node)
+                younger.update(queue for queue in self._issued[node] if queue.is_ordered)
 
 
 def _reads_at_issue(inst: Instruction) -> int:
@@ -156,31 +249,48 @@ def _reads_at_issue(inst: Instruction) -> int:
     return (inst.reads & ~inst.writes) | inst.mask("addr", "data0", "data1")
 
 
-def _writes_lds(inst: Instruction) -> bool:
-    access = inst.operation.memory
-    return access is not None and access.writes and access.space in (Space.LDS, Space.FLAT) and not inst.field("gds")
+def _everything_in(loading: _Loading) -> int:
+    loaded = 0
+    for by_age in loading.values():
+        loaded |= by_age[-1]
+    return loaded
 
 
-def _aged(ages: _Ages, queue: Queue) -> _Ages:
-    """The ages once one more operation has joined an ordered queue. A full counter makes the oldest finish."""
-    full = queue.counter.largest
-    aged = {}
-    for operation, age in ages.items():
-        if operation.queue is not queue:
-            aged[operation] = age
-        elif age + 1 < full:
-            aged[operation] = age + 1
-    return aged
+def _with_queue(loading: _Loading, queue: Queue, by_age: list[int]) -> _Loading:
+    """A state with other sets for one queue. Ages that add nothing are left off, so that equal states look equal."""
+    while len(by_age) > 1 and by_age[-1] == by_age[-2]:
+        by_age.pop()
+    changed = dict(loading)
+    if by_age and by_age[-1]:
+        changed[queue] = tuple(by_age)
+    else:
+        changed.pop(queue, None)
+    return changed
 
 
-def _after_wait(ages: _Ages, wait: Wait) -> _Ages:
-    return {
-        operation: age
-        for operation, age in ages.items()
-        if operation.queue.counter not in wait or age < wait[operation.queue.counter]
-    }
+def _after_issue(loading: _Loading, queue: Queue, loaded: int) -> _Loading:
+    """A full counter makes the oldest operation finish."""
+    by_age = [earlier | loaded for earlier in loading.get(queue, (0,))]
+    if queue.is_ordered:
+        by_age = [loaded, *by_age[: queue.counter.largest - 1]]
+    return _with_queue(loading, queue, by_age)
 
 
-def _youngest(first: _Ages, second: _Ages) -> _Ages:
-    """The ages where two paths meet."""
-    return first | {operation: min(age, first.get(operation, age)) for operation, age in second.items()}
+def _after_wait(loading: _Loading, wait: Wait) -> _Loading:
+    for queue, by_age in loading.items():
+        limit = wait.get(queue.counter, len(by_age))
+        if limit < len(by_age):
+            loading = _with_queue(loading, queue, list(by_age[:limit]))
+    return loading
+
+
+def _joined(first: _Loading, second: _Loading) -> _Loading:
+    """The state where two paths meet."""
+    joined = first
+    for queue, by_age in second.items():
+        other = first.get(queue, (0,))
+        if other != by_age:
+            longer, shorter = (other, by_age) if len(other) > len(by_age) else (by_age, other)
+            padded = (*shorter, *[shorter[-1]] * (len(longer) - len(shorter)))
+            joined = _with_queue(joined, queue, [a | b for a, b in zip(longer, padded, strict=True)])
+    return joined

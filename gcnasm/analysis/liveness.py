@@ -118,6 +118,5 @@ def _maybe_written(graph: Graph, filled: int) -> dict[int, int]:
             registers |= _VECTORS if node in graph.unfollowed else graph.instructions[node].writes
         return registers
 
-    for block, registers in graph.solve_forward(filled, through, int.__or__).items():
-        through(block, registers)
+    graph.solve_forward(filled, through, int.__or__)
     return written

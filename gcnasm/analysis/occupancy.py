@@ -4,6 +4,7 @@ from math import ceil, prod
 from typing import NamedTuple
 
 from gcnasm.codeobject import KernelInfo
+from gcnasm.codeobject.descriptor import Descriptor, vgpr_granule
 from gcnasm.codeobject.padding import align_up
 from gcnasm.isa import features_of
 
@@ -45,14 +46,29 @@ def resident_workgroups(kernel: KernelInfo, work_items: int, lds_bytes: int) -> 
     return max(groups, 1)
 
 
+def largest_block(descriptor: Descriptor) -> int:
+    """The most work-items for which a compute unit has VGPRs."""
+    return (vgprs_per_simd(descriptor) // descriptor.vgprs) * descriptor.wave_size * descriptor.target.simds
+
+
+def most_vgprs(descriptor: Descriptor, work_items: int) -> int:
+    """The most VGPRs with which a workgroup of this size fits a compute unit."""
+    waves_per_simd = ceil(work_items / (descriptor.wave_size * descriptor.target.simds))
+    granule = vgpr_granule(descriptor.target, descriptor.wave_size)
+    return vgprs_per_simd(descriptor) // waves_per_simd // granule * granule
+
+
+def vgprs_per_simd(descriptor: Descriptor) -> int:
+    """RDNA's file holds half as many of the registers of a 64-lane wave."""
+    return descriptor.target.vgpr_file * descriptor.target.wave_size // descriptor.wave_size
+
+
 def _waves_by_registers(kernel: KernelInfo) -> dict[str, int]:
     """How many waves each register file of a SIMD has room for."""
     descriptor = kernel.descriptor
     target = descriptor.target
-    widening = descriptor.wave_size // target.wave_size  # RDNA's file holds half as many of the wider registers
-    vgpr_file = target.vgpr_file // widening
-    granule = max(target.vgpr_granule // widening, 1)
-    waves = {"VGPRs": vgpr_file // align_up(descriptor.vgprs, granule)}
+    granule = max(target.vgpr_granule * target.wave_size // descriptor.wave_size, 1)
+    waves = {"VGPRs": vgprs_per_simd(descriptor) // align_up(descriptor.vgprs, granule)}
     if features_of(target).allocates_sgprs:
         waves["SGPRs"] = _SGPR_FILE // max(kernel.sgprs, 1)
     return waves

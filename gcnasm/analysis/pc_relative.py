@@ -7,22 +7,17 @@
 A code object is far smaller than 4 GB, so an address is known by its low half, in the first register of its pair.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from gcnasm.codeobject.elf import Relocation
-from gcnasm.isa import Instruction, Operation, Trait, Unit
+from gcnasm.isa import Instruction, Operand, Operation, Trait, Unit
 from gcnasm.isa import registers as reg
 from gcnasm.isa.bit_field import signed
 
-KnownAddresses = dict[int, frozenset[int]]  # for an SGPR, the addresses of which it is sure to hold one
 InstructionAt = Callable[[int], Instruction | None]  # gives None where an address has no instruction
-Relocations = Callable[[], Iterable[Relocation]]  # they are read only for a load from a known address
 
-_SIGNS = {"s_add_u32": 1, "s_add_i32": 1, "s_sub_u32": -1, "s_sub_i32": -1}
-_LOW_HALF = 0xFFFF_FFFF
-_MOST_ADDRESSES = 256  # for one register; past that it counts as unknown
+_ADDITIONS = ("s_add_u32", "s_add_i32", "s_sub_u32", "s_sub_i32")
 _REACH = 24  # instructions after s_getpc_b64, within which its offset is looked for
 _CLOSE = 3  # instructions
 
@@ -47,30 +42,19 @@ def reads_pc(operation: Operation) -> bool:
     return operation.name == "s_getpc_b64"
 
 
-def known_after(inst: Instruction, address: int, known: KnownAddresses, relocations: Relocations) -> KnownAddresses:
-    """The addresses in SGPRs after an instruction, from those before it."""
-    if reads_pc(inst.form.operation):
-        return _with_result(inst, known, {address + inst.size})
-    if not (known and inst.writes & reg.SCALARS):
-        return known
-    return _with_result(inst, known, _derived(inst, known, relocations))
-
-
-def join_known(first: KnownAddresses, second: KnownAddresses) -> KnownAddresses:
-    """What is known where two paths meet."""
-    united = {register: held | second[register] for register, held in first.items() if register in second}
-    return {register: held for register, held in united.items() if len(held) <= _MOST_ADDRESSES}
-
-
 def additions_to_pc(getpc: Placed, instruction_at: InstructionAt) -> Iterator[Placed]:
     """The instructions that follow an s_getpc_b64 in memory, and add a constant to what comes from it."""
-    known = known_after(getpc.inst, getpc.address, {}, _no_relocations)
+    holders = reg.span(getpc.inst.operands[0].code)  # the set of registers that hold the low half of such an address
     for placed in _following(getpc, instruction_at):
-        result = _derived(placed.inst, known, _no_relocations)
-        if result and placed.inst.operation.name in _SIGNS:
+        inst = placed.inst
+        is_addition = inst.operation.name in _ADDITIONS and _adds_constant_to(inst, holders)
+        is_copy = _copies(inst, holders)
+        if is_addition:
             yield placed
-        known = _with_result(placed.inst, known, result)
-        if not known:
+        holders &= ~inst.writes
+        if is_addition or is_copy:
+            holders |= reg.span(inst.operands[0].code)
+        if not holders:
             return
 
 
@@ -78,7 +62,7 @@ def possible_offsets(getpc: Placed, instruction_at: InstructionAt) -> Iterator[P
     """The same, and each other scalar addition or subtraction close by, whose result may be added in later."""
     yield from additions_to_pc(getpc, instruction_at)
     close_by = islice(_following(getpc, instruction_at), _CLOSE)
-    yield from (placed for placed in close_by if placed.inst.operation.name in _SIGNS)
+    yield from (placed for placed in close_by if placed.inst.operation.name in _ADDITIONS)
 
 
 def offset_from_pc(placed: Placed, instruction_at: InstructionAt) -> PcOffset | None:
@@ -95,10 +79,6 @@ def offset_from_pc(placed: Placed, instruction_at: InstructionAt) -> PcOffset | 
     base = placed.address + placed.inst.size
     high = _carry_into(low_register + 1, low, instruction_at)
     return PcOffset(base, base + signed(literal, 32), low.address, high)
-
-
-def _no_relocations() -> list[Relocation]:
-    return []
 
 
 def _carry_into(register: int, low: Placed, instruction_at: InstructionAt) -> int | None:
@@ -129,37 +109,21 @@ def _literal(inst: Instruction) -> int | None:
     return next((operand.value for operand in inst.operands if operand.code == reg.LITERAL), None)
 
 
-def _derived(inst: Instruction, known: KnownAddresses, relocations: Relocations) -> set[int]:
-    """The addresses that an instruction's result may be, if it is made from known ones. Otherwise, none."""
-    operation = inst.operation
-    sources = inst.operands[1:]
-    held = [known[source.code] for source in sources if source.code in known]
-    if not held:
-        return set()
-    if operation.unit is Unit.SALU and operation.has(Trait.COPY, Trait.SELECTS):
-        keeps_old_value = inst.operands[0].slot.keeps_part
-        return set().union(*held) if len(held) == len(sources) and not keeps_old_value else set()
-    if operation.name in _SIGNS:
-        step = _constant_added(inst)
-        return set() if step is None else {(address + step) & _LOW_HALF for address in held[0]}
-    if operation.name == "s_load_dwordx2" and inst.operand("offset"):  # from the global offset table
-        pointers = {entry.offset: entry.symbol.address + entry.addend for entry in relocations()}
-        places = (address + inst.offset for address in held[0])
-        return {pointers[place] for place in places if place in pointers}
-    return set()
+def _is_held(operand: Operand, holders: int) -> bool:
+    return operand.is_register and bool(holders & reg.span(operand.code))
 
 
-def _constant_added(inst: Instruction) -> int | None:
-    """What a scalar addition or subtraction adds to its other source, if that is a constant."""
-    sign = _SIGNS[inst.operation.name]
+def _adds_constant_to(inst: Instruction, holders: int) -> bool:
+    """Whether an addition or subtraction takes one of these registers and a constant, and keeps the register's sign."""
     _, first, second = inst.operands
-    if second.constant is not None:
-        return sign * second.constant
-    return first.constant if sign > 0 else None
+    if _is_held(first, holders):
+        return second.constant is not None
+    return _is_held(second, holders) and first.constant is not None and not inst.operation.has(Trait.MAY_NEGATE)
 
 
-def _with_result(inst: Instruction, known: KnownAddresses, result: set[int]) -> KnownAddresses:
-    after = {register: held for register, held in known.items() if not inst.writes & reg.span(register)}
-    if result:
-        after[inst.operands[0].code] = frozenset(result)
-    return after
+def _copies(inst: Instruction, holders: int) -> bool:
+    """Whether its result is sure to be the value of one of these registers."""
+    if inst.operation.unit is not Unit.SALU or not inst.operation.has(Trait.COPY, Trait.SELECTS):
+        return False
+    result, *sources = inst.operands
+    return not result.slot.keeps_part and all(_is_held(source, holders) for source in sources)

@@ -35,10 +35,10 @@ class _Holders(NamedTuple):
 def pointer_uses(graph: Graph, kernel: KernelInfo | None) -> PointerUses:
     """A function that is not a kernel starts with no known pointer."""
     analysis = _Analysis(graph, kernel)
-    uses = PointerUses(kernarg_loads=[], may_be_lds=set())
-    for block, holders in graph.solve_forward(_at_entry(kernel), analysis.through, _Holders.join).items():
-        analysis.through(block, holders, uses)
-    return uses
+    graph.solve_forward(_at_entry(kernel), analysis.through, _Holders.join)
+    by_block = [analysis.uses[block] for block in graph.blocks]
+    kernarg_loads = [node for uses in by_block for node in uses.kernarg_loads]
+    return PointerUses(kernarg_loads, may_be_lds={node for uses in by_block for node in uses.may_be_lds})
 
 
 def _at_entry(kernel: KernelInfo | None) -> _Holders:
@@ -54,19 +54,21 @@ class _Analysis:
         self._graph = graph
         arguments = kernel.arguments if kernel else ()
         self._aperture_in_kernarg = [argument.offset for argument in arguments if argument.kind == "hidden_shared_base"]
+        self._has_flat = any(_is_flat(graph.instructions[nodes[0]]) for nodes in graph.by_form.values())
+        self.uses: dict[Block, PointerUses] = {}
 
-    def through(self, block: Block, holders: _Holders, uses: PointerUses | None = None) -> _Holders:
-        """The holders at a block's end, from those at its start. The uses on the way are added to `uses`."""
+    def through(self, block: Block, holders: _Holders) -> _Holders:
+        """The holders at a block's end, from those at its start. The uses on the way are kept in `uses`."""
+        uses = self.uses[block] = PointerUses(kernarg_loads=[], may_be_lds=set())
         watched = holders.kernarg | holders.queue | holders.aperture
         for node in block.nodes:
             inst = self._graph.instructions[node]
-            if not ((inst.reads | inst.writes) & watched or inst.uses_aperture):
+            if not ((inst.reads | inst.writes) & watched or (self._has_flat and inst.uses_aperture)):
                 continue
-            if uses is not None:
-                if _loads_from(inst, holders.kernarg):
-                    uses.kernarg_loads.append(node)
-                if _is_flat(inst) and inst.mask("addr") & holders.aperture:
-                    uses.may_be_lds.add(node)
+            if _loads_from(inst, holders.kernarg):
+                uses.kernarg_loads.append(node)
+            if _is_flat(inst) and inst.mask("addr") & holders.aperture:
+                uses.may_be_lds.add(node)
             holders = _Holders(
                 kernarg=_pointers_after(inst, holders.kernarg),
                 queue=_pointers_after(inst, holders.queue),

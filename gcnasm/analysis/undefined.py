@@ -29,6 +29,10 @@ from gcnasm.isa import Flow, Half, Instruction, Isa, Operand, Role, Trait, Unit
 from gcnasm.isa import registers as reg
 from gcnasm.isa.bit_field import signed
 
+# A read that is past the most LDS that a workgroup can have gives zero, and may be made for that. But one that misses the
+# workgroup's own by less than a wave's widest access covers is a mistake, whatever the size of LDS.
+NEAR_LDS = 1024  # bytes
+
 
 class Influence(Enum):
     """How a source shows in what an instruction does."""

@@ -53,7 +53,8 @@ def _safe_edits(check: LintedBuild, *, is_only_target: bool) -> list[_Edit]:
         return []
     shared_lines = _lines_of_shared_macros(program)
     edits = []
-    for finding in check.report.findings:
+    findings = check.report.findings
+    for finding in findings + [later for first in findings if first.fix for later in first.fix.further]:
         origin = finding.origin
         if not (finding.fix and origin and origin.file == program.source.name):
             continue

@@ -29,6 +29,8 @@ _EFFECTS = {
     "missing-wait",
     "lds-range",
     "kernarg-range",
+    "lost-carry",
+    "unbound-buffer",
     "register-count",
 }
 

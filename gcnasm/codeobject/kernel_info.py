@@ -8,6 +8,8 @@ from gcnasm.codeobject.descriptor import Descriptor
 from gcnasm.codeobject.metadata import Argument, get
 from gcnasm.codeobject.notes import KernelEntry
 
+PRELOAD_PROLOGUE = 256  # bytes at the start of a kernel that preloads its arguments, for firmware that cannot
+
 
 @dataclass(frozen=True)
 class KernelInfo:
@@ -29,6 +31,11 @@ class KernelInfo:
     @property
     def arguments(self) -> tuple[Argument, ...]:
         return self.described_by.arguments if self.described_by else ()
+
+    @property
+    def first_address(self) -> int:
+        """Where a wave starts. See "Preloaded Kernel Arguments" in LLVM's AMDGPU user guide."""
+        return self.entry + (PRELOAD_PROLOGUE if self.descriptor["user_sgpr_kernarg_preload_length"] else 0)
 
     @property
     def is_compiled(self) -> bool:

@@ -55,6 +55,7 @@ class Fix:
 
     before: tuple[str, ...] = ()
     replacement: str | None = None
+    further: tuple["Diagnostic", ...] = ()  # the same mistake at later places, each with a fix of its own
 
 
 @dataclass(frozen=True, slots=True)

@@ -41,6 +41,7 @@ def expand(source: Source, target: Target | None, options: Options, preprocessed
         has_lost_text=expansion.has_lost_text,
         sources=[source, *expansion.files.sources],
         signatures=expansion.signatures,
+        kernels_of_any_block=expansion.kernels_of_any_block,
     )
     _keep_causes(program)
     check_sizes(program)

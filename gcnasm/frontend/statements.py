@@ -152,6 +152,7 @@ class FlatProgram:
     sources: list[Source] = field(default_factory=list)  # its own, then those that it includes
     reserved_bytes: int = 0  # by .fill and the like, as far as is known before assembly
     signatures: dict[str, dict[str, DeclaredName]] = field(default_factory=dict)  # by kernel, and then by symbol
+    kernels_of_any_block: set[str] = field(default_factory=set)  # whose signatures say nothing of a workgroup's size
 
     def reject(self, finding: Diagnostic) -> None:
         """Adds an error after which the program must not go to clang."""

@@ -8,7 +8,7 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from gcnasm.files import ISA_TABLES
-from gcnasm.isa.operations import Operation, operation_named
+from gcnasm.isa.operations import Operation, Trait, operation_named
 from gcnasm.isa.targets import Target, all_targets
 
 # Modifiers that always come together have one name in the tables.
@@ -76,6 +76,13 @@ class Form:
         """Whether cbsz and blgp say which floats, of 8, 6 or 4 bits, its A and B hold."""
         matrix = self.operation.matrix
         return matrix is not None and matrix.a == "f8f6f4"
+
+    @property
+    def loads_to_lds(self) -> bool:
+        """Whether it is a load from memory whose data goes to LDS, at the address in m0."""
+        if self.operation.has(Trait.TO_LDS, Trait.FROM_LDS):
+            return self.operation.has(Trait.TO_LDS)
+        return "lds" in self.modifiers and "r:m0" in self.implicit
 
     @property
     def is_dpp(self) -> bool:

@@ -1,7 +1,7 @@
 """A wave reaches `s_barrier` while one of its LDS writes may be unfinished.
 
-The barrier waits for waves, not for memory, so another wave can pass it and read the old value. `--fix` puts in the
-wait.
+The barrier waits for waves, not for memory, so another wave can pass it and read the old value. A load to LDS is such a
+write too, if another wave reads its bytes before the next barrier. `--fix` puts in the wait.
 
 For example:
 
@@ -20,16 +20,11 @@ Write instead:
 from collections.abc import Iterator
 
 from gcnasm.diagnostics import Diagnostic
+from gcnasm.rules import early_uses
 from gcnasm.rules.function import Function
 
 NAME = "barrier-wait"
 
 
 def check_function(function: Function) -> Iterator[Diagnostic]:
-    for use in function.early_uses:
-        if use.registers:
-            continue  # that is a missing-wait
-        wait = function.isa.format_wait(use.wait)
-        message = f"s_barrier does not wait for {function[use.load].mnemonic}, so other waves may read the old value"
-        note = function.note(use.load, f"the write is `{function.text(use.load)}`")
-        yield function.finding(use.node, NAME, message, f"put `{wait}` before it", note, insert=(wait,))
+    return early_uses.findings(function, NAME, at_barriers=True)

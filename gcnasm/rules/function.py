@@ -6,14 +6,18 @@ from functools import cached_property
 from typing import NamedTuple
 
 from gcnasm.analysis import Graph
+from gcnasm.analysis.constants import Constants
+from gcnasm.analysis.definitions import Definitions
 from gcnasm.analysis.in_flight import EarlyUse, early_uses
+from gcnasm.analysis.lds_loads import LdsLoads
+from gcnasm.analysis.paths import PathFinder
 from gcnasm.analysis.pc_relative import reads_pc
 from gcnasm.analysis.pointers import PointerUses, pointer_uses
 from gcnasm.assembler import StatementMap
 from gcnasm.codeobject import KernelInfo
 from gcnasm.diagnostics import Diagnostic, Fix, Note, Severity
 from gcnasm.frontend import Kind, Statement
-from gcnasm.isa import Instruction, Space
+from gcnasm.isa import Instruction
 from gcnasm.rules.context import LintContext
 
 
@@ -39,13 +43,41 @@ class Function:
         return pointer_uses(self.graph, self.kernel)
 
     @cached_property
+    def used_registers(self) -> int:
+        """The set of all that it reads or writes."""
+        used = 0
+        for inst in self.graph.instructions:
+            used |= inst.reads | inst.writes
+        return used
+
+    @cached_property
+    def definitions(self) -> Definitions:
+        return Definitions(self.graph)
+
+    @cached_property
+    def constants(self) -> Constants:
+        return Constants(self.graph, self.definitions, self.code)
+
+    @cached_property
+    def paths(self) -> PathFinder:
+        return PathFinder(self.graph)
+
+    @cached_property
     def early_uses(self) -> list[EarlyUse]:
-        accesses = (form.operation.memory for form in self.graph.by_form)
-        has_flat = any(access and access.space is Space.FLAT for access in accesses)
-        return early_uses(self.graph, self.pointer_uses.may_be_lds if has_flat else set())
+        lds_loads = LdsLoads(self.graph, self.definitions, self.kernel)
+        return early_uses(self.graph, self.paths, lds_loads, self.pointer_uses.may_be_lds)
 
     def text(self, node: int) -> str:
+        """An instruction, with the source's names for its registers if it has any."""
+        statement = self._statement_at(self.graph.addresses[node])
+        has_registers = any(operand.is_register for operand in self[node].operands)
+        if has_registers and statement and statement.kind is Kind.INSTRUCTION and statement.values:
+            return " ".join(statement.text.split())
         return self.isa.format(self[node])
+
+    def describe(self, registers: int, node: int) -> str:
+        """Names a set of registers as the source does at a node."""
+        return self.code.describe_registers(registers, self.graph.addresses[node])
 
     def is_written_as_instruction(self, address: int) -> bool:
         """Whether a source has an instruction at an address, and not data or padding. In a binary that is not known."""
@@ -64,14 +96,14 @@ class Function:
         *notes: Note | None,
         severity: Severity = "error",
         insert: tuple[str, ...] = (),
+        variety: str = "",
     ) -> Diagnostic:
         """A finding at a node. `insert` holds the instructions that fix it when they are put before the node."""
         address = self.graph.addresses[node]
         related = tuple(note for note in notes if note)
         finding = self.code.finding(self.name, self.entry, address, rule, message, help, related, severity)
-        if insert and self._can_insert_before(node):
-            return replace(finding, fix=Fix(insert))
-        return finding
+        fix = Fix(insert) if insert and self._can_insert_before(node) else None
+        return replace(finding, fix=fix, variety=variety)
 
     def _statement_at(self, address: int) -> Statement | None:
         source_map = self.code.source_map
@@ -83,6 +115,8 @@ class Function:
             return False
         if any(reads_pc(self[earlier].operation) for earlier in self.graph.predecessors[node]):
             return False  # the +4 of `symbol@rel32@lo+4` counts on the addition coming next
+        if any(self.graph.addresses[node] in table for table in self.graph.jump_tables):
+            return False
         return self._branches_are_instructions and self.context.can_move_code
 
     @cached_property
@@ -118,5 +152,12 @@ def functions_of(context: LintContext) -> Iterator[Function]:
     for name, address, kernel in entries:
         if kernel or address not in reached:
             graph = Graph(code, address, stops)
+            if kernel and kernel.first_address != address and _only_stops(graph):
+                graph = Graph(code, kernel.first_address, stops)
             reached.update(graph.addresses)
             yield Function(context, name, address, kernel, graph)
+
+
+def _only_stops(graph: Graph) -> bool:
+    """Whether the prologue of a kernel that preloads its arguments just ends the wave, as LLVM's once did."""
+    return bool(graph.instructions) and graph.instructions[0].operation.name in ("s_trap", "s_endpgm")

@@ -9,6 +9,7 @@ from gcnasm.assembler import StatementMap
 from gcnasm.codeobject import CodeObject
 from gcnasm.codeobject.elf import Section
 from gcnasm.frontend import FlatProgram, Kind, Statement
+from gcnasm.frontend.operands import arguments
 from gcnasm.isa import Isa, split_suffix
 
 _NUMBER = re.compile(r"[-+(]*\d")
@@ -18,7 +19,7 @@ _DWORD = 4  # bytes
 
 def has_numeric_distances(program: FlatProgram, code: CodeObject, isa: Isa) -> bool:
     """Whether a branch, or an offset from s_getpc_b64, is written as a number and not with a label."""
-    return any(map(_ends_in_number, _branches(program, isa))) or any(map(_ends_in_number, _pc_offsets(code, isa)))
+    return any(map(_ends_in_number, _branches(program, isa))) or any(map(_adds_a_number, _pc_offsets(code, isa)))
 
 
 def _branches(program: FlatProgram, isa: Isa) -> Iterator[Statement]:
@@ -57,6 +58,12 @@ def _pc_offset_addresses(section: Section, statements: StatementMap, isa: Isa) -
         # Data can look like the first half of an instruction, and must not hide the statement that follows it.
         is_data = inst is None or (inst.size > _DWORD and statements.starts_statement(address + _DWORD))
         offset += inst.size if inst and not is_data else _DWORD
+
+
+def _adds_a_number(statement: Statement) -> bool:
+    """Whether it has a number, and no label that the assembler works out, as `s_add_i32 s4, label, 4` has."""
+    kinds = {argument.kind for argument in arguments(statement)}
+    return "number" in kinds and kinds.isdisjoint(("symbolic", "unknown"))
 
 
 def _ends_in_number(statement: Statement) -> bool:

@@ -1,7 +1,10 @@
 """The constant part of an LDS address is already past the LDS that the kernel declares.
 
 Out of range, reads give zero and writes are dropped. A kernel that declares dynamic LDS, by an argument of the kind
-`dynamic_shared_pointer` or `hidden_dynamic_lds_size`, is not checked. Nor is an address whose register may be negative.
+`dynamic_shared_pointer` or `hidden_dynamic_lds_size`, is not checked. Compilers need not declare it, so in their kernels
+an access may start anywhere past the declared bytes. An address whose register may be negative is not checked either.
+
+A read from past the most LDS that any workgroup can have is only a note. AMD's GEMMs make such reads to get a zero.
 
 For example, with 1,024 bytes of LDS:
 
@@ -16,6 +19,7 @@ Write instead:
 
 from collections.abc import Iterator
 
+from gcnasm.analysis.undefined import NEAR_LDS
 from gcnasm.codeobject import KernelInfo
 from gcnasm.diagnostics import Diagnostic, Here
 from gcnasm.isa import Form, Instruction, Space, Trait
@@ -43,10 +47,20 @@ def check_function(function: Function) -> Iterator[Diagnostic]:
         base = _least_base(function, node, _LONG_SEARCH if extent > kernel.lds_bytes else _SHORT_SEARCH)
         if base is None or base + extent <= kernel.lds_bytes:
             continue
+        access = inst.operation.memory
+        assert access
+        start = base + extent - access.size
+        is_far = start >= max(function.target.lds_bytes, kernel.lds_bytes + NEAR_LDS)
+        if kernel.is_compiled and start >= kernel.lds_bytes and not is_far:
+            continue
         message = (
             f"{inst.mnemonic} reaches byte {base + extent - 1:,} at least, "
             f"and {kernel.name} has {kernel.lds_bytes:,} bytes of LDS"
         )
+        if is_far and not access.writes:
+            hint = "it gives zero; if that is what is wanted, v_mov_b32 is plainer"
+            yield function.finding(node, NAME, message, hint, severity="note")
+            continue
         note = function.context.descriptor_note(kernel, "group_segment_fixed_size", Here("the size is set here"))
         yield function.finding(node, NAME, message, _HINT, note)
         if not kernel.lds_bytes:

@@ -18,6 +18,7 @@ Write instead:
 from collections.abc import Iterator
 
 from gcnasm.analysis import Block
+from gcnasm.analysis.paths import Search, Trail
 from gcnasm.diagnostics import Diagnostic
 from gcnasm.isa import Instruction, Isa, Trait, Unit
 from gcnasm.isa import registers as reg
@@ -29,7 +30,11 @@ _M0 = reg.span(reg.M0)
 
 def check_function(function: Function) -> Iterator[Diagnostic]:
     graph = function.graph
-    if function.kernel is None or not any(inst.reads & _M0 for inst in graph.instructions):
+    if function.kernel is None:
+        return
+    readers = {inst for inst in graph.instructions if inst.reads & _M0}
+    users = {inst for inst in readers if _takes_index(inst) or _takes_limit(inst, function.isa)}
+    if not users:
         return
     faulty: set[int] = set()
 
@@ -38,16 +43,15 @@ def check_function(function: Function) -> Iterator[Diagnostic]:
         if is_set:
             return True
         for node in block.nodes:
-            inst = function[node]
-            if inst.reads & _M0 and (_takes_index(inst) or _takes_limit(inst, function.isa)):
-                faulty.add(node)
+            if function[node] in users:
+                if _can_be_unset(function, node):
+                    faulty.add(node)
                 return True
-            if inst.writes & _M0 or node in graph.unfollowed:
+            if graph.may_write(node) & _M0:
                 return True
         return False
 
-    for block, is_set in graph.solve_forward(False, through, bool.__and__).items():
-        through(block, is_set)
+    graph.solve_forward(False, through, bool.__and__)
     for node in sorted(faulty):
         inst = function[node]
         if _takes_index(inst):
@@ -57,6 +61,19 @@ def check_function(function: Function) -> Iterator[Diagnostic]:
             use = "is checked against m0 on gfx8"
             hint = "put `s_mov_b32 m0, -1` at the start of the kernel"
         yield function.finding(node, NAME, f"{inst.mnemonic} {use}, and m0 may not have been set", hint)
+
+
+def _can_be_unset(function: Function, use: int) -> bool:
+    """Whether a wave can really take one of the paths that do not set it."""
+
+    def sets_m0(node: int) -> bool:
+        return bool(function.graph.may_write(node) & _M0)
+
+    def relevant(block: Block) -> list[int]:
+        return [node for node in block.nodes if node == 0 or sets_m0(node)]
+
+    search = Search(relevant, is_goal=lambda node: not sets_m0(node), step=lambda node, trail: Trail(slack=0))
+    return use == 0 or function.paths.find(use, search, Trail()) is not None
 
 
 def _takes_index(inst: Instruction) -> bool:

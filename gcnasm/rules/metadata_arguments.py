@@ -1,7 +1,8 @@
 """An argument overlaps another, is misaligned, has the wrong size for its kind or type, or lies past the kernarg size.
 
 The runtime copies each argument to the offset that the metadata gives, and a host struct puts each at a multiple of
-its size. Where those disagree, the kernel reads the wrong bytes.
+its size. Where those disagree, the kernel reads the wrong bytes. A struct can be packed, as Tensile's are, so an offset
+that is only a multiple of 4 is a warning.
 
 For example, with a pointer after an `int`:
 
@@ -19,11 +20,12 @@ from gcnasm.codeobject import Argument, KernelInfo
 from gcnasm.codeobject.metadata import declared_size
 from gcnasm.codeobject.metadata_schema import HIDDEN_SIZES
 from gcnasm.codeobject.padding import align_up
-from gcnasm.diagnostics import Diagnostic, Here
+from gcnasm.diagnostics import Diagnostic, Here, Severity
 from gcnasm.rules.context import LintContext
 
 NAME = "metadata-arguments"
 _POINTER_BYTES = 8
+_SCALAR_LOAD_ALIGNMENT = 4  # bytes
 
 
 class _Fault(NamedTuple):
@@ -32,6 +34,7 @@ class _Fault(NamedTuple):
     key: str  # of the metadata's field that is at fault
     description: str
     hint: str
+    severity: Severity = "error"
 
 
 def check(context: LintContext) -> Iterator[Diagnostic]:
@@ -43,7 +46,7 @@ def check(context: LintContext) -> Iterator[Diagnostic]:
             if fault := _fault(argument, _proper_size(kernel, index), furthest):
                 message = f"{_label(argument)} of {kernel.name} {fault.description}"
                 origin = context.kernel_metadata_origin(kernel, ".args", index, fault.key)
-                yield context.finding(NAME, message, origin, fault.hint, kernel=kernel)
+                yield context.finding(NAME, message, origin, fault.hint, kernel=kernel, severity=fault.severity)
             if furthest is None or _end(argument) > _end(furthest):
                 furthest = argument
         # If the descriptor has another size, that is a metadata-mismatch.
@@ -89,10 +92,11 @@ def _fault(argument: Argument, proper_size: int | None, furthest: Argument | Non
     if proper_size and argument.size != proper_size:
         description = f"has the size {argument.size}, and its kind or type takes {proper_size}"
         return _Fault(".size", description, f"make it {proper_size}")
+    if furthest and argument.offset < _end(furthest):
+        return _Fault(".offset", f"starts inside {_label(furthest)}", f"the first free offset is {_end(furthest)}")
     alignment = proper_size or _guessed_alignment(argument)
     if argument.offset % alignment:
         description = f"is at {argument.offset}, not a multiple of {alignment}"
-        return _Fault(".offset", description, f"a host struct has it at {align_up(argument.offset, alignment)}")
-    if furthest and argument.offset < _end(furthest):
-        return _Fault(".offset", f"starts inside {_label(furthest)}", f"the first free offset is {_end(furthest)}")
+        hint = f"a host struct has it at {align_up(argument.offset, alignment)}, unless it is packed"
+        return _Fault(".offset", description, hint, "error" if argument.offset % _SCALAR_LOAD_ALIGNMENT else "warning")
     return None

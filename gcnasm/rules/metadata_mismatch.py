@@ -1,7 +1,8 @@
 """The metadata disagrees with the descriptor, the symbols, the code or the target.
 
 The runtime trusts the metadata, the hardware trusts the descriptor, and neither looks at the other. A kernel that has
-no metadata, or whose symbol is not global, cannot be found by HIP at all.
+no metadata, or whose symbol is not global, cannot be found by HIP at all. Too low a count of SGPRs is only a note,
+since it limits no launch.
 
 For example, in the descriptor and the metadata:
 
@@ -68,9 +69,7 @@ def check_function(function: Function) -> Iterator[Diagnostic]:
     kernel = function.kernel
     if kernel is None:
         return
-    used = 0
-    for inst in set(function.graph.instructions):
-        used |= inst.reads | inst.writes
+    used = function.used_registers
     vgprs = ((used & reg.VGPRS) >> reg.V0).bit_length()
     sgprs = (used & reg.SGPRS).bit_length()
     yield from _register_count(function.context, kernel, ".vgpr_count", "next_free_vgpr", vgprs)
@@ -86,8 +85,11 @@ def _register_count(context: LintContext, kernel: KernelInfo, key: str, field: s
         return  # that is a register-count
     message = f"the metadata gives {kernel.name} a {_in_words(key)} of {stated}, and its code uses {used}"
     origin = context.kernel_metadata_origin(kernel, key)
-    hint = "raise it: the runtime works out from it how large a workgroup can be"
-    yield context.finding(NAME, message, origin, hint, kernel=kernel, severity="warning")
+    if field == "next_free_sgpr":  # even 102 SGPRs leave room for the largest workgroup
+        yield context.finding(NAME, message, origin, "raise it", kernel=kernel, severity="note")
+    else:
+        hint = "raise it: the runtime works out from it how large a workgroup can be"
+        yield context.finding(NAME, message, origin, hint, kernel=kernel, severity="warning")
 
 
 def _in_words(key: str) -> str:

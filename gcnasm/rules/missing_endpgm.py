@@ -36,7 +36,9 @@ def check_function(function: Function) -> Iterator[Diagnostic]:
     for last in sorted(graph.runs_off):
         node = _before_padding(function, last)
         inst = function[node]
-        if inst.operation.name not in _STOP_THE_WAVE and not graph.in_call[node]:
+        if inst.operation.name in _STOP_THE_WAVE or graph.in_call[node]:
+            continue
+        if function.paths.can_fall_through(last):
             message = f"after {inst.mnemonic}, the wave can run past the end of {function.name}"
             yield function.finding(node, NAME, message, "end this path with s_endpgm")
 

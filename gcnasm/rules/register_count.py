@@ -4,6 +4,9 @@ The wave does not own that register: writes are dropped and reads return another
 `.amdhsa_next_free_vgpr`, `.amdhsa_next_free_sgpr`, `.amdhsa_accum_offset` and `.amdhsa_reserve_vcc`. In a binary they
 are what those were rounded up to.
 
+A VGPR past `.amdhsa_accum_offset` is the same register as an AGPR. If the wave owns it, and the kernel does not use that
+AGPR, this is only a warning: some of AMD's own kernels do it.
+
 For example, in the code and the descriptor:
 
     v_mov_b32 v8, 0
@@ -16,6 +19,7 @@ Write instead:
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from gcnasm.codeobject import KernelInfo
@@ -57,12 +61,21 @@ def check_function(function: Function) -> Iterator[Diagnostic]:
     kernel = function.kernel
     if kernel is None:
         return
-    touched = [inst.reads | inst.writes for inst in function.graph.instructions]
     for allowance in _allowances(function, kernel):
         forbidden = allowance.file & ~allowance.owned
-        excess = {node: registers & forbidden for node, registers in enumerate(touched) if registers & forbidden}
-        if excess:
-            yield _finding(function, kernel, allowance, excess)
+        if function.used_registers & forbidden:
+            touched = (inst.reads | inst.writes for inst in function.graph.instructions)
+            excess = {node: registers & forbidden for node, registers in enumerate(touched) if registers & forbidden}
+            finding = _finding(function, kernel, allowance, excess)
+            is_harmless = allowance.field == "accum_offset" and _stand_for_free_agprs(kernel, function.used_registers)
+            yield replace(finding, severity="warning") if is_harmless else finding
+
+
+def _stand_for_free_agprs(kernel: KernelInfo, used: int) -> bool:
+    """Whether all the VGPRs past accum_offset lie in the wave's allocation, where no AGPR that is used does."""
+    vgprs = (used & reg.VGPRS) >> reg.V0
+    agprs = ((used & reg.AGPRS) >> reg.A0) << kernel.descriptor.accum_offset
+    return vgprs.bit_length() <= kernel.descriptor.vgprs and not vgprs & agprs
 
 
 def _allowances(function: Function, kernel: KernelInfo) -> Iterator[_Allowance]:
@@ -89,7 +102,7 @@ def _finding(function: Function, kernel: KernelInfo, allowance: _Allowance, exce
     """One for a register file, at its first fault. `excess` has the registers that each faulty node should not use."""
     node = min(excess)
     owned = f"only {reg.describe_registers(allowance.owned)}" if allowance.limit else "none of those"
-    message = f"{function[node].mnemonic} uses {reg.describe_registers(excess[node])}, and {kernel.name} has {owned}"
+    message = f"{function[node].mnemonic} uses {function.describe(excess[node], node)}, and {kernel.name} has {owned}"
     hint = f"set .amdhsa_{allowance.field} to {allowance.value_for(max(excess.values()))}"
     if len(excess) > 1:
         hint += f" ({len(excess) - 1:,} more instructions pass it too)"

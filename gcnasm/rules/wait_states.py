@@ -2,8 +2,8 @@
 
 For some pairs the hardware does not notice that the second depends on the first, so it can see an old value. Software
 must leave wait states between them on every path. Any instruction is one wait state, and `s_nop N` is N + 1. The pairs
-are the rows of `isa_tables/hazards.toml`, each with an example. A pair is only a warning where LLVM waits and AMD's
-hand-written kernels do not. `--fix` puts in the `s_nop`.
+are the rows of `isa_tables/hazards.toml`, each with an example. A pair is only a warning where it is unsettled whether
+the hardware needs the wait, and only a note where AMD's production kernels hold it in bulk. `--fix` puts in the `s_nop`.
 
 For example:
 
@@ -21,7 +21,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from gcnasm.analysis import Graph
-from gcnasm.diagnostics import Diagnostic, Severity, plural
+from gcnasm.diagnostics import Diagnostic, Note, Severity, plural
 from gcnasm.isa import Form
 from gcnasm.isa import registers as reg
 from gcnasm.isa.hazards import Hazard, Side, hazards_of, wait_states
@@ -30,17 +30,19 @@ from gcnasm.rules.function import Function
 NAME = "wait-states"
 _LONGEST_NOP = 8  # wait states
 _NAMED_REGISTERS = range(1, 1 << reg.END)  # the sets that are not empty, and have no hardware register
+_SEVERITIES: tuple[Severity, ...] = ("note", "warning", "error")
 
 
 class _Shortfall(NamedTuple):
     """Too few wait states before an instruction. Of several, the greatest is reported, so the fields' order counts."""
 
+    rank: int  # of its severity, in _SEVERITIES
     missing: int
-    is_certain: bool  # its hazard is not disputed
     present: int
     first: int  # the node of the earlier instruction
     registers: int  # those through which the two depend on each other
     hazard: str
+    remark: str  # why it is no error, if it is none
 
 
 def check_function(function: Function) -> Iterator[Diagnostic]:
@@ -50,34 +52,44 @@ def check_function(function: Function) -> Iterator[Diagnostic]:
         for second, shortfall in _shortfalls(graph, hazard):
             worst[second] = max(shortfall, worst.get(second, shortfall))
 
-    reported = None  # the node of the last finding
+    also_cured: dict[int, list[int]] = {}  # by the node of each finding
+    reported = None  # the last of those
     for node, shortfall in sorted(worst.items()):
         if reported is not None and _is_cured_too(graph, node, shortfall, reported, worst[reported]):
-            continue
-        reported = node
-        yield _finding(function, node, shortfall)
+            also_cured[reported].append(node)
+        else:
+            reported = node
+            also_cured[node] = []
+    for node, others in also_cured.items():
+        yield _finding(function, node, worst[node], others)
 
 
 def _is_cured_too(graph: Graph, node: int, shortfall: _Shortfall, earlier: int, earlier_shortfall: _Shortfall) -> bool:
-    """Whether the nops for an earlier node are enough for this one, and lie on the only path to it."""
+    """Whether the nops for an earlier node, whose finding is no milder, are enough for this one, and on its only path."""
     if shortfall.first >= earlier or shortfall.missing > earlier_shortfall.missing:
+        return False
+    if shortfall.rank > earlier_shortfall.rank:
         return False
     return all(graph.predecessors[step + 1] == [step] for step in range(earlier, node))
 
 
-def _finding(function: Function, node: int, shortfall: _Shortfall) -> Diagnostic:
+def _finding(function: Function, node: int, shortfall: _Shortfall, also_cured: list[int]) -> Diagnostic:
     needed = plural(shortfall.present + shortfall.missing, "wait state")
     first = function[shortfall.first].mnemonic
     if shortfall.registers in _NAMED_REGISTERS:
-        first += f" ({reg.describe_registers(shortfall.registers)})"
+        registers = function.describe(shortfall.registers, node)
+        first += f", for {registers}," if "(" in registers else f" ({registers})"
     present = "there is 1" if shortfall.present == 1 else f"there are {shortfall.present}"
     message = f"{function[node].mnemonic} needs {needed} after {first} on {function.target.name}, and {present}"
 
     nops = tuple(f"s_nop {min(left, _LONGEST_NOP) - 1}" for left in range(shortfall.missing, 0, -_LONGEST_NOP))
     hint = f"put `{'`, `'.join(nops)}` before it, or {plural(shortfall.missing, 'independent instruction')}"
-    note = function.note(shortfall.first, f"{shortfall.hazard}: the first is `{function.text(shortfall.first)}`")
-    severity: Severity = "error" if shortfall.is_certain else "warning"
-    return function.finding(node, NAME, message, hint, note, severity=severity, insert=nops)
+    notes = [function.note(shortfall.first, f"{shortfall.hazard}: the first is `{function.text(shortfall.first)}`")]
+    notes += [function.note(other, f"{function[other].mnemonic} needs the same nops") for other in also_cured]
+    if shortfall.remark:
+        notes.append(Note(shortfall.remark))
+    severity = _SEVERITIES[shortfall.rank]
+    return function.finding(node, NAME, message, hint, *notes, severity=severity, insert=nops, variety=shortfall.hazard)
 
 
 def _shortfalls(graph: Graph, hazard: Hazard) -> Iterator[tuple[int, _Shortfall]]:
@@ -87,17 +99,23 @@ def _shortfalls(graph: Graph, hazard: Hazard) -> Iterator[tuple[int, _Shortfall]
     if not second_count:
         return
     is_forward = first_count < second_count  # the search starts from the rarer side
+    instructions = graph.instructions
     for meeting in _meetings(graph, hazard, is_forward):
         if is_forward:
             first, *between, second = meeting.path
         else:
             first, *between, second = reversed(meeting.path)
-        instructions = graph.instructions
-        needed = hazard.needs(instructions[first], [instructions[node] for node in between], instructions[second])
-        missing = needed - meeting.distance
-        if missing > 0:
-            is_certain = not hazard.disputed
-            yield second, _Shortfall(missing, is_certain, meeting.distance, first, meeting.registers, hazard.name)
+        pair = hazard.pair(instructions[first], [instructions[node] for node in between], instructions[second])
+        if pair is None or pair.needed <= meeting.distance:
+            continue
+        if evidence := hazard.evidence_for(pair):
+            rank = _SEVERITIES.index("note")
+            remark = f"AMD ships such code: {evidence}"
+        else:
+            rank = _SEVERITIES.index("warning" if hazard.disputed else "error")
+            remark = hazard.disputed
+        missing = pair.needed - meeting.distance
+        yield second, _Shortfall(rank, missing, meeting.distance, first, meeting.registers, hazard.name, remark)
 
 
 def _count(graph: Graph, side: Side) -> int:
@@ -118,6 +136,7 @@ def _meetings(graph: Graph, hazard: Hazard, is_forward: bool) -> Iterator[_Meeti
     neighbours = graph.successors if is_forward else graph.predecessors
     instructions = graph.instructions
     reach = hazard.longest
+    calls_unseen = graph.unfollowed | graph.summarised
     far_forms: set[Form] = {form for form in graph.by_form if form in far.forms}
     far_registers: dict[int, int] = {}  # by node, as they are needed
 
@@ -139,5 +158,5 @@ def _meetings(graph: Graph, hazard: Hazard, is_forward: bool) -> Iterator[_Meeti
                 if shared := near_registers & far_registers[node]:
                     yield _Meeting((*path, node), distance, shared)
             distance += wait_states(inst)
-            if distance < reach and node not in graph.unfollowed:
+            if distance < reach and node not in calls_unseen:
                 pending += [(neighbour, distance, (*path, node)) for neighbour in neighbours[node]]

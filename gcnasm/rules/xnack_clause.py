@@ -19,8 +19,7 @@ Write instead:
 from collections.abc import Iterator
 
 from gcnasm.diagnostics import Diagnostic, Here
-from gcnasm.isa import Form, Instruction, Trait, Unit
-from gcnasm.isa.registers import describe_registers
+from gcnasm.isa import Form, Instruction, Unit
 from gcnasm.rules.function import Function
 
 NAME = "xnack-clause"
@@ -63,7 +62,7 @@ def _harm(function: Function, clause: list[int], node: int) -> str | None:
         return None
     inst = function[node]
     if lost := (needed | _needed_for_replay(inst)) & (written | inst.writes):
-        return f"overwrites {describe_registers(lost)}, which it also reads"
+        return f"overwrites {function.describe(lost, node)}, which it also reads"
     if function.target.xnack and _stores(inst):
         return "has a store after a load"
     return None
@@ -77,7 +76,7 @@ def _needed_for_replay(inst: Instruction) -> int:
 def _stores(inst: Instruction) -> bool:
     """A load to LDS counts as a store too."""
     access = inst.operation.memory
-    return (access is not None and access.writes) or inst.operation.has(Trait.TO_LDS) or bool(inst.modifier("lds"))
+    return (access is not None and access.writes) or inst.form.loads_to_lds
 
 
 def _finding(function: Function, start: int, node: int, harm: str) -> Diagnostic:

@@ -2,6 +2,7 @@
 
 import math
 
+from gcnasm.analysis.occupancy import largest_block, most_vgprs, vgprs_per_simd
 from gcnasm.codeobject import KernelInfo
 from gcnasm.diagnostics import LaunchError, plural
 from gcnasm.runtime.launch import AXES, MOST_WORK_ITEMS, Launch, Limits, check_not_empty, format_shape
@@ -45,17 +46,14 @@ def _check_block(kernel: KernelInfo, limits: Limits, launch: Launch) -> None:
 def _check_registers(kernel: KernelInfo, launch: Launch) -> None:
     """All the waves of a workgroup must fit in the VGPRs of one compute unit."""
     descriptor = kernel.descriptor
-    target = descriptor.target
-    vgprs_per_simd = target.vgpr_file * target.wave_size // descriptor.wave_size
-    items_per_round = descriptor.wave_size * target.simds  # with one wave on each SIMD
-    largest_block = (vgprs_per_simd // descriptor.vgprs) * items_per_round
-    if launch.group_size > largest_block:
-        waves = math.ceil(launch.group_size / items_per_round)
+    fitting = largest_block(descriptor)
+    if launch.group_size > fitting:
+        waves = math.ceil(launch.group_size / (descriptor.wave_size * descriptor.target.simds))
         raise LaunchError(
             f"{_describe_block(launch)}, so {plural(waves, 'wave')} share each SIMD; "
             f"at {descriptor.vgprs} VGPRs each they need {waves * descriptor.vgprs} registers, "
-            f"and there are {vgprs_per_simd}: "
-            f"use a block of at most {largest_block:,}, or at most {vgprs_per_simd // waves} VGPRs"
+            f"and there are {vgprs_per_simd(descriptor)}: "
+            f"use a block of at most {fitting:,}, or at most {most_vgprs(descriptor, launch.group_size)} VGPRs"
         )
 
 

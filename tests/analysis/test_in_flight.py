@@ -2,7 +2,10 @@
 
 import pytest
 
+from gcnasm.analysis.definitions import Definitions
 from gcnasm.analysis.in_flight import early_uses
+from gcnasm.analysis.lds_loads import LdsLoads
+from gcnasm.analysis.paths import PathFinder
 from tests.analysis.snippets import Snippets
 
 SNIPPETS = Snippets()
@@ -47,5 +50,7 @@ CASES = [
 def test_the_wait_that_is_lacking(text, wait):
     piece = SNIPPETS[text]
     may_be_lds = {piece.node("lds")} if "lds" in piece.labels else set()
-    found = [(use.node, piece.graph.isa.format_wait(use.wait)) for use in early_uses(piece.graph, may_be_lds)]
+    graph = piece.graph
+    uses = early_uses(graph, PathFinder(graph), LdsLoads(graph, Definitions(graph), piece.kernel), may_be_lds)
+    found = [(use.node, graph.isa.format_wait(use.wait)) for use in uses]
     assert found == ([(piece.node("use"), f"s_waitcnt {wait}")] if wait else [])

@@ -1,4 +1,4 @@
-"""Lint against the compiler: its output must be clean, and must not be once one s_waitcnt or s_nop is deleted.
+"""Pedantic lint against the compiler: its output must be clean, and must not be once one s_waitcnt or s_nop is deleted.
 
 python -m tests.fuzz.mutants [MUTANTS_FOR_EACH_PROGRAM]
 """
@@ -40,7 +40,7 @@ def programs(target: str, level: int) -> Iterator[str]:
 
 
 def findings(text: str, folder: Path) -> list[gcnasm.Diagnostic]:
-    return gcnasm.lint(support.write(folder, text.encode())).findings
+    return gcnasm.lint(support.write(folder, text.encode()), pedantic=True).findings
 
 
 def mutants(text: str, count: int) -> Iterator[Mutant]:

@@ -39,13 +39,13 @@ def with_examples(*stages):
     return pytest.mark.parametrize("name", names)
 
 
-def kernel_around(example, *, arguments, is_ended=True):
+def kernel_around(example, *, arguments, is_ended=True, target="gfx906"):
     """A kernel with the example's code. A line of a descriptor or of metadata replaces the kernel's own, or is added."""
     if ".kernel " in example:  # it has a signature of its own
         return f"{example}\ns_endpgm\n"
     lines = example.splitlines()
     code = [line for line in lines if not DECLARATION.match(line)]
-    source = kernel_source("\n".join([*code, "s_endpgm"] if is_ended else code), arguments, lds=1024)
+    source = kernel_source("\n".join([*code, "s_endpgm"] if is_ended else code), arguments, target=target, lds=1024)
     if any(line.startswith("k:") for line in code):
         source = source.replace("k:\n", "", 1)
     for line in filter(DECLARATION.match, lines):
@@ -71,7 +71,9 @@ def test_lint_reports_the_example_and_not_its_correction(tmp_path, name):
         write(tmp_path, "", other_file)
 
     def lint(text):
-        source = kernel_around(text, arguments=["int*", "int*"], is_ended=name != "missing-endpgm")
+        source = kernel_around(
+            text, arguments=["int*", "int*"], is_ended=name != "missing-endpgm", target=example.target
+        )
         return gcnasm.lint(write(tmp_path, source, own_name[1] if own_name else "k.s"), target=example.target)
 
     assert [finding.rule for finding in lint(example.wrong).findings] == [name]

@@ -56,6 +56,14 @@ def lacking(case):
     return needed(case) - len(between)
 
 
+def severity(case):
+    """A row whose evidence is not narrowed is a note throughout."""
+    row = ROWS[case.row]
+    if any("example" not in shipped for shipped in row.get("shipped", ())):
+        return "note"
+    return "warning" if row.get("disputed") else "error"
+
+
 @cache
 def findings_on(target):
     """For each row and each number of nops put before its last instruction, the findings there. It is one build."""
@@ -69,7 +77,7 @@ def findings_on(target):
             lines += [f".type {name},@function", f"{name}:", *earlier, *["s_nop 0"] * nops, second, "s_endpgm"]
             variant_at |= dict.fromkeys(range(start + 1, len(lines) + 1), (case.row, nops))
     with tempfile.TemporaryDirectory() as folder:
-        report = gcnasm.lint(write(Path(folder), "\n".join(lines)), target=target)
+        report = gcnasm.lint(write(Path(folder), "\n".join(lines)), target=target, pedantic=True)
     assert not [gap for gap in report.unchecked if "does not assemble" in gap.reason], report.findings
     findings = {variant: [] for variant in variant_at.values()}
     for finding in report.findings:
@@ -95,7 +103,27 @@ def test_the_example_is_at_fault_until_it_has_all_its_wait_states(case):
         assert finding.rule == "wait-states"
         assert finding.notes[0].message.startswith(f"{row['name']}: ")
         assert f"needs {needed(case)} wait state" in finding.message
-        assert finding.severity == ("warning" if row.get("disputed") else "error")
+        assert finding.severity == severity(case)
         inserted = sum(int(re.fullmatch(r"s_nop (\d)", line)[1]) + 1 for line in finding.fix.before)
         assert inserted == lacking(case) - nops
     assert findings[case.row, lacking(case)] == []
+
+
+@pytest.mark.parametrize("target", ["gfx803", "gfx906", "gfx908", "gfx90a", "gfx942", "gfx950"])
+def test_what_amd_ships_is_a_note_only_where_the_evidence_is(tmp_path, target):
+    lines = []
+    expected = []
+    for case in (case for case in CASES if case.target == target):
+        row = ROWS[case.row]
+        for shipped in row.get("shipped", ()):
+            name = f"piece{len(expected)}"
+            lines += [f".type {name},@function", f"{name}:", *shipped.get("example", row["example"])]
+            is_covered = target in shipped.get("on", [target])
+            expected.append((len(lines), row["name"], "note" if is_covered else "error", is_covered))
+            lines.append("s_endpgm")
+    findings = gcnasm.lint(write(tmp_path, "\n".join(lines)), target=target, pedantic=True).findings
+    assert expected
+    assert [
+        (finding.line, finding.variety, finding.severity, "AMD ships" in finding.notes[-1].message)
+        for finding in findings
+    ] == expected

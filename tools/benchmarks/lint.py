@@ -55,6 +55,17 @@ def _loop(number: int, rng: random.Random) -> list[str]:
     return lines
 
 
+def tangled_source(blocks: int, seed: int = 0) -> str:
+    """A clean kernel whose blocks each load a register and may branch to any other block."""
+    rng = random.Random(seed)
+    lines = [".text", ".globl k", ".p2align 8", ".type k,@function", "k:", "s_load_dwordx2 s[4:5], s[0:1], 0"]
+    lines += ["s_waitcnt lgkmcnt(0)"]
+    for number in range(blocks):
+        lines += [f".L{number}:", f"global_load_dword v{1 + number % (_VGPRS - 1)}, v0, s[4:5]"]
+        lines += [f"s_cmp_eq_u32 s2, {number}", f"s_cbranch_scc1 .L{rng.randrange(blocks)}"]
+    return "\n".join([*lines, "s_endpgm", *_DESCRIPTOR, ""])
+
+
 def seconds(*command: object, rounds: int) -> float:
     """The least time by the clock that a command takes in so many runs."""
     times = []
@@ -67,17 +78,17 @@ def seconds(*command: object, rounds: int) -> float:
     return min(times)
 
 
-def report_large(instructions: int, rounds: int) -> None:
+def report_large(title: str, text: str, rounds: int) -> None:
     clang = [*find_toolchain(parse_target(_TARGET)).clang, "-x", "assembler", "-target", TRIPLE, f"-mcpu={_TARGET}"]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "k.s")
         output = Path(folder, "k.co")
-        path.write_text(source(instructions))
+        path.write_text(text)
         base = seconds(*clang, "-c", path, "-o", output, rounds=rounds)
         build = seconds(*_GCNASM, "build", path, "--target", _TARGET, "--no-lint", "-o", output, rounds=rounds)
         lint = seconds(*_GCNASM, "lint", path, "--target", _TARGET, "--ignore", "metadata-mismatch", rounds=rounds)
-    ratios = f"build --no-lint {build / base:.1f} times; lint {lint / base:.1f} times"
-    print(f"{instructions:,} instructions: clang {base:.2f} s; {ratios}")
+    ratios = f"build --no-lint {build / base:.1f} times; lint {lint / base:.1f} times, or {lint:.2f} s"
+    print(f"{title}: clang {base:.2f} s; {ratios}")
 
 
 def report_small() -> None:
@@ -88,8 +99,10 @@ def report_small() -> None:
 
 
 def main() -> None:
-    report_large(40_000, rounds=5)
-    report_large(400_000, rounds=1)
+    report_large("40,000 instructions", source(40_000), rounds=5)
+    report_large("400,000 instructions", source(400_000), rounds=1)
+    for blocks in (600, 6_000):
+        report_large(f"{blocks:,} tangled blocks", tangled_source(blocks), rounds=3)
     report_small()
 
 

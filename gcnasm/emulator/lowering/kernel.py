@@ -18,7 +18,7 @@ from gcnasm.isa import Flow, Instruction, Isa, isa_of
 from gcnasm.isa.flow import successors, transfers_control
 
 _LONGEST_BLOCK = 4096  # instructions, so that a time-out is noticed in straight code too
-_PRELOAD_HEADER = 256  # bytes at the start of a kernel that preloads arguments, for firmware that cannot
+
 
 # From an instruction, its address and its ops, to the ops that are to run in their place. It may raise Unsupported.
 Rewrite = Callable[[Instruction, int, list[Op]], list[Op]]
@@ -58,7 +58,7 @@ class LoweredKernel:
         self._instructions: dict[int, Instruction | None] = {}
 
         self.code_size = max((section.address + section.size for section in self._sections), default=0)
-        self.entry = kernel.entry + (_PRELOAD_HEADER if kernel.descriptor["user_sgpr_kernarg_preload_length"] else 0)
+        self.entry = kernel.first_address
         if not self.holds_code(self.entry):
             raise LaunchError(
                 f"the descriptor of {kernel.name} puts its entry at {self.entry:#x}, where there is no code"

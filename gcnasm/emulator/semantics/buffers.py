@@ -7,8 +7,9 @@ from enum import IntEnum
 
 from gcnasm.emulator.ir import U32, U64, Bool
 from gcnasm.emulator.ir.ops import LaneContext
-from gcnasm.emulator.semantics import bits, resource
+from gcnasm.emulator.semantics import bits
 from gcnasm.emulator.semantics.registry import Number, Uniform, scalar, vector
+from gcnasm.isa import resource
 
 _WHOLE_ACCESS = 16  # bytes: as many as any access moves
 _DWORD_BYTES = 4

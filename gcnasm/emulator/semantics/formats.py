@@ -8,9 +8,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from gcnasm.emulator.ir import F16, F32, F64, I32, U32, Bool, float_modes
-from gcnasm.emulator.semantics import bits, resource
+from gcnasm.emulator.semantics import bits
 from gcnasm.emulator.semantics.convert import normalised
 from gcnasm.emulator.semantics.registry import Number, Uniform, vector
+from gcnasm.isa import resource
 
 LARGEST = 16  # bytes in an element
 _CHANNELS = 4

@@ -129,6 +129,8 @@ def _kernel(expansion: Expansion, here: Statement, directive: str, text: str) ->
         _insert_lines(expansion, here, signature.begin())
     expansion.is_in_faulty_kernel = False
     expansion.signatures[signature.name] = signature.names
+    if not signature.limits_block:
+        expansion.kernels_of_any_block.add(signature.name)
     expansion.kernel = OpenKernel(here, signature, len(expansion.statements))
 
 

@@ -74,6 +74,7 @@ class Expansion:
         self.findings: list[Diagnostic] = []
         self.kernels: list[dict[str, object]] = []  # the metadata of each kernel that has a signature
         self.signatures: dict[str, dict[str, DeclaredName]] = {}  # the names that each of those declares
+        self.kernels_of_any_block: set[str] = set()  # those that say nothing of a workgroup's size
         self.times_warned: Counter[Line] = Counter()  # by each .warning
 
         # What the source has defined and chosen.

@@ -56,6 +56,7 @@ class KernelOptions(NamedTuple):
     name: str
     block: list[int]  # the sizes that `block=` gives, or none
     largest_block: int  # in work-items
+    limits_block: bool  # by `block=` or `max_block=`
     grid_dimensions: int
     has_dispatch_pointer: bool
     flushes_denormals: bool
@@ -126,6 +127,7 @@ def parse_kernel(text: str, evaluate: Evaluate) -> KernelOptions:
         name,
         block,
         largest_block,
+        limits_block="block" in given or "max_block" in given,
         grid_dimensions=option("dims", default=max(len(block), 1), low=1, high=len(AXES)),
         has_dispatch_pointer=option("dispatch", default=0, low=0, high=1) == 1,
         flushes_denormals=option("flush", default=0, low=0, high=1) == 1,

@@ -67,6 +67,7 @@ class Signature:
     def __init__(self, text: str, target: Target, evaluate: Evaluate) -> None:
         self._options = parse_kernel(text, evaluate)
         self.name = self._options.name
+        self.limits_block = self._options.limits_block
         self._target = target
         self._evaluate = evaluate
         self._registers = {letter: _Allocator() for letter in REGISTER_FILES}

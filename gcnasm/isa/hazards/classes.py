@@ -42,6 +42,8 @@ _CLASSES: dict[str, _Test] = {
     "div-fmas": _with_trait(Trait.READS_VCC_UNNAMED),
     "fma-f64": lambda form, features: form.operation.base == "v_fma_f64",
     "lane-select": _named("v_readlane_b32", "v_writelane_b32"),
+    "readlane": _named("v_readlane_b32"),
+    "to-lds": lambda form, features: form.loads_to_lds,
     "lane-access": _with_trait(Trait.LANE_ACCESS),
     "permlane": _with_trait(Trait.SWAPS_LANES),
     "trans": _with_trait(Trait.TRANSCENDENTAL),

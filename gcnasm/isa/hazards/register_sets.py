@@ -4,6 +4,7 @@ They are sets as in isa/registers.py. A hardware register, such as MODE, has a b
 """
 
 from collections.abc import Callable
+from functools import partial
 
 from gcnasm.isa import registers as reg
 from gcnasm.isa.hardware_registers import HardwareRegister, ModeBit, hardware_field
@@ -71,14 +72,13 @@ def _all_but_c_and_writes(inst: Instruction, isa: Isa) -> int:
     return _all_but_c(inst, isa) | writes
 
 
-def _wide_data(inst: Instruction, isa: Isa) -> int:
-    """The data of a store or an atomic, if that is more than two dwords and no SGPR gives an offset."""
+def _wide_data(inst: Instruction, isa: Isa, *, with_sgpr_offset: bool) -> int:
+    """The data of a store or an atomic, if that is more than two dwords, and an SGPR does or does not give an offset."""
     access = inst.operation.memory
     if access is None or access.direction is Direction.LOAD or access.space is Space.IMAGE:
         return 0
     data = inst.operand("data")
-    offset = inst.operand("soffset")
-    if data is None or data.dwords <= 2 or (offset is not None and offset.is_register):
+    if data is None or data.dwords <= 2 or bool(inst.mask("soffset")) != with_sgpr_offset:
         return 0
     return data.mask
 
@@ -100,7 +100,7 @@ def _lane_masks(inst: Instruction, isa: Isa) -> int:
     return 0
 
 
-def _shifted_result(inst: Instruction, isa: Isa) -> int:
+def shifted_result(inst: Instruction, isa: Isa) -> int:
     """Its result, if SDWA or op_sel steers that into some part of the register."""
     operation = inst.operation
     op_sel = 0 if inst.form.selects_halves else inst.modifier("op_sel")
@@ -144,7 +144,9 @@ def _m0_as_message(inst: Instruction, isa: Isa) -> int:
 
 
 def _m0_as_index(inst: Instruction, isa: Isa) -> int:
-    return _M0 if inst.reads & _M0 and inst.uses_m0_as_index else 0
+    """ds_append and ds_consume need no wait: see the uses of hasReadM0MovRelInterpHazard in LLVM."""
+    is_exempt = inst.operation.has(Trait.COUNTS_LANES)
+    return _M0 if inst.reads & _M0 and inst.uses_m0_as_index and not is_exempt else 0
 
 
 REGISTER_SETS: dict[str, RegisterSet] = {
@@ -158,11 +160,12 @@ REGISTER_SETS: dict[str, RegisterSet] = {
     "c": lambda inst, isa: matrix_c(inst),
     "all-but-c": _all_but_c,
     "all-but-c-and-writes": _all_but_c_and_writes,
-    "wide-data": _wide_data,
+    "wide-data": partial(_wide_data, with_sgpr_offset=False),
+    "wide-data-with-sgpr-offset": partial(_wide_data, with_sgpr_offset=True),
     "own-lane": _own_lane,
     "lane-masks": _lane_masks,
     "sources-but-masks": lambda inst, isa: _sources(inst, isa) & ~_lane_masks(inst, isa),
-    "shifted-result": _shifted_result,
+    "shifted-result": shifted_result,
     "zero-flags": _zero_flags,
     "hwreg": _named_hardware_register,
     "mode": lambda inst, isa: _hardware(HardwareRegister.MODE),

@@ -1,28 +1,18 @@
 """Reads isa_tables/hazards.toml, whose head explains the fields."""
 
 import tomllib
-from collections.abc import Callable, Sequence
+from collections.abc import Collection, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
 from gcnasm.files import ISA_TABLES
-from gcnasm.isa.bit_field import BitField
-from gcnasm.isa.hazards.classes import InstructionClass, moves_agpr
-from gcnasm.isa.hazards.register_sets import EVERYTHING, REGISTER_SETS, RegisterSet, matrix_c, register_files
+from gcnasm.isa.hazards.classes import InstructionClass
+from gcnasm.isa.hazards.conditions import CONDITIONS, Condition, Pair
+from gcnasm.isa.hazards.register_sets import EVERYTHING, REGISTER_SETS, RegisterSet, register_files
 from gcnasm.isa.instruction import Instruction
 from gcnasm.isa.isa import Isa
-from gcnasm.isa.matrix import is_dgemm, passes
-
-_NOP_COUNT = BitField(0, 4)  # in the immediate of s_nop
-
-# A test of the first instruction, those between, and the second.
-_Condition = Callable[[Instruction, Sequence[Instruction], Instruction], bool]
-_CONDITIONS: dict[str, _Condition] = {
-    "same-opcode": lambda first, between, second: first.operation is second.operation,
-    "same-registers": lambda first, between, second: first.mask("vdst") == matrix_c(second),
-    "dgemm-between": lambda first, between, second: any(is_dgemm(inst.operation) for inst in between),
-    "accvgpr-last": lambda first, between, second: bool(between) and moves_agpr(between[-1].form),
-}
+from gcnasm.isa.matrix import passes
+from gcnasm.isa.targets import Target
 
 
 class Side(NamedTuple):
@@ -30,6 +20,18 @@ class Side(NamedTuple):
 
     forms: InstructionClass
     registers: RegisterSet
+
+
+class Shipped(NamedTuple):
+    """Pairs that break a row, and that AMD's production kernels hold in bulk."""
+
+    first: InstructionClass
+    second: InstructionClass
+    when: Condition | None
+    evidence: str
+
+    def covers(self, pair: Pair) -> bool:
+        return pair.first.form in self.first and pair.second.form in self.second and (not self.when or self.when(pair))
 
 
 class Hazard(NamedTuple):
@@ -41,43 +43,39 @@ class Hazard(NamedTuple):
     second: Side
     only: int  # a set of registers
     wait_states: int | dict[int, int]  # or one number for each number of passes that the first instruction takes
-    when: _Condition | None
-    unless: _Condition | None
-    disputed: bool  # LLVM waits here, and AMD's hand-written kernels do not
+    when: Condition | None
+    unless: Condition | None
+    disputed: str  # why it is unsettled whether the hardware needs it, if it is
+    shipped: list[Shipped]
 
     @property
     def longest(self) -> int:
         """The most wait states that it ever needs."""
         return self.wait_states if isinstance(self.wait_states, int) else max(self.wait_states.values())
 
-    def needs(self, first: Instruction, between: Sequence[Instruction], second: Instruction) -> int:
-        """The wait states that must part two instructions whose registers overlap."""
-        if self.when and not self.when(first, between, second):
-            return 0
-        if self.unless and self.unless(first, between, second):
-            return 0
-        if isinstance(self.wait_states, int):
-            return self.wait_states
-        return self.wait_states.get(passes(first, self.isa.features), 0)
+    def pair(self, first: Instruction, between: Sequence[Instruction], second: Instruction) -> Pair | None:
+        """Two instructions whose registers overlap, with the wait states that they need; or None if they are exempt."""
+        needed = self.wait_states
+        if not isinstance(needed, int):
+            needed = needed.get(passes(first, self.isa.features), 0)
+        pair = Pair(first, between, second, self.isa, needed)
+        is_exempt = (self.when and not self.when(pair)) or (self.unless and self.unless(pair))
+        return None if is_exempt else pair
+
+    def evidence_for(self, pair: Pair) -> str | None:
+        """Where AMD ships such a pair with too few wait states, if it does."""
+        return next((shipped.evidence for shipped in self.shipped if shipped.covers(pair)), None)
 
 
 @cache
 def hazards_of(isa: Isa) -> list[Hazard]:
-    """A generic target has the hazards of every processor that its code runs on."""
     rows = tomllib.loads((ISA_TABLES / "hazards.toml").read_text(encoding="utf-8"))["hazard"]
-    target = isa.target
-    return [
-        _hazard(row, isa)
-        for row in rows
-        if target.is_among(row["on"]) or any(processor in row["on"] for processor in target.generic)
-    ]
+    return [_hazard(row, isa) for row in rows if _is_on(isa.target, row["on"])]
 
 
-def wait_states(inst: Instruction) -> int:
-    """How many wait states an instruction gives to a pair that it stands between."""
-    if inst.form.operation.name == "s_nop":
-        return _NOP_COUNT.read(inst.field("simm16")) + 1
-    return 1
+def _is_on(target: Target, owners: Collection[str]) -> bool:
+    """A generic target has the hazards of every processor that its code runs on."""
+    return target.is_among(owners) or any(processor in owners for processor in target.generic)
 
 
 def _hazard(row: dict[str, Any], isa: Isa) -> Hazard:
@@ -91,10 +89,23 @@ def _hazard(row: dict[str, Any], isa: Isa) -> Hazard:
         second=_side(row["second"], isa),
         only=register_files(isa)[row["only"]] if "only" in row else EVERYTHING,
         wait_states=counts,
-        when=_CONDITIONS[row["when"]] if "when" in row else None,
-        unless=_CONDITIONS[row["unless"]] if "unless" in row else None,
-        disputed=row.get("disputed", False),
+        when=_condition(row, "when"),
+        unless=_condition(row, "unless"),
+        disputed=row.get("disputed", ""),
+        shipped=[
+            _shipped(part, isa) for part in row.get("shipped", ()) if _is_on(isa.target, part.get("on", row["on"]))
+        ],
     )
+
+
+def _shipped(part: dict[str, Any], isa: Isa) -> Shipped:
+    first = _instruction_class(part.get("first", "any"), isa)
+    second = _instruction_class(part.get("second", "any"), isa)
+    return Shipped(first, second, _condition(part, "when"), part["evidence"])
+
+
+def _condition(row: dict[str, Any], key: str) -> Condition | None:
+    return CONDITIONS[row[key]] if key in row else None
 
 
 def _side(text: str, isa: Isa) -> Side:

@@ -6,6 +6,7 @@ One must be a write, and one not atomic. A write of the bytes that are there alr
 
 from typing import NamedTuple
 
+from gcnasm.analysis.undefined import NEAR_LDS
 from gcnasm.emulator.instrument.ops import InstrumentContext, instrument_op
 from gcnasm.emulator.instrument.sanitizer import lds_loads, lds_order
 from gcnasm.emulator.instrument.sanitizer.faults import Fault, report
@@ -25,7 +26,6 @@ from gcnasm.emulator.ir.ops import NUMBER, VECTOR, OpType, declaration
 STAMP_BYTES = 4
 CLEARED_AT_ONCE = 32  # bytes of LDS. Its shadow has room for the last of these steps to overrun
 _TILE_WIDTHS = (1, 8, 16)  # how many lanes apart the reads of a tile tend to repeat an address
-_NEAR = 1024  # bytes: what a wave's widest access covers. One that misses LDS by less is a mistake, whatever LDS's size
 
 
 class LdsUse(NamedTuple):
@@ -139,8 +139,8 @@ class LdsCheck:
     def _report_range(self, lane: U32, named_offset: U32) -> None:
         """Reads out of range give zero (Vega manual 3.6.1), and Tensile's kernels make them on purpose: see its ldsOOB."""
         context = self._context
-        far = context.record.fixed("lds_far").max(self._lds_bytes.to(U32) + _NEAR)
-        is_far = (named_offset >= far) & (named_offset < (1 << 32) - _NEAR)
+        far = context.record.fixed("lds_far").max(self._lds_bytes.to(U32) + NEAR_LDS)
+        is_far = (named_offset >= far) & (named_offset < (1 << 32) - NEAR_LDS)
         for is_for_zero in context.fn.either(is_far & (not self._action.writes)):
             fault = Fault.LDS_READ_FOR_ZERO if is_for_zero else Fault.LDS_OUT_OF_RANGE
             report(context, fault, lane_bit(lane), offset=named_offset, size=self._size)

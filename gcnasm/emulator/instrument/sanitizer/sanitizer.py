@@ -76,7 +76,7 @@ class Sanitizer(Instrument):
         for address, inst in paths.instructions.items():
             if access := inst.operation.memory:
                 self._synchronisation.has_compare_and_swap |= bool(compared_registers(inst))
-                self._has_lds_loads |= _loads_to_lds(inst)
+                self._has_lds_loads |= inst.form.loads_to_lds
                 if access.space in (Space.LDS, Space.FLAT):
                     self._has_lds_flags |= self._use_of(inst, address, access.direction, access.size).learns
 
@@ -87,7 +87,7 @@ class Sanitizer(Instrument):
             size,
             action,
             learns=action.polls or returns_old_value or (direction is Direction.LOAD and bypasses_caches(inst)),
-            is_load=direction is Direction.STORE and _loads_to_lds(inst),
+            is_load=direction is Direction.STORE and inst.form.loads_to_lds,
             kernel_has_flags=self._has_lds_flags,
             kernel_has_loads=self._has_lds_loads,
         )
@@ -154,12 +154,6 @@ class Sanitizer(Instrument):
             in_order = self._queue_numbers.get(Queue(counter, is_in_order=True))
             if in_order is not None and limit != counter.largest:
                 yield site.op(waits.wait, in_order, self._queue_numbers[Queue(counter, is_in_order=False)], limit)
-
-
-def _loads_to_lds(inst: Instruction) -> bool:
-    access = inst.operation.memory
-    is_load = access is not None and access.direction is Direction.LOAD
-    return is_load and (inst.operation.has(Trait.TO_LDS) or bool(inst.modifier("lds")))
 
 
 def _first_byte(inst: Instruction, access: LdsAccess | VectorAccess) -> int:

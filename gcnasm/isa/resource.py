@@ -3,7 +3,7 @@
 Each field's bits are counted within its dword. The third dword is num_records, whole.
 """
 
-from gcnasm.isa import BitField
+from gcnasm.isa.bit_field import BitField
 
 BASE_ADDRESS_BITS = 48  # the first dword, and half of the second
 
