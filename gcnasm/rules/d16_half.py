@@ -73,14 +73,12 @@ def _is_lost(function: Function, writer: int, load: int, register: int, kept: Ha
 
 
 def _is_used_whole(function: Function, load: int) -> bool:
-    """Whether the next instruction to use its result takes both halves."""
+    """Whether the next instruction to use its result takes both halves, and is not there to fill in the other."""
     register = function[load].operands[0].code
     user = _next_use(function, load, register)
-    return (
-        user is not None
-        and bool(function[user].reads & reg.span(register))
-        and not _half_read(function[user], register)
-    )
+    if user is None or function[user].operation.has(Trait.MERGES_BITS):
+        return False
+    return bool(function[user].reads & reg.span(register)) and not _half_read(function[user], register)
 
 
 def _next_use(function: Function, node: int, register: int) -> int | None:

@@ -13,6 +13,7 @@ from gcnasm.analysis.lds_loads import LdsLoads
 from gcnasm.analysis.paths import PathFinder
 from gcnasm.analysis.pc_relative import reads_pc
 from gcnasm.analysis.pointers import PointerUses, pointer_uses
+from gcnasm.analysis.preload import Prologue, prologue_of
 from gcnasm.assembler import StatementMap
 from gcnasm.codeobject import KernelInfo
 from gcnasm.diagnostics import Diagnostic, Fix, Note, Severity
@@ -151,13 +152,9 @@ def functions_of(context: LintContext) -> Iterator[Function]:
     reached: set[int] = set()
     for name, address, kernel in entries:
         if kernel or address not in reached:
-            graph = Graph(code, address, stops)
-            if kernel and kernel.first_address != address and _only_stops(graph):
+            if kernel and prologue_of(code, kernel) is Prologue.STAYS_APART:
                 graph = Graph(code, kernel.first_address, stops)
+            else:
+                graph = Graph(code, address, stops)
             reached.update(graph.addresses)
             yield Function(context, name, address, kernel, graph)
-
-
-def _only_stops(graph: Graph) -> bool:
-    """Whether the prologue of a kernel that preloads its arguments just ends the wave, as LLVM's once did."""
-    return bool(graph.instructions) and graph.instructions[0].operation.name in ("s_trap", "s_endpgm")

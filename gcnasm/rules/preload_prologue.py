@@ -21,10 +21,9 @@ Write instead:
 
 from collections.abc import Iterator
 
-from gcnasm.codeobject import KernelInfo
+from gcnasm.analysis.preload import Prologue, prologue_of
 from gcnasm.codeobject.kernel_info import PRELOAD_PROLOGUE
 from gcnasm.diagnostics import Diagnostic, Here
-from gcnasm.isa import Flow
 from gcnasm.rules.function import Function
 
 NAME = "preload-prologue"
@@ -32,9 +31,7 @@ NAME = "preload-prologue"
 
 def check_function(function: Function) -> Iterator[Diagnostic]:
     kernel = function.kernel
-    if kernel is None or kernel.first_address == kernel.entry or not function.graph.addresses:
-        return
-    if _is_prologue(function, kernel):
+    if kernel is None or not function.graph.addresses or prologue_of(function.code, kernel) is not Prologue.MISSING:
         return
     message = (
         f"{kernel.name} preloads its arguments, so a wave starts {PRELOAD_PROLOGUE} bytes past its symbol, "
@@ -44,20 +41,3 @@ def check_function(function: Function) -> Iterator[Diagnostic]:
     field = "user_sgpr_kernarg_preload_length"
     note = function.context.descriptor_note(kernel, field, Here("the preload is asked for here"))
     yield function.finding(0, NAME, message, hint, note)
-
-
-def _is_prologue(function: Function, kernel: KernelInfo) -> bool:
-    """Whether the code from the symbol goes straight to where a wave starts, with only scalar instructions."""
-    graph = function.graph
-    node = 0
-    for _ in range(PRELOAD_PROLOGUE):
-        if graph.addresses[node] == kernel.first_address:
-            return True
-        operation = function[node].operation
-        is_skipped = kernel.entry <= graph.addresses[node] < kernel.first_address
-        if not (is_skipped and operation.unit.is_scalar and operation.flow in (Flow.NEXT, Flow.BRANCH)):
-            break
-        if not graph.successors[node]:
-            break
-        node = graph.successors[node][0]
-    return False

@@ -120,6 +120,8 @@ def test_resources(tmp_path, rule, target, body):
         ("ds_read_u16_d16 v1, v0 | ds_read_u16_d16_hi v1, v0", "gfx908:sramecc+", "error"),
         ("ds_read_u16_d16 v1, v0 | ds_read_u16_d16_hi v1, v0", "gfx90a:sramecc-", None),
         ("ds_read_u16_d16 v1, v0 | ds_read_u16_d16_hi v1, v0", "gfx900", None),
+        ("ds_read_b32 v1, v0 | ds_read_u16_d16 v1, v0 | s_waitcnt 0 | v_or_b32 v1, v1, v2", "gfx942", None),
+        ("ds_read_b32 v1, v0 | ds_read_u16_d16 v1, v0 | s_waitcnt 0 | ds_write_b32 v0, v1", "gfx942", "error"),
         ("s_cmp_eq_u32 s2, 0 | s_cmp_eq_u32 s2, 1 | s_cselect_b32 s8, 1, 2", "gfx906", "note"),
         ("s_cmp_eq_u32 s2, 0 | s_add_u32 s4, s4, 4 | s_addc_u32 s5, s5, 0", "gfx906", "note"),
         ("v_mov_b32 v1, 0x10000 | ds_read_b32 v2, v1", "gfx906", "note"),
@@ -150,6 +152,7 @@ def test_scratch_needs_each_step_of_its_set_up(tmp_path):
     [
         ("s_trap 2 | .p2align 8", []),
         ("s_nop 0 | .p2align 8", []),
+        ("s_branch on | .p2align 8 | v_not_b32 v1, v2 | on:", ["uninitialised-register"]),
         ("s_endpgm | .p2align 8 | v_not_b32 v1, v2", ["uninitialised-register"]),
         ("s_load_dword s2, s[0:1], 0 | s_waitcnt 0 | s_branch on | on:", ["preload-prologue"]),
         (".rept 70 | v_mov_b32 v1, 0 | .endr", ["preload-prologue"]),

@@ -52,10 +52,13 @@ def _bad_access(wave: WaveView, space: AddressSpace) -> Diagnostic:
     inst = wave.lowered.instruction(access.instruction)
     assert inst
     who = str(wave) if inst.operation.unit.is_scalar else f"lane {access.lane} of {wave}"
+    verb = "reads" if access.kind is FaultKind.READ else "writes"
+    if stray := space.explain_stray(access.address):
+        message = f"{inst.mnemonic} in {who} {verb} {plural(access.size, 'byte')} {stray.description}"
+        return finding_at(wave.lowered, access.instruction, run_time.BAD_ACCESS, message, stray.help)
     if access.kind is FaultKind.MISALIGNED_ATOMIC:
         what = f"makes an atomic access at {access.address:#x}, which is not aligned to {access.size} bytes in memory"
     else:
-        verb = "reads" if access.kind is FaultKind.READ else "writes"
         what = f"{verb} {plural(access.size, 'byte')} {_where(access, inst.operation, wave, space)}"
     message = f"{inst.mnemonic} in {who} {what}"
     if lost_carry := _lost_carry(access, f"{inst.mnemonic} in {who}", wave.lowered, space):

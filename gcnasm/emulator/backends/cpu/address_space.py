@@ -5,6 +5,7 @@ generated code checks and translates an address with one look at the slot table.
 """
 
 from collections import deque
+from collections.abc import Callable
 from typing import NamedTuple
 
 from gcnasm.diagnostics import LaunchError
@@ -39,6 +40,13 @@ class Region(NamedTuple):
         return max(self.address - address, address - (self.address + self.data.size), 0)
 
 
+class Stray(NamedTuple):
+    """What an address is, where it is in no region and the device's client knows more."""
+
+    description: str
+    help: str
+
+
 class AddressSpace:
     """The regions of one device. `slots` is the slot table, which generated code reads."""
 
@@ -50,6 +58,7 @@ class AddressSpace:
         self._to_unmap: deque[int] = deque()  # finalizers add to it at any moment, so it takes no lock
         self._slot_use = bytearray(_FREE * state.ADDRESS_SLOTS)
         self._next_slot = _FIRST_SLOT
+        self.explain_stray: Callable[[int], Stray | None] = lambda address: None  # for the report of a bad access
 
     def map(
         self, name: str, data: Bytes, *, writable: range | None = None, is_shared: bool = True, straddles: bool = False
