@@ -21,6 +21,7 @@ ERRORS = 5_000  # errors in one source
 TOOL_SECONDS = 3  # seconds of processor time for one run of clang or lld on a small input
 ASSEMBLER_SECONDS = 300  # seconds of wall-clock time for one run of clang or lld
 SYMBOL_BYTES = 64 << 10  # length of a name in a code object
+MANGLED_BYTES = 16 << 10  # length of a name that is demangled; a longer one is shown as it is
 BUNDLE_ENTRIES = 10_000  # entries in one bundle
 COMPRESSED_BUNDLE_BYTES = 32 << 30  # unpacked size of all the compressed bundles in a file
 UNPACKED_BYTES = 1 << 30  # size of the code objects that are unpacked at one time, such as those for one target
