@@ -17,6 +17,7 @@ from gcnasm.codeobject.metadata import get
 from gcnasm.codeobject.notes import METADATA_NOTE, V2_METADATA_NOTE, KernelEntry, Notes, notes_of
 from gcnasm.codeobject.old_metadata import OldKernel, read_old_metadata
 from gcnasm.codeobject.source_map import DwarfMap, RegisterName, SourceMap
+from gcnasm.codeobject.variables import Variable, holds_variables, variables_among
 from gcnasm.diagnostics import CodeObjectError, Diagnostic, Note, Severity
 from gcnasm.files import StrPath, write_atomically
 from gcnasm.isa import registers as reg
@@ -74,6 +75,12 @@ class CodeObject:
     def symbols(self) -> list[Symbol]:
         with reading(self.name):
             return self._symbols_in(None)
+
+    @cached_property
+    def variables(self) -> dict[str, Variable]:
+        numbers = {number for number, section in enumerate(self.sections) if holds_variables(section)}
+        with reading(self.name):
+            return variables_among(self._symbols_in(numbers - {UNDEFINED_SECTION}), self.sections)
 
     @cached_property
     def relocations(self) -> list[Relocation]:

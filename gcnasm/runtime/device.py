@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from gcnasm.codeobject import Binary, CodeObject, KernelInfo
 from gcnasm.codeobject.files import fitting
+from gcnasm.codeobject.variables import Variable
 from gcnasm.diagnostics import LaunchError, did_you_mean, join
 from gcnasm.files import StrPath
 from gcnasm.isa import Target, isa_of, parse_target
@@ -21,7 +22,7 @@ from gcnasm.runtime.foreign import Borrowed
 from gcnasm.runtime.kernarg import complete_kernarg, put_integer
 from gcnasm.runtime.launch import Launch, LaunchResult, Limits, Size3, size3, whole_number
 from gcnasm.runtime.launch_checks import check_launch
-from gcnasm.runtime.memory import HostBuffer, Memory, Registration
+from gcnasm.runtime.memory import Buffer, HostBuffer, Memory, Registration
 
 DEFAULT_TARGET = "gfx906"  # for a device that has none of its own
 _KERNELS_LISTED = 20  # in one message
@@ -35,6 +36,9 @@ class LoadedCode(Protocol):
 
     def run(self, kernel: KernelInfo, launch: Launch) -> LaunchResult:
         """Runs a launch that has passed the checks to its end."""
+
+    def address_of(self, variable: Variable) -> int:
+        """Where one of the code's variables is in the device's memory, which can then read and write it."""
 
 
 class Device(ABC):
@@ -138,6 +142,7 @@ class Module:
     def __init__(self, device: Device, parts: Sequence[LoadedCode]) -> None:
         self.device = device
         self.name = parts[0].code.name
+        self._parts = parts
         self._part_with_kernel = {name: part for part in parts for name in part.code.kernels}
 
     def __iter__(self) -> Iterator[str]:
@@ -150,6 +155,16 @@ class Module:
             raise LaunchError(f"{message}: {hint}" if hint else message)
         part = self._part_with_kernel[name]
         return Kernel(self.device, part.code.kernels[name], part)
+
+    def find_variable(self, name: str) -> Buffer | None:
+        """Where the variable of a symbol is in the device's memory. It is valid for as long as the module is kept.
+
+        The host may write any variable, even one that is constant to kernels.
+        """
+        for part in self._parts:
+            if variable := part.code.variables.get(name):
+                return Buffer(name, part.address_of(variable), variable.size)
+        return None
 
     def listing(self) -> str:
         """Says which kernels it has, for a message."""

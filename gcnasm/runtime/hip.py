@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from gcnasm.codeobject import CodeObject, KernelInfo
+from gcnasm.codeobject.variables import Variable
 from gcnasm.diagnostics import Diagnostic, KernelFault, LaunchError, UsageError, plural
 from gcnasm.isa import Target, parse_target
 from gcnasm.rules import run_time
@@ -18,6 +19,7 @@ from gcnasm.runtime.hip_image import can_take_new_metadata, image_for_hip, needs
 from gcnasm.runtime.hip_memory import HipMemory
 from gcnasm.runtime.kernarg import end_of
 from gcnasm.runtime.launch import Launch, LaunchResult, Limits
+from gcnasm.runtime.memory import Buffer
 
 _DEFAULT_STREAM = None
 # Between two polls, a launch sleeps for this share of the time that it has taken so far, up to a limit in seconds.
@@ -105,7 +107,26 @@ class _HipModule:
         self._hip = device.hip
         self._image = image_for_hip(code)  # kept, since HIP refers to it and makes no copy
         self._handle = device.call("ModuleLoadData", self._image)
+        self._load_address: int | None = None  # where address 0 of the code object is, once a variable is asked for
         weakref.finalize(self, self._hip.attempt, "ModuleUnload", self._handle)
+
+    def address_of(self, variable: Variable) -> int:
+        if self._load_address is None:
+            self._load_address = self._find_load_address(variable)
+            memory = self._device.memory
+            memory.add_foreign(Buffer("the code object", self._load_address, self.code.image_size()))
+            weakref.finalize(self, memory.remove_foreign, self._load_address)
+        return self._load_address + variable.address
+
+    def _find_load_address(self, wanted: Variable) -> int:
+        """HIP finds only exported variables. A code object is loaded in one piece, so any of them places the rest."""
+        exported = next((variable for variable in self.code.variables.values() if variable.is_exported), None)
+        if exported is None:
+            raise LaunchError(
+                f"HIP cannot find {wanted.name}, because {self.code.name} exports no variable: "
+                f"add `.globl {wanted.name}` and `.type {wanted.name}, @object`"
+            )
+        return int(self._device.call("ModuleGetGlobal", self._handle, exported.name.encode())) - exported.address
 
     def run(self, kernel: KernelInfo, launch: Launch) -> LaunchResult:
         if needs_new_metadata(kernel) and not can_take_new_metadata(self.code):

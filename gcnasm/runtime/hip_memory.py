@@ -18,6 +18,7 @@ class HipMemory(Memory):
         # A finalizer may free a buffer at any moment, so these take no lock, and each change is a single step.
         self._buffers: dict[int, Buffer] = {}  # by address
         self._never_to_free: set[int] = set()
+        self._foreign: set[int] = set()  # the addresses of those that `allocate` did not make
 
     def allocate(self, size: int, name: str) -> int:
         with self._hip.on_gpu(self._gpu):
@@ -26,10 +27,19 @@ class HipMemory(Memory):
         return address
 
     def free(self, address: int) -> None:
-        if self._buffers.pop(address, None) is None:
+        if address in self._foreign or self._buffers.pop(address, None) is None:
             raise not_allocated(address)
         if address not in self._never_to_free:
             self._hip.attempt("Free", address)
+
+    def add_foreign(self, buffer: Buffer) -> None:
+        """Lets memory that HIP owns, such as a loaded code object, be found, read and written."""
+        self._foreign.add(buffer.address)
+        self._buffers[buffer.address] = buffer
+
+    def remove_foreign(self, address: int) -> None:
+        del self._buffers[address]
+        self._foreign.remove(address)
 
     def leave_to_running_kernel(self) -> None:
         """After a time-out, no buffer that exists now goes back to HIP, because hipFree would wait for the kernel."""

@@ -5,6 +5,23 @@ import pytest
 
 import gcnasm
 from gcnasm.runtime.memory import Buffer, HostBuffer
+from tests.support import assemble_text, kernel_source
+
+VARIABLES = """
+.data
+.globl counter
+.type counter, @object
+counter: .long 7
+.size counter, 4
+.long -1
+first_label: .byte 1, 2, 3
+last_label: .byte 4, 5
+.rodata
+table: .byte 10, 20, 30, 40
+.size table, 4
+.bss
+zeros: .zero 12
+"""
 
 
 def read(memory, address, size):
@@ -80,7 +97,27 @@ def a_device_array_is_freed_with_its_last_slice(device):
     assert device.memory.find(address) is None
 
 
+def variables_are_found_in_every_section_and_the_host_may_write_them(device):
+    module = device.load(assemble_text(kernel_source("s_endpgm") + VARIABLES))
+    contents = {
+        "table": [10, 20, 30, 40],
+        "counter": [7, 0, 0, 0],
+        "first_label": [1, 2, 3],
+        "last_label": [4, 5],
+        "zeros": [0] * 12,
+    }
+    for name, expected in contents.items():
+        _, address, size = module.find_variable(name)
+        assert read(device.memory, address, size) == expected
+        device.memory.write(address + 1, np.array([99], np.uint8))
+        assert read(device.memory, address, 2) == [expected[0], 99]
+    assert [module.find_variable(name) for name in ("k", "k.kd", "_DYNAMIC", "absent")] == [None] * 4
+    with pytest.raises(gcnasm.LaunchError, match="no allocation starts at"):
+        device.memory.free(device.memory.find(address).address)
+
+
 CHECKS = [
+    variables_are_found_in_every_section_and_the_host_may_write_them,
     bytes_are_written_and_read_at_any_address_in_a_buffer,
     a_buffer_is_found_from_its_own_addresses_until_it_is_freed,
     a_copy_must_lie_in_one_buffer,

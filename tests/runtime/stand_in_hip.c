@@ -6,7 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SUCCESS, INVALID_VALUE, OUT_OF_MEMORY, NO_DEVICE = 100, INVALID_IMAGE = 200 };
+enum { SUCCESS, INVALID_VALUE, OUT_OF_MEMORY, NO_DEVICE = 100, INVALID_IMAGE = 200, NOT_FOUND = 500 };
+enum { LOADED_AT = 256 };
 int gpus = 1, live, calls_until_failure = -1, failure = OUT_OF_MEMORY;
 int current_gpu, launch_gpu;
 const char *image;
@@ -66,7 +67,37 @@ int hipModuleLoadData(void **module, const char *data) {
   for (int i = 0; i < header->e_shnum; i++)
     if (sections[i].sh_type != SHT_NOBITS && sections[i].sh_offset + sections[i].sh_size > image_size)
       image_size = sections[i].sh_offset + sections[i].sh_size;
-  return make(module, 1);
+
+  // A module is a pointer to the file, then at LOADED_AT its segments, each at its address.
+  const Elf64_Phdr *segments = (const Elf64_Phdr *)(data + header->e_phoff);
+  size_t end = 0;
+  for (int i = 0; i < header->e_phnum; i++)
+    if (segments[i].p_type == PT_LOAD) end = segments[i].p_vaddr + segments[i].p_memsz;
+  int status = make(module, LOADED_AT + end);
+  if (status != SUCCESS) return status;
+  *(const char **)*module = data;
+  char *loaded = memset((char *)*module + LOADED_AT, 0, end);
+  for (int i = 0; i < header->e_phnum; i++)
+    if (segments[i].p_type == PT_LOAD) memcpy(loaded + segments[i].p_vaddr, data + segments[i].p_offset, segments[i].p_filesz);
+  return SUCCESS;
+}
+// It finds the symbols that are objects and are not local, apart from kernel descriptors.
+int hipModuleGetGlobal(void **pointer, size_t *size, void *module, const char *name) {
+  const char *data = *(const char **)module;
+  const Elf64_Ehdr *header = (const Elf64_Ehdr *)data;
+  const Elf64_Shdr *sections = (const Elf64_Shdr *)(data + header->e_shoff);
+  for (const Elf64_Shdr *table = sections; table < sections + header->e_shnum; table++) {
+    if (table->sh_type != SHT_SYMTAB) continue;
+    const Elf64_Sym *symbols = (const Elf64_Sym *)(data + table->sh_offset);
+    for (const Elf64_Sym *symbol = symbols; symbol < symbols + table->sh_size / sizeof *symbols; symbol++) {
+      if (ELF64_ST_BIND(symbol->st_info) == STB_LOCAL || ELF64_ST_TYPE(symbol->st_info) != STT_OBJECT) continue;
+      if (strcmp(data + sections[table->sh_link].sh_offset + symbol->st_name, name) || strstr(name, ".kd")) continue;
+      *pointer = (char *)module + LOADED_AT + symbol->st_value;
+      *size = symbol->st_size;
+      return SUCCESS;
+    }
+  }
+  return NOT_FOUND;
 }
 int hipModuleUnload(void *module) { return release(module); }
 int hipModuleGetFunction(void **function, void *module, const char *name) { MAY_FAIL; *function = module; return SUCCESS; }

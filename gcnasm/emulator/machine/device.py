@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gcnasm.codeobject import CodeObject, KernelInfo
+from gcnasm.codeobject.variables import Variable
 from gcnasm.diagnostics import LaunchError, UsageError
 from gcnasm.emulator import locks
 from gcnasm.emulator.backends.cpu.address_space import AddressSpace
@@ -98,6 +99,9 @@ class _EmulatedCode:
         self._device = device
         self._image = Image(code, device.target, device.space)
         self._executables: dict[tuple[str, Selection], Executable] = {}  # by the kernel's name and its instruments
+
+    def address_of(self, variable: Variable) -> int:
+        return self._image.address + variable.address
 
     def run(self, kernel: KernelInfo, launch: Launch) -> LaunchResult:
         with self.start(kernel, launch) as execution:

@@ -64,10 +64,11 @@ class EmulatedMemory(Memory):
         into[:] = self._region_of(buffer).data[offset : offset + into.size]
 
     def _write(self, buffer: Buffer, address: int, data: Bytes) -> None:
+        """The host may write what kernels may not, such as a constant variable, unless NumPy forbids it."""
         region = self._region_of(buffer)
         start = address - buffer.address
         end = start + data.size
-        if start < region.writable.start or end > region.writable.stop:
+        if not region.data.flags.writeable:
             raise LaunchError(f"{buffer.name} is read-only at offset {start:,}")
         region.data[start:end] = data
 
