@@ -122,7 +122,10 @@ class Device(ABC):
         launch = Launch(grid, block, bytearray(kernarg), **options)
         if (launch.profile or launch.trace) and not self.is_emulated:
             raise LaunchError(f"only the emulator can profile and trace, and this is {self}")
+        if (launch.work_items or launch.is_cooperative or launch.output) and not self.is_emulated:
+            raise LaunchError(f"only the emulator takes work_items, is_cooperative and output, and this is {self}")
         check_launch(kernel.info, self.limits(kernel.info.descriptor.target), launch)
+        launch.shrink_block_to_grid()
         complete_kernarg(kernel.info, launch)
         return launch
 

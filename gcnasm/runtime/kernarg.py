@@ -57,9 +57,11 @@ def complete_kernarg(kernel: KernelInfo, launch: Launch) -> None:
         launch.kernarg += bytes(size - given)
 
     hidden = {"hidden_grid_dims": launch.dimensions, "hidden_dynamic_lds_size": launch.dynamic_lds}
-    for axis, groups, items in zip(AXES, launch.grid, launch.block, strict=True):
-        hidden[f"hidden_block_count_{axis}"] = groups
-        hidden[f"hidden_group_size_{axis}"] = items
+    for axis, work_items, size in zip(AXES, launch.grid_in_work_items, launch.block, strict=True):
+        # A partial workgroup is not counted: see VirtualGPU::submitKernelInternal in clr.
+        hidden[f"hidden_block_count_{axis}"] = work_items // size
+        hidden[f"hidden_remainder_{axis}"] = work_items % size
+        hidden[f"hidden_group_size_{axis}"] = size
     fill_hidden(kernel, launch.kernarg, hidden)
 
 

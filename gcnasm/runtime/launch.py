@@ -4,6 +4,7 @@ import math
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Any
 
 from gcnasm.diagnostics import LaunchError
@@ -11,6 +12,33 @@ from gcnasm.diagnostics import LaunchError
 Size3 = tuple[int, int, int]  # x, y and z
 AXES = "xyz"
 MOST_WORK_ITEMS = (1 << 32) - 1  # along one axis
+STDOUT = 1
+STDERR = 2
+
+
+class Refusal(Enum):
+    """Why a launch of some shape cannot run."""
+
+    EMPTY = auto()  # a dimension of the grid or the block is 0 or less
+    BLOCK = auto()  # the block is larger than the device allows
+    REQUIRED_BLOCK = auto()  # the block is not the kernel's reqd_workgroup_size
+    LAUNCH_BOUNDS = auto()  # the block is larger than the kernel's max_flat_workgroup_size
+    REGISTERS = auto()  # the block's waves need more VGPRs than a compute unit has
+    GRID = auto()  # the grid is larger than the device allows, or disagrees with `work_items`
+    LDS = auto()
+    NOT_RESIDENT = auto()  # a cooperative grid is larger than the device holds at once
+    NOT_UNIFORM = auto()  # there is a partial workgroup, and the kernel was compiled for whole ones
+
+
+class LaunchRefused(LaunchError):
+    """A launch passes a limit of its device or its kernel. `reason` says which."""
+
+    def __init__(self, reason: Refusal, message: str) -> None:
+        super().__init__(reason, message)
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return str(self.args[1])
 
 
 @dataclass(frozen=True)
@@ -36,6 +64,12 @@ class Launch:
     trace: Callable[[str], object] | None = None
     trace_wave: tuple[int, int] = (0, 0)  # a workgroup's number, and a wave's within it
     progress: Callable[[int, int], object] | None = None
+    # The grid in work-items, as hipExtModuleLaunchKernel takes it. `grid` is then this in blocks, rounded up, and the
+    # last workgroup along an axis may be partial.
+    work_items: Size3 | None = None
+    is_cooperative: bool = False  # all the workgroups are resident at once, and can use a grid barrier
+    # Given STDOUT or STDERR, and text that the kernel has printed. By default that goes to sys.stdout or sys.stderr.
+    output: Callable[[int, bytes], object] | None = None
 
     @property
     def dimensions(self) -> int:
@@ -49,8 +83,27 @@ class Launch:
 
     @property
     def group_size(self) -> int:
-        """How many work-items each workgroup has."""
+        """How many work-items a whole workgroup has."""
         return math.prod(self.block)
+
+    @property
+    def grid_in_work_items(self) -> Size3:
+        if self.work_items is not None:
+            return self.work_items
+        x, y, z = map(operator.mul, self.grid, self.block)
+        return x, y, z
+
+    @property
+    def remainders(self) -> Size3:
+        """The size of the last workgroup along each axis, or 0 where that is whole."""
+        x, y, z = map(operator.mod, self.grid_in_work_items, self.block)
+        return x, y, z
+
+    def shrink_block_to_grid(self) -> None:
+        """HIP does this once it has checked the block (`ihipModuleLaunchKernel` in clr)."""
+        if self.work_items is not None:
+            x, y, z = map(min, self.block, self.work_items)
+            self.block = (x, y, z)
 
 
 @dataclass(frozen=True)
@@ -107,9 +160,10 @@ def size3(value: Any, what: str) -> Size3:
 
 def check_not_empty(sizes: Size3, what: str) -> None:
     if min(sizes) < 1:
-        raise LaunchError(
+        raise LaunchRefused(
+            Refusal.EMPTY,
             f"the {what} is {format_shape(sizes)}: "
-            "no dimension can be 0 or less, so skip the launch when there is no work"
+            "no dimension can be 0 or less, so skip the launch when there is no work",
         )
 
 

@@ -252,6 +252,9 @@ def a_raw_dispatch():
     assert memory_contract.read(device.memory, address, 4) == [6, 6, 7, 6]
     with pytest.raises(gcnasm.LaunchError, match="only the emulator can profile"):
         device.dispatch(kernel, (1, 1, 1), (64, 1, 1), packed, profile=True)
+    for option in ({"work_items": (50, 1, 1)}, {"is_cooperative": True}, {"output": print}):
+        with pytest.raises(gcnasm.LaunchError, match="only the emulator takes"):
+            device.dispatch(kernel, (1, 1, 1), (64, 1, 1), packed, **option)
 
 
 def launch_whose_wait_gives(status, **options):

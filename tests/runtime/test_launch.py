@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import gcnasm
+from gcnasm.runtime.launch import LaunchRefused, Refusal
 from tests.support import assemble_text, kernel_source, load_kernel
 from tools.opencl import compile_kernel
 
@@ -142,3 +143,28 @@ def test_device_arrays_and_their_slices():
         array[:, 1]
     with pytest.raises(gcnasm.LaunchError, match="another device"):
         load_kernel(ECHO, ["int*"])(1, 1, (array,))
+
+
+@pytest.mark.parametrize(
+    ("source", "grid", "block", "options", "reason"),
+    [
+        ({}, 0, 64, {}, Refusal.EMPTY),
+        ({}, 1, 1025, {}, Refusal.BLOCK),
+        ({"metadata": ".max_flat_workgroup_size: 64"}, 1, 65, {}, Refusal.LAUNCH_BOUNDS),
+        (
+            {"metadata": ".max_flat_workgroup_size: 64\n    .reqd_workgroup_size: [64, 1, 1]"},
+            *(1, 32, {}, Refusal.REQUIRED_BLOCK),
+        ),
+        ({"vgprs": 128}, 1, 1024, {}, Refusal.REGISTERS),
+        ({}, 1 << 26, 64, {}, Refusal.GRID),
+        ({}, 2, 64, {"work_items": (129, 1, 1)}, Refusal.GRID),
+        ({}, 1, 64, {"dynamic_lds": 65537}, Refusal.LDS),
+        ({"lds": 32768}, 7, 64, {"is_cooperative": True}, Refusal.NOT_RESIDENT),
+    ],
+)
+def test_a_refusal_has_a_reason(source, grid, block, options, reason):
+    device = gcnasm.open_device("emu", compute_units=3)
+    kernel = load_kernel("s_endpgm", device=device, **source)
+    with pytest.raises(LaunchRefused) as refused:
+        device.dispatch(kernel, (grid, 1, 1), (block, 1, 1), b"", **options)
+    assert refused.value.reason is reason

@@ -62,13 +62,12 @@ def _kernarg_segment(dispatch: Dispatch, queue: int) -> bytes:
 
 def _packet(dispatch: Dispatch, kernarg_address: int) -> bytes:
     launch = dispatch.launch
-    grid_in_work_items = [groups * items for groups, items in zip(launch.grid, launch.block, strict=True)]
     descriptor_address = dispatch.code_address + dispatch.program.lowered.kernel.descriptor_address
     return _PACKET.pack(
         _KERNEL_DISPATCH,
         launch.dimensions,
         *launch.block,
-        *grid_in_work_items,
+        *launch.grid_in_work_items,
         dispatch.scratch_bytes,
         dispatch.lds_bytes,
         descriptor_address,

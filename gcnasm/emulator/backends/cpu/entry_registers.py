@@ -1,6 +1,7 @@
 """The values that a worker's waves start with. codeobject/entry_state.py says which registers they go in.
 
-They are worked out once for a worker. The scheduler copies them at the start of each workgroup, and adds its ids.
+They are worked out once for a worker, and again for a partial workgroup. The scheduler copies them at the start of each
+workgroup, and adds its ids.
 See "Initial Kernel Execution State" in LLVM's AMDGPU user guide.
 """
 
@@ -37,16 +38,20 @@ _ELEMENTS_OF_A_DWORD = 1
 _INDEX_STRIDE_FOR_LANES = {32: 2, 64: 3}
 
 
-def set_entry_registers(dispatch: Dispatch, waves: Any, worker: Any) -> None:
-    """Fills in the entry values of a worker's WAVE records, which have their scratch, and of its WORKER record."""
+def set_entry_registers(dispatch: Dispatch, block: Size3, waves: Any, worker: Any) -> None:
+    """Fills in the entry values of a worker's WAVE records, which have their scratch, and of its WORKER record.
+
+    `block` is the workgroup's own size. The work-items of a partial one are packed into waves as if that were the block:
+    see ComputeUnit::startWavefront in AMD's model for gem5.
+    """
     lowered = dispatch.program.lowered
     entry = entry_state(lowered.kernel.descriptor)
     lanes = lowered.isa.wave_size
 
-    ids = _work_item_ids(dispatch.launch.block, lanes, entry.id_dimensions, entry.ids_are_packed)
+    ids = _work_item_ids(block, lanes, entry.id_dimensions, entry.ids_are_packed)
     _, id_registers, _ = ids.shape
     waves["entry_ids"][:, :id_registers, :lanes] = ids
-    waves["entry_exec"] = _exec_masks(dispatch.launch.group_size, lanes)
+    waves["entry_exec"] = _exec_masks(math.prod(block), lanes)
     waves["entry_mode"] = lowered.survey.first_mode
     _set_sgprs(dispatch, entry, waves)
 

@@ -114,6 +114,8 @@ class _Scheduler:
         worker["groups_finished"] = worker["groups_started"]
         with self._fn.when(worker["next_group_number"] == worker["batch_end"], likely=False):
             self._take_batch()
+        with self._fn.when(worker["has_partial_groups"] != 0, likely=False):
+            self._check_shape()
         worker["next_group_number"] += 1
         worker["groups_started"] += 1
         worker["waves_running"] = worker["wave_count"]
@@ -132,6 +134,16 @@ class _Scheduler:
             size = self._along(axis, "grid").load(U32).to(U64)
             self._along(axis, "next_group_id").store((rest % size).to(U32))
             rest //= size
+
+    def _check_shape(self) -> None:
+        """Returns to Python if the next workgroup needs other waves than the last one had."""
+        partial_axes = self._fn.constant(U32, 0)
+        for axis in _AXES:
+            is_partial = self._along(axis, "next_group_id").load(U32) == self._along(axis, "partial_ids").load(U32)
+            partial_axes |= is_partial.to(U32) << axis
+        with self._fn.when(partial_axes != self._worker["partial_axes"]):
+            self._worker["partial_axes"] = partial_axes
+            self._return(Status.OTHER_SHAPE)
 
     def _along(self, axis: int, name: str) -> Pointer:
         """The x, y or z of one of the worker's fields."""

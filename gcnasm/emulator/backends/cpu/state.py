@@ -29,6 +29,7 @@ ACCESS_SIZES = (1, 2, 4, 8, 12, 16)  # the bytes that a vector load or store can
 MOST_ARGS = 13  # of one op. With them its record fills a cache line
 PREFETCH_SITES = 256  # accesses whose strides a wave remembers
 NO_FAULT = 0xFFFFFFFF  # a `fault_instruction` that is later than any real one
+NO_PARTIAL_GROUP = 0xFFFFFFFF  # an id that no workgroup has
 
 
 class Status(IntEnum):
@@ -45,6 +46,7 @@ class Status(IntEnum):
     INSTRUMENT = 8  # an instrument's op has asked for a stop
     WAITING = 9  # the workgroup has done nothing lately but poll global memory
     UNFORESEEN_MODE = 10  # s_setreg has turned on something that the kernel was lowered without
+    OTHER_SHAPE = 11  # the next workgroup is partial along other axes than the last. Worker.run deals with it
 
 
 class FaultKind(IntEnum):
@@ -150,6 +152,9 @@ WORKER = layout(
     grid=("u4", 3),  # workgroups in x, y and z
     group_id=("u4", 3),  # of the workgroup that it started last
     next_group_id=("u4", 3),  # of the one that it will start next
+    has_partial_groups="u4",  # whether the launch has any
+    partial_ids=("u4", 3),  # the x, y and z at which workgroups are partial, or NO_PARTIAL_GROUP
+    partial_axes="u4",  # a bit for each axis along which the workgroup that its waves are set up for is partial
     turn_length="i4",  # ops that a wave may run before the next has a turn
     turn_fuel="i4",  # the same, or what was left of the present turn if Python interrupted it
     polls="u4",  # rounds of polling global memory, since a wave last used up a turn

@@ -27,6 +27,7 @@ _CONSTANT_BYTES = 8
 # A worker takes workgroups in batches, so that threads seldom meet at the counter. A grid is cut into about this many.
 _BATCHES_IN_A_GRID = 512
 _LARGEST_BATCH = 256
+_COST_OF_RESHAPING = 10_000  # ops that take about as long as setting the waves up again
 
 
 class Worker:
@@ -37,6 +38,7 @@ class Worker:
     """
 
     def __init__(self, dispatch: Dispatch) -> None:
+        self._dispatch = dispatch
         self.program = dispatch.program
         self.has_paused = False  # whether it last returned because its slice was over
         self.visits = sparse_memory(self.program.table.nbytes).view(np.uint64)  # of each block, as in that table
@@ -64,14 +66,16 @@ class Worker:
         self._set_up_scheduler(dispatch)
         if dispatch.scratch_bytes:
             self._map_scratch(dispatch)
-        set_entry_registers(dispatch, self.waves, self.state)
+        set_entry_registers(dispatch, dispatch.launch.block, self.waves, self.state)
+        if dispatch.launch.work_items:
+            self._mark_partial_groups()
 
     def _set_up_waves(self, dispatch: Dispatch, lds_address: int) -> None:
         program = self.program
         count = len(self.waves)
         fields = {
             "index": np.arange(count),
-            "next_wave": [self._first_wave + ((index + 1) % count) * _WAVE_STRIDE for index in range(count)],
+            "next_wave": self._ring_of(count),
             "worker": self._state_address,
             "slot_table": dispatch.space.slots.ctypes.data,
             "lds": lds_address,
@@ -88,6 +92,10 @@ class Worker:
         for name, value in fields.items():
             self.waves[name] = value
 
+    def _ring_of(self, count: int) -> list[int]:
+        """The `next_wave` of each of the first waves."""
+        return [self._first_wave + ((index + 1) % count) * _WAVE_STRIDE for index in range(count)]
+
     def _set_up_scheduler(self, dispatch: Dispatch) -> None:
         fields = {
             "first_wave": self._first_wave,
@@ -103,6 +111,26 @@ class Worker:
         }
         for name, value in fields.items():
             self.state[name] = value
+
+    def _mark_partial_groups(self) -> None:
+        launch = self._dispatch.launch
+        self.state["has_partial_groups"] = any(launch.remainders)
+        self.state["partial_ids"] = [
+            groups - 1 if remainder else state.NO_PARTIAL_GROUP
+            for groups, remainder in zip(launch.grid, launch.remainders, strict=True)
+        ]
+
+    def _reshape(self) -> None:
+        """Sets the waves up for the next workgroup. Those that it does not need leave the ring, and stay ended."""
+        launch = self._dispatch.launch
+        partial_axes = int(self.state["partial_axes"])
+        remainders = launch.remainders
+        x, y, z = (remainders[axis] if (partial_axes >> axis) & 1 else size for axis, size in enumerate(launch.block))
+        count = math.ceil(x * y * z / self.program.lowered.isa.wave_size)
+        self.state["wave_count"] = count
+        self.waves["status"] = Status.ENDED
+        self.waves["next_wave"][:count] = self._ring_of(count)
+        set_entry_registers(self._dispatch, (x, y, z), self.waves[:count], self.state)
 
     def _map_scratch(self, dispatch: Dispatch) -> None:
         for wave in self.waves:
@@ -123,6 +151,10 @@ class Worker:
         """Runs until about this many ops are done, or something needs Python. The GIL is released meanwhile."""
         self.state["slice_length"] = ops
         status = Status(self._schedule(self._state_address))
+        while status is Status.OTHER_SHAPE:
+            self._reshape()
+            self.state["slice_length"] = self.state["fuel"] - _COST_OF_RESHAPING
+            status = Status(self._schedule(self._state_address))
         self.has_paused = status is Status.PAUSED
         return status
 
