@@ -42,10 +42,10 @@ class OwnedAllocation:
         finalizer.atexit = False  # the end of the process frees everything
 
     def read(self, offset: int, into: Bytes) -> None:
-        self._memory.read(self.address + offset, into)
+        self._memory.read(self.address, into, offset)
 
     def write(self, offset: int, data: Bytes) -> None:
-        self._memory.write(self.address + offset, data)
+        self._memory.write(self.address, data, offset)
 
 
 def bytes_of(array: Array) -> Bytes:

@@ -1,9 +1,9 @@
 """An AMD GPU's memory, through HIP. Host memory is registered by copying it to the GPU, and back afterwards."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from gcnasm.runtime.hip_calls import Hip
+from gcnasm.runtime.host_spans import HostSpan, host_spans
 from gcnasm.runtime.memory import Buffer, Bytes, HostBuffer, Memory, Registration, not_allocated
 
 _KEPT_ALIGNMENT = 256  # a copy's address is the host's, modulo this
@@ -48,24 +48,22 @@ class HipMemory(Memory):
     def register_host(self, host_buffers: Sequence[HostBuffer]) -> Registration:
         registration = Registration(host_buffers, addresses=[0] * len(host_buffers), owned=[])
         try:
-            for span in _host_spans(host_buffers):
+            for span in host_spans(host_buffers):
                 self._copy_span(span, registration)
         except BaseException:
             self.unregister_host(registration, copy_back=False)
             raise
         return registration
 
-    def _copy_span(self, span: "_HostSpan", registration: Registration) -> None:
+    def _copy_span(self, span: HostSpan, registration: Registration) -> None:
         """Makes one buffer for host buffers that overlap, so that the kernel sees them overlap too."""
-        host_start = span.start - (span.start % _KEPT_ALIGNMENT)
-        name = registration.host_buffers[span.members[0]].name
-        device_start = self.allocate(span.end - host_start, name)
+        skew = span.start % _KEPT_ALIGNMENT
+        size = span.end - span.start
+        device_start = self.allocate(skew + size, span.name)
         registration.owned.append(device_start)
-        for index in span.members:
-            data = registration.host_buffers[index].data
-            address = device_start + (data.ctypes.data - host_start)
-            registration.addresses[index] = address
-            self._copy(address, data.ctypes.data, data.size, "hipMemcpyHostToDevice")
+        for index, buffer in span.members.items():
+            registration.addresses[index] = device_start + skew + span.offset_of(buffer)
+        self._copy(device_start + skew, span.start, size, "hipMemcpyHostToDevice")
 
     def unregister_host(self, registration: Registration, *, copy_back: bool = True) -> None:
         try:
@@ -96,27 +94,3 @@ class HipMemory(Memory):
         if size:
             with self._hip.on_gpu(self._gpu):
                 self._hip("Memcpy", destination, source, size, getattr(self._hip.module.hipMemcpyKind, direction))
-
-
-@dataclass
-class _HostSpan:
-    """The host addresses that some overlapping buffers cover together."""
-
-    start: int
-    end: int
-    members: list[int]  # the buffers' indices
-
-
-def _host_spans(host_buffers: Sequence[HostBuffer]) -> list[_HostSpan]:
-    """Groups the buffers that overlap. An empty buffer counts as one byte, so that it gets an address."""
-    starts = [buffer.data.ctypes.data for buffer in host_buffers]
-    spans: list[_HostSpan] = []
-    for index in sorted(range(len(starts)), key=starts.__getitem__):
-        start = starts[index]
-        end = start + max(host_buffers[index].data.size, 1)
-        if spans and start < spans[-1].end:
-            spans[-1].end = max(spans[-1].end, end)
-            spans[-1].members.append(index)
-        else:
-            spans.append(_HostSpan(start, end, [index]))
-    return spans

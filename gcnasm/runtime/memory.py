@@ -69,15 +69,18 @@ class Memory(ABC):
     def rename(self, address: int, name: str) -> None:
         """Changes what messages call the buffer that starts at an address."""
 
-    def read(self, address: int, into: Bytes) -> None:
-        """Fills a contiguous array of bytes from one buffer."""
-        if into.size:
-            self._read(self._buffer_of(address, into.size), address, into)
+    def read(self, address: int, into: Bytes, offset: int = 0) -> None:
+        """Fills a contiguous array of bytes from the buffer that holds an address, starting `offset` bytes after that.
 
-    def write(self, address: int, data: Bytes) -> None:
-        """Puts a contiguous array of bytes in one buffer."""
+        A GPU's buffer is found most quickly from its first address.
+        """
+        if into.size:
+            self._read(self._buffer_of(address, offset, into.size), address + offset, into)
+
+    def write(self, address: int, data: Bytes, offset: int = 0) -> None:
+        """Puts a contiguous array of bytes in one buffer, at the place that `read` would read."""
         if data.size:
-            self._write(self._buffer_of(address, data.size), address, data)
+            self._write(self._buffer_of(address, offset, data.size), address + offset, data)
 
     @abstractmethod
     def _read(self, buffer: Buffer, address: int, into: Bytes) -> None:
@@ -87,11 +90,11 @@ class Memory(ABC):
     def _write(self, buffer: Buffer, address: int, data: Bytes) -> None:
         """Does a write that is known to lie within the buffer."""
 
-    def _buffer_of(self, address: int, size: int) -> Buffer:
+    def _buffer_of(self, address: int, offset: int, size: int) -> Buffer:
         buffer = self.find(address)
         if buffer is None:
             raise LaunchError(f"the device has no buffer at {address:#x}")
-        offset = address - buffer.address
+        offset += address - buffer.address
         if offset + size > buffer.size:
             raise LaunchError(
                 f"a copy of {plural(size, 'byte')} at offset {offset:,} goes past the end of {buffer.name} "

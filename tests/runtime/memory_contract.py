@@ -80,6 +80,7 @@ def registered_host_buffers_overlap_and_get_what_was_written(device):
     host = np.arange(8, dtype=np.uint8)
     registration = memory.register_host([HostBuffer("tail", host[4:]), HostBuffer("whole", host)])
     tail, whole = registration.addresses
+    assert tail - whole == 4
     memory.write(tail + 1, np.array([99], np.uint8))
     assert read(memory, whole, 8) == [0, 1, 2, 3, 4, 99, 6, 7]
     memory.unregister_host(registration)

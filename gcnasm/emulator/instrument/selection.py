@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from gcnasm.emulator.backends.cpu.address_space import SLOT_BYTES, AddressSpace
+from gcnasm.emulator.backends.cpu.address_space import AddressSpace
 from gcnasm.emulator.instrument.interface import Instrument
 from gcnasm.emulator.instrument.profiler import Profiler
 from gcnasm.emulator.instrument.sanitizer import Sanitizer
@@ -26,7 +26,7 @@ class DeviceOptions(Protocol):
 def instruments_for(device: DeviceOptions, launch: Launch) -> Selection:
     is_wanted: dict[type[Instrument], bool] = {
         Sanitizer: device.check,
-        WrapFinder: device.check and any(region.data.size > SLOT_BYTES for region in device.space.regions()),
+        WrapFinder: device.check and device.space.has_region_over_4_gb(),
         Profiler: launch.profile,
         Tracer: launch.trace is not None,
     }

@@ -4,8 +4,11 @@ from collections.abc import Sequence
 
 from gcnasm.diagnostics import LaunchError
 from gcnasm.emulator.backends.cpu.address_space import AddressSpace, Region
-from gcnasm.runtime.host_memory import fresh_memory
+from gcnasm.runtime.host_memory import buffer_memory
+from gcnasm.runtime.host_spans import host_spans
 from gcnasm.runtime.memory import Buffer, Bytes, HostBuffer, Memory, Registration, not_allocated
+
+_KEPT_ALIGNMENT = 16  # where overlapping buffers start apart, each is aligned as on the host, up to this
 
 
 class EmulatedMemory(Memory):
@@ -18,7 +21,7 @@ class EmulatedMemory(Memory):
         self._allocated: set[int] = set()  # finalizers change it at any moment, so it takes no lock
 
     def allocate(self, size: int, name: str) -> int:
-        address = self._space.map(name, fresh_memory(size), straddles=self._straddles)
+        address = self._space.map(name, buffer_memory(size), straddles=self._straddles)
         self._allocated.add(address)
         return address
 
@@ -30,16 +33,17 @@ class EmulatedMemory(Memory):
         self._space.unmap(address)
 
     def register_host(self, host_buffers: Sequence[HostBuffer]) -> Registration:
-        """Each host buffer is a region of its own, with its own bounds. One that is given twice gets one address."""
-        registration = Registration(host_buffers, addresses=[], owned=[])
-        mapped: dict[tuple[int, int, bool], int] = {}
+        """Host buffers that overlap share a region. Any other is a region of its own, with its own bounds."""
+        registration = Registration(host_buffers, addresses=[0] * len(host_buffers), owned=[])
         try:
-            for name, data in host_buffers:
-                identity = (data.ctypes.data, data.size, data.flags.writeable)
-                if identity not in mapped:
-                    mapped[identity] = self._space.map(name, data, straddles=self._straddles)
-                    registration.owned.append(mapped[identity])
-                registration.addresses.append(mapped[identity])
+            for span in host_spans(host_buffers):
+                skew = span.start % _KEPT_ALIGNMENT if any(map(span.offset_of, span.members.values())) else 0
+                address = self._space.map(
+                    span.name, span.data(), writable=span.writable(), straddles=self._straddles, skew=skew
+                )
+                registration.owned.append(address)
+                for index, buffer in span.members.items():
+                    registration.addresses[index] = address + span.offset_of(buffer)
         except BaseException:
             self.unregister_host(registration)
             raise

@@ -1,7 +1,11 @@
 """Device addresses. A kernel never sees a host address, so it can reach only what is mapped here.
 
-The upper dword of an address is the number of a slot, and the lower an offset in it. Each region has slots of its own, so
-generated code checks and translates an address with one look at the slot table.
+The upper dword of an address is the number of a slot, and the lower an offset in it. A region ordinarily has slots of its
+own, so generated code checks and translates an address with one look at the slot table.
+
+A buffer resource holds 48 bits of an address, which makes too few slots for a program with very many buffers. So the last
+slots are divided into strips of 16 MB. Each strip has its own entry in the table, and is checked just as a slot is.
+Small regions go there once slots run short.
 """
 
 from collections import deque
@@ -11,15 +15,29 @@ from typing import NamedTuple
 from gcnasm.diagnostics import LaunchError
 from gcnasm.emulator import locks
 from gcnasm.emulator.backends.cpu import state
-from gcnasm.runtime.host_memory import Bytes, fresh_memory
+from gcnasm.runtime.host_memory import Bytes, sparse_memory
 
 SLOT_BYTES = 1 << 32
+_STRIP_BYTES = 1 << state.STRIP_BITS
 _FIRST_SLOT = 0x100  # so that a null pointer, or a small number taken for one, reaches nothing
-_GAP = 2  # empty slots after each region, so that a lost carry or sign lands in none
+# Where Linux on x86-64 puts a program with its heap, and its mappings and stacks. A host pointer must reach nothing.
+_HOST_SLOTS = (range(0x5500, 0x5800), range(0x7000, 0x8000))
+_SLOTS_KEPT = 8192  # for large regions, and so that a freed slot is not soon used again
+_GAP = 2  # empty entries after each region, so that a lost carry or sign lands in none
 # What HIP promises of an allocation's alignment: see memBaseAddrAlign_ in clr's rocdevice.cpp.
 _HIP_ALIGNMENT = 256
 _FREE = b"\0"
 _TAKEN = b"\1"
+
+
+def _entry_of(address: int) -> int:
+    """The number of an address's entry in the slot table. `addressing.entry_number` is the same in generated code."""
+    return max(address // SLOT_BYTES, address // _STRIP_BYTES - state.STRIP_BIAS)
+
+
+def _address_of(entry: int) -> int:
+    """The first address that an entry covers."""
+    return min(entry * SLOT_BYTES, (entry + state.STRIP_BIAS) * _STRIP_BYTES)
 
 
 class Region(NamedTuple):
@@ -35,6 +53,15 @@ class Region(NamedTuple):
         """The numbers of those that it lies in."""
         return range(self.address // SLOT_BYTES, (self.address + self.data.size) // SLOT_BYTES + 1)
 
+    @property
+    def entries(self) -> range:
+        """The numbers of its entries in the slot table."""
+        return range(_entry_of(self.address), _entry_of(self.address + self.data.size) + 1)
+
+    def start_of_slot(self, entry: int) -> int:
+        """Where the slot of one of its entries starts, as an offset in the region. It may be negative."""
+        return _address_of(entry) // SLOT_BYTES * SLOT_BYTES - self.address
+
     def distance(self, address: int) -> int:
         """How far outside the region an address lies."""
         return max(self.address - address, address - (self.address + self.data.size), 0)
@@ -47,39 +74,81 @@ class Stray(NamedTuple):
     help: str
 
 
+class _Zone:
+    """Hands out runs of entries, each after the last if there is room there."""
+
+    def __init__(self, entries: range, entry_bytes: int, reserved: tuple[range, ...] = ()) -> None:
+        self.entries = entries
+        self.entry_bytes = entry_bytes  # the addresses that each covers
+        self.free_count = len(entries)
+        self._use = bytearray(_FREE * len(entries))  # a byte for each entry
+        self._next = 0  # an index of that
+        for run in reserved:
+            self._mark(run, _TAKEN)
+
+    def take(self, count: int) -> int | None:
+        """The first of some entries in a row, if so many are free."""
+        if count > self.free_count:
+            return None
+        index = self._use.find(_FREE * count, self._next)
+        if index < 0:
+            index = self._use.find(_FREE * count)
+        if index < 0:
+            return None
+        self._next = index + count
+        first = self.entries[index]
+        self._mark(range(first, first + count), _TAKEN)
+        return first
+
+    def give_back(self, run: range) -> None:
+        self._mark(run, _FREE)
+
+    def _mark(self, run: range, use: bytes) -> None:
+        index = run.start - self.entries.start
+        self._use[index : index + len(run)] = use * len(run)
+        self.free_count += len(run) if use == _FREE else -len(run)
+
+
 class AddressSpace:
     """The regions of one device. `slots` is the slot table, which generated code reads."""
 
     def __init__(self) -> None:
-        entries = state.ADDRESS_SLOTS + 1  # the last stands for all higher addresses, and stays empty
-        self.slots = fresh_memory(entries * state.ADDRESS_SLOT.itemsize).view(state.ADDRESS_SLOT)
+        entries = state.ADDRESS_ENTRIES + 1  # the last stands for all higher addresses, and stays empty
+        self.slots = sparse_memory(entries * state.ADDRESS_SLOT.itemsize).view(state.ADDRESS_SLOT)
         self._regions: dict[int, Region] = {}  # by address
-        self._owners: dict[int, int] = {}  # for each slot that is in use, the address of its region
+        self._owners: dict[int, int] = {}  # for each entry that is in use, the address of its region
+        self._huge_regions: set[int] = set()  # the addresses of those that are larger than a slot
         self._to_unmap: deque[int] = deque()  # finalizers add to it at any moment, so it takes no lock
-        self._slot_use = bytearray(_FREE * state.ADDRESS_SLOTS)
-        self._next_slot = _FIRST_SLOT
+        self._whole_slots = _Zone(range(_FIRST_SLOT, state.FIRST_DIVIDED_SLOT), SLOT_BYTES, _HOST_SLOTS)
+        self._strips = _Zone(range(state.FIRST_DIVIDED_SLOT, state.ADDRESS_ENTRIES), _STRIP_BYTES)
         self.explain_stray: Callable[[int], Stray | None] = lambda address: None  # for the report of a bad access
 
     def map(
-        self, name: str, data: Bytes, *, writable: range | None = None, is_shared: bool = True, straddles: bool = False
+        self,
+        name: str,
+        data: Bytes,
+        *,
+        writable: range | None = None,
+        is_shared: bool = True,
+        straddles: bool = False,
+        skew: int = 0,
     ) -> int:
         """Gives host memory an address. None is used again until all have been, so that a stale pointer faults.
 
         By default, kernels may write all of the memory if NumPy may. `is_shared` says that several workgroups can
         reach it, so that they could race for it. A region starts its first slot, unless it `straddles`. It then starts as
-        little before a multiple of 4 GB as HIP's alignment allows, so that nearly any offset in it makes a carry.
+        little before a multiple of 4 GB as HIP's alignment allows, so that nearly any offset in it makes a carry. One
+        that is put in a strip cannot straddle. In any case `skew` bytes are added to the address.
         """
         if writable is None:
             writable = range(data.size if data.flags.writeable else 0)
-        lead = SLOT_BYTES - _HIP_ALIGNMENT if straddles else 0
-        count = (lead + data.size) // SLOT_BYTES + 1
         can_race = is_shared and bool(writable)
         with locks.ADDRESSES:
             self._finish_unmapping()
-            region = Region(name, self._take_slots(count + _GAP) * SLOT_BYTES + lead, data, writable)
-            for slot in region.slots:
-                start = slot * SLOT_BYTES - region.address  # of the slot, as an offset in the region
-                self.slots[slot] = (
+            region = Region(name, self._take_room(skew + data.size, straddles) + skew, data, writable)
+            for entry in region.entries:
+                start = region.start_of_slot(entry)
+                self.slots[entry] = (
                     (data.ctypes.data + start) % (1 << 64),
                     data.size - start,
                     max(writable.stop - start, 0),
@@ -87,20 +156,23 @@ class AddressSpace:
                     max(writable.start - start, 0),
                     can_race,
                 )
-                self._owners[slot] = region.address
+                self._owners[entry] = region.address
             self._regions[region.address] = region
+            if data.size > SLOT_BYTES:
+                self._huge_regions.add(region.address)
         return region.address
 
-    def _take_slots(self, count: int) -> int:
-        """The first of some free slots in a row, after those that were taken last if there is room there."""
-        first = self._slot_use.find(_FREE * count, self._next_slot)
-        if first < 0:
-            first = self._slot_use.find(_FREE * count, _FIRST_SLOT)
-        if first < 0:
-            raise LaunchError(f"the emulator's {len(self._regions):,} buffers fill its address space: free some")
-        self._slot_use[first : first + count] = _TAKEN * count
-        self._next_slot = first + count
-        return first
+    def _take_room(self, size: int, straddles: bool) -> int:
+        """The address for some bytes. Their entries are taken, and so is the gap after them."""
+        zones = [self._whole_slots, self._strips]
+        if size < _STRIP_BYTES and self._whole_slots.free_count < _SLOTS_KEPT:
+            zones.reverse()
+        for zone in zones:
+            lead = SLOT_BYTES - _HIP_ALIGNMENT if straddles and zone is self._whole_slots else 0
+            first = zone.take((lead + size) // zone.entry_bytes + 1 + _GAP)
+            if first is not None:
+                return _address_of(first) + lead
+        raise LaunchError(f"the emulator's {len(self._regions):,} buffers fill its address space: free some")
 
     def unmap(self, address: int) -> None:
         """Removes the region that starts at an address.
@@ -117,12 +189,13 @@ class AddressSpace:
     def _finish_unmapping(self) -> None:
         while self._to_unmap:
             region = self._regions.pop(self._to_unmap.popleft())
-            first = region.slots.start
-            count = len(region.slots)
-            for slot in region.slots:
-                del self._owners[slot]
-            self.slots[first : first + count] = 0
-            self._slot_use[first : first + count + _GAP] = _FREE * (count + _GAP)
+            self._huge_regions.discard(region.address)
+            entries = region.entries
+            for entry in entries:
+                del self._owners[entry]
+            self.slots[entries.start : entries.stop] = 0
+            zone = self._strips if entries.start in self._strips.entries else self._whole_slots
+            zone.give_back(range(entries.start, entries.stop + _GAP))
 
     def rename(self, address: int, name: str) -> None:
         with locks.ADDRESSES:
@@ -133,13 +206,21 @@ class AddressSpace:
             self._finish_unmapping()
             return list(self._regions.values())
 
+    def has_region_over_4_gb(self) -> bool:
+        with locks.ADDRESSES:
+            self._finish_unmapping()
+            return bool(self._huge_regions)
+
     def nearest(self, address: int) -> Region:
         """The region in which an address lies, or else the closest. There must be one."""
+        owner = self.owner_of_slot(address)
+        if owner and owner.distance(address) == 0:
+            return owner
         return min(self.regions(), key=lambda region: region.distance(address))
 
     def owner_of_slot(self, address: int) -> Region | None:
-        """The region that has the slot of an address. It may start after the address, or end before it."""
+        """The region that has the slot, or the strip, of an address. It may start after the address, or end before it."""
         with locks.ADDRESSES:
             self._finish_unmapping()
-            owner = self._owners.get(address // SLOT_BYTES)
+            owner = self._owners.get(_entry_of(address))
             return None if owner is None else self._regions[owner]

@@ -21,10 +21,16 @@ class Span(NamedTuple):
     in_bounds: Bool  # whether they all are. If not, the pointer must not be used
 
 
+def entry_number(address: U64) -> U64:
+    """Which entry of the slot table covers an address. One that is above all slots gets an empty one."""
+    by_slot = (address >> 32).view(I64)
+    by_strip = (address >> state.STRIP_BITS).view(I64) - state.STRIP_BIAS  # the larger, only in a divided slot
+    return by_slot.max(by_strip).view(U64).min(state.ADDRESS_ENTRIES)
+
+
 def bounds_of(wave: Record, address: U64, writes: bool) -> Bounds:
-    """Those of the slot in which an address lies. One that is above all slots gets an empty one."""
-    number = address >> 32
-    entry = wave.fixed("slot_table") + number.min(state.ADDRESS_SLOTS) * state.ADDRESS_SLOT.itemsize
+    """Those of the slot in which an address lies."""
+    entry = wave.fixed("slot_table") + entry_number(address) * state.ADDRESS_SLOT.itemsize
     slot = Record(entry, state.ADDRESS_SLOT)
     if writes:
         return Bounds(slot.fixed("host"), end=slot.fixed("writable"), start=slot.fixed("first_writable"))

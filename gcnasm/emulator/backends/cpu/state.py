@@ -19,6 +19,11 @@ VECTOR_STRIDE = 320  # bytes: five cache lines, so that the same lanes of many r
 
 # A device address is the number of an address slot and a 32-bit offset. The flat apertures lie above all slots.
 ADDRESS_SLOTS = slots.SHARED_APERTURE
+# The slot table has an entry for each slot up to this one, and from there on for each strip. See address_space.py.
+FIRST_DIVIDED_SLOT = 0xF000
+STRIP_BITS = 24  # of an offset in a strip
+STRIP_BIAS = (FIRST_DIVIDED_SLOT << (32 - STRIP_BITS)) - FIRST_DIVIDED_SLOT  # a strip's number less that of its entry
+ADDRESS_ENTRIES = (ADDRESS_SLOTS << (32 - STRIP_BITS)) - STRIP_BIAS
 
 # An LDS read needs no branch: its address is clamped, and zeros lie on both sides of the real bytes.
 LDS_MARGIN = slots.PAST_ANY_LDS
@@ -78,7 +83,7 @@ OP = layout(
     args=("u4", MOST_ARGS),  # see `encoded_args`
 )
 
-# What lies in one address slot. Offsets count from the slot's start.
+# What lies in one address slot, or in one strip of it. Either way, offsets count from the slot's start.
 ADDRESS_SLOT = layout(
     host=POINTER,  # where offset 0 is in host memory
     readable="i8",  # the offset at which what can be read ends; 0 in an empty slot
@@ -122,7 +127,7 @@ WAVE = layout(
     # What stays the same for a whole launch.
     worker=POINTER,  # its WORKER
     instrumentation=POINTER,  # the state of checks, traces and profiles, if there are any
-    slot_table=POINTER,  # an ADDRESS_SLOT for each slot, and an empty one after them
+    slot_table=POINTER,  # an ADDRESS_SLOT for each slot or strip, and an empty one after them
     lds=POINTER,  # the workgroup's first byte of LDS
     lds_size="u4",  # in bytes
     scratch_size="u4",  # in bytes, for each lane

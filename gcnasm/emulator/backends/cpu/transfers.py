@@ -133,7 +133,8 @@ class _OutOfLine:
         # The buffer that is tried is that of the first lane that moves anything. If none does, any lane's will do.
         leading_lane = moves.pack().trailing_zeros() & (self._width - 1)
         slot = (wave.place("transfer_high") + leading_lane * 4).load(U32)
-        bounds = addressing.bounds_of(wave, slot.to(U64) << 32, self._writes)
+        leading_offset = (wave.place("transfer_low") + leading_lane * 4).load(U32)
+        bounds = addressing.bounds_of(wave, (slot.to(U64) << 32) | leading_offset.to(U64), self._writes)
         last_offset = (bounds.end - self._size).min(0xFFFFFFFF)
         fits = (byte_counts == self._size) & (high == slot) & (low <= last_offset.to(U32)) & (last_offset >= 0)
         fits &= _is_contiguous(self._dword_stride, self._size)

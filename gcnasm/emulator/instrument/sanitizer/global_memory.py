@@ -109,7 +109,7 @@ def _cells_of(context: InstrumentContext, address: U64, checked_lanes: U64) -> P
 
     The session makes them when a buffer is first touched. The op then begins again, without the lanes that it has done.
     """
-    number = (address >> 32).min(state.ADDRESS_SLOTS)
+    number = addressing.entry_number(address)
     cells: Pointer = (context.record.fixed("cell_table") + state.POINTER.itemsize * number).load(Pointer)
     slot = Record(context.wave.fixed("slot_table") + number * state.ADDRESS_SLOT.itemsize, state.ADDRESS_SLOT)
     with context.fn.when((cells == 0) & (slot["is_shared"] != 0), likely=False):

@@ -30,7 +30,7 @@ class SanitizerSession(Session):
     def __init__(self, context: LaunchContext) -> None:
         self._context = context
         self._faults = FaultTable(context.most_sites)
-        self._cell_table = sparse_memory(state.POINTER.itemsize * (state.ADDRESS_SLOTS + 1)).view(np.uint64)
+        self._cell_table = sparse_memory(state.POINTER.itemsize * (state.ADDRESS_ENTRIES + 1)).view(np.uint64)
         self._signals = sparse_memory(min(context.launch.group_count, STAMPED_GROUPS) * SIGNALS.itemsize)
         self._records: dict[Worker, Any] = {}
         self._allocations: list[Bytes] = []
@@ -64,10 +64,11 @@ class SanitizerSession(Session):
         """Makes the cells for the buffer that has the slot of an address, and gives each of its slots its part of them."""
         region = self._context.space.owner_of_slot(address)
         assert region
-        size = math.ceil(region.data.size / 4) * CELL.itemsize
+        size = math.ceil((region.address % 4 + region.data.size) / 4) * CELL.itemsize
         cells = self._allocate(size, sparse_memory if region.data.size >= SLOT_BYTES else fresh_memory)
-        for slot in region.slots:
-            self._cell_table[slot] = (cells + (slot * SLOT_BYTES - region.address) // 4 * CELL.itemsize) % (1 << 64)
+        for entry in region.entries:
+            first_cell = (region.start_of_slot(entry) + 3) // 4  # rounded up, as a region may start within a dword
+            self._cell_table[entry] = (cells + first_cell * CELL.itemsize) % (1 << 64)
 
     def findings(self) -> list[Diagnostic]:
         if not any(record["reports"] for record in self._records.values()):

@@ -120,12 +120,8 @@ class AffineAccesses:
         first_base = address.base.lane(0) if address.base.lanes else address.base
         bounds = addressing.bounds_of(self._context.wave, first_base, access.writes)
         bases = address.base - (first_base & _SLOT_NUMBER)
-        starts = _fitting_starts(bounds.end.view(U64), len(extent))
-        lowest = bases + extent.start
-        # What can be read starts its slot, except on a device with checks, and that translates nothing.
-        if access.writes:  # an offset below the start wraps round, so one comparison still does
-            lowest -= bounds.start.to(U64)
-            starts = starts.call("usub.sat", bounds.start.to(U64))
+        starts = _fitting_starts(bounds.end.view(U64), len(extent)).call("usub.sat", bounds.start.to(U64))
+        lowest = bases + extent.start - bounds.start.to(U64)  # one below the start wraps round, so one comparison does
         return Location(address.guarded_by(lowest < starts), bounds.host, bases.view(I64))
 
 
