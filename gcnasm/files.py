@@ -20,6 +20,15 @@ _UNCHANGED = -1  # as an owner or a group for os.chown
 _BACKUP_NAME_CHARACTERS = 100  # that are kept of the file's name, so that the backup's is not too long
 
 
+def cache_root() -> Path:
+    """The folder for what gcnasm can make again."""
+    if chosen := os.environ.get("GCNASM_CACHE_DIR"):
+        return Path(chosen).absolute()
+    from platformdirs import user_cache_path
+
+    return user_cache_path("gcnasm")
+
+
 def read_bytes(path: StrPath) -> bytes:
     """The contents of a user's file. Raises UsageError, also for a device such as /dev/zero, which might never end."""
     try:

@@ -33,3 +33,8 @@ COMMAND_LINE_ARRAY_BYTES = (
 )  # total size of the arrays in one `gcnasm run`, apart from `zeros`; and of one that it saves
 COMMAND_LINE_ZEROS_BYTES = 64 << 30  # total size of its `zeros` arrays, which take memory only where they are touched
 CACHE_BYTES = 512 << 20  # size of the emulator's cache of compiled code
+HIP_REGISTRATIONS = 10_000_000  # kernels and variables that a program registers under `gcnasm exec`
+HIP_HANDLES = 1_000_000  # its live streams, or events, modules, functions or pools
+HIP_FREED_ALLOCATIONS = 100_000  # its freed allocations that are remembered, to name a use after free
+HIP_PAD_BYTES = 1 << 30  # size of `--pad`
+HIP_COMPUTE_UNITS = 65_536  # compute units of its device

@@ -82,11 +82,16 @@ def toolchains() -> Iterator[Toolchain]:
         lld = _lld_beside(path, version) if version else None
         if lld:
             yield Toolchain((path,), (lld,), version, provider)
+    if zig := zig_program():
+        yield _inside_zig(zig, "ziglang")
+
+
+def zig_program() -> str | None:
+    """The path of the zig that the ziglang package holds, if that is installed."""
     package = find_spec("ziglang")
-    if package and package.origin:
-        zig = shutil.which("zig", path=os.path.dirname(package.origin))
-        if zig:
-            yield _inside_zig(zig, "ziglang")
+    if package is None or package.origin is None:
+        return None
+    return shutil.which("zig", path=os.path.dirname(package.origin))
 
 
 def _inside_zig(zig: str, provider: str) -> Toolchain:

@@ -50,7 +50,9 @@ def show_findings(findings: Sequence[Diagnostic], *, err: bool = True, way_to_al
         write(text + "\n", err=err)
 
 
-def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, title: str | None = None) -> None:
+def show_table(
+    header: Sequence[str], rows: Iterable[Sequence[object]], *, title: str | None = None, err: bool = False
+) -> None:
     """Prints rows in columns. The header is left out if all its names are empty."""
     from rich.console import Console
     from rich.table import Table
@@ -61,15 +63,14 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, title
         table.add_column(name, overflow="fold")
     for row in rows:
         table.add_row(*(Text(one_line(str(cell))) for cell in row))
-    colour = uses_colour(err=False)
-    console = Console(
-        force_terminal=colour, no_color=not colour, width=None if sys.stdout.isatty() else _UNLIMITED_WIDTH
-    )
+    colour = uses_colour(err=err)
+    stream = sys.stderr if err else sys.stdout
+    console = Console(force_terminal=colour, no_color=not colour, width=None if stream.isatty() else _UNLIMITED_WIDTH)
     with console.capture() as captured:
         if title:
             console.print(Text(one_line(title), "bold"))
         console.print(table)
-    write("\n".join(line.rstrip() for line in captured.get().splitlines()))
+    write("\n".join(line.rstrip() for line in captured.get().splitlines()), err=err)
 
 
 def show_error(error: Error) -> int:

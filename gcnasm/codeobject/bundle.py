@@ -75,14 +75,14 @@ def bundles_in(contents: Contents, name: str) -> list[Bundle]:
         while magic := _EITHER_MAGIC.search(rest.view()):
             rest = rest.part(magic.start())
             if rest.startswith(MAGIC):
-                table = _read_table(rest.open(), len(rest))
+                table = read_table(rest.open(), len(rest))
                 bundles.append(Bundle(rest, table))
                 size = max((row.end for row in table), default=0)
             else:
                 compressed = read_compressed(rest, name)
                 total_unpacked += compressed.unpacked_size
                 _check_unpacked_size(total_unpacked, name)
-                bundles.append(Bundle(compressed, _read_table(compressed.open(), compressed.unpacked_size)))
+                bundles.append(Bundle(compressed, read_table(compressed.open(), compressed.unpacked_size)))
                 size = compressed.size
             rest = rest.part(max(size, len(compression.MAGIC)))  # so that even a size of 0 leads on
     return bundles
@@ -121,7 +121,8 @@ def _check_unpacked_size(size: int, name: str) -> None:
         )
 
 
-def _read_table(stream: io.BufferedReader, bundle_size: int) -> list[TableRow]:
+def read_table(stream: io.BufferedReader, bundle_size: int) -> list[TableRow]:
+    """The table with which a plain bundle begins. Call this inside `reading`."""
     if stream.read(len(MAGIC)) != MAGIC:
         raise ValueError("it holds no bundle")
     (count,) = _ENTRY_COUNT.unpack(stream.read(_ENTRY_COUNT.size))

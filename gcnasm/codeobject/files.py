@@ -123,7 +123,7 @@ def _gpu_entries(contents: Contents, name: str) -> list[_UnreadEntry]:
     """The entries for AMD GPUs in all the bundles of a file. Raises CodeObjectError if there is none."""
     with reading(name):
         entries = [
-            _UnreadEntry(holder, row, _target_named_by(row.id))
+            _UnreadEntry(holder, row, target_named_by(row.id))
             for holder in bundles_in(contents, name)
             for row in holder.table
             if row.size and _AMD_GPU_IN_ID.search(row.id)
@@ -133,7 +133,8 @@ def _gpu_entries(contents: Contents, name: str) -> list[_UnreadEntry]:
     return entries
 
 
-def _target_named_by(entry_id: str) -> Target | None:
+def target_named_by(entry_id: str) -> Target | None:
+    """The target in the id of a bundle's entry, if gcnasm knows it."""
     match = _TARGET_IN_ID.search(entry_id)
     try:
         return parse_target_quietly(match[0]) if match else None

@@ -19,6 +19,7 @@ from gcnasm.diagnostics import Diagnostic, UsageError, did_you_mean
 from gcnasm.rules.build_time import BUILD_RULES
 from gcnasm.rules.context import LintContext
 from gcnasm.rules.function import Function
+from gcnasm.rules.host import MISTAKES
 from gcnasm.rules.run_time import CHECKS, FAULTS
 
 
@@ -29,6 +30,7 @@ class Stage(Enum):
     BUILD = auto()  # the front end and the assembler, which lint runs too
     RUN = auto()  # the emulator, at any launch
     CHECK = auto()  # the emulator, with checks on
+    HOST = auto()  # `gcnasm exec`, at a program's call to HIP
 
 
 class Rule(NamedTuple):
@@ -53,6 +55,7 @@ def all_rules() -> dict[str, Rule]:
     rules += [Rule(name, Stage.BUILD, entry.page) for name, entry in BUILD_RULES.items()]
     rules += [Rule(name, Stage.RUN, page) for name, page in FAULTS.items()]
     rules += [Rule(name, Stage.CHECK, page) for name, page in CHECKS.items()]
+    rules += [Rule(name, Stage.HOST, page) for name, page in MISTAKES.items()]
     return {rule.name: rule for rule in rules}
 
 
@@ -78,6 +81,8 @@ def static_rule_named(name: str) -> Rule:
     if name not in all_rules():
         raise _no_such_rule(name, static_rule_names())
     rule = all_rules()[name]
+    if rule.stage is Stage.HOST:
+        raise UsageError(f"there is no rule {name} in lint: only `gcnasm exec` reports it, when it runs a program")
     if not rule.is_static:
         raise UsageError(f"there is no rule {name} in lint: only the emulator reports it, when it runs a kernel")
     return rule

@@ -64,6 +64,12 @@ _RULE_SECTIONS = {
         "From the emulator's checks",
         "[Checks](emulator.md#checks) look for these, and for `missing-wait` too.",
     ),
+    Stage.HOST: (
+        "From a HIP program's own calls",
+        "[`gcnasm exec`](exec.md) reports these, and they leave its exit status as it is. In the examples, `buffer` is a\n"
+        "device allocation of 1,024 bytes, and `host` is 4,096 bytes of the program's own. `kernel` takes a pointer and an\n"
+        "int, and `launch` gives it an argument buffer through `extra`.",
+    ),
 }
 
 

@@ -21,7 +21,7 @@ from gcnasm.emulator import locks
 from gcnasm.emulator.backends.cpu.compiler import Library, compile_functions
 from gcnasm.emulator.backends.cpu.host import host
 from gcnasm.emulator.ir import Function
-from gcnasm.files import write_atomically
+from gcnasm.files import cache_root, write_atomically
 from gcnasm.version import __version__
 
 # The sources, within the package, that take part in generating code.
@@ -107,12 +107,7 @@ def digest(parts: Iterable[object]) -> str:
 
 def cache_folder() -> Path:
     """Where this copy of gcnasm keeps code for this processor."""
-    chosen = os.environ.get("GCNASM_CACHE_DIR")
-    if chosen:
-        return Path(chosen) / _generator_name()
-    from platformdirs import user_cache_path
-
-    return user_cache_path("gcnasm") / _generator_name()
+    return cache_root() / _generator_name()
 
 
 @cache
