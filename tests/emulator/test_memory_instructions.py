@@ -12,6 +12,7 @@ import gcnasm
 from tests.emulator.harness import DWORDS, EMULATED_TARGETS, LANES, forms, mnemonics, register_range, run_pieces
 from tests.emulator.register_values import f32, joined, parts, signed, to_bits, unsigned
 from tests.support import load_kernel
+from tools.opencl import compile_kernel
 
 TRANSFER = re.compile(
     r"(?P<space>flat|global|scratch|buffer|ds|s|s_buffer|s_scratch)_(?P<action>load|store|read|write)"
@@ -225,3 +226,23 @@ def test_atomics_are_right_across_threads():
     total = np.zeros(1, np.uint32)
     load_kernel(body, ["int*"], device=gcnasm.open_device("emu", threads=4))(50_000, LANES, (total,))
     assert total[0] == 50_000 * sum(range(LANES))
+
+
+@pytest.mark.parametrize("target", ["gfx906", "gfx942"])
+@pytest.mark.parametrize("offset", [1, 2, 3, 4])
+def test_an_unaligned_access_to_scratch_stays_in_its_own_lane(target, offset):
+    source = """typedef struct __attribute__((packed)) { unsigned word; short half_word; } Loose;
+    __kernel void k(__global unsigned char *out, int offset) {
+        volatile unsigned char bytes[12];
+        for (int i = 0; i < 12; i++) bytes[i] = 0;
+        volatile Loose *loose = (volatile Loose *)(bytes + offset);
+        loose->word = 0x04030201 * (LANE + 1);
+        loose->half_word = loose->word >> 8;
+        for (int i = 0; i < 12; i++) out[12 * LANE + i] = bytes[i];
+    }"""
+    out = np.zeros((64, 12), np.uint8)
+    gcnasm.open_device("emu").load(compile_kernel(source, target))["k"](1, 64, (out, offset))
+    expected = np.zeros_like(out)
+    expected[:, offset : offset + 4] = (0x04030201 * np.arange(1, 65, dtype="<u4")).view(np.uint8).reshape(64, 4)
+    expected[:, offset + 4 : offset + 6] = expected[:, offset + 1 : offset + 3]
+    np.testing.assert_array_equal(out, expected)

@@ -62,16 +62,18 @@ def _try_pattern(
         fits &= addresses.high == addresses.high.lane(0)
         start += addresses.high.lane(0).to(U64) << 32
     if addresses.in_range is not None and addresses.dword_stride is not None:
-        fits &= (addresses.in_range >= size) & _is_contiguous(addresses.dword_stride, size)
+        fits &= (addresses.in_range >= size) & _is_contiguous(addresses.low, addresses.dword_stride, size)
     span = addressing.span(context.wave, start, extent, writes)
     is_regular = fits.all() & span.in_bounds
     does_not_wrap = first_low < (1 << 32) - extent
     return span.pointer, is_regular & does_not_wrap
 
 
-def _is_contiguous(dword_stride: U32, size: int) -> Bool:
-    """Whether a lane's own bytes lie together, as they may not in a swizzled buffer."""
-    return (dword_stride == 4) | (size <= 4)
+def _is_contiguous(offsets: U32, dword_stride: U32, size: int) -> Bool:
+    """Whether a lane's own bytes lie together. In a swizzled buffer they do only within one dword."""
+    if size > 4:
+        return dword_stride == 4
+    return (dword_stride == 4) | ((offsets & 3) <= 4 - size)
 
 
 def _hand_over(context: Context, addresses: LaneAddresses, size: int) -> None:
@@ -92,7 +94,9 @@ def _call(context: Context, table_name: str, addresses: LaneAddresses, size: int
     function = (table + state.POINTER.itemsize * state.ACCESS_SIZES.index(size)).load(Pointer)
     dword_stride = fn.constant(U32, 4) if addresses.dword_stride is None else addresses.dword_stride
     is_flat = fn.constant(U32, addresses.is_flat)
-    fn.call(function, context.wave.base, context.address, context.first_lane, dword_stride, is_flat)
+    fn.call(
+        function, context.wave.base, context.address, context.first_lane, dword_stride, is_flat, addresses.base.to(U32)
+    )
 
 
 def _data(wave: Record, dword: int | U32) -> Pointer:
@@ -118,8 +122,8 @@ class _OutOfLine:
         self._lanes = lanes
         self._width = width
         self._writes = writes
-        self._fn = Function(name, (Pointer, U32, U32, U32, U32))
-        wave, self._instruction, self._first_lane, self._dword_stride, self._is_flat = self._fn.arguments
+        self._fn = Function(name, (Pointer, U32, U32, U32, U32, U32))
+        wave, self._instruction, self._first_lane, self._dword_stride, self._is_flat, self._base = self._fn.arguments
         self._wave = Record(wave, state.WAVE)
 
     def write(self) -> Function:
@@ -137,7 +141,7 @@ class _OutOfLine:
         bounds = addressing.bounds_of(wave, (slot.to(U64) << 32) | leading_offset.to(U64), self._writes)
         last_offset = (bounds.end - self._size).min(0xFFFFFFFF)
         fits = (byte_counts == self._size) & (high == slot) & (low <= last_offset.to(U32)) & (last_offset >= 0)
-        fits &= _is_contiguous(self._dword_stride, self._size)
+        fits &= _is_contiguous(low - self._base, self._dword_stride, self._size)
         fits &= low >= bounds.start
         with fn.when((fits | ~moves).all(), likely=True):
             self._move_all_lanes(bounds.host, low, moves)
@@ -167,20 +171,26 @@ class _OutOfLine:
                 _data(self._wave, dword).store(values)
 
     def _move_lane(self, lane: U32) -> None:
-        """Moves one lane of the chunk by dwords, or by bytes if it is not aligned, with a bounds check for each."""
+        """Moves one lane of the chunk by dwords, or by bytes if it is not aligned, with a bounds check for each.
+
+        In a swizzled buffer, an unaligned access goes on in the lane's own next dword. LLVM relies on that for scratch
+        from gfx9 on: see FeatureUnalignedScratchAccess in its AMDGPU.td.
+        """
         fn = self._fn
         wave = self._wave
         low = (wave.place("transfer_low") + lane * 4).load(U32)
         high = (wave.place("transfer_high") + lane * 4).load(U32)
         byte_count = (wave.place("transfer_bytes") + lane * 4).load(U32)
         address = low.to(U64) | (high.to(U64) << 32)
-        by_dwords = ((low | byte_count) & 3) == 0
+        misalignment = (low - self._base) & 3
+        by_dwords = ((misalignment | low | byte_count) & 3) == 0
         unit = by_dwords.select(fn.constant(U32, 4), 1)
         with fn.count(byte_count, unit) as done:
             lane_of_wave = self._first_lane + lane
             dword = done >> 2
             byte = done & 3
-            here = address + (dword * self._dword_stride + byte).to(U64)
+            dwords_passed = (misalignment + done) >> 2
+            here = address + (done + dwords_passed * (self._dword_stride - 4)).to(U64)
             memory = addressing.flat_span(
                 wave, self._lanes, lane_of_wave, here, unit, writes=self._writes, is_flat=self._is_flat != 0
             )
