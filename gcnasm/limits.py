@@ -22,12 +22,19 @@ TOOL_SECONDS = 3  # seconds of processor time for one run of clang or lld on a s
 ASSEMBLER_SECONDS = 300  # seconds of wall-clock time for one run of clang or lld
 SYMBOL_BYTES = 64 << 10  # length of a name in a code object
 MANGLED_BYTES = 16 << 10  # length of a name that is demangled; a longer one is shown as it is
+INLINING_BYTES = 4 << 20  # size of a unit of debug information in which a fault's inlined calls are looked for
 BUNDLE_ENTRIES = 10_000  # entries in one bundle
 COMPRESSED_BUNDLE_BYTES = 32 << 30  # unpacked size of all the compressed bundles in a file
 UNPACKED_BYTES = 1 << 30  # size of the code objects that are unpacked at one time, such as those for one target
 IMAGE_BYTES = 1 << 30  # size of a code object when it is loaded
 INSTRUMENTED_INSTRUCTIONS = 1_048_576  # instructions that one kernel can reach under checks, a trace or a profile
 KERNARG_BYTES = 1 << 20  # size of a kernel's arguments
+OUTPUT_BYTES = 64 << 20  # size of the text that one launch prints on the emulator
+PRINTF_BYTES = 1 << 20  # size of the format and arguments of one HIP printf
+OPEN_PRINTFS = 4096  # HIP printfs that a workgroup has begun and not ended
+PRINTF_BUFFER_BYTES = 4 << 20  # size of the records that OpenCL's printf or HIP's buffered one keep, as on a GPU
+HEAP_BYTES = 2 << 30  # size of what device-side malloc holds, with each block rounded up to a power of two
+HEAP_BLOCKS = 16_384  # its blocks of more than 3 KB, and its 2 MB slabs of smaller ones
 COMMAND_LINE_ARRAY_BYTES = (
     2 << 30
 )  # total size of the arrays in one `gcnasm run`, apart from `zeros`; and of one that it saves

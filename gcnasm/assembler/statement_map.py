@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from gcnasm.assembler.listing import MARK
 from gcnasm.codeobject.elf import Elf, Section
-from gcnasm.codeobject.source_map import RegisterName
+from gcnasm.codeobject.source_map import InlinedCall, RegisterName
 from gcnasm.diagnostics import Origin
 from gcnasm.frontend import FlatProgram, Kind, Statement
 from gcnasm.frontend.names.lookup import RegisterNames
@@ -37,6 +37,10 @@ class StatementMap:
     def origin(self, address: int) -> Origin | None:
         statement = self.statement(address)
         return statement.origin() if statement else None
+
+    def inlined_calls(self, address: int) -> list[InlinedCall]:
+        """An origin has its macro calls already."""
+        return []
 
     def register_name(self, register: int, address: int) -> RegisterName | None:
         position = self.index(address)

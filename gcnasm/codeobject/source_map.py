@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
+from gcnasm import limits
 from gcnasm.codeobject.contents import Contents
 from gcnasm.codeobject.elf import Elf, reading
 from gcnasm.diagnostics import CodeObjectError, Origin
@@ -24,12 +25,21 @@ class RegisterName(NamedTuple):
         return f"{self.symbol}{self.offset:+}" if self.offset else self.symbol
 
 
+class InlinedCall(NamedTuple):
+    """A call that a compiler has replaced by the function's code."""
+
+    function: str
+    origin: Origin
+
+
 class SourceMap(Protocol):
     """Says which place in a source an address comes from, and what a register is called there, if that is known."""
 
     def origin(self, address: int) -> Origin | None: ...
 
     def register_name(self, register: int, address: int) -> RegisterName | None: ...
+
+    def inlined_calls(self, address: int) -> list[InlinedCall]: ...
 
 
 class DwarfMap:
@@ -56,6 +66,14 @@ class DwarfMap:
         """A line table has no names."""
         return None
 
+    def inlined_calls(self, address: int) -> list[InlinedCall]:
+        """Those that led to an address, innermost first. This parses much of a unit, so it is kept for faults."""
+        with suppress(CodeObjectError), reading("the debug information"):
+            for unit in self._units:
+                if unit.origin(address) and unit.unit.size <= limits.INLINING_BYTES:
+                    return _inlined_calls(unit.unit, address)
+        return []
+
     @cached_property
     def _units(self) -> list["_CompilationUnit"]:
         with suppress(CodeObjectError), reading("the line table"):
@@ -64,7 +82,7 @@ class DwarfMap:
                 from elftools.elf.elffile import ELFFile
 
                 dwarf = ELFFile(elf.contents.open()).get_dwarf_info(relocate_dwarf_sections=False, follow_links=False)
-                return [_CompilationUnit(unit, _ranges(unit)) for unit in dwarf.iter_CUs()]
+                return [_CompilationUnit(unit, _ranges(unit.get_top_DIE())) for unit in dwarf.iter_CUs()]
         return []
 
 
@@ -97,16 +115,46 @@ class _CompilationUnit:
         return []
 
 
-def _ranges(unit: Any) -> list[range]:
-    """The addresses that a unit says it covers (DWARF 5, section 2.17), or all if it does not say."""
-    attributes = unit.get_top_DIE().attributes
-    base = attributes["DW_AT_low_pc"].value if "DW_AT_low_pc" in attributes else 0
+def _inlined_calls(unit: Any, address: int) -> list[InlinedCall]:
+    """See DWARF 5, section 3.3.8. An outer call's entry comes before those within it."""
+    files, first_file = _files(unit.dwarfinfo.line_program_for_CU(unit))
+    calls = []
+    for die in unit.iter_DIEs():
+        if die.tag != "DW_TAG_inlined_subroutine":
+            continue
+        values = {name: attribute.value for name, attribute in die.attributes.items()}
+        is_here = any(address in covered and covered != _ALL_ADDRESSES for covered in _ranges(die))
+        if is_here and values.get("DW_AT_call_line"):
+            file = files[values["DW_AT_call_file"] - first_file]
+            origin = Origin(file, values["DW_AT_call_line"], values.get("DW_AT_call_column") or 1)
+            calls.append(InlinedCall(_function_name(die), origin))
+    return calls[::-1]
+
+
+def _function_name(call: Any) -> str:
+    function = call.get_DIE_from_attribute("DW_AT_abstract_origin")
+    if "DW_AT_specification" in function.attributes:  # a method has its name where its class declares it
+        function = function.get_DIE_from_attribute("DW_AT_specification")
+    name = function.attributes.get("DW_AT_name")
+    return name.value.decode(errors="replace") if name else "a function"
+
+
+def _low_address(die: Any) -> int:
+    return int(die.attributes["DW_AT_low_pc"].value) if "DW_AT_low_pc" in die.attributes else 0
+
+
+def _ranges(die: Any) -> list[range]:
+    """The addresses that an entry says it covers (DWARF 5, section 2.17), or all if it does not say."""
+    attributes = die.attributes
     if high := attributes.get("DW_AT_high_pc"):
+        low = _low_address(die)
         is_length = not high.form.startswith("DW_FORM_addr")
-        end = base + high.value if is_length else high.value
-        return [range(base, end)]
+        end = low + high.value if is_length else high.value
+        return [range(low, end)]
     if "DW_AT_ranges" not in attributes:
         return [_ALL_ADDRESSES]
+    unit = die.cu
+    base = _low_address(unit.get_top_DIE())
     ranges = []
     for entry in unit.dwarfinfo.range_lists().get_range_list_at_offset(attributes["DW_AT_ranges"].value, unit):
         if hasattr(entry, "base_address"):
@@ -117,14 +165,20 @@ def _ranges(unit: Any) -> list[range]:
     return ranges
 
 
-def _read_rows(program: Any) -> list[_Row]:
-    """The rows that a DWARF line program makes."""
+def _files(program: Any) -> tuple[list[str], int]:
+    """The paths that a line program lists, and the number of the first."""
     folders = list(program["include_directory"])
     first_file = 0
     if program["version"] < 5:  # files count from 1, and folder 0, the compiler's own, is not listed
         first_file = 1
         folders.insert(0, b"")
     files = [os.fsdecode(os.path.join(folders[file.dir_index], file.name)) for file in program["file_entry"]]
+    return files, first_file
+
+
+def _read_rows(program: Any) -> list[_Row]:
+    """The rows that a DWARF line program makes."""
+    files, first_file = _files(program)
     rows = []
     for entry in program.get_entries():
         state = entry.state

@@ -32,6 +32,9 @@ class Features(NamedTuple):
     trig_has_reduced_range: bool  # sin and cos take at most 256 turns
     swizzle_has_rotation: bool  # ds_swizzle_b32 has the rotate and FFT modes
     has_aperture_registers: bool
+    runtime_sets_up_gws: (
+        bool  # before a cooperative launch, GWS resource 0 is made a barrier for a wave of each workgroup
+    )
     has_trap_base_registers: bool  # TBA and TMA are operands, in place of the first four TTMPs
     flat_scratch_init_is_offset: bool  # with the size beside it; otherwise it is an address
     lds_address_in_m0_has_18_bits: bool  # for a load to LDS; otherwise it has 16

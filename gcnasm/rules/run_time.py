@@ -9,12 +9,16 @@ MISSING_ENDPGM = "missing-endpgm"
 MISSING_WAIT = "missing-wait"
 
 BAD_ACCESS = "bad-access"
+BAD_HOST_REQUEST = "bad-host-request"
 BAD_JUMP = "bad-jump"
 DEADLOCK = "deadlock"
 GPU_FAULT = "gpu-fault"  # the one id that comes from HIP
+GRID_SYNC = "grid-sync"
 INTERRUPTED = "interrupted"
 NOT_EMULATED = "not-emulated"
+OUTPUT_LIMIT = "output-limit"
 TIMEOUT = "timeout"
+TRAP = "trap"
 
 DIVERGENT_BARRIER = "divergent-barrier"
 GLOBAL_RACE = "global-race"
@@ -44,6 +48,28 @@ Write instead:
 
     v_lshlrev_b32 v1, 2, v0
     global_store_dword v1, v0, s[4:5]""",
+    BAD_HOST_REQUEST: """\
+A kernel breaks the rules of printf or malloc, which the host serves.
+
+It has damaged the printf buffer or the hostcall buffer, asked for a service that does not exist, or freed a large block
+that is not allocated. On a GPU the text would be lost, or the process would abort. In compiled code, the usual causes are
+a store through a wrong pointer and a second `free`.
+
+For example, where s[8:9] is the kernel's printf buffer, whose one format has the id 1 and no arguments:
+
+    v_mov_b32 v1, 0
+    v_mov_b32 v2, 4
+    v_mov_b32 v3, 7
+    global_store_dword v1, v2, s[8:9]
+    global_store_dword v1, v3, s[8:9] offset:8
+
+Write instead:
+
+    v_mov_b32 v1, 0
+    v_mov_b32 v2, 4
+    v_mov_b32 v3, 1
+    global_store_dword v1, v2, s[8:9]
+    global_store_dword v1, v3, s[8:9] offset:8""",
     BAD_JUMP: """\
 A wave jumps to an address where there is no code.
 
@@ -67,6 +93,7 @@ All the workgroups that the device can hold are waiting for one that cannot star
 
 The kernel would hang on a GPU. The usual cause is a barrier across the whole grid, with a grid that is larger than the
 device holds at once. Launch no more workgroups than that and let each loop over the work, or wait only for earlier ones.
+In a cooperative launch it means that some workgroups have ended while the others wait at `grid.sync()`.
 
 For example, where each of 1,000 workgroups counts itself in, and waits until all have:
 
@@ -104,6 +131,25 @@ Write instead:
 
     v_lshlrev_b32 v1, 2, v0
     global_store_dword v1, v0, s[4:5]""",
+    GRID_SYNC: """\
+A wave reaches a barrier across the grid that nothing has set up.
+
+`grid.sync()` needs a cooperative launch, for which the runtime keeps all the workgroups on the device and prepares the
+barrier. In any other launch, a GPU would hang or fault. The runtime prepares only GWS resource 0, and from gfx942 on none.
+
+For example, in a cooperative launch of one workgroup:
+
+    s_mov_b32 m0, 0
+    v_mov_b32 v2, 0
+    ds_gws_barrier v2 offset:1 gds
+    s_waitcnt 0
+
+Write instead:
+
+    s_mov_b32 m0, 0
+    v_mov_b32 v2, 0
+    ds_gws_barrier v2 offset:0 gds
+    s_waitcnt 0""",
     INTERRUPTED: """\
 Ctrl-C stopped the launch.
 
@@ -137,6 +183,29 @@ Write instead:
 
     v_mov_b32 v1, 0
     global_atomic_add v1, v0, s[4:5]""",
+    OUTPUT_LIMIT: """\
+A launch prints more than the emulator allows, or fills its printf buffer.
+
+The manual's page on limits has the sizes. Text past the limit stops the launch, so a printf in an endless loop cannot fill
+a disk. A full printf buffer is only a note: as on a GPU, the later calls return -1 and print nothing.
+
+For example, where s[8:9] is the kernel's printf buffer, and the format with the id 1 is `%*d`:
+
+    v_mov_b32 v1, 0
+    v_mov_b32 v2, 12
+    global_store_dword v1, v2, s[8:9]
+    v_mov_b32 v2, 1
+    v_mov_b32 v3, 1000000000
+    global_store_dwordx2 v1, v[2:3], s[8:9] offset:8
+
+Write instead:
+
+    v_mov_b32 v1, 0
+    v_mov_b32 v2, 12
+    global_store_dword v1, v2, s[8:9]
+    v_mov_b32 v2, 1
+    v_mov_b32 v3, 10
+    global_store_dwordx2 v1, v[2:3], s[8:9] offset:8""",
     TIMEOUT: """\
 The launch ran for longer than its time-out.
 
@@ -154,6 +223,26 @@ Write instead:
     again: s_add_u32 s8, s8, 1
     s_cmp_lt_u32 s8, 4
     s_cbranch_scc1 again""",
+    TRAP: """\
+A wave traps, or fails an assertion.
+
+`assert`, `abort` and `__builtin_trap` all end in `s_trap 2`, on which a GPU stops the kernel and HIP ends the process. The
+report of an assertion has its condition and its line. `s_trap` is scalar, so it traps even with no lane on. A debug trap,
+`s_trap 3`, is only a note, and the wave goes on, as it does on a GPU with no debugger.
+
+For example, to stop if a work-item's id is 256 or more:
+
+    v_cmp_le_u32 vcc, 256, v0
+    s_and_saveexec_b64 s[8:9], vcc
+    s_trap 2
+    s_mov_b64 exec, s[8:9]
+
+Write instead:
+
+    v_cmp_le_u32 vcc, 256, v0
+    s_cbranch_vccz fine
+    s_trap 2
+    fine:""",
 }
 
 # What `--check` looks for.

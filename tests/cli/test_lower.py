@@ -68,9 +68,9 @@ def test_each_reachable_instruction_has_its_source_line_and_its_ops(tmp_path):
 
 
 def test_instructions_that_cannot_be_lowered_are_shown_with_the_reason(tmp_path):
-    body = "exp mrt0 v0, v0, v0, v0\nv_mov_b32 v1, 0x12345\nds_gws_init v0 gds\n.long 0xffffffff\ns_endpgm"
+    body = "exp mrt0 v0, v0, v0, v0\nv_mov_b32 v1, 0x12345\nds_gws_sema_br v0 gds\n.long 0xffffffff\ns_endpgm"
     listing = lower_body(tmp_path, body)
-    for mnemonic, reason in (("exp", "export"), ("ds_gws_init", "GDS"), (r"\(no instruction", "bytes")):
+    for mnemonic, reason in (("exp", "export"), ("ds_gws_sema_br", "GDS"), (r"\(no instruction", "bytes")):
         (line,) = under(listing, mnemonic)[1]
         assert line.startswith("the emulator cannot lower this: ") and reason in line
     assert under(listing, "v_mov_b32")[1] == ["%v0 = splat 0x12345", "v1 = v_mov_b32 %v0"]

@@ -116,7 +116,9 @@ def test_what_stops_a_wave(body, rule, line):
 
 def test_an_instruction_that_is_never_reached_is_no_error():
     out = np.zeros(64, np.int32)
-    load_kernel("s_cbranch_execnz on\ns_trap 2\non:" + COPY.format(offset=0), ["int*", "int*"])(1, 64, (out + 7, out))
+    load_kernel("s_cbranch_execnz on\ns_sethalt 1\non:" + COPY.format(offset=0), ["int*", "int*"])(
+        1, 64, (out + 7, out)
+    )
     assert (out == 7).all()
 
 

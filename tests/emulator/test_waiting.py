@@ -8,8 +8,8 @@ import pytest
 import gcnasm
 from gcnasm.emulator import Emulator
 from gcnasm.emulator.backends.cpu.worker import Worker
-from gcnasm.emulator.machine import execution
 from gcnasm.emulator.machine.pacing import Pacing
+from gcnasm.emulator.machine.services import launch_services
 from tests.support import CASES, gcnasm_command, load_kernel
 from tests.support.tiers import translated
 from tools.opencl import compile_kernel
@@ -208,7 +208,7 @@ def test_a_kernel_that_never_waits_has_one_worker_and_no_op_that_gives_way(monke
         workers.append(Worker(dispatch))
         return workers[-1]
 
-    monkeypatch.setattr(execution, "Worker", make_worker)
+    monkeypatch.setattr(launch_services, "Worker", make_worker)
     body = """
         s_load_dwordx2 s[4:5], s[0:1], 0
         s_mov_b32 s6, 0

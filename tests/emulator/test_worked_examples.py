@@ -21,6 +21,7 @@ INERT = re.compile(
     r"buffer_(inv|wb).*|ds_nop|v_nop|v_clrexcp|s_(dcache|icache|atc|..cperflevel|nop|setprio|sleep|ttrace|waitcnt|wakeup).*"
 )
 ENDINGS = ("s_endpgm", "s_endpgm_saved", "s_endpgm_ordered_ps_done")
+REQUESTS = ("s_trap", "s_sendmsg", "ds_gws_init", "ds_gws_barrier")  # see test_traps, test_printf and test_cooperative
 
 
 @pytest.mark.parametrize("target", sorted({example.target for example in EXAMPLES}))
@@ -90,7 +91,13 @@ def operation_of(target, mnemonic):
 def test_every_instruction_that_runs_has_a_test_of_its_own(target):
     """An instruction that an example only uses does not count: it must be marked as the one under test."""
     in_examples = {operation_of(example.target, name) for example in EXAMPLES for name in example.tested}
-    by_name = {*ENDINGS, "s_barrier", *test_float_sequences.TESTED, *(name for _, name in test_matrix.PRODUCTS)}
+    by_name = {
+        *ENDINGS,
+        *REQUESTS,
+        "s_barrier",
+        *test_float_sequences.TESTED,
+        *(name for _, name in test_matrix.PRODUCTS),
+    }
 
     def is_tested(name):
         has_model = model_of(name) or model_of_access(name)
@@ -108,5 +115,5 @@ def test_instructions_are_left_out_only_for_known_reasons(target):
 
 
 def test_an_instruction_that_is_left_out_is_named():
-    with pytest.raises(gcnasm.KernelFault, match="cannot run `s_trap 2`"):
-        load_kernel("s_trap 2\ns_endpgm")(1, 1)
+    with pytest.raises(gcnasm.KernelFault, match="cannot run `s_sethalt 1`"):
+        load_kernel("s_sethalt 1\ns_endpgm")(1, 1)

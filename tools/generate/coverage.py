@@ -17,10 +17,11 @@ TARGETS = ("gfx803", "gfx900", "gfx906", "gfx908", "gfx90a", "gfx942", "gfx950")
 _LABELS = {
     NO_GRAPHICS: "images and graphics",
     NO_GDS: "the global data share",
-    NO_TRAP_HANDLER: "traps, halts and messages",
+    NO_TRAP_HANDLER: "trap handlers and halts",
     NOT_DEFINED: "other compute instructions",
 }
 _ANY_SOURCE_BITS = 9  # the width of a field that can name a VGPR as well as an SGPR or a constant
+_INTERRUPT = 1  # the one message that a compute kernel sends
 _SMALLEST_GROUP = 3  # so many mnemonics are written as their prefix and a star
 
 
@@ -49,6 +50,8 @@ def sample(form: Form, target: Target) -> Instruction | None:
     values |= {"op": form.opcode, **dict(form.when)}
     if form.operation.name == "s_getreg_b32" or form.operation.has(Trait.SETS_HARDWARE_REGISTER):
         values["simm16"] = HardwareRegister.MODE
+    if form.operation.name == "s_sendmsg":
+        values["simm16"] = _INTERRUPT
     bits = encoding.value | sum(value << encoding.fields[name].low for name, value in values.items())
     return decoder_for(target).decode(bits.to_bytes(16, "little"))
 

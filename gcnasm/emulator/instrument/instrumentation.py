@@ -36,9 +36,9 @@ class Instrumentation:
         """Only a kernel with no instruments may be translated, or run on several threads."""
         return not self._instruments
 
-    def begin(self, launch: Launch, space: AddressSpace) -> "Sessions":
+    def begin(self, launch: Launch, space: AddressSpace, grid_counter: int) -> "Sessions":
         most_sites = min(self.lowered.code_size // 4 + 1, limits.INSTRUMENTED_INSTRUCTIONS)
-        context = LaunchContext(self.lowered, launch, space, self._site_addresses, most_sites)
+        context = LaunchContext(self.lowered, launch, space, self._site_addresses, most_sites, grid_counter)
         sessions = {name: instrument.begin(context) for name, instrument in self._instruments.items()}
         return Sessions(sessions, self._layout)
 
@@ -95,6 +95,14 @@ class Sessions:
         """For a worker that has stopped with Status.INSTRUMENT."""
         header = self._records[worker]["header"][0]
         self._by_offset[int(header["stopped_for"])].handle_stop(worker)
+
+    def pass_grid_barrier(self, groups: set[int]) -> None:
+        for session in self._sessions.values():
+            session.pass_grid_barrier(groups)
+
+    def forget_buffer(self, address: int) -> None:
+        for session in self._sessions.values():
+            session.forget_buffer(address)
 
     def findings(self) -> list[Diagnostic]:
         return [finding for session in self._sessions.values() for finding in session.findings()]

@@ -45,6 +45,7 @@ class LaunchContext:
     space: AddressSpace
     site_addresses: Sequence[int]  # by the site's number. It grows as more code is reached
     most_sites: int  # that the kernel can come to have
+    grid_counter: int  # the device address at which a cooperative launch's workgroups count themselves in, or 0
 
     @property
     def waves_per_group(self) -> int:
@@ -71,6 +72,14 @@ class Session(ABC):
     def handle_stop(self, worker: Worker) -> None:
         """Does what one of the instrument's ops has stopped the worker's wave for. The wave then goes on."""
         raise AssertionError(f"no op should stop for a {type(self).__name__}")
+
+    def pass_grid_barrier(self, groups: set[int]) -> None:
+        """Notes that waves of the workgroups with these numbers have met at a GWS barrier."""
+        return
+
+    def forget_buffer(self, address: int) -> None:
+        """Notes that the kernel has freed the buffer that started at an address."""
+        return
 
     def findings(self) -> list[Diagnostic]:
         """The faults that it has found. It is asked once, however the launch ends."""

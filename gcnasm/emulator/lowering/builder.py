@@ -18,7 +18,7 @@ from gcnasm.isa.hardware_registers import ModeBit
 NOT_DEFINED = "it is not among the instructions that the emulator has"
 NO_GRAPHICS = "it has no image, export or interpolation instructions"
 NO_GDS = "it has no GDS"
-NO_TRAP_HANDLER = "it traps, halts or signals the host, and the emulator has no handler for that"
+NO_TRAP_HANDLER = "it is meant for a trap handler, a debugger or the graphics pipeline, and the emulator has none"
 
 _APERTURES = {
     reg.SHARED_BASE: slots.SHARED_APERTURE << 32,

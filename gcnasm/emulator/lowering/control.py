@@ -1,11 +1,14 @@
 """Instructions that end a block, stop the wave, or do nothing here."""
 
 from gcnasm.emulator.lowering.builder import NO_GRAPHICS, NO_TRAP_HANDLER, OpBuilder, Unsupported
-from gcnasm.emulator.semantics import control
-from gcnasm.emulator.semantics.control import SystemValue
-from gcnasm.isa import Condition, Flow
+from gcnasm.emulator.semantics import control, lanes
+from gcnasm.emulator.semantics.control import Request, SystemValue
+from gcnasm.isa import BitField, Condition, Flow
 
 _COST = 0  # it is put in when the block is whole
+_TRAP_ID = BitField(0, 8)  # of s_trap's operand: Vega manual 12.5
+_MESSAGE = BitField(0, 4)  # of s_sendmsg's: CDNA2 manual 12.5.1
+_INTERRUPT = 1
 
 
 def put_code_address(ops: OpBuilder, result: int, address: int) -> None:
@@ -81,6 +84,30 @@ def lower_hint(ops: OpBuilder) -> None:
 
 
 def lower_trap(ops: OpBuilder) -> None:
+    ops.add(control.request(Request.TRAP), ops.constant(0), _TRAP_ID.read(ops.inst.field("simm16")))
+
+
+def lower_message(ops: OpBuilder) -> None:
+    if _MESSAGE.read(ops.inst.field("simm16")) != _INTERRUPT:
+        raise Unsupported(NO_TRAP_HANDLER)
+    ops.add(control.request(Request.INTERRUPT), ops.constant(0), 0)
+
+
+def _request_of_gws(ops: OpBuilder, kind: Request) -> None:
+    count = ops.compute(lanes.read_first_lane(), ops.vector(ops.operand("addr")))
+    ops.add(control.request(kind), count, ops.inst.offset)
+
+
+def lower_gws_init(ops: OpBuilder) -> None:
+    _request_of_gws(ops, Request.GWS_INIT)
+
+
+def lower_gws_barrier(ops: OpBuilder) -> None:
+    _request_of_gws(ops, Request.GWS_BARRIER)
+    ops.add(control.wait_while_held())
+
+
+def lower_privileged(ops: OpBuilder) -> None:
     raise Unsupported(NO_TRAP_HANDLER)
 
 

@@ -13,6 +13,10 @@ _Lowering = Callable[[OpBuilder], None]
 _BY_NAME: dict[str, _Lowering] = {
     "s_barrier": control.lower_barrier,
     "s_sleep": control.lower_sleep,
+    "s_trap": control.lower_trap,
+    "s_sendmsg": control.lower_message,
+    "ds_gws_init": control.lower_gws_init,
+    "ds_gws_barrier": control.lower_gws_barrier,
     "s_getpc_b64": scalar.lower_get_pc,
     "s_getreg_b32": scalar.lower_get_register,
     "s_setvskip": scalar.lower_set_vskip,
@@ -27,7 +31,7 @@ _BY_FLOW: dict[Flow, _Lowering] = {
     Flow.FORK: control.lower_fork,
     Flow.INDIRECT_FORK: control.lower_fork,
     Flow.JOIN: control.lower_join,
-    Flow.TRAP_RETURN: control.lower_trap,
+    Flow.TRAP_RETURN: control.lower_privileged,
     Flow.END: control.lower_end,
 }
 _BY_UNIT: dict[Unit, _Lowering] = {
@@ -38,7 +42,7 @@ _BY_UNIT: dict[Unit, _Lowering] = {
 }
 _BY_TRAIT: dict[Trait, _Lowering] = {
     Trait.HINT: control.lower_hint,
-    Trait.SIGNALS: control.lower_trap,
+    Trait.SIGNALS: control.lower_privileged,
     Trait.SETS_HARDWARE_REGISTER: scalar.lower_set_register,
     Trait.LANE_ACCESS: vector.lower_lane_access,
     Trait.MIXED: packed.lower_mixed,

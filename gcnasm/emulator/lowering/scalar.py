@@ -15,6 +15,8 @@ from gcnasm.isa.hardware_registers import HardwareRegister, ModeBit, hardware_fi
 # The fields of m0 under GPR indexing. See Vega manual 6.6.1.
 _GPR_INDEX = BitField(0, 8)
 _INDEXED_OPERANDS = BitField(12, 4)
+# Vega manual 3.10.1. On gfx8, LLVM clears it before a GWS instruction, and repeats that for as long as it comes back set.
+_MEMORY_VIOLATION = (HardwareRegister.TRAPSTS, BitField(8))
 
 
 class _GprIndexControl(NamedTuple):
@@ -92,6 +94,8 @@ def lower_get_register(ops: OpBuilder) -> None:
     elif register == HardwareRegister.STATUS:
         waves = ops.compute(control.system_value(SystemValue.WAVE_COUNT))
         source = ops.compute("status", reg.SCC, reg.EXEC, reg.VCC, waves)
+    elif (register, bits) == _MEMORY_VIOLATION:
+        source = ops.constant(0)
     else:
         raise _not_modelled(ops, register)
     ops.add("get_field", ops.operand("sdst").code, source, bits.low, bits.mask)
@@ -99,9 +103,12 @@ def lower_get_register(ops: OpBuilder) -> None:
 
 def lower_set_register(ops: OpBuilder) -> None:
     register, bits = hardware_field(ops.inst.field("simm16"))
+    value = ops.inst.operands[1]
+    if (register, bits) == _MEMORY_VIOLATION and not value.is_register and value.value == 0:
+        return
     if register != HardwareRegister.MODE:
         raise _not_modelled(ops, register)
-    _set_bits(ops, slots.MODE, bits, ops.scalar(ops.inst.operands[1]))
+    _set_bits(ops, slots.MODE, bits, ops.scalar(value))
 
 
 def lower_gpr_index(ops: OpBuilder) -> None:

@@ -6,6 +6,7 @@
 - launch_memory: the arguments, queue and dispatch packet that a launch maps
 - threads, pacing: the host threads that run workers, and for how long at a time
 - residency, deadlock: workgroups that wait for each other
+- services: printf, assertions, traps, malloc and grid barriers
 - stops: what it means when generated code hands control back
 - faults, hangs: the reports of a wave's fault, and of a launch that does not end
 """

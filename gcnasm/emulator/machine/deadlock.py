@@ -1,4 +1,4 @@
-"""Tells when every workgroup on a full device waits for one that cannot start."""
+"""Tells when every workgroup on a full device waits for one that cannot start, or that has ended."""
 
 import time
 import zlib

@@ -17,6 +17,7 @@ from gcnasm.emulator.machine.execution import Executable, Execution, Resources
 from gcnasm.emulator.machine.image import Image
 from gcnasm.emulator.machine.memory import EmulatedMemory
 from gcnasm.emulator.machine.pacing import Pacing
+from gcnasm.emulator.machine.services import Heap
 from gcnasm.isa import Target, isa_of, parse_target
 from gcnasm.runtime import Device, Kernel, Launch, LaunchResult, Limits
 from gcnasm.runtime.device import DEFAULT_TARGET, LoadedCode
@@ -50,6 +51,7 @@ class Emulator(Device):
         self.threads = threads or _usable_cores()
         self.space = AddressSpace()
         self.memory = EmulatedMemory(self.space, straddles=self._check)
+        self.heap = Heap(self.space)
         self._compute_units = compute_units
 
     @property
@@ -111,7 +113,7 @@ class _EmulatedCode:
         device = self._device
         executable = self._executable(kernel, instruments_for(device, launch))
         compute_units = device.limits(self._image.target).compute_units
-        resources = Resources(device.space, compute_units, device.threads, device.pacing, device.pedantic)
+        resources = Resources(device.space, device.heap, compute_units, device.threads, device.pacing, device.pedantic)
         return Execution(executable, launch, resources)
 
     def _executable(self, kernel: KernelInfo, instruments: Selection) -> Executable:

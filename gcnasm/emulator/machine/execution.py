@@ -14,11 +14,19 @@ from gcnasm.emulator.backends.cpu.wave_view import WaveView
 from gcnasm.emulator.backends.cpu.worker import Worker, finished_groups
 from gcnasm.emulator.instrument import Instrumentation
 from gcnasm.emulator.machine.deadlock import DeadlockDetector
-from gcnasm.emulator.machine.hangs import Hang, deadlock_reason, describe_hang, residency_advice
+from gcnasm.emulator.machine.hangs import (
+    SHORT_BARRIER_ADVICE,
+    SHORT_BARRIER_REASON,
+    Hang,
+    deadlock_reason,
+    describe_hang,
+    residency_advice,
+)
 from gcnasm.emulator.machine.image import Image
-from gcnasm.emulator.machine.launch_memory import map_launch_memory, scratch_bytes_of
+from gcnasm.emulator.machine.launch_memory import scratch_bytes_of
 from gcnasm.emulator.machine.pacing import Pacing
 from gcnasm.emulator.machine.residency import Residents
+from gcnasm.emulator.machine.services import GridBarrier, Heap, LaunchServices
 from gcnasm.emulator.machine.stops import Stop, StopHandler, StopReason
 from gcnasm.emulator.machine.threads import Threads
 from gcnasm.rules import run_time
@@ -38,6 +46,7 @@ class Resources(NamedTuple):
     """What a device gives a launch to run with."""
 
     space: AddressSpace
+    heap: Heap
     compute_units: int
     threads: int  # the most host threads to use
     pacing: Pacing
@@ -81,14 +90,21 @@ class Execution:
         dispatch = self._dispatch
         instrumentation = self._executable.instrumentation
         tiering = self._executable.tiering
-        map_launch_memory(dispatch)
+        grid_barrier = GridBarrier(dispatch) if launch.is_cooperative else None
         self._follow_lowering()
-        self._sessions = instrumentation.begin(launch, resources.space)
-        self._handler = StopHandler(dispatch, tiering if instrumentation.is_empty else None, self._sessions)
+        self._sessions = instrumentation.begin(
+            launch, resources.space, grid_barrier.counter_address if grid_barrier else 0
+        )
+        self._services = LaunchServices(dispatch, resources.heap, grid_barrier, self._sessions)
+        self._handler = StopHandler(
+            dispatch, tiering if instrumentation.is_empty else None, self._sessions, self._services
+        )
 
         groups_per_unit = resident_workgroups(self._program.lowered.kernel, launch.group_size, dispatch.lds_bytes)
         deadlock = DeadlockDetector(resources.space, resources.pacing.deadlock_seconds)
-        self._residents = Residents(dispatch, resources.compute_units * groups_per_unit, deadlock, self._new_worker)
+        capacity = resources.compute_units * groups_per_unit
+        has_grid_arrivals = grid_barrier.has_arrivals if grid_barrier else lambda: False
+        self._residents = Residents(dispatch, capacity, deadlock, self._new_worker, has_grid_arrivals)
 
         # Instruments keep their records without locks, so they get one thread.
         thread_count = min(resources.threads, launch.group_count) if instrumentation.is_empty else 1
@@ -122,6 +138,8 @@ class Execution:
         stop = self._why_stopped()
         self._last_stop = stop
         self._has_ended = stop is None or stop.reason in (StopReason.FAULT, StopReason.DEADLOCK)
+        if self._has_ended:
+            self._services.end(has_finished=stop is None)
         return stop
 
     def _why_stopped(self) -> Stop | None:
@@ -129,8 +147,7 @@ class Execution:
         if self._handler.has_fault:
             return self._handler.first_fault()
         if self._residents.is_deadlocked:
-            reason = deadlock_reason(self._residents.capacity)
-            return Stop(StopReason.DEADLOCK, findings=self._hang_report(run_time.DEADLOCK, reason))
+            return Stop(StopReason.DEADLOCK, findings=self._deadlock_report())
         if instrument_stop and not self._handler.is_out_of_time:
             return instrument_stop
         if finished_groups(self._workers) < self._launch.group_count:
@@ -138,10 +155,16 @@ class Execution:
             return Stop(StopReason.TIMEOUT, findings=self._hang_report(run_time.TIMEOUT, reason))
         return None
 
-    def _hang_report(self, rule: str, reason: str) -> list[Diagnostic]:
+    def _deadlock_report(self) -> list[Diagnostic]:
+        if self._launch.is_cooperative:  # so all its workgroups have started
+            return self._hang_report(run_time.DEADLOCK, SHORT_BARRIER_REASON, SHORT_BARRIER_ADVICE)
         capacity = self._residents.capacity
-        may_be_too_large = self._threads.has_polled and self._launch.group_count > capacity
-        advice = residency_advice(capacity) if self._residents.is_deadlocked or may_be_too_large else None
+        return self._hang_report(run_time.DEADLOCK, deadlock_reason(capacity), residency_advice(capacity))
+
+    def _hang_report(self, rule: str, reason: str, advice: str | None = None) -> list[Diagnostic]:
+        capacity = self._residents.capacity
+        if self._threads.has_polled and self._launch.group_count > capacity:
+            advice = residency_advice(capacity)
         hang = Hang(rule, reason, advice, finished_groups(self._workers), self._launch.group_count)
         return describe_hang(hang, self._program.lowered, self.waves())
 
@@ -158,8 +181,11 @@ class Execution:
         except KeyboardInterrupt as interrupt:
             report = self._hang_report(run_time.INTERRUPTED, "interrupted")
             interrupt.add_note("\n\n".join(map(render, report)))
+            self._services.end(has_finished=False)
             raise
-        found = self._sessions.findings()
+        if stop:
+            self._services.end(has_finished=False)
+        found = self._sessions.findings() + self._services.findings()
         findings = [finding for finding in found if self._is_pedantic or finding.severity != "note"]
         if stop:
             findings.extend(stop.findings)
@@ -183,7 +209,7 @@ class Execution:
             self._dispatch.unmap_all()
 
     def _new_worker(self) -> Worker:
-        worker = Worker(self._dispatch)
+        worker = self._services.new_worker()
         self._sessions.attach(worker)
         with locks.CODE:
             worker.copy_constants()

@@ -17,8 +17,10 @@ _FOR_A_BAD_ACCESS = "check the grid, the sizes that were passed, and the mask th
 
 
 def finding_at(lowered: LoweredKernel, address: int, rule: str, message: str, help: str | None = None) -> Diagnostic:
-    """A diagnostic at an instruction of a kernel."""
-    return lowered.code.finding(lowered.kernel.name, lowered.kernel.entry, address, rule, message, help)
+    """A diagnostic at an instruction of a kernel, with a note for each inlined call that led there."""
+    calls = lowered.code.source_map.inlined_calls(address)
+    notes = tuple(call.origin.note(Here(f"{call.function} is called here")) for call in calls)
+    return lowered.code.finding(lowered.kernel.name, lowered.kernel.entry, address, rule, message, help, notes)
 
 
 def describe_fault(status: Status, wave: WaveView, space: AddressSpace) -> Diagnostic:
@@ -89,7 +91,7 @@ def _lost_carry(access: BadAccess, who: str, lowered: LoweredKernel, space: Addr
     if address := sum_that_lost_carry(lowered, access.instruction):
         kernel = lowered.kernel
         notes = (lowered.code.note(kernel.name, kernel.entry, address, Here("only the low half is moved here")),)
-    return replace(finding, related=notes, variety="lost carry")
+    return replace(finding, related=finding.related + notes, variety="lost carry")
 
 
 def _where(access: BadAccess, operation: Operation, wave: WaveView, space: AddressSpace) -> str:

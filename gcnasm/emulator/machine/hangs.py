@@ -11,6 +11,13 @@ from gcnasm.emulator.machine.faults import finding_at
 
 _POSITIONS_SHOWN = 8
 
+SHORT_BARRIER_REASON = (
+    "workgroups wait at a barrier across the grid for others that have ended, so this would hang on a GPU"
+)
+SHORT_BARRIER_ADVICE = (
+    "every workgroup must reach each grid.sync(): look for an early return, or a loop whose count differs"
+)
+
 
 class Hang(NamedTuple):
     """Why a launch has not ended."""

@@ -1,6 +1,7 @@
 """What a launch puts in device memory before any wave starts: its queue, its arguments and its dispatch packet."""
 
 import struct
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -35,10 +36,13 @@ def scratch_bytes_of(kernel: KernelInfo) -> int:
     return align_up(size, _SCRATCH_ALIGNMENT)
 
 
-def map_launch_memory(dispatch: Dispatch) -> None:
-    """Maps all three, read-only, and puts their addresses in `dispatch.pointers`."""
+def map_launch_memory(dispatch: Dispatch, services: Mapping[str, int]) -> None:
+    """Maps all three, read-only, and puts their addresses in `dispatch.pointers`.
+
+    `services` has the hidden arguments that lead to printf and the like, by their kinds.
+    """
     queue = _map_bytes(dispatch, "the queue", _QUEUE.pack(slots.SHARED_APERTURE, slots.PRIVATE_APERTURE))
-    kernarg = _map_bytes(dispatch, "the kernel's arguments", _kernarg_segment(dispatch, queue))
+    kernarg = _map_bytes(dispatch, "the kernel's arguments", _kernarg_segment(dispatch, queue, services))
     packet = _map_bytes(dispatch, "the dispatch packet", _packet(dispatch, kernarg))
     dispatch.pointers.update(queue_ptr=queue, kernarg_segment_ptr=kernarg, dispatch_ptr=packet)
 
@@ -47,13 +51,14 @@ def _map_bytes(dispatch: Dispatch, name: str, data: bytes) -> int:
     return dispatch.map(name, np.frombuffer(data, np.uint8))
 
 
-def _kernarg_segment(dispatch: Dispatch, queue: int) -> bytes:
+def _kernarg_segment(dispatch: Dispatch, queue: int, services: Mapping[str, int]) -> bytes:
     """Fills in the hidden arguments that depend on the device, and gives the segment with its padding."""
     kernarg = dispatch.launch.kernarg
     hidden = {
         "hidden_shared_base": slots.SHARED_APERTURE,
         "hidden_private_base": slots.PRIVATE_APERTURE,
         "hidden_queue_ptr": queue,
+        **services,
     }
     fill_hidden(dispatch.program.lowered.kernel, kernarg, hidden)
     padded_size = align_up(len(kernarg), _KERNARG_SLACK) + _KERNARG_SLACK

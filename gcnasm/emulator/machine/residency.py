@@ -59,16 +59,25 @@ class _SetAside:
 
 
 class Residents:
-    """The workers of one launch. Any thread may call the methods."""
+    """The workers of one launch. Any thread may call the methods.
+
+    `has_grid_arrivals` says whether some workgroups wait at the barrier of a cooperative launch.
+    """
 
     def __init__(
-        self, dispatch: Dispatch, capacity: int, deadlock: DeadlockDetector, make_worker: Callable[[], Worker]
+        self,
+        dispatch: Dispatch,
+        capacity: int,
+        deadlock: DeadlockDetector,
+        make_worker: Callable[[], Worker],
+        has_grid_arrivals: Callable[[], bool],
     ) -> None:
         self.capacity = capacity  # how many workgroups the device holds at once
         self.is_deadlocked = False
         self._dispatch = dispatch
         self._deadlock = deadlock
         self._make_worker = make_worker
+        self._has_grid_arrivals = has_grid_arrivals
         self._lock = threading.Lock()
         self._resident: set[Worker] = set()  # each is either running or set aside
         self._running: set[Worker] = set()
@@ -103,13 +112,18 @@ class Residents:
                 heapq.heappush(self._handed_back, _Batch(unstarted.start, unstarted.stop))
             self._running.remove(worker)
             self._set_aside.add(worker)
-            if self._has_unstarted():
-                if self._has_room():
-                    self._deadlock.reset()
-                    return self._admit()
-                if self._deadlock.is_certain_after(worker, self._resident):
-                    self.is_deadlocked = True
+            has_unstarted = self._has_unstarted()
+            if has_unstarted and self._has_room():
+                self._deadlock.reset()
+                return self._admit()
+            may_wait_in_vain = has_unstarted or self._has_left_grid_barrier_short()
+            if may_wait_in_vain and self._deadlock.is_certain_after(worker, self._resident):
+                self.is_deadlocked = True
             return self._take_set_aside()
+
+    def _has_left_grid_barrier_short(self) -> bool:
+        """Once all workgroups have started, whether one has ended while others wait at the grid's barrier."""
+        return len(self._resident) < self._dispatch.launch.group_count and self._has_grid_arrivals()
 
     def after_finishing(self, worker: Worker) -> Worker | None:
         """The worker to run in place of one that has no workgroup left, if there is any work."""

@@ -14,6 +14,7 @@ from gcnasm.emulator.backends.cpu.wave_view import WaveView
 from gcnasm.emulator.backends.cpu.worker import Worker
 from gcnasm.emulator.instrument import Sessions
 from gcnasm.emulator.machine.faults import describe_fault
+from gcnasm.emulator.machine.services import LaunchServices
 
 # After a fault, earlier workgroups get this long to finish, so that the same fault is reported every time.
 _SECONDS_AFTER_A_FAULT = 1.0
@@ -49,11 +50,14 @@ class StopHandler:
     `tiering` is None for an instrumented program, which is never translated.
     """
 
-    def __init__(self, dispatch: Dispatch, tiering: Tiering | None, sessions: Sessions) -> None:
+    def __init__(
+        self, dispatch: Dispatch, tiering: Tiering | None, sessions: Sessions, services: LaunchServices
+    ) -> None:
         self._dispatch = dispatch
         self._program = dispatch.program
         self._tiering = tiering
         self._sessions = sessions
+        self._services = services
         self._deadline = math.inf  # by time.perf_counter
         self._faults: list[_Fault] = []
         self._instrument_stop: Stop | None = None
@@ -94,12 +98,16 @@ class StopHandler:
         if status is Status.INSTRUMENT:
             self._sessions.handle_stop(worker)
             self._instrument_stop = Stop(StopReason.INSTRUMENT, wave)
+        elif status is Status.REQUEST:
+            if finding := self._services.serve(worker):
+                self._record_fault(wave, finding)
         elif status is Status.UNFORESEEN_MODE:
             self._off_the_clock(lambda: self._program.allow_for_mode(wave.mode))
         elif status is Status.UNKNOWN_CODE and self._program.lowered.holds_code(wave.jump_target):
             self._off_the_clock(lambda: self._program.reach(wave.jump_target))
         else:
-            self._record_fault(status, wave)
+            finding = self._services.explain_bad_access(wave) if status is Status.BAD_ACCESS else None
+            self._record_fault(wave, finding or describe_fault(status, wave, self._dispatch.space))
 
     def _translate_hot_blocks(self, worker: Worker) -> None:
         tiering = self._tiering
@@ -107,8 +115,7 @@ class StopHandler:
             to_whole_launch = self._dispatch.launch.group_count / (worker.groups_finished + 1)
             self._off_the_clock(lambda: tiering.consider(worker.visits, to_whole_launch))
 
-    def _record_fault(self, status: Status, wave: WaveView) -> None:
-        finding = describe_fault(status, wave, self._dispatch.space)
+    def _record_fault(self, wave: WaveView, finding: Diagnostic) -> None:
         self._faults.append(_Fault(wave.group_number, Stop(StopReason.FAULT, wave, [finding])))
         self._deadline = min(self._deadline, time.perf_counter() + _SECONDS_AFTER_A_FAULT)
 

@@ -3,7 +3,7 @@
 Targets are addresses in the code object. `cost` is how many ops the block has, by which a wave's turn is measured.
 """
 
-from enum import Enum
+from enum import Enum, IntEnum
 from typing import Any, NamedTuple
 
 from gcnasm.emulator.ir import U32, U64, Bool
@@ -40,6 +40,15 @@ class SystemValue(Enum):
     CODE_BASE = "code_base"  # the device address of the code object
     WAVE_INDEX = "wave_index"  # in its workgroup
     WAVE_COUNT = "wave_count"  # of the workgroup
+
+
+class Request(IntEnum):
+    """What a wave asks of the machine around it."""
+
+    INTERRUPT = 0  # of the host, which then looks for hostcalls
+    TRAP = 1  # the offset is its id
+    GWS_INIT = 2  # the value is a count of waves, and the offset leads to a resource of the global wave sync unit
+    GWS_BARRIER = 3  # likewise. The wave is held, unless it is the last to come
 
 
 @declaration
@@ -101,6 +110,18 @@ def sleep() -> OpType:
 def give_way(condition: Condition | None) -> OpType:
     """Comes before the branch of a polling loop, and lets others go first if that will be taken."""
     return OpType(Style.WAVE, (), ports(polls_global_memory=NUMBER), ends_turn=True)
+
+
+@declaration
+def request(kind: Request) -> OpType:
+    """The wave waits until the machine has dealt with the request."""
+    return OpType(Style.WAVE, (), ports(value=SCALAR, offset=NUMBER), ends_turn=True)
+
+
+@declaration
+def wait_while_held() -> OpType:
+    """Follows a request that may hold the wave. Other waves and workgroups run until that is released."""
+    return OpType(Style.WAVE, ends_turn=True)
 
 
 @declaration

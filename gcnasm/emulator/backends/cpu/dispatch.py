@@ -1,6 +1,6 @@
 """What the workers of one launch share."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,6 +31,10 @@ class Dispatch:
     def lds_bytes(self) -> int:
         """What each workgroup asks for, static and dynamic together."""
         return self.program.lowered.kernel.lds_bytes + self.launch.dynamic_lds
+
+    def with_own_arguments(self) -> "Dispatch":
+        """The same launch, for a worker whose hidden arguments differ. It shares the workgroups and what is mapped."""
+        return replace(self, launch=replace(self.launch, kernarg=self.launch.kernarg.copy()), pointers={})
 
     def map(self, name: str, data: Bytes, *, is_shared: bool = True) -> int:
         """Gives host memory a device address until `unmap_all`."""

@@ -52,6 +52,7 @@ class Status(IntEnum):
     WAITING = 9  # the workgroup has done nothing lately but poll global memory
     UNFORESEEN_MODE = 10  # s_setreg has turned on something that the kernel was lowered without
     OTHER_SHAPE = 11  # the next workgroup is partial along other axes than the last. Worker.run deals with it
+    REQUEST = 12  # a trap, an interrupt or a GWS instruction. The wave's `request_` fields describe it
 
 
 class FaultKind(IntEnum):
@@ -123,6 +124,12 @@ WAVE = layout(
     fault_address="u8",  # on the device. A stop for another reason may leave its own address here
     fault_size="u4",  # in bytes
     fault_kind="u4",  # a FaultKind
+    #
+    # Its last request: see Request in semantics/control.py.
+    request_kind="u4",
+    request_value="u4",
+    request_offset="u4",
+    is_held="u4",  # at a GWS barrier
     #
     # What stays the same for a whole launch.
     worker=POINTER,  # its WORKER

@@ -10,6 +10,7 @@ from gcnasm.emulator.backends.cpu.state import FaultKind, Status
 from gcnasm.emulator.backends.cpu.worker import Worker
 from gcnasm.emulator.ir import slots
 from gcnasm.emulator.lowering import LoweredKernel
+from gcnasm.emulator.semantics.control import Request
 from gcnasm.isa import registers as reg
 from gcnasm.runtime.host_memory import Bytes
 
@@ -26,6 +27,14 @@ class BadAccess(NamedTuple):
     address: int  # on the device
     size: int
     kind: FaultKind
+
+
+class WaveRequest(NamedTuple):
+    """A request, with the operands of its op."""
+
+    kind: Request
+    value: int
+    offset: int
 
 
 class WaveView:
@@ -147,6 +156,19 @@ class WaveView:
     def jump_target(self) -> int:
         """Where it was to go when it stopped with Status.UNKNOWN_CODE, counted from the start of the code object."""
         return int(self._record["fault_address"])
+
+    @property
+    def request(self) -> WaveRequest:
+        """That for which it stopped with Status.REQUEST."""
+        record = self._record
+        return WaveRequest(Request(record["request_kind"]), int(record["request_value"]), int(record["request_offset"]))
+
+    def hold(self) -> None:
+        """Keeps it at its GWS barrier. The view stays good for `release`, which any thread may call."""
+        self._record["is_held"] = True
+
+    def release(self) -> None:
+        self._record["is_held"] = False
 
     def device_address(self, code_address: int) -> int:
         """Where an address in the code object lies on the device."""

@@ -3,6 +3,9 @@
 Two accesses race if they come from different workgroups. One must be a write, and one not atomic. A write of the bytes
 that are there already is no race. Nor is an access by a workgroup that has listened for a signal, after one that another
 made before it gave a signal: that is how data is handed over. A workgroup's clock counts its writes, to tell which those are.
+
+Only an access to a buffer that workgroups share can be a signal, so a printf is none. A barrier across the whole grid is
+more than a signal: the session forgets all that came before it.
 """
 
 from typing import NamedTuple
@@ -17,6 +20,7 @@ from gcnasm.emulator.ir import U32, U64, Bool, Pointer, Record, slots
 from gcnasm.emulator.ir.ops import NUMBER, SCALAR_PAIR, VECTOR, OpType, declaration
 
 _DWORD_BYTE_MASK = 0b1111
+_ARRIVAL_BITS = 16  # the low bits of a grid barrier's counter, which count the workgroups that have arrived
 
 # What a workgroup has done so far to synchronise with others.
 SIGNALS = state.layout(
@@ -44,6 +48,7 @@ def check_vector_access(use: LdsUse) -> OpType:
 
     def body(context: InstrumentContext, addresses: Pointer, moved: Pointer, data: Pointer, first_byte: U32) -> None:
         fn = context.fn
+        is_shared = fn.variable(fn.constant(Bool, 0))
         with fn.each_bit(context.exec() & ~context.record["checked_lanes"]) as lane:
             low = context.lane_value(addresses, lane)
             high = context.lane_value(addresses, lane, dword=1)
@@ -54,15 +59,19 @@ def check_vector_access(use: LdsUse) -> OpType:
                 else:
                     address = low.to(U64) | (high.to(U64) << 32)
                     access = _LaneAccess(action, use.size, lane, address, context.lane_value(moved, lane), data)
-                    _check_lane(context, access)
+                    is_shared.set(is_shared.get() | _check_lane(context, access))
         context.record["checked_lanes"] = 0
-        signals = _signals_of(context, _own_group(context))
-        if action.writes:
-            signals["clock"] = _next_time(signals)
+        with fn.when(is_shared.get()):
+            signals = _signals_of(context, _own_group(context))
+            if action.writes:
+                signals["clock"] = _next_time(signals)
+            if action.writes and action.is_atomic:
+                signals["given_at"] = signals["clock"]
+            if use.learns:
+                signals["has_listened"] = 1
         if action.writes and action.is_atomic:
-            signals["given_at"] = signals["clock"]
-        if use.learns:
-            signals["has_listened"] = 1
+            with fn.when(context.record["ends_grid_barrier"] != 0, likely=False):
+                context.stop_for_session()
 
     return instrument_op(RECORD, VECTOR, VECTOR, VECTOR, NUMBER)(body)
 
@@ -124,8 +133,8 @@ def _cell_at(cells: Pointer, offset: U64) -> Record:
     return Record(cells + (offset // 4) * CELL.itemsize, CELL)
 
 
-def _check_lane(context: InstrumentContext, access: _LaneAccess) -> None:
-    """An access outside every buffer is left for the op that makes it, which faults."""
+def _check_lane(context: InstrumentContext, access: _LaneAccess) -> Bool:
+    """It says whether workgroups share the buffer. An access outside every buffer is left for its own op, which faults."""
     fn = context.fn
     bit = lane_bit(access.lane)
     memory, is_inside = addressing.span(context.wave, access.address, access.moved.to(U64), access.action.writes)
@@ -136,6 +145,12 @@ def _check_lane(context: InstrumentContext, access: _LaneAccess) -> None:
             with fn.when((shadow["undefined_data"] & bit) != 0, likely=False):
                 report_undefined(context, bit, shadow["data_origin"])
         _RaceCheck(context, access, memory).run(cells)
+    if access.action.writes and access.action.is_atomic:
+        with fn.when(is_inside & (access.address == context.record.fixed("grid_counter")), likely=False):
+            is_last = memory.load(U32).low(_ARRIVAL_BITS) == context.record.fixed("last_arrival")
+            context.record["ends_grid_barrier"] = is_last.to(U32)
+    is_shared: Bool = cells != 0
+    return is_shared
 
 
 class _RaceCheck:

@@ -1,8 +1,7 @@
 """The sanitizer's memory for one launch."""
 
 import math
-from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,12 +15,19 @@ from gcnasm.emulator.instrument.sanitizer.faults import FaultTable
 from gcnasm.emulator.instrument.sanitizer.global_memory import SIGNALS
 from gcnasm.emulator.instrument.sanitizer.lds_loads import LOAD_STAMP_BYTES
 from gcnasm.emulator.instrument.sanitizer.messages import describe_faults
-from gcnasm.emulator.instrument.sanitizer.packing import STAMPED_GROUPS
+from gcnasm.emulator.instrument.sanitizer.packing import GLOBAL_TIME, STAMPED_GROUPS
 from gcnasm.emulator.instrument.sanitizer.queues import Queue, queues_of
 from gcnasm.emulator.instrument.sanitizer.shadow import CELL, WAVE_SHADOW
 from gcnasm.emulator.instrument.sanitizer.stack import stack_bytes_of
 from gcnasm.isa import Event
 from gcnasm.runtime.host_memory import Bytes, fresh_memory, sparse_memory
+
+
+class _Shadow(NamedTuple):
+    """The cells of one buffer, and the entries of the cell table that lead to them."""
+
+    cells: Bytes
+    entries: range
 
 
 class SanitizerSession(Session):
@@ -34,6 +40,7 @@ class SanitizerSession(Session):
         self._signals = sparse_memory(min(context.launch.group_count, STAMPED_GROUPS) * SIGNALS.itemsize)
         self._records: dict[Worker, Any] = {}
         self._allocations: list[Bytes] = []
+        self._shadows: dict[int, _Shadow] = {}  # by the address of the buffer
 
     def attach(self, worker: Worker, record: Any) -> None:
         context = self._context
@@ -54,29 +61,57 @@ class SanitizerSession(Session):
         record["varying_ids"] = sum(1 << axis for axis, size in enumerate(context.launch.block) if size > 1)
         record["cell_table"] = self._cell_table.ctypes.data
         record["signals"] = self._signals.ctypes.data
+        record["grid_counter"] = context.grid_counter
+        record["last_arrival"] = context.launch.group_count - 1 if context.grid_counter else 0
         self._records[worker] = record
 
     def handle_stop(self, worker: Worker) -> None:
-        """An op stops only when it meets a buffer for the first time."""
-        self.shadow_buffer(int(self._records[worker]["unshadowed_address"]))
+        """An op stops when it meets a buffer for the first time, or ends a grid barrier."""
+        record = self._records[worker]
+        if record["ends_grid_barrier"]:
+            record["ends_grid_barrier"] = False
+            self._forget_all_accesses()
+        else:
+            self.shadow_buffer(int(record["unshadowed_address"]))
+
+    def pass_grid_barrier(self, groups: set[int]) -> None:
+        """One that only some workgroups take part in is a signal that each of them gives and hears."""
+        if len(groups) == self._context.launch.group_count:
+            self._forget_all_accesses()
+            return
+        signals = self._signals.view(SIGNALS)
+        for group in groups:
+            signals["clock"][group] = min(signals["clock"][group] + 1, GLOBAL_TIME.largest)
+            signals["given_at"][group] = signals["clock"][group]
+            signals["has_listened"][group] = True
+
+    def _forget_all_accesses(self) -> None:
+        for address in list(self._shadows):
+            self.forget_buffer(address)
+        self._signals[:] = 0
+
+    def forget_buffer(self, address: int) -> None:
+        if shadow := self._shadows.pop(address, None):
+            self._cell_table[shadow.entries.start : shadow.entries.stop] = 0
 
     def shadow_buffer(self, address: int) -> None:
         """Makes the cells for the buffer that has the slot of an address, and gives each of its slots its part of them."""
         region = self._context.space.owner_of_slot(address)
         assert region
         size = math.ceil((region.address % 4 + region.data.size) / 4) * CELL.itemsize
-        cells = self._allocate(size, sparse_memory if region.data.size >= SLOT_BYTES else fresh_memory)
+        cells = sparse_memory(size) if region.data.size >= SLOT_BYTES else fresh_memory(size)
+        self._shadows[region.address] = _Shadow(cells, region.entries)
         for entry in region.entries:
             first_cell = (region.start_of_slot(entry) + 3) // 4  # rounded up, as a region may start within a dword
-            self._cell_table[entry] = (cells + first_cell * CELL.itemsize) % (1 << 64)
+            self._cell_table[entry] = (cells.ctypes.data + first_cell * CELL.itemsize) % (1 << 64)
 
     def findings(self) -> list[Diagnostic]:
         if not any(record["reports"] for record in self._records.values()):
             return []
         return describe_faults(self._context, self._faults.recorded(len(self._context.site_addresses)))
 
-    def _allocate(self, size: int, allocator: Callable[[int], Bytes] = fresh_memory) -> int:
+    def _allocate(self, size: int) -> int:
         """The host address of zeros that last as long as the session."""
-        memory = allocator(size)
+        memory = fresh_memory(size)
         self._allocations.append(memory)
         return int(memory.ctypes.data)

@@ -42,6 +42,9 @@ RECORD = layout(
     signals=POINTER,  # a SIGNALS for each workgroup: see global_memory.py
     unshadowed_address="u8",  # in the buffer whose cells an op has stopped to ask for
     checked_lanes="u8",  # those that the op had done by then
+    grid_counter="u8",  # the device address at which a cooperative launch's workgroups count themselves in, or 0
+    last_arrival="u4",  # the count that the last of them finds there
+    ends_grid_barrier="u4",  # whether an op has stopped to say that the last is arriving
     # The first wave to reach the present barrier
     barrier_number="u4",
     barrier_site="u4",

@@ -9,12 +9,13 @@ from gcnasm.emulator.ir import I32, U32, U64, Bool, Pointer, slots
 from gcnasm.emulator.ir.float_modes import FloatMode
 from gcnasm.emulator.ir.ops import OpType, declaration
 from gcnasm.emulator.semantics import control
-from gcnasm.emulator.semantics.control import BRANCH_TESTS, SystemValue
+from gcnasm.emulator.semantics.control import BRANCH_TESTS, Request, SystemValue
 from gcnasm.isa import Condition
 from gcnasm.isa import registers as reg
 from gcnasm.isa.hardware_registers import ModeBit
 
 _POLLS_A_WAVE = 2  # rounds, after which a workgroup is taken to be waiting for another
+_COST_OF_AN_INTERRUPT = 10_000  # ops, so that a workgroup that prints while it waits for another soon gives way
 _FORK_STACK_ENTRY = 16  # bytes: a lane mask, and then an address
 _FORK_STACK_LEVEL = 1 << ModeBit.BRANCH_STACK_DEPTH
 
@@ -84,14 +85,35 @@ def sleep(context: Context) -> None:
 
 @implements(control.give_way)
 def give_way(condition: Condition | None, context: Context, polls_global_memory: U32) -> None:
-    fn = context.fn
+    with context.fn.when(_holds(context, condition) if condition else context.fn.constant(Bool, 1)):
+        _let_others_run(context, polls_global_memory, again=False)
+
+
+def _let_others_run(context: Context, polls: U32 | int, *, again: bool) -> None:
+    """Other waves go first, and so do other workgroups once this one has counted enough polls."""
     worker = context.worker()
-    with fn.when(_holds(context, condition) if condition else fn.constant(Bool, 1)):
-        worker["polls"] += polls_global_memory
-        with fn.when(worker["polls"] > _POLLS_A_WAVE * worker["wave_count"]):
-            worker["polls"] = 0
-            context.stop(Status.WAITING)
-        context.stop(Status.READY)
+    worker["polls"] += polls
+    with context.fn.when(worker["polls"] > _POLLS_A_WAVE * worker["wave_count"]):
+        worker["polls"] = 0
+        context.stop(Status.WAITING, again=again)
+    context.stop(Status.READY, again=again)
+
+
+@implements(control.request)
+def request(kind: Request, context: Context, value: Pointer, offset: U32) -> None:
+    if kind is Request.INTERRUPT:  # the loops of a hostcall look like polls, and wait for no other workgroup
+        context.worker()["polls"] = 0
+        context.worker()["clock"] += _COST_OF_AN_INTERRUPT
+    context.wave["request_kind"] = kind
+    context.wave["request_value"] = value.load(U32)
+    context.wave["request_offset"] = offset
+    context.stop(Status.REQUEST)
+
+
+@implements(control.wait_while_held)
+def wait_while_held(context: Context) -> None:
+    with context.fn.when(context.wave["is_held"] != 0):
+        _let_others_run(context, 1, again=True)
 
 
 @implements(control.stop_if_mode_has)
