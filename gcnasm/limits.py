@@ -43,5 +43,6 @@ CACHE_BYTES = 512 << 20  # size of the emulator's cache of compiled code
 HIP_REGISTRATIONS = 10_000_000  # kernels and variables that a program registers under `gcnasm exec`
 HIP_HANDLES = 1_000_000  # its live streams, or events, modules, functions or pools
 HIP_FREED_ALLOCATIONS = 100_000  # its freed allocations that are remembered, to name a use after free
+HIP_SHARED_ALLOCATIONS = 2_000  # its live pinned or managed allocations whose ends are checked; later ones are packed
 HIP_PAD_BYTES = 1 << 30  # size of `--pad`
 HIP_COMPUTE_UNITS = 65_536  # compute units of its device

@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 
@@ -11,3 +12,9 @@ def private_cache(tmp_path_factory):
     os.environ.setdefault(
         "GCNASM_CACHE_DIR", str((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache")
     )
+
+
+@pytest.fixture(scope="session", autouse=True)
+def heeding_ctrl_c():
+    """A shell starts a background job with SIGINT ignored, which every command that a test runs would inherit."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)

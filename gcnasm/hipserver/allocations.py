@@ -4,6 +4,7 @@ from bisect import bisect_right, insort
 from collections import deque
 from dataclasses import dataclass
 from enum import Enum
+from operator import attrgetter
 from typing import NoReturn
 
 import numpy as np
@@ -21,6 +22,8 @@ from gcnasm.rules import host
 from gcnasm.runtime.memory import Buffer, Bytes
 
 _COMPARED_AT_ONCE = 1 << 20  # bytes of registered memory
+_ADDRESS = attrgetter("address")
+_HOST_ADDRESS = attrgetter("host_address")
 
 
 class Kind(Enum):
@@ -68,7 +71,8 @@ class Allocations:
         self._live: dict[int, Allocation] = {}  # by device address
         self._freed: deque[Allocation] = deque(maxlen=limits.HIP_FREED_ALLOCATIONS)
         self._registered: list[Allocation] = []  # by host address
-        self._variables: dict[int, list[Allocation]] = {}  # by the address of their code object
+        # Those that are only part of a buffer, in order, by the buffer's address: variables and packed shared blocks.
+        self._parts: dict[int, list[Allocation]] = {}
         self._mirrored: dict[
             Allocation, None
         ] = {}  # the registered ones whose device address may have reached a kernel
@@ -85,6 +89,8 @@ class Allocations:
             if kind in (Kind.PINNED, Kind.MANAGED):
                 allocation.shared = self._shared.allocate(allocation.name, size + self._pad)
                 allocation.address = allocation.host_address = allocation.shared.address
+                if allocation.shared.is_packed:
+                    self._parts.setdefault(allocation.shared.region.address, []).append(allocation)
             else:
                 allocation.address = self._memory.allocate(size + self._pad, allocation.name)
         except LaunchError as error:
@@ -104,21 +110,19 @@ class Allocations:
             raise HipError(Status.HOST_MEMORY_ALREADY_REGISTERED, f"overlaps {other}", notes=self.history(other))
         allocation = self.allocate(Kind.REGISTERED, size, call, flags)
         allocation.host_address = host_address
-        insort(self._registered, allocation, key=lambda registered: registered.host_address)
+        insort(self._registered, allocation, key=_HOST_ADDRESS)
 
     def add_variable(self, variable: Buffer) -> None:
         """Gives a variable bounds of its own within its code object."""
         code_object = self._memory.find(variable.address)
-        variables = self._variables.setdefault(code_object.address, []) if code_object else []
-        if not any(known.address == variable.address for known in variables):
-            variables.append(
-                Allocation(f"the variable {variable.name}", Kind.VARIABLE, variable.address, variable.size)
-            )
+        if code_object and self._part_of(code_object, variable.address) is None:
+            part = Allocation(f"the variable {variable.name}", Kind.VARIABLE, variable.address, variable.size)
+            insort(self._parts.setdefault(code_object.address, []), part, key=_ADDRESS)
 
     def forget_variable(self, address: int) -> None:
         """Forgets all those of its code object, which is about to be unloaded."""
         if code_object := self._memory.find(address):
-            self._variables.pop(code_object.address, None)
+            self._parts.pop(code_object.address, None)
 
     def free(self, pointer: int, call: Call) -> None:
         allocation = self._live.get(pointer)
@@ -131,6 +135,8 @@ class Allocations:
         self.used -= allocation.size
         if allocation.shared:
             self._shared.free(allocation.shared)
+            if allocation.shared.region.blocks == 0:
+                self._parts.pop(allocation.shared.region.address, None)
             allocation.shared = None
         else:
             self._memory.free(allocation.address)
@@ -170,18 +176,20 @@ class Allocations:
         if allocation := self._live.get(pointer):
             return allocation
         if buffer := self._memory.find(pointer):
-            return self._live.get(buffer.address) or self._part_of(buffer, pointer)
+            allocation = self._live.get(buffer.address) or self._part_of(buffer, pointer)
+            if allocation is None:
+                return Allocation(buffer.name, Kind.VARIABLE, buffer.address, buffer.size)
+            return None if allocation.freed_by else allocation
         registered = self._last_registered_up_to(pointer) if self._registered else None
         return registered if registered and pointer < registered.host_address + registered.size else None
 
-    def _part_of(self, buffer: Buffer, pointer: int) -> Allocation:
-        for variable in self._variables.get(buffer.address, ()):
-            if 0 <= pointer - variable.address < variable.size:
-                return variable
-        return Allocation(buffer.name, Kind.VARIABLE, buffer.address, buffer.size)
+    def _part_of(self, buffer: Buffer, pointer: int) -> Allocation | None:
+        parts = self._parts.get(buffer.address, [])
+        count = bisect_right(parts, pointer, key=_ADDRESS)
+        return parts[count - 1] if count and pointer < parts[count - 1].address + parts[count - 1].size else None
 
     def _last_registered_up_to(self, host_address: int) -> Allocation | None:
-        count = bisect_right(self._registered, host_address, key=lambda registered: registered.host_address)
+        count = bisect_right(self._registered, host_address, key=_HOST_ADDRESS)
         return self._registered[count - 1] if count else None
 
     def find_freed(self, pointer: int) -> Allocation | None:

@@ -8,8 +8,9 @@ from gcnasm.rules import host
 
 T = TypeVar("T")
 
+_FIRST_HANDLE = 0x10 << 32  # below the device's addresses
 _SPACING = 16
-_PER_TABLE = 1 << 40
+_PER_TABLE = 1 << 36
 
 
 class Handles(Generic[T]):
@@ -20,7 +21,7 @@ class Handles(Generic[T]):
         self.live: dict[int, T] = {}
         self._noun = noun
         self._a_noun = f"an {noun}" if noun[0] in "aeiou" else f"a {noun}"
-        self._first = self._next = (0x6000 << 32) + number * _PER_TABLE
+        self._first = self._next = _FIRST_HANDLE + number * _PER_TABLE
 
     def add(self, value: T) -> int:
         if len(self.live) >= limits.HIP_HANDLES:

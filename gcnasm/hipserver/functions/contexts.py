@@ -5,7 +5,7 @@ from gcnasm.hipserver.functions.devices import check_device
 from gcnasm.hipserver.process import Process
 from gcnasm.hipserver.status import HipError, Status
 
-_CONTEXT = 0x5FFF << 32
+_CONTEXT = 0xF << 32  # just below the other handles
 
 
 @serves("hipCtxCreate")

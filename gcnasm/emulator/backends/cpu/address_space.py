@@ -22,6 +22,9 @@ _STRIP_BYTES = 1 << state.STRIP_BITS
 _FIRST_SLOT = 0x100  # so that a null pointer, or a small number taken for one, reaches nothing
 # Where Linux on x86-64 puts a program with its heap, and its mappings and stacks. A host pointer must reach nothing.
 _HOST_SLOTS = (range(0x5500, 0x5800), range(0x7000, 0x8000))
+# For regions that another process maps at the same address. It has nothing there, even under AddressSanitizer, whose shadow
+# ends at 0x10007fff7fff and whose heap starts at 0x500000000000 or above (asan_mapping.h and asan_allocator.h).
+_MIRRORED_SLOTS = range(0x2000, 0x4000)
 _SLOTS_KEPT = 8192  # for large regions, and so that a freed slot is not soon used again
 _GAP = 2  # empty entries after each region, so that a lost carry or sign lands in none
 # What HIP promises of an allocation's alignment: see memBaseAddrAlign_ in clr's rocdevice.cpp.
@@ -119,7 +122,8 @@ class AddressSpace:
         self._owners: dict[int, int] = {}  # for each entry that is in use, the address of its region
         self._huge_regions: set[int] = set()  # the addresses of those that are larger than a slot
         self._to_unmap: deque[int] = deque()  # finalizers add to it at any moment, so it takes no lock
-        self._whole_slots = _Zone(range(_FIRST_SLOT, state.FIRST_DIVIDED_SLOT), SLOT_BYTES, _HOST_SLOTS)
+        self._whole_slots = _Zone(range(_FIRST_SLOT, state.FIRST_DIVIDED_SLOT), SLOT_BYTES, (*_HOST_SLOTS, _MIRRORED_SLOTS))
+        self._mirrored_slots = _Zone(_MIRRORED_SLOTS, SLOT_BYTES)
         self._strips = _Zone(range(state.FIRST_DIVIDED_SLOT, state.ADDRESS_ENTRIES), _STRIP_BYTES)
         self.explain_stray: Callable[[int], Stray | None] = lambda address: None  # for the report of a bad access
 
@@ -132,20 +136,22 @@ class AddressSpace:
         is_shared: bool = True,
         straddles: bool = False,
         skew: int = 0,
+        is_mirrored: bool = False,
     ) -> int:
         """Gives host memory an address. None is used again until all have been, so that a stale pointer faults.
 
         By default, kernels may write all of the memory if NumPy may. `is_shared` says that several workgroups can
         reach it, so that they could race for it. A region starts its first slot, unless it `straddles`. It then starts as
         little before a multiple of 4 GB as HIP's alignment allows, so that nearly any offset in it makes a carry. One
-        that is put in a strip cannot straddle. In any case `skew` bytes are added to the address.
+        that is put in a strip cannot straddle. In any case `skew` bytes are added to the address. A region that
+        `is_mirrored` gets an address at which a process can map it too.
         """
         if writable is None:
             writable = range(data.size if data.flags.writeable else 0)
         can_race = is_shared and bool(writable)
         with locks.ADDRESSES:
             self._finish_unmapping()
-            region = Region(name, self._take_room(skew + data.size, straddles) + skew, data, writable)
+            region = Region(name, self._take_room(skew + data.size, straddles, is_mirrored) + skew, data, writable)
             for entry in region.entries:
                 start = region.start_of_slot(entry)
                 self.slots[entry] = (
@@ -162,9 +168,9 @@ class AddressSpace:
                 self._huge_regions.add(region.address)
         return region.address
 
-    def _take_room(self, size: int, straddles: bool) -> int:
+    def _take_room(self, size: int, straddles: bool, is_mirrored: bool) -> int:
         """The address for some bytes. Their entries are taken, and so is the gap after them."""
-        zones = [self._whole_slots, self._strips]
+        zones = [self._mirrored_slots] if is_mirrored else [self._whole_slots, self._strips]
         if size < _STRIP_BYTES and self._whole_slots.free_count < _SLOTS_KEPT:
             zones.reverse()
         for zone in zones:
@@ -194,7 +200,8 @@ class AddressSpace:
             for entry in entries:
                 del self._owners[entry]
             self.slots[entries.start : entries.stop] = 0
-            zone = self._strips if entries.start in self._strips.entries else self._whole_slots
+            zones = (self._strips, self._mirrored_slots, self._whole_slots)  # the last one's range spans the second's
+            zone = next(zone for zone in zones if entries.start in zone.entries)
             zone.give_back(range(entries.start, entries.stop + _GAP))
 
     def rename(self, address: int, name: str) -> None:
