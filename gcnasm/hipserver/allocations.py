@@ -80,11 +80,14 @@ class Allocations:
 
     # ---- Making and freeing ----
 
-    def allocate(self, kind: Kind, size: int, call: Call, flags: int = 0) -> Allocation:
+    def allocate(self, kind: Kind, size: int, call: Call, flags: int = 0, name: str = "") -> Allocation:
+        """Without a name, it is called by its number."""
         if size + self._pad > self.capacity - self.used:
             _out_of_memory(size, f"the device has {self.capacity - self.used:,} of {self.capacity:,} free")
-        self._count += 1
-        allocation = Allocation(f"allocation {self._count}", kind, 0, size, call, flags)
+        if not name:
+            self._count += 1
+            name = f"allocation {self._count}"
+        allocation = Allocation(name, kind, 0, size, call, flags)
         try:
             if kind in (Kind.PINNED, Kind.MANAGED):
                 allocation.shared = self._shared.allocate(allocation.name, size + self._pad)

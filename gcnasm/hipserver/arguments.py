@@ -110,7 +110,8 @@ def _from_buffer(process: Process, kernel: KernelInfo, layout: Layout, extra: in
         severity: Severity = "warning" if may_be_harmless else "error"
         message = f"gives {short_name(kernel)} {problem}"
         help = f"make the host's structure match the kernel's arguments:\n{table}"
-        process.report(HipError(Status.SUCCESS, message, rule=host.ARGUMENT_LAYOUT, help=help, severity=severity))
+        rule = host.ARGUMENT_LAYOUT
+        process.report(HipError(Status.SUCCESS, message, rule=rule, help=help, severity=severity, subject=message))
     return bytearray(data[: layout.size].ljust(layout.size, b"\0"))
 
 

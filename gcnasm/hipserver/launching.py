@@ -6,7 +6,7 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from gcnasm.codeobject.demangling import demangle
-from gcnasm.diagnostics import Diagnostic, Error, KernelFault, Note
+from gcnasm.diagnostics import Diagnostic, Error, KernelFault, Note, Severity
 from gcnasm.hipserver.arguments import Layout, pointer_notes, take_arguments
 from gcnasm.hipserver.client import Gone
 from gcnasm.hipserver.kernel_names import short_name
@@ -62,15 +62,17 @@ def launch(process: Process, kernel: Kernel, shape: Shape, stream: int, paramete
         _dispatch(process, kernel, shape, layout, kernarg)
     except LaunchRefused as refusal:
         statuses = _REFUSALS_IN_HIP_7 if is_hip_7 else _REFUSALS
-        raise refused(kernel, statuses.get(refusal.reason, Status.INVALID_VALUE), str(refusal)) from None
+        # rocBLAS, for one, launches an empty grid where it has no work, and ignores the status.
+        severity: Severity = "warning" if refusal.reason is Refusal.EMPTY else "error"
+        raise refused(kernel, statuses.get(refusal.reason, Status.INVALID_VALUE), str(refusal), severity) from None
     except Error as error:
         raise refused(kernel, Status.LAUNCH_FAILURE, str(error)) from None
 
 
-def refused(kernel: Kernel, status: Status, why: str) -> HipError:
+def refused(kernel: Kernel, status: Status, why: str, severity: Severity = "error") -> HipError:
     name = short_name(kernel.info)
     why = why.replace(kernel.info.name, "the kernel") if name != kernel.info.name else why
-    return HipError(status, f"cannot launch {name}: {why}", rule=host.REFUSED_LAUNCH)
+    return HipError(status, f"cannot launch {name}: {why}", rule=host.REFUSED_LAUNCH, severity=severity, subject=name)
 
 
 def _dispatch(process: Process, kernel: Kernel, shape: Shape, layout: Layout, kernarg: bytes) -> None:

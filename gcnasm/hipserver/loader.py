@@ -107,12 +107,13 @@ class Loader:
         assert first_value
         data = np.empty(first_value.size, np.uint8)
         self._process.device.memory.read(first_value.address, data)
-        loaded.managed[name] = Buffer(name, self.allocate_managed(data), data.size)
+        loaded.managed[name] = Buffer(name, self.allocate_managed(name, data), data.size)
         self._point_at(loaded.module, name, loaded.managed[name].address)
 
-    def allocate_managed(self, first_value: Bytes) -> int:
+    def allocate_managed(self, name: str, first_value: Bytes) -> int:
         process = self._process
-        address = process.allocations.allocate(Kind.MANAGED, max(first_value.size, 1), process.call).address
+        name = f"the variable {demangle(name)}"
+        address = process.allocations.allocate(Kind.MANAGED, max(first_value.size, 1), process.call, name=name).address
         process.device.memory.write(address, first_value)
         self.managed_addresses.add(address)
         return address
@@ -199,7 +200,7 @@ def _failed_loads() -> Iterator[None]:
         yield
     except Error as error:
         status = Status.INVALID_IMAGE if isinstance(error, CodeObjectError) else Status.NO_BINARY_FOR_GPU
-        raise HipError(status, f"cannot load the code: {error}", rule=host.FAILED_LOAD) from None
+        raise HipError(status, f"cannot load the code: {error}", rule=host.FAILED_LOAD, subject=str(error)) from None
 
 
 def _best_target(offers: Sequence[Sequence[Target]]) -> Target | None:
@@ -226,4 +227,4 @@ def _no_binary(image: Image, device: Target, better: Target | None) -> HipError:
     else:
         help = f"the emulator cannot run that code, so build it for {device} too"
     message = f"cannot load {image.name}: it has code for {offered}, and the device is {device}"
-    return HipError(Status.NO_BINARY_FOR_GPU, message, rule=host.FAILED_LOAD, help=help)
+    return HipError(Status.NO_BINARY_FOR_GPU, message, rule=host.FAILED_LOAD, help=help, subject=image.name)

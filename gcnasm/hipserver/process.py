@@ -100,7 +100,7 @@ class Process:
         site = self.sites.of(self.call)
         is_named_once = error.rule == host.UNSUPPORTED_CALL
         identity = (
-            (function, error.message) if is_named_once else (function, error.rule, error.status, error.probe, site)
+            (function, error.message) if is_named_once else (function, error.rule, error.status, error.subject, site)
         )
         notes = error.notes
         if error.status is not Status.SUCCESS:

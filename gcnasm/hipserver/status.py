@@ -73,9 +73,13 @@ class HipError(Exception):
         help: str | None = None,
         notes: Sequence[Note] = (),
         severity: Severity = "error",
+        subject: str = "",
         probe: str | None = None,
     ) -> None:
-        """`probe` names what was looked for, where programs try several places in turn. See `Process.found`."""
+        """One place in a program gets one report for each `subject`, such as a file or a kernel.
+
+        `probe` names what was looked for, where programs try several places in turn. See `Process.found`.
+        """
         super().__init__(message)
         self.status = status
         self.message = message
@@ -83,6 +87,7 @@ class HipError(Exception):
         self.help = help
         self.notes = tuple(notes)
         self.severity = severity
+        self.subject = subject
         self.probe = probe
 
 

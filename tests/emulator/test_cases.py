@@ -16,7 +16,7 @@ CAUGHT = {
     "pointer_add_no_carry_gfx942": "bad-access",
     "row_stride_wraps_gfx942": "offset-wraps",
 }
-WITH_NOTES = ("two_barriers", "zero_from_lds")
+WITH_NOTES = {"two_barriers": "divergent-barrier", "zero_from_lds": "lds-out-of-range"}
 
 
 def cases_of(folder):
@@ -44,7 +44,7 @@ def test_a_correct_kernel_passes(name):
 @pytest.mark.parametrize("name", WITH_NOTES)
 def test_a_note_fails_a_pedantic_run(name):
     result = check(CASES / "correct" / f"{name}.s", CORRECT[name], "--pedantic")
-    assert (result.exit_code, result.stderr.count("note[")) == (1, 1)
+    assert (result.exit_code, result.stderr.count(f"note[{WITH_NOTES[name]}]")) == (1, 1)
 
 
 @pytest.mark.parametrize("name", FAULTS)

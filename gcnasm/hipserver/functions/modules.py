@@ -38,7 +38,7 @@ def _read_file(process: Process, name: str) -> Contents:
         try:
             return Contents.of_file(path)
         except UsageError as error:
-            raise HipError(Status.FILE_NOT_FOUND, str(error), rule=host.FAILED_LOAD) from None
+            raise HipError(Status.FILE_NOT_FOUND, str(error), rule=host.FAILED_LOAD, subject=name) from None
 
     why = "it is not a file" if os.path.exists(path) else "there is no such file"
     help = None
@@ -50,6 +50,7 @@ def _read_file(process: Process, name: str) -> Contents:
         rule=host.FAILED_LOAD,
         notes=[Note(f"the program runs in {folder}")] if folder else [],
         help=help,
+        subject=name,
         probe=_file_probe(name),
     )
 
@@ -68,7 +69,7 @@ def load_file(process: Process, out: Pointer, name_address: Pointer) -> None:
     contents = _read_file(process, name)
     if len(contents) == 0:
         status = Status.INVALID_IMAGE if process.client.hip_version >= 7 else Status.INVALID_VALUE
-        raise HipError(status, f"cannot load {name}: it is empty", rule=host.FAILED_LOAD)
+        raise HipError(status, f"cannot load {name}: it is empty", rule=host.FAILED_LOAD, subject=name)
     process.client.write_word(out, process.loader.load_module(lambda: Binary(contents, name)))
     process.found(_file_probe(name))
 
@@ -92,7 +93,7 @@ def _not_found(module_name: str, noun: str, name: str, known: list[str]) -> HipE
         help = f'ask for its symbol, {mangled[0]}, or declare it extern "C"' if mangled else did_you_mean(name, known)
     has = join(known) if 0 < len(known) <= _MOST_NAMES_LISTED else plural(len(known), noun)
     message = f"finds no {noun} {name!r} in {module_name}, which has {has}"
-    return HipError(Status.NOT_FOUND, message, rule=host.FAILED_LOAD, help=help, probe=name)
+    return HipError(Status.NOT_FOUND, message, rule=host.FAILED_LOAD, help=help, subject=name, probe=name)
 
 
 @serves("hipModuleGetFunction")
@@ -153,13 +154,14 @@ def get_function_of_stub(process: Process, out: Pointer, stub: Pointer) -> None:
 
 @serves("__hipRegisterManagedVar")
 def register_managed(
-    process: Process, wrapper: Pointer, out: Pointer, first_value: Pointer, name: Pointer, size: Size
+    process: Process, wrapper: Pointer, out: Pointer, first_value: Pointer, name_address: Pointer, size: Size
 ) -> None:
     fat_binary = process.loader.fat_binary(wrapper)
     if size > limits.IMAGE_BYTES:
         raise invalid_value(f"was given a variable of {size:,} bytes; the limit is {limits.IMAGE_BYTES >> 20:,} MB")
-    address = process.loader.allocate_managed(np.frombuffer(process.client.read(first_value, size), np.uint8))
-    fat_binary.managed[process.client.read_string(name)] = address
+    name = process.client.read_string(name_address)
+    address = process.loader.allocate_managed(name, np.frombuffer(process.client.read(first_value, size), np.uint8))
+    fat_binary.managed[name] = address
     process.client.write_word(out, address)
 
 

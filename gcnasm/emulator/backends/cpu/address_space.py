@@ -122,7 +122,9 @@ class AddressSpace:
         self._owners: dict[int, int] = {}  # for each entry that is in use, the address of its region
         self._huge_regions: set[int] = set()  # the addresses of those that are larger than a slot
         self._to_unmap: deque[int] = deque()  # finalizers add to it at any moment, so it takes no lock
-        self._whole_slots = _Zone(range(_FIRST_SLOT, state.FIRST_DIVIDED_SLOT), SLOT_BYTES, (*_HOST_SLOTS, _MIRRORED_SLOTS))
+        self._whole_slots = _Zone(
+            range(_FIRST_SLOT, state.FIRST_DIVIDED_SLOT), SLOT_BYTES, (*_HOST_SLOTS, _MIRRORED_SLOTS)
+        )
         self._mirrored_slots = _Zone(_MIRRORED_SLOTS, SLOT_BYTES)
         self._strips = _Zone(range(state.FIRST_DIVIDED_SLOT, state.ADDRESS_ENTRIES), _STRIP_BYTES)
         self.explain_stray: Callable[[int], Stray | None] = lambda address: None  # for the report of a bad access
