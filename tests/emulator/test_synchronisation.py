@@ -140,3 +140,11 @@ def test_lds_is_read_before_its_load_and_the_wait_that_is_named_is_enough(target
 def test_one_tile_may_be_read_while_the_next_is_loading(target):
     rounds = f"s_waitcnt vmcnt(1)|s_barrier|ds_read_b32 v2, v3|{WAIT_VM}|s_barrier|ds_read_b32 v2, v3 offset:512"
     assert checked(two_tiles(target, f"{rounds}|{WAIT_LGKM}|{STORE} offset:2048"), target=target) == []
+
+
+@pytest.mark.parametrize(("offset", "is_race"), [(0, False), (4, True)])
+def test_a_plain_load_may_decide_whether_to_swap_the_same_place(offset, is_race):
+    """A hash table looks at a slot, and takes it if it is empty. Here both waves update the slot at 4 atomically too."""
+    look = f"ds_add_u32 v4, v6 offset:4|ds_read_b32 v2, v4 offset:{offset}|{WAIT}|v_cmp_eq_u32 vcc, 0, v2"
+    take = "v_mov_b32 v9, 0|v_mov_b32 v8, v6|s_and_saveexec_b64 s[10:11], vcc|{swap}"
+    assert races("lds", f"{look}|{take}|{WAIT}") == is_race

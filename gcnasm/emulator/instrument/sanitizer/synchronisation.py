@@ -13,6 +13,7 @@ from gcnasm.isa.flow import successors, transfers_control
 
 _MOST_FOLLOWED = 100  # instructions after a load
 _ADDRESS_FIELDS = ("addr", "saddr", "srsrc", "soffset")
+_EXEC = reg.span(reg.EXEC, 2)
 
 
 def bypasses_caches(inst: Instruction) -> bool:
@@ -48,7 +49,9 @@ class Synchronisation:
             return Action.ATOMIC_POLL if self._is_polled(inst, address) else Action.ATOMIC
         if self._is_polled(inst, address) or (bypasses_caches(inst) and self._decides_a_branch(inst, address)):
             return Action.POLL
-        if bypasses_caches(inst) or (self.has_compare_and_swap and self._is_expected_value(inst, address)):
+        if bypasses_caches(inst):
+            return Action.ATOMIC_READ
+        if self.has_compare_and_swap and (self._is_expected_value(inst, address) or self._guards_a_swap(inst, address)):
             return Action.ATOMIC_READ
         return Action.READ
 
@@ -77,6 +80,13 @@ class Synchronisation:
         users = self._users(load, address, copies_only=True)
         return any(compared_registers(inst) & held for inst, held in users)
 
+    def _guards_a_swap(self, load: Instruction, address: int) -> bool:
+        """Whether it decides if a compare-and-swap of the same place is tried, as in a hash table such as rocSPARSE's."""
+        return any(
+            compared_registers(inst) and held & _EXEC and _is_same_place(load, inst)
+            for inst, held in self._users(load, address)
+        )
+
     def _users(
         self, load: Instruction, address: int, *, copies_only: bool = False
     ) -> Iterator[tuple[Instruction, int]]:
@@ -95,6 +105,9 @@ class Synchronisation:
             pending += [(successor, held) for successor in successors(inst, address)]
 
 
+def _is_same_place(first: Instruction, second: Instruction) -> bool:
+    return first.mask(*_ADDRESS_FIELDS) == second.mask(*_ADDRESS_FIELDS) and first.offset == second.offset
+
+
 def _is_same_access(first: Instruction, second: Instruction) -> bool:
-    is_same_place = first.mask(*_ADDRESS_FIELDS) == second.mask(*_ADDRESS_FIELDS) and first.offset == second.offset
-    return first.operation is second.operation and is_same_place
+    return first.operation is second.operation and _is_same_place(first, second)
