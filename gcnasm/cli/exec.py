@@ -136,7 +136,7 @@ def _show_end(outcome: Outcome, name: str) -> None:
     if outcome.status < 0:
         if -outcome.status not in (signal.SIGINT, signal.SIGPIPE):
             _say(f"{name} was killed by {signal_name(-outcome.status)}")
-        if outcome.status == -signal.SIGSEGV and outcome.summary.processes:
+        if outcome.status == -signal.SIGSEGV and outcome.summary.processes and not outcome.summary.findings:
             _say("note: one cause is host code that uses memory from hipMalloc directly, as only some GPUs allow")
     elif not outcome.summary.processes:
         _say(f"note: {name} made no call to HIP through libamdhip64.so")

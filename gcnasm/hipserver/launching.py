@@ -31,7 +31,9 @@ _REFUSALS = {
 _REFUSALS_IN_HIP_7 = _REFUSALS | {Refusal.BLOCK: Status.INVALID_CONFIGURATION}  # see "HIP API 7.0 changes"
 
 # What the next call that waits returns after a launch has stopped, where that is not hipErrorLaunchFailure.
+# They are by the finding's variety, or else its rule.
 _FAULT_STATUSES = {
+    "assertion": Status.ASSERT,
     run_time.BAD_ACCESS: Status.ILLEGAL_ADDRESS,
     run_time.BAD_JUMP: Status.ILLEGAL_ADDRESS,
     run_time.TIMEOUT: Status.LAUNCH_TIME_OUT,
@@ -92,6 +94,7 @@ def _dispatch(process: Process, kernel: Kernel, shape: Shape, layout: Layout, ke
             dynamic_lds=shape.dynamic_lds,
             work_items=shape.work_items,
             is_cooperative=shape.is_cooperative,
+            stack_bytes=process.stack_bytes,
             timeout=process.options.timeout,
             profile=process.options.profile,
             progress=stop_if_gone,
@@ -109,14 +112,19 @@ def _dispatch(process: Process, kernel: Kernel, shape: Shape, layout: Layout, ke
     process.allocations.copy_registered_out(registered)
 
 
+def _is_fault(finding: Diagnostic) -> bool:
+    return finding.rule in _STOPPING_RULES and finding.severity == "error"
+
+
 def _report(
     process: Process, kernel: Kernel, shape: Shape, findings: Sequence[Diagnostic], pointers: Callable[[], list[Note]]
 ) -> None:
     """Shows the findings that no earlier launch had. The first, and any fault, say what the launch was given."""
-    stop = next((finding for finding in findings if finding.rule in _STOPPING_RULES), None)
+    stop = next((finding for finding in findings if _is_fault(finding)), None)
     process.reports.count_failed_launch(has_faulted=stop is not None)
     if stop:
-        process.fault = process.fault or _FAULT_STATUSES.get(stop.rule, Status.LAUNCH_FAILURE)
+        status = _FAULT_STATUSES.get(stop.variety) or _FAULT_STATUSES.get(stop.rule, Status.LAUNCH_FAILURE)
+        process.fault = process.fault or status
 
     symbol = kernel.info.name
     name = short_name(symbol)

@@ -42,6 +42,7 @@ class Summary:
     launches: int = 0
     faults: int = 0  # launches that did not run to their end
     failed_checks: int = 0  # launches that did, with findings
+    findings: int = 0  # that were shown
     hidden_notes: int = 0
     has_timed_events: bool = False
     has_crashed: bool = False  # through a fault of gcnasm's own

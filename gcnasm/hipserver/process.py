@@ -16,7 +16,7 @@ from gcnasm.hipserver.status import HipError, Status
 from gcnasm.isa import Target
 from gcnasm.rules import host
 from gcnasm.runtime import Limits
-from gcnasm.runtime.launch import MOST_WORK_ITEMS
+from gcnasm.runtime.launch import DEFAULT_STACK_BYTES, MOST_WORK_ITEMS
 
 _BUILT_IN_STREAMS = (0, 1, 2)  # the null stream, hipStreamLegacy and hipStreamPerThread
 
@@ -65,6 +65,7 @@ class Process:
         self.events: Handles[Event] = Handles("event", 1)
         self.pools: Handles[dict[int, bytes]] = Handles("memory pool", 2)  # each with the attributes that were set
         self.settings: dict[object, int] = {}  # what the program can set and read back, and that changes nothing here
+        self.stack_bytes = DEFAULT_STACK_BYTES
         self.launches = 0
         self.fault: Status | None = None  # of a kernel, until a call that waits has returned it
         self._held: list[_Held] = []

@@ -36,6 +36,7 @@ class Reports:
         with self._lock:
             has_room = self._shown[kind] < _SHOWN_OF_A_KIND and self._shown[finding.rule] < _SHOWN_OF_A_RULE
             if has_room or self._options.shows_all:
+                self.summary.findings += 1
                 self._shown.update([kind, finding.rule])
                 with suppress(OSError):  # a closed standard error must not change how the program runs
                     self._options.show(finding)

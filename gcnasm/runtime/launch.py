@@ -12,6 +12,7 @@ from gcnasm.diagnostics import LaunchError
 Size3 = tuple[int, int, int]  # x, y and z
 AXES = "xyz"
 MOST_WORK_ITEMS = (1 << 32) - 1  # along one axis
+DEFAULT_STACK_BYTES = 1024  # see stack_size_ in clr's device.hpp
 STDOUT = 1
 STDERR = 2
 
@@ -67,6 +68,7 @@ class Launch:
     # The grid in work-items, as hipExtModuleLaunchKernel takes it. `grid` is then this in blocks, rounded up, and the
     # last workgroup along an axis may be partial.
     work_items: Size3 | None = None
+    stack_bytes: int = DEFAULT_STACK_BYTES  # for each lane, if the kernel's is dynamic. It is HIP's hipLimitStackSize
     is_cooperative: bool = False  # all the workgroups are resident at once, and can use a grid barrier
     # Given STDOUT or STDERR, and text that the kernel has printed. By default that goes to sys.stdout or sys.stderr.
     output: Callable[[int, bytes], object] | None = None

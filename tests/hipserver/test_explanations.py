@@ -65,6 +65,12 @@ def test_a_bad_pointer_is_called_what_it_is(built, scenario, parts):
     assert has_in_order(result.stderr, *parts), result.stderr
 
 
+def test_a_trap_is_reported_at_its_line(built):
+    result = run(built, "kernels trapped")
+    assert (result.returncode, result.stdout) == (1, "hipSuccess hipErrorLaunchFailure hipSuccess\n")
+    assert has_in_order(result.stderr, "error[trap]", place("kernels.hip", "trap"))
+
+
 def test_a_failed_check_is_told_once_and_the_program_goes_on(built):
     result = run(built, "kernels reversed without_barrier", "--check")
     assert (result.returncode, result.stdout) == (1, "")

@@ -21,10 +21,10 @@ def run_each(folder, name, scenarios, *options):
 
 @pytest.mark.parametrize("options", [("--target", "gfx803"), ("--target", "gfx90a", "--check")])
 def test_a_program_with_kernels_of_its_own(built, options):
-    scenarios = "axpy structure variables shared_memories threads forked reversed signalled_by_host"
+    scenarios = "axpy structure variables shared_memories threads forked reversed deep_stack signalled_by_host"
     result = run_each(built, "kernels", scenarios, *options)
     assert (result.returncode, result.stdout) == (0, f"gcnasm's emulator ({options[1]})\n"), result.stderr
-    assert result.stderr == ("the checks passed on 24 launches\n" if "--check" in options else "")
+    assert result.stderr == ("the checks passed on 25 launches\n" if "--check" in options else "")
 
 
 def test_a_target_is_picked_that_the_program_has_code_for(built):

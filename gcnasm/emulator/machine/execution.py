@@ -75,7 +75,7 @@ class Execution:
             launch,
             resources.space,
             code_address=executable.image.address,
-            scratch_bytes=scratch_bytes_of(self._program.lowered.kernel),
+            scratch_bytes=scratch_bytes_of(self._program.lowered.kernel, launch),
             turn_length=resources.pacing.turn,
         )
         self._program.listeners.append(self._follow_lowering)

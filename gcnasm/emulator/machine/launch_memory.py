@@ -10,6 +10,7 @@ from gcnasm.codeobject.padding import align_up
 from gcnasm.diagnostics import LaunchError
 from gcnasm.emulator.backends.cpu.dispatch import Dispatch
 from gcnasm.emulator.ir import slots
+from gcnasm.runtime import Launch
 from gcnasm.runtime.kernarg import fill_hidden
 
 # amd_queue_t, of which kernels read only group_segment_aperture_base_hi and private_segment_aperture_base_hi.
@@ -22,17 +23,17 @@ _KERNARG_SLACK = 64  # bytes, since compilers widen scalar loads past the last a
 
 # Bytes for each lane.
 _DYNAMIC_STACK = 16 << 10  # where a kernel cannot tell how deep its calls go. HIP gives less
-_MOST_SCRATCH = 128 << 10
+MOST_SCRATCH = 128 << 10
 _SCRATCH_ALIGNMENT = 16
 
 
-def scratch_bytes_of(kernel: KernelInfo) -> int:
+def scratch_bytes_of(kernel: KernelInfo, launch: Launch) -> int:
     """How much scratch each lane is given."""
     size = kernel.scratch_bytes
     if kernel.descriptor["uses_dynamic_stack"]:
-        size += _DYNAMIC_STACK
-    if kernel.scratch_bytes > _MOST_SCRATCH:
-        raise LaunchError(f"{kernel.name} needs {size:,} bytes of scratch a lane, and the limit is {_MOST_SCRATCH:,}")
+        size = max(size + _DYNAMIC_STACK, min(launch.stack_bytes, MOST_SCRATCH))
+    if kernel.scratch_bytes > MOST_SCRATCH:
+        raise LaunchError(f"{kernel.name} needs {size:,} bytes of scratch a lane, and the limit is {MOST_SCRATCH:,}")
     return align_up(size, _SCRATCH_ALIGNMENT)
 
 

@@ -4,6 +4,7 @@ import ctypes
 from functools import lru_cache
 from typing import Any
 
+from gcnasm.emulator.machine.launch_memory import MOST_SCRATCH
 from gcnasm.hipserver.calls import Int, Pointer, Size, Unsigned, serves
 from gcnasm.hipserver.process import Process
 from gcnasm.hipserver.properties import attribute, properties
@@ -14,8 +15,9 @@ from gcnasm.runtime import Limits
 
 # As HIP_VERSION writes them: 5.7, 6.4 and 7.0.
 _VERSIONS = {5: 50_700_000, 6: 60_400_000, 7: 70_000_000}
-# hipLimitStackSize and hipLimitMallocHeapSize, with their defaults in clr's device.hpp.
-_LIMITS = {0: 1024, 2: 8 << 20}
+_STACK_SIZE = 0  # hipLimitStackSize
+_HEAP_SIZE = 2  # hipLimitMallocHeapSize
+_DEFAULT_HEAP_BYTES = 8 << 20  # HIP_INITIAL_DM_SIZE in clr's flags.hpp
 _PCI_BUS_ID = b"0000:00:00.0"
 
 
@@ -165,24 +167,30 @@ def change_peer_access(process: Process, peer: Int) -> None:
     raise HipError(Status.INVALID_DEVICE, f"was given device {peer}, and there is no other device than this one")
 
 
-# ---- Settings, which are kept and change nothing ----
+# ---- Settings. They are kept, and only the stack's size changes anything ----
 
 
 def _check_limit(limit: int) -> None:
-    if limit not in _LIMITS:
+    if limit not in (_STACK_SIZE, _HEAP_SIZE):
         raise HipError(Status.UNSUPPORTED_LIMIT, f"was given the limit {limit}, which HIP lacks", severity="warning")
 
 
 @serves("hipDeviceSetLimit")
 def set_limit(process: Process, limit: Int, value: Size) -> None:
     _check_limit(limit)
-    process.settings["limit", limit] = value
+    if limit == _HEAP_SIZE:
+        process.settings["heap"] = value
+    elif value <= MOST_SCRATCH:
+        process.stack_bytes = value
+    else:
+        raise invalid_value(f"was asked for a stack of {value:,} bytes, and the limit is {MOST_SCRATCH:,}")
 
 
 @serves("hipDeviceGetLimit")
 def get_limit(process: Process, out: Pointer, limit: Int) -> None:
     _check_limit(limit)
-    process.client.write_word(out, process.settings.get(("limit", limit), _LIMITS[limit]))
+    heap_bytes = process.settings.get("heap", _DEFAULT_HEAP_BYTES)
+    process.client.write_word(out, heap_bytes if limit == _HEAP_SIZE else process.stack_bytes)
 
 
 @serves("hipSetDeviceFlags")

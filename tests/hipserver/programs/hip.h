@@ -65,6 +65,7 @@ int hipDeviceGetName(char *, int, int);
 int hipGetDeviceProperties(void *, int);
 int hipDeviceSynchronize(void);
 int hipDeviceReset(void);
+int hipDeviceSetLimit(int, size_t);
 int hipMemGetInfo(size_t *, size_t *);
 int hipMalloc(void *, size_t);
 int hipMallocAsync(void *, size_t, hipStream_t);

@@ -44,6 +44,13 @@ __global__ void spin(volatile int *flag) {
 
 __global__ void trap() { __builtin_trap(); } // line: trap
 
+__device__ __attribute__((noinline)) int descend(int depth) {
+  int frame[16] = {depth};
+  asm volatile("" : : "v"((__attribute__((address_space(5))) int *)frame) : "memory");
+  return depth ? descend(depth - 1) + frame[0] : 0;
+}
+__global__ void recurse(int *result, int depth) { *result = descend(depth); }
+
 static float *on_device(const float *host, int n) {
   float *device;
   OK(hipMalloc(&device, n * sizeof(float))); // line: allocation
@@ -214,6 +221,15 @@ SCENARIO(freed) {
 SCENARIO(trapped) {
   trap<<<1, 1>>>();
   print_statuses();
+}
+
+SCENARIO(deep_stack) {
+  int *result;
+  OK(hipHostMalloc(&result, 4, 0));
+  OK(hipDeviceSetLimit(0, 100000));
+  recurse<<<1, 1>>>(result, 500);
+  OK(hipDeviceSynchronize());
+  EXPECT(*result == 500 * 501 / 2);
 }
 
 SCENARIO(forever) {

@@ -48,7 +48,7 @@ class SanitizerSession(Session):
         lds_bytes_cleared = context.lds_bytes + lds.CLEARED_AT_ONCE
         record["waves"] = self._allocate(context.waves_per_group * WAVE_SHADOW.itemsize)
         record["faults"] = self._faults.memory.ctypes.data
-        record["stack_bytes"] = stack_bytes_of(context.lowered.kernel)
+        record["stack_bytes"] = stack_bytes_of(context.lowered.kernel, context.launch)
         record["lds_bytes"] = context.lds_bytes
         record["lds_writers"] = self._allocate(lds_bytes_cleared * lds.STAMP_BYTES)
         record["lds_readers"] = self._allocate(lds_bytes_cleared * lds.STAMP_BYTES)

@@ -6,14 +6,12 @@ from gcnasm.emulator.instrument.sanitizer.faults import Fault, report
 from gcnasm.emulator.instrument.sanitizer.shadow import RECORD, lane_bit
 from gcnasm.emulator.ir import U64, Pointer, slots
 from gcnasm.emulator.ir.ops import VECTOR
-
-# See stack_size_ in clr's device.hpp, and submitKernelInternal in its rocvirtual.cpp.
-_DEFAULT_STACK_BYTES = 1024
+from gcnasm.runtime import Launch
 
 
-def stack_bytes_of(kernel: KernelInfo) -> int:
-    """The bytes of stack that HIP gives each lane, unless it is told otherwise."""
-    return max(_DEFAULT_STACK_BYTES, kernel.scratch_bytes)
+def stack_bytes_of(kernel: KernelInfo, launch: Launch) -> int:
+    """The bytes of stack that HIP gives each lane. See submitKernelInternal in clr's rocvirtual.cpp."""
+    return max(launch.stack_bytes, kernel.scratch_bytes)
 
 
 @instrument_op(RECORD, VECTOR, VECTOR)
