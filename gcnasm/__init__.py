@@ -13,7 +13,16 @@ if TYPE_CHECKING:
     from gcnasm.api.devices import open_device
     from gcnasm.api.linting import lint
     from gcnasm.codeobject import CodeObject, read, read_all
-    from gcnasm.diagnostics import AssemblyError, Diagnostic, Error, KernelFault, LaunchError, Report, UsageError
+    from gcnasm.diagnostics import (
+        ArgumentTypeWarning,
+        AssemblyError,
+        Diagnostic,
+        Error,
+        KernelFault,
+        LaunchError,
+        Report,
+        UsageError,
+    )
 
 # The module that defines each public name.
 _MODULES = {
@@ -22,6 +31,7 @@ _MODULES = {
     "gcnasm.api.linting": ("lint",),
     "gcnasm.codeobject": ("CodeObject", "read", "read_all"),
     "gcnasm.diagnostics": (
+        "ArgumentTypeWarning",
         "AssemblyError",
         "Diagnostic",
         "Error",
@@ -33,6 +43,7 @@ _MODULES = {
 }
 
 __all__ = [
+    "ArgumentTypeWarning",
     "AssemblyError",
     "CodeObject",
     "Diagnostic",

@@ -37,7 +37,7 @@ HEAP_BYTES = 2 << 30  # size of what device-side malloc holds, with each block r
 HEAP_BLOCKS = 16_384  # its blocks of more than 3 KB, and its 2 MB slabs of smaller ones
 COMMAND_LINE_ARRAY_BYTES = (
     2 << 30
-)  # total size of the arrays in one `gcnasm run`, apart from `zeros`; and of one that it saves
+)  # total size of the arrays in one `gcnasm run`, apart from `zeros`; and of one that it saves or expects
 COMMAND_LINE_ZEROS_BYTES = 64 << 30  # total size of its `zeros` arrays, which take memory only where they are touched
 CACHE_BYTES = 512 << 20  # size of the emulator's cache of compiled code
 HIP_REGISTRATIONS = 10_000_000  # kernels and variables that a program registers under `gcnasm exec`

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from gcnasm.api.inputs import path_or_text
 from gcnasm.assembler import InvalidMetadata, build, preprocess
 from gcnasm.codeobject import CodeObject
 from gcnasm.diagnostics import AssemblyError, CodeObjectError, Diagnostic
@@ -22,20 +23,23 @@ class SourceBuild(NamedTuple):
 
 
 def assemble(
-    path: StrPath,
+    path: StrPath | None = None,
     *,
+    text: str | None = None,
     target: str | Target | None = None,
     defines: Defines | None = None,
     include_dirs: Iterable[StrPath] | None = None,
     debug: bool = False,
     clang: StrPath | None = None,
 ) -> CodeObject:
-    """Builds a source file, or raises AssemblyError with every error in it. It does not read gcnasm.toml.
+    """Builds a source file or a `text`, or raises AssemblyError with every error in it. It does not read gcnasm.toml.
 
     `target` may be left out if the file names its own. `debug` keeps the source lines in the file, as DWARF.
     """
     chosen = None if target is None else parse_target(target)
-    built = build_source(Source.read(path), chosen, Options.of(defines, include_dirs), clang=clang, debug=debug)
+    given = path_or_text(path, text)
+    source = given if isinstance(given, Source) else Source.read(given)
+    built = build_source(source, chosen, Options.of(defines, include_dirs), clang=clang, debug=debug)
     if built.code is None:
         raise AssemblyError(explained_findings(built))
     if warning := warning_if_empty(built.code):

@@ -17,6 +17,8 @@ _C_TYPES = {
     "f16": "uint16_t",  # standard C has no such float
     "f32": "float",
     "f64": "double",
+    "bf16": "uint16_t",
+    **dict.fromkeys(("fp8", "bf8", "e4m3fn", "e5m2", "e4m3fnuz", "e5m2fnuz"), "uint8_t"),
 }
 _SCALAR_SIZES = (1, 2, 4, 8)
 _POINTER_SIZE = 8

@@ -5,6 +5,7 @@ from typing import Any
 
 from gcnasm.analysis.occupancy import occupancy
 from gcnasm.codeobject import Argument, CodeObject, KernelInfo
+from gcnasm.codeobject.demangling import demangle
 from gcnasm.codeobject.metadata import get
 from gcnasm.isa import features_of
 
@@ -23,8 +24,8 @@ _MODE_SETTINGS = {None: "any", True: "on", False: "off"}
 
 
 def kernels_of(code: CodeObject, name_part: str = "") -> list[KernelInfo]:
-    """The kernels whose names contain some text."""
-    return [kernel for name, kernel in code.kernels.items() if name_part in name]
+    """The kernels whose symbols or C++ names contain some text."""
+    return [kernel for name, kernel in code.kernels.items() if name_part in name or name_part in demangle(name)]
 
 
 def describe(code: CodeObject, name_part: str = "") -> dict[str, Any]:

@@ -7,7 +7,7 @@ from fnmatch import fnmatch
 from typing import NamedTuple
 
 from gcnasm.api.building import SourceBuild, build_source, explained_findings
-from gcnasm.api.inputs import open_input
+from gcnasm.api.inputs import open_input, path_or_text
 from gcnasm.api.settings import Settings, Targets
 from gcnasm.api.suppression import Suppressions
 from gcnasm.assembler import ToolchainError
@@ -50,8 +50,9 @@ class LintedBuild(NamedTuple):
 
 
 def lint(
-    path: StrPath,
+    path: StrPath | None = None,
     *,
+    text: str | None = None,
     target: Targets = None,
     defines: Defines | None = None,
     include_dirs: Iterable[StrPath] | None = None,
@@ -60,14 +61,17 @@ def lint(
     clang: StrPath | None = None,
     pedantic: bool = False,
 ) -> Report:
-    """Checks a source, a code object, or all those in a folder, for one target or several.
+    """Checks a source, a code object, all those in a folder, or a `text`, for one target or several.
 
     With `pedantic` the findings include notes, which are otherwise only counted. What is not given here comes from the
     nearest gcnasm.toml, or [tool.gcnasm] in pyproject.toml.
     """
     settings = Settings.of(target, defines, include_dirs, select, ignore, clang, pedantic=pedantic)
+    given = path_or_text(path, text)
+    if isinstance(given, Source):
+        return merged(check.report for check in check_source(given, settings.configured(os.curdir)))
     report = Report()
-    for file in files_in(os.fspath(path), settings):
+    for file in files_in(given, settings):
         report.extend(lint_file(file, settings))
     return report
 

@@ -5,11 +5,16 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from gcnasm import limits
-from gcnasm.cli.values import array_bytes, is_array_file, is_zeros, parse_value
+from gcnasm.cli.values import array_bytes, file_named_by, is_zeros, parse_value
 from gcnasm.codeobject import KernelInfo
 from gcnasm.diagnostics import LaunchError, UsageError, did_you_mean, join
+from gcnasm.isa import Target
 from gcnasm.runtime.kernarg import declared_arguments
+from gcnasm.runtime.number_types import dtype_named, is_plain_bytes
+from gcnasm.runtime.parameters import Parameter, parameters_of
 
 _NAME_AND_VALUE = re.compile(r"([A-Za-z_][\w.]*)=(.*)", re.DOTALL)
 
@@ -30,12 +35,26 @@ class NamedValue(NamedTuple):
 
 def bind(kernel: KernelInfo, texts: Sequence[str]) -> list[NamedValue]:
     """The arguments in the kernel's order. Those without names fill the places that the named ones leave."""
-    declared = [argument.name for argument in declared_arguments(kernel) or ()]
+    target = kernel.descriptor.target
+    parameters = parameters_of(kernel, declared_arguments(kernel) or [])
+    declared = [parameter.argument.name for parameter in parameters]
     written = [_split(text, declared) for text in texts]
-    _check_total_size(written)
-    given = [NamedValue(name, parse_value(text, seed=index)) for index, (name, text) in enumerate(written)]
+    _check_total_size(written, target)
+    given = [NamedValue(name, parse_value(text, target, seed=index)) for index, (name, text) in enumerate(written)]
     has_usable_names = bool(declared) and all(declared) and len(set(declared)) == len(declared)
-    return _by_name(given, declared, kernel.name) if has_usable_names else _by_position(given, declared)
+    bound = _by_name(given, declared, kernel.name) if has_usable_names else _by_position(given, declared)
+    for index, parameter in enumerate(parameters[: len(bound)]):
+        bound[index] = bound[index]._replace(value=_with_declared_type(bound[index].value, parameter))
+    return bound
+
+
+def _with_declared_type(value: Any, parameter: Parameter) -> Any:
+    """An array from a file that gives no type, as one of bf16 cannot, takes the type that the kernel declares."""
+    if isinstance(value, np.ndarray) and is_plain_bytes(value.dtype) and parameter.dtype_name:
+        dtype = dtype_named(parameter.dtype_name)
+        if dtype.itemsize == value.itemsize:
+            return value.view(dtype)
+    return value
 
 
 def _split(text: str, declared: Sequence[str]) -> _Written:
@@ -44,16 +63,16 @@ def _split(text: str, declared: Sequence[str]) -> _Written:
     if not match:
         return _Written("", text)
     name, value = match.groups()
-    whole_is_file = is_array_file(text) and os.path.isfile(text)
+    whole_is_file = os.path.isfile(file_named_by(text) or "")
     could_be_name = name in declared or not declared or not all(declared)
-    if whole_is_file and not (could_be_name and os.path.isfile(value)):
+    if whole_is_file and not (could_be_name and os.path.isfile(file_named_by(value) or value)):
         return _Written("", text)
     return _Written(name, value)
 
 
-def _check_total_size(written: Sequence[_Written]) -> None:
-    zeros = sum(array_bytes(argument.text) for argument in written if is_zeros(argument.text))
-    others = sum(array_bytes(argument.text) for argument in written if not is_zeros(argument.text))
+def _check_total_size(written: Sequence[_Written], target: Target) -> None:
+    zeros = sum(array_bytes(text, target) for _, text in written if is_zeros(text, target))
+    others = sum(array_bytes(text, target) for _, text in written if not is_zeros(text, target))
     for what, size, limit in (
         ("arrays", others, limits.COMMAND_LINE_ARRAY_BYTES),
         ("arrays of zeros", zeros, limits.COMMAND_LINE_ZEROS_BYTES),

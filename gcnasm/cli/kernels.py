@@ -5,11 +5,15 @@ import click
 from gcnasm.api.devices import open_device
 from gcnasm.api.settings import Settings
 from gcnasm.cli.sources import open_loadable
+from gcnasm.codeobject.cpp_names import listed
+from gcnasm.codeobject.demangling import demangle
 from gcnasm.diagnostics import LaunchError
 from gcnasm.runtime import Kernel, Module
 
 kernel_option = click.option(
-    "--kernel", "kernel_name", help="Which kernel, if there are several: its name, or a part that no other has."
+    "--kernel",
+    "kernel_name",
+    help="Which kernel, if there are several: its symbol or C++ name, or a part that no other has.",
 )
 
 
@@ -33,6 +37,13 @@ def _only_kernel(module: Module) -> Kernel:
 
 
 def _kernel_called(name: str, module: Module) -> Kernel:
-    """The kernel of this name. Since C++ names are long, a part that only one kernel has will do."""
-    containing = [full_name for full_name in module if name in full_name]
+    """The kernel of this symbol or C++ name. Since those are long, a part that only one kernel has will do."""
+    containing = [symbol for symbol in module if name in symbol]
+    if len(containing) != 1 and name not in module:
+        containing = [symbol for symbol in module if name in symbol or name in demangle(symbol)]
+        if len(containing) > 1:
+            raise LaunchError(
+                f"{module.name} has no kernel {name!r}, and as a part of a name that is ambiguous, since it fits "
+                f"{len(containing):,} kernels: choose {listed(containing, 'or')}"
+            )
     return module[containing[0] if len(containing) == 1 else name]

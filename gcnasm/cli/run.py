@@ -1,8 +1,11 @@
 """`gcnasm run` launches a kernel, and prints its arrays."""
 
-import io
 import math
 import re
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import click
@@ -11,6 +14,8 @@ import numpy as np
 from gcnasm import limits
 from gcnasm.api.settings import Settings
 from gcnasm.cli.arguments import NamedValue, bind
+from gcnasm.cli.array_files import save_array
+from gcnasm.cli.expectations import Expectation, compare, describe_differences, read_expectation
 from gcnasm.cli.kernels import kernel_option, load_kernel
 from gcnasm.cli.options import (
     SOURCE_TARGET,
@@ -21,11 +26,10 @@ from gcnasm.cli.options import (
     source_options,
     target_option,
 )
-from gcnasm.cli.output import say, showing_faults
+from gcnasm.cli.output import FAILED, say, showing_faults
 from gcnasm.cli.profiling import show_profile
 from gcnasm.cli.progress import launch_progress
-from gcnasm.diagnostics import UsageError, join, one_line, plural
-from gcnasm.files import write_atomically
+from gcnasm.diagnostics import ArgumentTypeWarning, UsageError, join, one_line, plural
 from gcnasm.frontend import Defines
 from gcnasm.isa import Target
 from gcnasm.runtime import Kernel
@@ -102,6 +106,13 @@ def _parse_wave(ctx: click.Context, param: click.Parameter, text: str | None) ->
     "--repeat", default=1, type=click.IntRange(1), metavar="N", help="Run it N times, and report the kernel's time."
 )
 @click.option("--save", multiple=True, metavar="NAME=FILE.npy", help="Write an array argument afterwards.")
+@click.option("--expect", multiple=True, metavar="NAME=FILE.npy", help="Compare an array argument afterwards.")
+@click.option(
+    "--tolerance",
+    type=float,
+    metavar="T",
+    help="For --expect: an element may be off by T, or a float by T times its size.  [default: 0]",
+)
 @target_option(SOURCE_TARGET)
 @source_options
 @clang_option
@@ -122,6 +133,8 @@ def command(
     timeout: float | None,
     repeat: int,
     save: list[str],
+    expect: list[str],
+    tolerance: float | None,
     target: Target | None,
     defines: Defines,
     include_dirs: list[str],
@@ -129,13 +142,17 @@ def command(
 ) -> None:
     """Launch a source or a code object, and print the arrays afterwards.
 
-    An argument is VALUE or NAME=VALUE. A value is a number (3, 2.5, or typed: 3:u32), a .npy file, null, or
-    zeros|ones|iota|rand:TYPE:SHAPE.
+    An argument is VALUE or NAME=VALUE. A value is a number (3, 2.5, or typed: 3:u32), true or false, a .npy file,
+    null, or zeros|ones|iota|rand:TYPE:SHAPE.
 
     \b
     Example:
       gcnasm run asm/saxpy.s --target gfx906 --grid 4 --block 256 iota:f32:1000 y=ones:f32:1000 2.0 1000
     """
+    if tolerance is not None and not expect:
+        raise UsageError("--tolerance is for --expect NAME=FILE.npy, which is not given")
+    if tolerance is not None and not 0 <= tolerance < math.inf:
+        raise UsageError(f"--tolerance takes a number of 0 or more, and not {tolerance:g}")
     trace = trace or trace_wave is not None
     if device == "auto" and (profile or trace):
         device = "emu"
@@ -143,10 +160,12 @@ def command(
     kernel = load_kernel(file, kernel_name, settings, device=device, check=check)
     arguments = bind(kernel.info, args)
     outputs = [_parse_output(text, _arrays_among(arguments)) for text in save]
+    expectations = [read_expectation(text, _arrays_among(arguments)) for text in expect]
     block = block or kernel.info.required_block
     if block is None:
         raise UsageError(f"{kernel.info.name} requires no particular block size, so give one with --block")
 
+    click.get_current_context().with_resource(_showing_type_warnings())
     seconds: list[float] = []
     for _ in range(repeat):
         if seconds:  # so that each run does the same work. A copy would touch all of an array of zeros
@@ -167,7 +186,7 @@ def command(
 
     arrays = _arrays_among(arguments)
     for output in outputs:
-        _save(arrays[output.name], output.path)
+        save_array(arrays[output.name], output.path)
     _show_timing(kernel, seconds)
     if result.hidden_notes:
         say(f"the checks passed, with {plural(result.hidden_notes, 'note')} hidden: --pedantic shows notes", err=True)
@@ -175,6 +194,9 @@ def command(
         _show_array(name, array)
     if result.profile:
         show_profile(result.profile)
+    verdicts = [_meets(arrays[expectation.name], expectation, tolerance or 0) for expectation in expectations]
+    if not all(verdicts):
+        sys.exit(FAILED)
 
 
 def _arrays_among(arguments: list[NamedValue]) -> dict[str, Array]:
@@ -191,10 +213,23 @@ def _parse_output(text: str, arrays: dict[str, Array]) -> _Output:
     return _Output(name, path)
 
 
-def _save(array: Array, path: str) -> None:
-    buffer = io.BytesIO()
-    np.save(buffer, array, allow_pickle=False)
-    write_atomically(path, buffer.getvalue())
+def _meets(array: Array, expectation: Expectation, tolerance: float) -> bool:
+    """Compares an array with what is expected, and says how that went."""
+    differences = compare(array, expectation.values, tolerance)
+    if differences.count:
+        say(describe_differences(array, expectation, differences, tolerance), err=True)
+    else:
+        say(one_line(f"{expectation.name} matches {expectation.path}"), err=True)
+    return not differences.count
+
+
+@contextmanager
+def _showing_type_warnings() -> Iterator[None]:
+    """Prints each of those once, and without the line of Python that made it."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("default", ArgumentTypeWarning)
+        warnings.showwarning = lambda message, *_, **__: say(f"warning: {one_line(str(message))}", err=True)
+        yield
 
 
 def _show_timing(kernel: Kernel, seconds: list[float]) -> None:

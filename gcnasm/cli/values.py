@@ -8,16 +8,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gcnasm import limits
+from gcnasm.cli.array_files import holds_bits_of, map_array
 from gcnasm.codeobject import NUMBER_TYPES
 from gcnasm.diagnostics import UsageError, join
-from gcnasm.runtime.arguments import convert
+from gcnasm.isa import Target
 from gcnasm.runtime.arrays import Array
 from gcnasm.runtime.host_memory import fresh_memory, sparse_memory
+from gcnasm.runtime.number_types import convert, dtype_name_of, dtype_named, is_float
 
 _FILLS = ("zeros", "ones", "iota", "rand")
 _FORMS = (
-    "a value is a number (3, 2.5, 3:u32), a .npy file, null, or zeros|ones|iota|rand:TYPE:SHAPE, as in zeros:f16:3x784"
+    "a value is a number (3, 2.5, 3:u32), true, false, a .npy file, null, "
+    "or zeros|ones|iota|rand:TYPE:SHAPE, as in zeros:f16:3x784"
 )
+_WORDS = {"null": None, "None": None, "true": True, "True": True, "false": False, "False": False}
+_FILE = re.compile(r"(?P<path>.*\.npy)(?::(?P<type>\w+))?", re.IGNORECASE | re.DOTALL)
 _SHAPE = re.compile(r"[0-9]{1,19}(x[0-9]{1,19}){0,31}")
 _RANDOM_INTEGERS_BELOW = 100
 _CHUNK = 1 << 20  # elements that are filled at a time, since their values are first made in 64 bits
@@ -31,46 +36,79 @@ class _Recipe(NamedTuple):
     shape: list[int]
 
 
-def is_array_file(text: str) -> bool:
-    return text.lower().endswith(".npy")
+class _File(NamedTuple):
+    """An array in a file, written as FILE.npy or FILE.npy:TYPE."""
+
+    path: str
+    type_name: str | None
 
 
-def is_zeros(text: str) -> bool:
+def file_named_by(text: str) -> str | None:
+    """The path in a value, if it is a file."""
+    file = _parse_file(text)
+    return file.path if file else None
+
+
+def is_zeros(text: str, target: Target) -> bool:
     """Whether it is a recipe for an array that costs nothing until it is touched."""
-    recipe = None if is_array_file(text) else _parse_recipe(text)
+    recipe = None if _parse_file(text) else _parse_recipe(text, target)
     return recipe is not None and recipe.fill == "zeros"
 
 
-def parse_value(text: str, seed: int) -> Any:
-    """The value that a text stands for. `seed` is for a random array. Raises UsageError."""
-    if is_array_file(text):
-        mapped = _map_file(text)
-        return np.array(mapped, mapped.dtype.newbyteorder("="), order="C")
-    if text in ("null", "None"):
-        return None
-    if recipe := _parse_recipe(text):
+def parse_value(text: str, target: Target, seed: int) -> Any:
+    """The value that a text stands for. `target` says what fp8 is, and `seed` is for a random array. Raises UsageError."""
+    if file := _parse_file(text):
+        return _read_file(file, target)
+    if text in _WORDS:
+        return _WORDS[text]
+    if recipe := _parse_recipe(text, target):
         return _new_array(recipe, seed)
 
     digits, has_type, type_name = text.partition(":")
     number = _parse_number(digits)
     if number is None or ":" in type_name:
         raise UsageError(f"unknown option {text}" if text.startswith("-") else f"cannot read {text!r}: {_FORMS}")
-    return convert(number, _parse_type(type_name), text) if has_type else number
+    return convert(number, _parse_type(type_name, target), text) if has_type else number
 
 
-def array_bytes(text: str) -> int:
+def array_bytes(text: str, target: Target) -> int:
     """How much memory a value would take as an array, without making it. A size of 0 in a shape counts as 1."""
-    if is_array_file(text):
-        return _map_file(text).nbytes
-    if recipe := _parse_recipe(text):
+    if file := _parse_file(text):
+        mapped = map_array(file.path)
+        return mapped.size * _parse_type(file.type_name, target).itemsize if file.type_name else mapped.nbytes
+    if recipe := _parse_recipe(text, target):
         return recipe.dtype.itemsize * math.prod(max(size, 1) for size in recipe.shape)
     return 0
 
 
-def _parse_recipe(text: str) -> _Recipe | None:
+def _parse_file(text: str) -> _File | None:
+    match = _FILE.fullmatch(text)
+    return _File(match["path"], match["type"]) if match else None
+
+
+def _read_file(file: _File, target: Target) -> Array:
+    """With a type, a file's values are converted to that, unless it holds the type's bits."""
+    mapped = map_array(file.path)
+    array = np.array(mapped, mapped.dtype.newbyteorder("="), order="C")
+    if file.type_name is None:
+        return array
+    dtype = _parse_type(file.type_name, target)
+    if holds_bits_of(array.dtype, dtype):
+        return array.view(dtype)
+    if array.dtype.kind not in "biuf":
+        raise UsageError(f"{file.path} holds {array.dtype}, which cannot be read as {file.type_name}")
+    with np.errstate(all="ignore"):
+        converted = array.astype(dtype)
+        is_lost = np.isfinite(array) & ~np.isfinite(converted) if is_float(dtype) else converted != array
+    if is_lost.any():
+        raise UsageError(f"{file.path} holds {array.flat[is_lost.argmax()]}, which does not fit {file.type_name}")
+    return converted
+
+
+def _parse_recipe(text: str, target: Target) -> _Recipe | None:
     match text.split(":"):
         case [fill, type_name, shape] if fill in _FILLS:
-            return _Recipe(fill, _parse_type(type_name), _parse_shape(shape))
+            return _Recipe(fill, _parse_type(type_name, target), _parse_shape(shape))
     return None
 
 
@@ -84,10 +122,10 @@ def _parse_number(text: str) -> int | float | None:
     return None
 
 
-def _parse_type(name: str) -> np.dtype[Any]:
+def _parse_type(name: str, target: Target) -> np.dtype[Any]:
     if name not in NUMBER_TYPES:
         raise UsageError(f"unknown type {name!r}: it can be {join(NUMBER_TYPES, 'or')}")
-    return np.dtype(NUMBER_TYPES[name])
+    return dtype_named(dtype_name_of(name, target))
 
 
 def _parse_shape(text: str) -> list[int]:
@@ -112,19 +150,8 @@ def _new_array(recipe: _Recipe, seed: int) -> Array:
         with np.errstate(over="ignore"):
             if recipe.fill == "iota":
                 chunk[:] = np.arange(first, first + chunk.size)
-            elif recipe.dtype.kind == "f":
+            elif is_float(recipe.dtype):
                 chunk[:] = rng.random(chunk.size)
             else:
                 chunk[:] = rng.integers(0, _RANDOM_INTEGERS_BELOW, chunk.size)
     return array
-
-
-def _map_file(path: str) -> Array:
-    """The array in a .npy file, not yet read. NumPy's mapping checks the file's size first, and never unpickles."""
-    try:
-        mapped: Array = np.lib.format.open_memmap(path, "r")
-    except OSError as error:
-        raise UsageError(f"cannot read {path}: {error.strerror}") from None
-    except Exception as error:
-        raise UsageError(f"cannot read {path} as a NumPy array of numbers: {error}") from None
-    return mapped

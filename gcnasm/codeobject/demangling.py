@@ -1,12 +1,14 @@
 """The C++ names behind a compiler's symbols."""
 
+import re
+from collections.abc import Iterator
 from functools import lru_cache
 
 from gcnasm import limits
 
 _MANGLED_PREFIX = "_Z"  # without it the demangler would read a name as a type, and make "float" of a kernel named f
-_RETURN_TYPE = "void "  # every kernel has it, and only a template's mangled name says so
 _NAMES_CACHED = 4096
+_BRACKET_OR_SPACE = re.compile(r"[()<> ]")
 
 
 @lru_cache(maxsize=_NAMES_CACHED)
@@ -34,19 +36,32 @@ def split_parameters(demangled: str) -> tuple[str, str]:
     # A compiler may add a suffix to a symbol, such as .intern.1f, and the demangler shows it as " (.intern.1f)".
     if name.endswith(")") and " (." in name:
         name, _, _ = name.rpartition(" (.")
-    start = _start_of_last_parentheses(name)
-    return name[:start].removeprefix(_RETURN_TYPE), name[start:]
+    start = _start_of_last_group(name, ")")
+    name, parameters = name[:start], name[start:]
+    # Only a template's mangled name has the return type. It is void, or something like enable_if<...>::type.
+    spaces = (index for index in _outermost_marks(name) if name[index] == " ")
+    return name[next(spaces, -1) + 1 :], parameters
 
 
-def _start_of_last_parentheses(text: str) -> int:
-    """Where the parentheses open that close at the end of a text, or its length if none do."""
-    if text.endswith(")"):
-        depth = 0
-        for index in reversed(range(len(text))):
-            if text[index] == ")":
-                depth += 1
-            elif text[index] == "(":
-                depth -= 1
-            if depth == 0:
-                return index
-    return len(text)
+def without_template_arguments(name: str) -> str:
+    """`ns::scale` for `ns::scale<float>`."""
+    return name[: _start_of_last_group(name, ">")]
+
+
+def _start_of_last_group(text: str, closing: str) -> int:
+    """Where the bracket opens that is closed at the end of a text, or its length if it does not end in `closing`."""
+    return next(_outermost_marks(text), len(text)) if text.endswith(closing) else len(text)
+
+
+def _outermost_marks(text: str) -> Iterator[int]:
+    """The places of the spaces and opening brackets that are in no other brackets, from the last to the first."""
+    parentheses = 0
+    angles = 0  # those in parentheses are not counted, as they may be comparisons
+    for match in _BRACKET_OR_SPACE.finditer(text[::-1]):
+        mark = match[0]
+        if mark in "()":
+            parentheses += 1 if mark == ")" else -1
+        elif mark in "<>" and parentheses == 0:
+            angles += 1 if mark == ">" else -1
+        if parentheses == 0 and angles == 0:
+            yield len(text) - 1 - match.start()

@@ -23,6 +23,9 @@ from gcnasm.isa.targets import parse_target_quietly
 # How a binary can begin. A source could begin with the letters of a compressed bundle, so its version counts too.
 BINARY_MAGICS = (elf.MAGIC, BUNDLE_MAGIC, *(compression.MAGIC + bytes([version]) for version in compression.HEADERS))
 
+PathOrBytes = StrPath | bytes | bytearray | memoryview  # a file, or what it would hold
+_NAME_OF_BYTES = "<bytes>"
+
 # An entry's id looks like hipv4-amdgcn-amd-amdhsa--gfx906:xnack-.
 _AMD_GPU_IN_ID = re.compile(r"amdgcn|amdgpu")
 _TARGET_IN_ID = re.compile(r"(?<=-)gfx.*")
@@ -59,7 +62,11 @@ class Binary:
         self._opened = self._read(without_target)
 
     @classmethod
-    def open(cls, path: StrPath) -> "Binary":
+    def open(cls, path: PathOrBytes) -> "Binary":
+        if isinstance(path, bytes | bytearray | memoryview):
+            return cls(Contents.of(bytes(path)), _NAME_OF_BYTES)
+        if not isinstance(path, str | os.PathLike):
+            raise UnreadableBinary(f"a binary is given by its path or its bytes, and not as a {type(path).__name__}")
         try:
             contents = Contents.of_file(path)
         except UsageError as error:
@@ -147,13 +154,13 @@ def code_objects(data: bytes, name: str) -> list[CodeObject]:
     return Binary(Contents.of(data), name).all()
 
 
-def read_all(path: StrPath) -> list[CodeObject]:
-    """Every code object in a file: a code object, an offload bundle, or a host library or program."""
+def read_all(path: PathOrBytes) -> list[CodeObject]:
+    """Every code object in a file, or in its bytes: a code object, an offload bundle, or a host library or program."""
     return Binary.open(path).all()
 
 
-def read(path: StrPath, *, target: str | Target | None = None) -> CodeObject:
-    """The code object in a file. Where there are several, `target` chooses."""
+def read(path: PathOrBytes, *, target: str | Target | None = None) -> CodeObject:
+    """The code object in a file, or in its bytes. Where there are several, `target` chooses."""
     binary = Binary.open(path)
     codes = binary.all() if target is None else binary.fitting(parse_target(target))
     return only(codes)

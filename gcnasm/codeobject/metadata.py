@@ -3,42 +3,44 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 T = TypeVar("T")
 
 UNDECLARED = "gcnasm.undeclared"  # the name of one argument that stands for all those that a kernel does not declare
 POINTER_KINDS = ("global_buffer", "image", "sampler", "pipe", "queue")
 
-# NumPy's code for each number type, under the metadata's name for it.
+
+class NumberType(NamedTuple):
+    """A type that an argument, or what it points to, can be declared to have."""
+
+    size: int  # in bytes
+    dtype_name: str  # in NumPy or ml_dtypes
+    c_names: tuple[str, ...]  # in C, OpenCL and HIP
+
+
 NUMBER_TYPES = {
-    "i8": "<i1",
-    "i16": "<i2",
-    "i32": "<i4",
-    "i64": "<i8",
-    "u8": "<u1",
-    "u16": "<u2",
-    "u32": "<u4",
-    "u64": "<u8",
-    "f16": "<f2",
-    "f32": "<f4",
-    "f64": "<f8",
+    "i8": NumberType(1, "int8", ("char", "signed char", "int8_t")),
+    "i16": NumberType(2, "int16", ("short", "int16_t")),
+    "i32": NumberType(4, "int32", ("int", "int32_t")),
+    "i64": NumberType(8, "int64", ("long", "long long", "int64_t", "ptrdiff_t")),
+    "u8": NumberType(1, "uint8", ("uchar", "unsigned char", "uint8_t", "bool")),
+    "u16": NumberType(2, "uint16", ("ushort", "unsigned short", "uint16_t")),
+    "u32": NumberType(4, "uint32", ("uint", "unsigned", "unsigned int", "uint32_t")),
+    "u64": NumberType(8, "uint64", ("ulong", "unsigned long", "unsigned long long", "uint64_t", "size_t")),
+    "f16": NumberType(2, "float16", ("half", "_Float16", "__half")),
+    "f32": NumberType(4, "float32", ("float",)),
+    "f64": NumberType(8, "float64", ("double",)),
+    "bf16": NumberType(2, "bfloat16", ("__bf16", "std::bfloat16_t", "hip_bfloat16", "__hip_bfloat16")),
+    # The two 8-bit floats of the target's own instructions. runtime/number_types.py says which of the next four they are.
+    "fp8": NumberType(1, "", ()),
+    "bf8": NumberType(1, "", ()),
+    "e4m3fn": NumberType(1, "float8_e4m3fn", ("__hip_fp8_e4m3",)),
+    "e5m2": NumberType(1, "float8_e5m2", ("__hip_fp8_e5m2",)),
+    "e4m3fnuz": NumberType(1, "float8_e4m3fnuz", ("__hip_fp8_e4m3_fnuz",)),
+    "e5m2fnuz": NumberType(1, "float8_e5m2fnuz", ("__hip_fp8_e5m2_fnuz",)),
 }
-# What C, OpenCL and HIP call each number type.
-_C_NAMES = {
-    "i8": ("char", "signed char", "int8_t"),
-    "u8": ("uchar", "unsigned char", "uint8_t", "bool"),
-    "i16": ("short", "int16_t"),
-    "u16": ("ushort", "unsigned short", "uint16_t"),
-    "i32": ("int", "int32_t"),
-    "u32": ("uint", "unsigned", "unsigned int", "uint32_t"),
-    "i64": ("long", "long long", "int64_t", "ptrdiff_t"),
-    "u64": ("ulong", "unsigned long", "unsigned long long", "uint64_t", "size_t"),
-    "f16": ("half", "_Float16", "__half"),
-    "f32": ("float",),
-    "f64": ("double",),
-}
-_NUMBER_TYPE_BY_NAME = {name: number_type for number_type, names in _C_NAMES.items() for name in (number_type, *names)}
+_NUMBER_TYPE_BY_NAME = {name: key for key, known in NUMBER_TYPES.items() for name in (key, *known.c_names)}
 _QUALIFIER_OR_STAR = re.compile(r"\b(const|volatile|restrict)\b|\*")
 
 
@@ -84,7 +86,7 @@ def declared_size(entry: Mapping[str, Any]) -> int | None:
     if entry.get(".value_kind") != "by_value":
         return None
     number_type = _NUMBER_TYPE_BY_NAME.get(get(entry, ".type_name", ""))
-    return _size_of(number_type) if number_type else None
+    return NUMBER_TYPES[number_type].size if number_type else None
 
 
 def _read_argument(entry: Mapping[str, Any]) -> Argument:
@@ -96,7 +98,7 @@ def _read_argument(entry: Mapping[str, Any]) -> Argument:
 
     type_name = get(entry, ".type_name", "")
     number_type = _number_type(get(entry, ".value_type", ""), type_name)
-    if kind == "by_value" and number_type and (_size_of(number_type) != size or "*" in type_name):
+    if kind == "by_value" and number_type and (NUMBER_TYPES[number_type].size != size or "*" in type_name):
         number_type = None  # it is a vector, or a pointer that is passed as a number
     return Argument(
         name=get(entry, ".name", ""),
@@ -111,10 +113,12 @@ def _read_argument(entry: Mapping[str, Any]) -> Argument:
 
 
 def _number_type(value_type: str, type_name: str) -> str | None:
+    return _NUMBER_TYPE_BY_NAME.get(value_type.lower()) or number_type_named(type_name)
+
+
+def number_type_named(type_name: str) -> str | None:
+    """The key in NUMBER_TYPES for a C type, or for what it points to."""
+    if type_name.count("*") > 1:
+        return None
     bare_name = " ".join(_QUALIFIER_OR_STAR.sub(" ", type_name).split())
-    return _NUMBER_TYPE_BY_NAME.get(value_type.lower()) or _NUMBER_TYPE_BY_NAME.get(bare_name)
-
-
-def _size_of(number_type: str) -> int:
-    bits = int(number_type[1:])
-    return bits // 8
+    return _NUMBER_TYPE_BY_NAME.get(bare_name)

@@ -1,6 +1,7 @@
 """What gcnasm tells its users: origins, diagnostics, errors, and their rendering."""
 
 from gcnasm.diagnostics.errors import (
+    ArgumentTypeWarning,
     AssemblyError,
     CodeObjectError,
     Error,
@@ -13,6 +14,7 @@ from gcnasm.diagnostics.render import one_line, printable, render
 from gcnasm.diagnostics.wording import did_you_mean, join, plural
 
 __all__ = [
+    "ArgumentTypeWarning",
     "AssemblyError",
     "CodeObjectError",
     "Diagnostic",

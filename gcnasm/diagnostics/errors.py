@@ -43,3 +43,7 @@ class AssemblyError(DiagnosedError):
 
 class KernelFault(DiagnosedError):
     """A running kernel made a bad access, failed a check or ran out of time."""
+
+
+class ArgumentTypeWarning(UserWarning):
+    """An argument has another type than the kernel declares. The launch goes ahead with its bytes as they are."""

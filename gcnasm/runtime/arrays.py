@@ -2,6 +2,8 @@
 
 import math
 import weakref
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -9,7 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from gcnasm.diagnostics import LaunchError
+from gcnasm.runtime import dlpack
+from gcnasm.runtime.launch import whole_number
 from gcnasm.runtime.memory import Bytes, Memory
+from gcnasm.runtime.number_types import dtype_named
 
 Array = NDArray[Any]
 
@@ -46,6 +51,55 @@ class OwnedAllocation:
 
     def write(self, offset: int, data: Bytes) -> None:
         self._memory.write(self.address, data, offset)
+
+
+@dataclass(frozen=True)
+class VariableAllocation:
+    """A variable of a loaded module."""
+
+    owner: object
+    memory: Memory
+    address: int
+    module: object  # kept, so that it stays loaded
+
+    def read(self, offset: int, into: Bytes) -> None:
+        self.memory.read(self.address, into, offset)
+
+    def write(self, offset: int, data: Bytes) -> None:
+        self.memory.write(self.address, data, offset)
+
+
+def shape_of(given: int | Sequence[int]) -> tuple[int, ...]:
+    """The shape for a new array, from a caller's size or sizes."""
+    sizes = given if isinstance(given, Sequence) else (given,)
+    shape = tuple(whole_number(size, "each size of an array") for size in sizes)
+    if any(size < 0 for size in shape):
+        raise LaunchError(f"an array cannot have the shape {shape}")
+    return shape
+
+
+def element_type(given: DTypeLike) -> np.dtype[Any]:
+    """The type for a new array, from whatever NumPy takes for one, or from the name of one in ml_dtypes."""
+    try:
+        dtype = dtype_named(given) if isinstance(given, str) else np.dtype(given)
+    except (TypeError, AttributeError):
+        raise LaunchError(f"{given!r} is no type of NumPy or ml_dtypes") from None
+    check_dtype(dtype, "the array")
+    return dtype
+
+
+def host_array(values: Any, dtype: DTypeLike | None = None) -> Array:
+    """As `np.asarray`, and for tensors of bf16 and the 8-bit floats too, which PyTorch will not hand to NumPy."""
+    try:
+        return np.asarray(values, dtype)
+    except (TypeError, RuntimeError) as error:
+        if not hasattr(values, "__dlpack__"):
+            raise
+        with suppress(BufferError):
+            shared = dlpack.share(values)
+            if shared.is_on_host:
+                return np.asarray(shared.as_array(is_read_only=True), dtype)
+        raise LaunchError(f"this {type(values).__name__} cannot be copied from the host: {error}") from None
 
 
 def bytes_of(array: Array) -> Bytes:
@@ -115,7 +169,7 @@ class DeviceArray:
 
     def __setitem__(self, index: Any, values: ArrayLike) -> None:
         part = self[index]
-        data = np.broadcast_to(np.asarray(values, self.dtype), part.shape)
+        data = np.broadcast_to(host_array(values, self.dtype), part.shape)
         self.allocation.write(part.offset, bytes_of(np.ascontiguousarray(data)))
 
 

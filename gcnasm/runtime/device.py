@@ -2,8 +2,9 @@
 
 import math
 import os
+import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -11,13 +12,21 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from gcnasm.codeobject import Binary, CodeObject, KernelInfo
-from gcnasm.codeobject.files import fitting
+from gcnasm.codeobject.cpp_names import listed, symbols_called
+from gcnasm.codeobject.files import PathOrBytes, fitting
 from gcnasm.codeobject.variables import Variable
-from gcnasm.diagnostics import LaunchError, did_you_mean, join
-from gcnasm.files import StrPath
+from gcnasm.diagnostics import ArgumentTypeWarning, LaunchError, did_you_mean, plural
 from gcnasm.isa import Target, isa_of, parse_target
-from gcnasm.runtime.arguments import PackedArguments, pack
-from gcnasm.runtime.arrays import DeviceArray, OwnedAllocation, bytes_of, check_dtype
+from gcnasm.runtime.arguments import PackedArguments, pack, take_packed
+from gcnasm.runtime.arrays import (
+    DeviceArray,
+    OwnedAllocation,
+    VariableAllocation,
+    bytes_of,
+    element_type,
+    host_array,
+    shape_of,
+)
 from gcnasm.runtime.foreign import Borrowed
 from gcnasm.runtime.kernarg import complete_kernarg, put_integer
 from gcnasm.runtime.launch import Launch, LaunchResult, Limits, Size3, size3, whole_number
@@ -25,7 +34,6 @@ from gcnasm.runtime.launch_checks import check_launch
 from gcnasm.runtime.memory import Buffer, HostBuffer, Memory, Registration
 
 DEFAULT_TARGET = "gfx906"  # for a device that has none of its own
-_KERNELS_LISTED = 20  # in one message
 
 
 class LoadedCode(Protocol):
@@ -73,13 +81,13 @@ class Device(ABC):
         """Whether its kernels can use an array with no copy."""
         return array.allocation.owner is self
 
-    def load(self, code: CodeObject | StrPath) -> "Module":
-        """Takes a code object, or the path of one or of a bundle. From a bundle it takes what fits the device."""
+    def load(self, code: CodeObject | PathOrBytes) -> "Module":
+        """Takes a code object, or the path or the bytes of one or of a bundle. From a bundle it takes what fits the device."""
         if isinstance(code, CodeObject):
             return self.load_all([code])
-        if isinstance(code, str | os.PathLike):
+        if isinstance(code, str | os.PathLike | bytes | bytearray | memoryview):
             return self.load_all(Binary.open(code))
-        raise LaunchError(f"load takes a CodeObject or a path, and was given a {type(code).__name__}")
+        raise LaunchError(f"load takes a CodeObject, a path or bytes, and was given a {type(code).__name__}")
 
     def load_all(self, codes: Binary | Sequence[CodeObject]) -> "Module":
         """Loads those that fit the device as one module. Of a binary, no others are read."""
@@ -91,18 +99,14 @@ class Device(ABC):
 
     def empty(self, shape: int | Sequence[int], dtype: DTypeLike = np.float32) -> DeviceArray:
         """A new array on the device, with no particular contents."""
-        given = shape if isinstance(shape, Sequence) else (shape,)
-        sizes = tuple(whole_number(size, "each size of an array") for size in given)
-        if any(size < 0 for size in sizes):
-            raise LaunchError(f"an array cannot have the shape {sizes}")
-        element = np.dtype(dtype)
-        check_dtype(element, "the array")
+        sizes = shape_of(shape)
+        element = element_type(dtype)
         allocation = OwnedAllocation(self, self.memory, math.prod(sizes) * element.itemsize)
         return DeviceArray(allocation, sizes, element)
 
     def to_device(self, array: ArrayLike) -> DeviceArray:
         """A copy on the device."""
-        array = np.asarray(array)
+        array = host_array(array)
         result = self.empty(array.shape, array.dtype)
         result[...] = array
         return result
@@ -151,13 +155,34 @@ class Module:
     def __iter__(self) -> Iterator[str]:
         return iter(self._part_with_kernel)
 
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and bool(symbols_called(name, self._part_with_kernel))
+
     def __getitem__(self, name: str) -> "Kernel":
-        if name not in self._part_with_kernel:
-            message = f"{self.name} has no kernel {name!r}; {self.listing()}"
-            hint = did_you_mean(str(name), self._part_with_kernel)
-            raise LaunchError(f"{message}: {hint}" if hint else message)
-        part = self._part_with_kernel[name]
-        return Kernel(self.device, part.code.kernels[name], part)
+        """The kernel that has this symbol, or this C++ name."""
+        symbol = self._symbol_called(name, "kernel", self._part_with_kernel)
+        if symbol is None:
+            raise self._absence(name, "kernel", self._part_with_kernel, self.listing())
+        part = self._part_with_kernel[symbol]
+        return Kernel(self.device, part.code.kernels[symbol], part)
+
+    def variable(self, name: str, dtype: DTypeLike, shape: int | Sequence[int] | None = None) -> DeviceArray:
+        """An array over the variable that has this symbol, or this C++ name. With no `shape` it has one axis."""
+        symbols = dict.fromkeys(symbol for part in self._parts for symbol in part.code.variables)
+        symbol = self._symbol_called(name, "variable", symbols)
+        buffer = self.find_variable(symbol) if symbol else None
+        if buffer is None:
+            raise self._absence(name, "variable", symbols, f"it has {listed(symbols) or 'none'}")
+
+        element = element_type(dtype)
+        has = f"{name} has {plural(buffer.size, 'byte')}"
+        if shape is None and (not element.itemsize or buffer.size % element.itemsize):
+            raise LaunchError(f"{has}, which is no whole number of {element}: give another type, or a shape")
+        sizes = shape_of(buffer.size // element.itemsize if shape is None else shape)
+        array = DeviceArray(VariableAllocation(self.device, self.device.memory, buffer.address, self), sizes, element)
+        if array.nbytes > buffer.size:
+            raise LaunchError(f"{has}, and an array of {element} with the shape {sizes} takes {array.nbytes:,}")
+        return array
 
     def find_variable(self, name: str) -> Buffer | None:
         """Where the variable of a symbol is in the device's memory. It is valid for as long as the module is kept.
@@ -171,12 +196,23 @@ class Module:
 
     def listing(self) -> str:
         """Says which kernels it has, for a message."""
-        names = list(self)
-        if not names:
+        if not self._part_with_kernel:
             return "it has no kernels, since each needs a descriptor (.amdhsa_kernel)"
-        if len(names) > _KERNELS_LISTED:
-            names = [*names[:_KERNELS_LISTED], f"{len(names) - _KERNELS_LISTED:,} more"]
-        return f"it has {join(names)}"
+        return f"it has {listed(self._part_with_kernel)}"
+
+    def _symbol_called(self, name: str, kind: str, symbols: Collection[str]) -> str | None:
+        fitting_symbols = symbols_called(str(name), symbols)
+        if len(fitting_symbols) > 1:
+            raise LaunchError(
+                f"{name!r} is ambiguous, since it fits {len(fitting_symbols):,} {kind}s of {self.name}: "
+                f"choose {listed(fitting_symbols, 'or')}"
+            )
+        return fitting_symbols[0] if fitting_symbols else None
+
+    def _absence(self, name: str, kind: str, symbols: Collection[str], listing: str) -> LaunchError:
+        message = f"{self.name} has no {kind} {name!r}; {listing}"
+        hint = did_you_mean(str(name), symbols)
+        return LaunchError(f"{message}: {hint}" if hint else message)
 
 
 class Kernel:
@@ -196,6 +232,7 @@ class Kernel:
         block: int | Sequence[int],
         args: Sequence[Any] = (),
         *,
+        kernarg: object = None,
         shared_mem: int = 0,
         timeout: float | None = None,
         profile: bool = False,
@@ -205,6 +242,7 @@ class Kernel:
     ) -> LaunchResult:
         """Runs the kernel to its end. `grid` counts workgroups; `shared_mem` is dynamic LDS in bytes.
 
+        `kernarg` takes the place of `args`: it is bytes that the caller has packed, with device addresses for pointers.
         On the emulator, `profile` puts counts in the result; `trace` is called with a line for each instruction of
         `trace_wave`, a workgroup's number and a wave's; and `progress` with the workgroups finished, and their total.
         """
@@ -212,7 +250,14 @@ class Kernel:
         grid_sizes = size3(grid, "grid")
         block_sizes = size3(block, "block")
         trace_wave = _wave_numbers(trace_wave)
-        packed = pack(self.info, args, int(shared_mem))
+        if kernarg is None:
+            packed = pack(self.info, args, int(shared_mem))
+        elif args:
+            raise LaunchError("a launch takes its arguments as args or as kernarg, and was given both")
+        else:
+            packed = take_packed(self.info, kernarg, int(shared_mem))
+        for mismatch in packed.mismatches:
+            warnings.warn(mismatch, ArgumentTypeWarning, stacklevel=2)
 
         registration = self._pass_arrays(packed)
         has_finished = False
@@ -260,7 +305,7 @@ class Kernel:
             raise LaunchError(
                 f"{name} is on {elsewhere} than {self.device}: copy it to the host, or make it with this one"
             )
-        if not isinstance(allocation, Borrowed):
+        if isinstance(allocation, OwnedAllocation):
             self.device.memory.rename(allocation.address, name)
 
 

@@ -5,17 +5,33 @@ NumPy's own reader will not do: it takes no GPU memory and no bf16, and it makes
 
 import ctypes
 from enum import IntEnum
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
+
+from gcnasm.runtime.number_types import dtype_named
 
 _MAJOR_VERSION = 1
-_MINOR_VERSION = 0
+_MINOR_VERSION = 1
 _FLAG_READ_ONLY = 1  # DLPACK_FLAG_BITMASK_READ_ONLY
 _FLAG_IS_COPIED = 2  # DLPACK_FLAG_BITMASK_IS_COPIED
 _VERSIONED_CAPSULE = b"dltensor_versioned"
 _UNVERSIONED_CAPSULE = b"dltensor"
 _NUMPY_KINDS = {0: "i", 1: "u", 2: "f", 5: "c", 6: "b"}  # by DLDataTypeCode
+# The types that ml_dtypes adds, by DLDataTypeCode and bits.
+_ML_TYPES = {
+    (4, 16): "bfloat16",
+    (7, 8): "float8_e3m4",
+    (8, 8): "float8_e4m3",
+    (9, 8): "float8_e4m3b11fnuz",
+    (10, 8): "float8_e4m3fn",
+    (11, 8): "float8_e4m3fnuz",
+    (12, 8): "float8_e5m2",
+    (13, 8): "float8_e5m2fnuz",
+    (14, 8): "float8_e8m0fnu",
+}
 _PLAIN_BYTES = "V"  # NumPy's kind for them
 
 
@@ -70,6 +86,23 @@ class Shared(NamedTuple):
     place: Place | None  # None if the library does not say
     is_read_only: bool | None  # None if the library does not say
     lender: object
+
+    @property
+    def is_on_host(self) -> bool:
+        return self.place is not None and self.place.kind in HOST_MEMORY
+
+    def as_array(self, *, is_read_only: bool) -> NDArray[Any]:
+        """A NumPy array over host memory, which keeps the lender alive."""
+        if 0 in self.shape:  # its address may be null, which NumPy does not take
+            return np.empty(self.shape, self.dtype)
+        interface = {
+            "version": 3,
+            "shape": self.shape,
+            "strides": self.strides,
+            "typestr": f"|{_PLAIN_BYTES}{self.dtype.itemsize}",  # since bf16 and its kin have no such string
+            "data": (self.address, is_read_only),
+        }
+        return np.asarray(SimpleNamespace(__array_interface__=interface, lender=self.lender)).view(self.dtype)
 
 
 class _Tensor(ctypes.Structure):
@@ -137,9 +170,11 @@ def _shared(tensor: _Tensor, capsule: object, *, is_read_only: bool | None) -> S
 
 
 def _dtype(tensor: _Tensor) -> np.dtype[Any]:
-    """The type of a tensor's elements. One that NumPy lacks, such as bf16, becomes plain bytes of the same size."""
+    """The type of a tensor's elements. One that NumPy and ml_dtypes lack becomes plain bytes of the same size."""
     size, spare_bits = divmod(tensor.bits * tensor.lanes, 8)
     if spare_bits or not size:
         raise BufferError("its elements are not whole bytes")
+    if tensor.lanes == 1 and (tensor.code, tensor.bits) in _ML_TYPES:
+        return dtype_named(_ML_TYPES[tensor.code, tensor.bits])
     kind = _NUMPY_KINDS.get(tensor.code, _PLAIN_BYTES) if tensor.lanes == 1 else _PLAIN_BYTES
     return np.dtype(f"{kind}{size}")

@@ -2,14 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from gcnasm.diagnostics import LaunchError
 from gcnasm.runtime import dlpack
-from gcnasm.runtime.arrays import Array, DeviceArray
+from gcnasm.runtime.arrays import DeviceArray
 from gcnasm.runtime.dlpack import HOST_MEMORY, Place, Shared
 from gcnasm.runtime.memory import Bytes
 
@@ -41,9 +40,9 @@ def adopt(value: Any, label: str) -> Any:
         if shared is None:
             return value
         _check_contiguous(shared, label)
-        if _is_on_host(shared.place):
+        if shared.is_on_host:
             is_read_only = _is_immutable(value) if shared.is_read_only is None else shared.is_read_only
-            return _host_array(shared, is_read_only=is_read_only)
+            return shared.as_array(is_read_only=is_read_only)
     except (BufferError, RuntimeError, TypeError, ValueError, KeyError) as error:
         raise LaunchError(f"{label} is a {type(value).__name__} that will not share its memory: {error}") from None
     return DeviceArray(Borrowed(shared.address, shared.place, shared.lender), shared.shape, shared.dtype)
@@ -59,7 +58,7 @@ def _share(value: Any) -> Shared | None:
     if hasattr(value, "__dlpack_device__"):
         kind, number = value.__dlpack_device__()
         place = Place(int(kind), int(number))
-    interface = None if _is_on_host(place) else getattr(value, "__cuda_array_interface__", None)
+    interface = None if _is_on_host(place) else _cuda_interface(value)
     if interface is not None:
         address, is_read_only = interface["data"]
         return Shared(
@@ -75,6 +74,20 @@ def _share(value: Any) -> Shared | None:
         return None
     shared = dlpack.share(value)
     return shared._replace(place=place or shared.place)
+
+
+def _cuda_interface(value: Any) -> Any:
+    """A value's __cuda_array_interface__, unless it has none, or its type is one that only DLPack can name."""
+    has_dlpack = hasattr(value, "__dlpack__")
+    try:
+        interface = getattr(value, "__cuda_array_interface__", None)
+    except (KeyError, TypeError):  # the library has no string for the type
+        if has_dlpack:
+            return None
+        raise
+    if interface is not None and has_dlpack and "V" in interface["typestr"]:
+        return None
+    return interface
 
 
 def _check_contiguous(shared: Shared, label: str) -> None:
@@ -99,16 +112,3 @@ def _is_immutable(value: Any) -> bool:
         return memoryview(value).readonly
     except TypeError:
         return False
-
-
-def _host_array(shared: Shared, *, is_read_only: bool) -> Array:
-    """A NumPy array over shared host memory, which keeps the lender alive."""
-    if 0 in shared.shape:  # its address may be null, which NumPy does not take
-        return np.empty(shared.shape, shared.dtype)
-    interface = {
-        "version": 3,
-        "shape": shared.shape,
-        "typestr": shared.dtype.str,
-        "data": (shared.address, is_read_only),
-    }
-    return np.asarray(SimpleNamespace(__array_interface__=interface, lender=shared.lender))

@@ -14,7 +14,7 @@ from gcnasm.runtime.arrays import DeviceArray
 from gcnasm.runtime.device import Device, LoadedCode
 from gcnasm.runtime.dlpack import DeviceType, Place
 from gcnasm.runtime.foreign import Borrowed
-from gcnasm.runtime.hip_calls import NOT_READY, Hip, Unavailable, by_value
+from gcnasm.runtime.hip_calls import NOT_FOUND, NOT_READY, Hip, Unavailable, by_value
 from gcnasm.runtime.hip_image import can_take_new_metadata, image_for_hip, needs_new_metadata
 from gcnasm.runtime.hip_memory import HipMemory
 from gcnasm.runtime.kernarg import end_of
@@ -119,14 +119,20 @@ class _HipModule:
         return self._load_address + variable.address
 
     def _find_load_address(self, wanted: Variable) -> int:
-        """HIP finds only exported variables. A code object is loaded in one piece, so any of them places the rest."""
-        exported = next((variable for variable in self.code.variables.values() if variable.is_exported), None)
-        if exported is None:
+        """HIP finds only exported variables. A code object is loaded in one piece, so any of them places the rest.
+
+        See ExecutableImpl::LoadCodeObject and LoadSegmentsV2 in ROCr's loader.
+        """
+        exported = next((variable for variable in self.code.variables.values() if variable.is_exported), wanted)
+        with self._hip.on_gpu(self._device.index):
+            status, address = self._hip.attempt("ModuleGetGlobal", self._handle, exported.name.encode())
+        if status == NOT_FOUND and not exported.is_exported:
             raise LaunchError(
                 f"HIP cannot find {wanted.name}, because {self.code.name} exports no variable: "
                 f"add `.globl {wanted.name}` and `.type {wanted.name}, @object`"
             )
-        return int(self._device.call("ModuleGetGlobal", self._handle, exported.name.encode())) - exported.address
+        self._hip.check("ModuleGetGlobal", status)
+        return int(address) - exported.address
 
     def run(self, kernel: KernelInfo, launch: Launch) -> LaunchResult:
         if needs_new_metadata(kernel) and not can_take_new_metadata(self.code):

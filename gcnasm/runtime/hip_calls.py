@@ -11,6 +11,7 @@ from gcnasm.diagnostics import Diagnostic, KernelFault, LaunchError
 from gcnasm.rules.run_time import GPU_FAULT
 
 SUCCESS = "Success"
+NOT_FOUND = "NotFound"
 NOT_READY = "NotReady"
 
 _DRIVER_FILES = ("/dev/kfd", "/dev/dxg")  # on Linux, and under WSL

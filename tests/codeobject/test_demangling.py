@@ -16,6 +16,7 @@ from gcnasm.codeobject.demangling import demangle, without_parameters
         ("_ZN12_GLOBAL__N_11kEPFviE", "(anonymous namespace)::k(void (*)(int))", "(anonymous namespace)::k"),
         ("_Z1kIL4Mode1EEvv", "void k<(Mode)1>()", "k<(Mode)1>"),
         ("_ZL1ki.intern.1f", "k(int) (.intern.1f)", "k"),
+        ("_Z1kIiEN2ns2IfIT_Lb1EE4typeEv", "ns::If<int, true>::type k<int>()", "k<int>"),
         ("_ZN2ns5tableE", "ns::table", "ns::table"),
     ],
 )

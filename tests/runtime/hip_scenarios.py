@@ -16,7 +16,7 @@ from elftools.elf.elffile import ELFFile
 import gcnasm
 from gcnasm.runtime.memory import HostBuffer
 from tests.runtime import memory_contract
-from tests.runtime.producers import Interfaced, OldTensor, Tensor
+from tests.runtime.producers import Interfaced, OldTensor, Retyped, Tensor
 from tests.support import assemble_text, clang_object, kernel_source, load_kernel, write
 from tools.opencl import compile_kernel
 
@@ -255,6 +255,69 @@ def a_raw_dispatch():
     for option in ({"work_items": (50, 1, 1)}, {"is_cooperative": True}, {"output": print}):
         with pytest.raises(gcnasm.LaunchError, match="only the emulator takes"):
             device.dispatch(kernel, (1, 1, 1), (64, 1, 1), packed, **option)
+
+
+def variables():
+    device = gcnasm.open_device("hip")
+    source = kernel_source("s_endpgm", ["uchar*"])
+    module = device.load(assemble_text(source + memory_contract.VARIABLES).data)
+    table = module.variable("table", np.uint8, (2, 2))
+    table[1] = [5, 6]
+    module["k"](1, 64, (table[1],))
+    del module
+    gc.collect()
+    assert (table.to_host().tolist(), variable("live").value) == ([[10, 20], [6, 6]], 1)
+    address = table.address
+    del table
+    gc.collect()
+    assert (device.memory.find(address), variable("live").value) == (None, 0)
+    with pytest.raises(gcnasm.LaunchError, match=r"exports no variable: add `\.globl alone`"):
+        device.load(assemble_text(source + ".data\nalone: .long 1")).variable("alone", np.int32)
+
+
+def packed_arguments_and_structures():
+    class Pair(ctypes.Structure):
+        _fields_ = (("count", ctypes.c_int), ("scale", ctypes.c_float))
+
+    device = gcnasm.open_device("hip")
+    kernel = load_kernel("s_endpgm", ["uchar*", "pair", "char", "float"], device=device)
+    array = device.to_device(np.zeros(4, np.uint8))
+    expected = struct.pack("<Qif?3xi", array.address, 3, 0.5, True, 9)
+    with pytest.warns(gcnasm.ArgumentTypeWarning, match="p3"):
+        kernel(1, 64, (array, Pair(3, 0.5), True, np.int32(9)))
+    assert kernarg() == expected
+    kernel(1, 64, kernarg=expected)
+    assert (kernarg(), array.to_host()[0]) == (expected, 2)
+
+
+def bf16_tensors_on_the_gpu():
+    """PyTorch's __cuda_array_interface__ cannot name bf16 or fp8, and its DLPack can."""
+
+    class Unnamed(Retyped):
+        @property
+        def __cuda_array_interface__(self):
+            raise KeyError("no such type")
+
+    class Untyped(Retyped):
+        @property
+        def __cuda_array_interface__(self):
+            return {"data": (self._array.ctypes.data, False), "shape": (2,), "typestr": "<V2", "version": 2}
+
+    kernel = load_kernel("s_endpgm", ["half*"], device=gcnasm.open_device("hip"))
+    data = np.zeros(2, np.uint16)
+    for kind in (Unnamed, Untyped):
+        with pytest.warns(gcnasm.ArgumentTypeWarning, match="points to float16, and was given an array of bfloat16"):
+            kernel(1, 64, (kind(data, code=4, device=(10, 0)),))
+    assert data[0] == 2
+
+
+def many_buffers():
+    device = gcnasm.open_device("hip")
+    arrays = [device.empty(2, np.int32) for _ in range(25_000)]
+    for number, array in enumerate(arrays[::100]):
+        array[1] = number
+    assert [array[1:].to_host()[0] for array in arrays[::100]] == list(range(250))
+    assert variable("live").value == 25_000
 
 
 def launch_whose_wait_gives(status, **options):

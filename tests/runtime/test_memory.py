@@ -81,7 +81,7 @@ def test_a_pointer_to_freed_memory_faults_though_more_is_allocated(device, store
 
 def test_a_fault_names_a_device_array_after_its_argument(device, store):
     with pytest.raises(gcnasm.KernelFault, match=r"the nearest buffer, p0 \(2 bytes\)"):
-        store(1, 1, (device.empty(2, np.uint8), 7))
+        store(1, 1, (device.empty(2, "V1"), 7))
 
 
 def test_a_dispatch_fills_hidden_arguments_past_the_callers_bytes(device):

@@ -29,7 +29,7 @@ _REGISTERS = re.compile(r"(?P<name>\w+)\s*(?::(?P<count>[^:]+)(?::(?P<alignment>
 class _Type(NamedTuple):
     """A type that an argument or an LDS array can have."""
 
-    c_name: str  # OpenCL's, which the metadata uses
+    c_name: str  # what the metadata calls it: OpenCL's name, or failing that HIP's
     size: int  # bytes
 
 
@@ -45,6 +45,14 @@ _TYPES = {
     "f16": _Type("half", 2),
     "f32": _Type("float", 4),
     "f64": _Type("double", 8),
+    "bf16": _Type("__bf16", 2),
+    "fp8": _Type("fp8", 1),
+    "bf8": _Type("bf8", 1),
+    "e4m3fn": _Type("__hip_fp8_e4m3", 1),
+    "e5m2": _Type("__hip_fp8_e5m2", 1),
+    "e4m3fnuz": _Type("__hip_fp8_e4m3_fnuz", 1),
+    "e5m2fnuz": _Type("__hip_fp8_e5m2_fnuz", 1),
+    "bool": _Type("bool", 1),
     "void": _Type("void", 0),
 }
 _TYPES_BY_EITHER_NAME = _TYPES | {known.c_name: known for known in _TYPES.values()}
