@@ -143,6 +143,8 @@ def dependence(inst: Instruction, isa: Isa) -> Dependence:
     operands = [operand for operand in inst.operands if "r" in operand.slot.access]
     if operation.flow is not Flow.NEXT:
         sources = _control_sources(inst, operands)
+    elif operation.has(Trait.GDS_ONLY) and operands:
+        sources = _wave_sync_sources(operands[0])
     elif operation.unit in (Unit.SMEM, Unit.VMEM, Unit.LDS):
         sources = [_memory_source(inst, operand) for operand in operands]
     else:
@@ -179,6 +181,12 @@ def _control_sources(inst: Instruction, operands: list[Operand]) -> list[Source]
     """A fork reads a mask, and any other jump an address."""
     is_fork = inst.operation.flow in (Flow.FORK, Flow.INDIRECT_FORK, Flow.JOIN)
     return [Source(operand.mask, Influence.CONDITION if is_fork else Influence.ADDRESS) for operand in operands]
+
+
+def _wave_sync_sources(count: Operand) -> list[Source]:
+    """From gfx90a on, the tables have a pair here only because the register must be even: CDNA2 manual 11.4."""
+    first = reg.span(count.code)
+    return [Source(first, Influence.ADDRESS), Source(count.mask & ~first, Influence.NONE)]
 
 
 def _memory_source(inst: Instruction, operand: Operand) -> Source:

@@ -1,6 +1,7 @@
 """Barriers across the grid of a cooperative launch, of both kinds."""
 
 import dataclasses
+import struct
 
 import numpy as np
 import pytest
@@ -69,6 +70,25 @@ def test_translated_code(target):
     with translated(pause=30) as jobs:
         assert rotate(target, threads=2).findings == []
     assert jobs
+
+
+def test_an_unoptimised_barrier_gives_way_at_once():
+    device = gcnasm.open_device("emu")
+    kernel = device.load(build(WITH_ATOMICS, "gfx942", "-O0"))["k"]
+    values = device.empty(256, np.int32)
+    result = device.dispatch(
+        kernel, (4, 1, 1), (64, 1, 1), struct.pack("<Q3i", values.address, 1, -1, -1), is_cooperative=True, profile=True
+    )
+    np.testing.assert_array_equal(values.to_host(), (np.arange(256) + 131) % 256)
+    assert result.profile.instructions < 100_000
+
+
+def test_a_gws_count_is_one_register_where_it_must_be_even():
+    device = gcnasm.open_device("emu", pedantic=True)
+    body = "s_mov_b32 m0, 0\nv_mov_b32 v2, 0\nds_gws_barrier {} gds\ns_waitcnt 0\ns_endpgm"
+    for register, rules in (("v2", set()), ("v4", {"undefined-register"})):
+        kernel = load_kernel(body.format(register), target="gfx90a", device=device)
+        assert launch(kernel, 1, 1, is_cooperative=True).rules == rules
 
 
 @pytest.mark.parametrize("target", KINDS)

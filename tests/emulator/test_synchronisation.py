@@ -148,3 +148,11 @@ def test_a_plain_load_may_decide_whether_to_swap_the_same_place(offset, is_race)
     look = f"ds_add_u32 v4, v6 offset:4|ds_read_b32 v2, v4 offset:{offset}|{WAIT}|v_cmp_eq_u32 vcc, 0, v2"
     take = "v_mov_b32 v9, 0|v_mov_b32 v8, v6|s_and_saveexec_b64 s[10:11], vcc|{swap}"
     assert races("lds", f"{look}|{take}|{WAIT}") == is_race
+
+
+def test_the_first_load_of_an_unoptimised_compare_and_swap_loop_is_no_race():
+    source = "__kernel void k(__global int *bits) { __atomic_fetch_nand(bits, 1 << GROUP, __ATOMIC_RELAXED); }"
+    kernel = gcnasm.open_device("emu", check=True).load(compile_kernel(source, "gfx906", "-O0"))["k"]
+    bits = np.array([1], np.int32)
+    kernel(2, 1, (bits,))
+    assert bits[0] == ~(~1 & 2)

@@ -170,6 +170,7 @@ WORKER = layout(
     turn_length="i4",  # ops that a wave may run before the next has a turn
     turn_fuel="i4",  # the same, or what was left of the present turn if Python interrupted it
     polls="u4",  # rounds of polling global memory, since a wave last used up a turn
+    is_cooperative="u4",  # whether the launch is. A wave that sleeps is then taken to poll
     fuel="i8",  # ops left of the slice
     slice_length="i8",  # ops that it may run before it comes back to Python
     clock="u8",  # the ops of earlier slices

@@ -108,6 +108,7 @@ class Worker:
             "turn_length": dispatch.turn_length,
             "turn_fuel": dispatch.turn_length,
             "batch_size": self._batch_size,
+            "is_cooperative": dispatch.launch.is_cooperative,
         }
         for name, value in fields.items():
             self.state[name] = value

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from gcnasm.emulator.instrument.sanitizer.shadow import Action
 from gcnasm.emulator.lowering import LoweredKernel
-from gcnasm.isa import Direction, Instruction, Trait, Unit
+from gcnasm.isa import Direction, Instruction, Space, Trait, Unit
 from gcnasm.isa import registers as reg
 from gcnasm.isa.flow import successors, transfers_control
 
@@ -91,18 +91,31 @@ class Synchronisation:
         self, load: Instruction, address: int, *, copies_only: bool = False
     ) -> Iterator[tuple[Instruction, int]]:
         """The instructions soon after a load, each with the registers that hold what has been made of its value."""
-        pending = [(address + load.size, load.writes)]
+        pending = [(address + load.size, load.writes, frozenset[int]())]
         seen: set[tuple[int, int]] = set()
         while pending and len(seen) < _MOST_FOLLOWED:
-            address, held = pending.pop(0)
+            address, held, spilled = pending.pop(0)
             inst = self._lowered.instruction(address)
-            if inst is None or not held or (address, held) in seen:
+            if inst is None or not (held or spilled) or (address, held) in seen:
                 continue
             seen.add((address, held))
             yield inst, held
             passes_on = inst.operation.has(Trait.COPY, Trait.PICKS_PARTS) if copies_only else not inst.operation.memory
-            held = held | inst.writes if passes_on and inst.reads & held else held & ~inst.writes
-            pending += [(successor, held) for successor in successors(inst, address)]
+            takes_value = passes_on and bool(inst.reads & held)
+            if _is_spill_or_reload(inst) and inst.writes:
+                takes_value = inst.offset in spilled
+            elif _is_spill_or_reload(inst):
+                spilled = spilled | {inst.offset} if inst.mask("data") & held else spilled - {inst.offset}
+            held = held | inst.writes if takes_value else held & ~inst.writes
+            pending += [(successor, held, spilled) for successor in successors(inst, address)]
+
+
+def _is_spill_or_reload(inst: Instruction) -> bool:
+    """Whether it reaches a fixed place on the stack. Without optimisation, every value goes there between blocks."""
+    access = inst.operation.memory
+    if access is None or inst.operation.unit is not Unit.VMEM:
+        return False
+    return access.space in (Space.SCRATCH, Space.BUFFER) and inst.operand("addr") is None
 
 
 def _is_same_place(first: Instruction, second: Instruction) -> bool:

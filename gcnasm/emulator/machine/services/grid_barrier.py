@@ -29,7 +29,7 @@ _ARRIVALS = BitField(0, 16)  # of the counter
 _RESOURCE_BASE = BitField(16, 6)
 _RESOURCES = 64
 
-FOR_AN_ORDINARY_LAUNCH = "launch it with hipLaunchCooperativeKernel, or in Python with `is_cooperative=True`"
+FOR_AN_ORDINARY_LAUNCH = "launch it with hipLaunchCooperativeKernel, or give Device.dispatch `is_cooperative=True`"
 
 
 @dataclass

@@ -111,7 +111,8 @@ class LaunchServices:
             return None
         access = wave.bad_access
         message = f"{wave} {_NOT_COOPERATIVE}, so the pointer to its counter is null"
-        return finding_at(self._lowered, access.instruction, run_time.GRID_SYNC, message, FOR_AN_ORDINARY_LAUNCH)
+        help = f"{FOR_AN_ORDINARY_LAUNCH}; if the kernel has no grid.sync(), one of its own pointers is null"
+        return finding_at(self._lowered, access.instruction, run_time.GRID_SYNC, message, help)
 
     def end(self, *, has_finished: bool) -> None:
         """Prints what is in the printf buffer, unless it has already. No wave may run afterwards."""
@@ -124,9 +125,7 @@ class LaunchServices:
         except ServiceFault as fault:
             self._end_findings.append(self._about_kernel(fault.rule, fault.what, fault.help))
         if buffer.is_full:
-            what = (
-                f"has filled the printf buffer's {limits.PRINTF_BUFFER_BYTES:,} bytes, so later calls printed nothing"
-            )
+            what = f"has filled the printf buffer's {limits.PRINTF_BUFFER_BYTES:,} bytes, so later calls may have printed nothing"
             self._end_findings.append(replace(self._about_kernel(run_time.OUTPUT_LIMIT, what), severity="note"))
 
     def _about_kernel(self, rule: str, what: str, help: str | None = None) -> Diagnostic:

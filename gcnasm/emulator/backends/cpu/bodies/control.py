@@ -80,7 +80,8 @@ def barrier(context: Context) -> None:
 
 @implements(control.sleep)
 def sleep(context: Context) -> None:
-    context.stop(Status.READY)
+    """Without optimisation, the loop of a grid barrier is not one that lowering knows for a poll. But it sleeps."""
+    _let_others_run(context, context.worker()["is_cooperative"], again=False)
 
 
 @implements(control.give_way)
