@@ -130,6 +130,7 @@ WAVE = layout(
     request_value="u4",
     request_offset="u4",
     is_held="u4",  # at a GWS barrier
+    unused=("u4", 12),  # the rest of a cache line
     #
     # What stays the same for a whole launch.
     worker=POINTER,  # its WORKER
@@ -184,6 +185,7 @@ WORKER = layout(
 )
 
 _SCALARS_AT = offset_of(WAVE, "scalars")
+assert _SCALARS_AT % 64 == 0, "the scalar slots must start a cache line"
 
 
 def scalar_offset(slot: int) -> int:
