@@ -3,12 +3,22 @@
 from gcnasm.codeobject import KernelInfo
 from gcnasm.codeobject.demangling import demangle, without_parameters
 
-_LONGEST = 120  # characters. A template of rocPRIM's can have thousands
+# In characters. A template of rocPRIM's can have thousands.
+_SHORT = 120
+_LONG = 1000
 
 
 def short_name(kernel: KernelInfo | str) -> str:
-    """Its demangled name, or if that is too long, as much of that as identifies it."""
-    name = demangle(kernel if isinstance(kernel, str) else kernel.name)
-    if len(name) > _LONGEST:
+    return _shortened(kernel if isinstance(kernel, str) else kernel.name, _SHORT)
+
+
+def long_name(symbol: str) -> str:
+    return _shortened(symbol, _LONG)
+
+
+def _shortened(symbol: str, length: int) -> str:
+    """The demangled name. If that is too long it loses its parameters, and then its end."""
+    name = demangle(symbol)
+    if len(name) > length:
         name = without_parameters(name)
-    return name if len(name) <= _LONGEST else f"{name[:_LONGEST]}..."
+    return name if len(name) <= length else f"{name[:length]}..."

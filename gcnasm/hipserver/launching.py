@@ -5,11 +5,10 @@ from dataclasses import replace
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from gcnasm.codeobject.demangling import demangle
 from gcnasm.diagnostics import Diagnostic, Error, KernelFault, Note, Severity
 from gcnasm.hipserver.arguments import Layout, pointer_notes, take_arguments
 from gcnasm.hipserver.client import Gone
-from gcnasm.hipserver.kernel_names import short_name
+from gcnasm.hipserver.kernel_names import long_name, short_name
 from gcnasm.hipserver.process import Process
 from gcnasm.hipserver.status import HipError, Status
 from gcnasm.rules import host, run_time
@@ -139,7 +138,7 @@ def _report(
         ]
         if is_first or finding is stop:
             sizes = f"a grid of {format_shape(shape.grid)} and a block of {format_shape(shape.block)}"
-            notes.append(site.note(f"launch {process.launches + 1:,} runs {demangle(symbol)} with {sizes}"))
+            notes.append(site.note(f"launch {process.launches + 1:,} runs {long_name(symbol)} with {sizes}"))
             notes += pointers()
         elif finding.origin:
             notes.append(Note(f"the kernel is {name}"))

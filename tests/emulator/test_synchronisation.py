@@ -74,6 +74,7 @@ def test_a_plain_load_may_begin_a_compare_and_swap_loop_and_nothing_else(space, 
     loop = f"again:|v_mov_b32 v9, v2|v_add_u32 v8, 1, v9|{{swap}}|{WAIT}"
     loop += "|v_cmp_ne_u32 vcc, v7, v9|v_mov_b32 v2, v7|s_cbranch_vccnz again"
     assert not races(space, f"{load}|{WAIT}|{loop}")
+    assert not races(space, f"{load}|{WAIT}|{loop}|{load}|{WAIT}|v_mov_b32 v2, 0")
     assert races(space, f"{load}|{WAIT}|{loop}|{load}")
     assert races(space, f"{{set flag}}|{load}|{WAIT}|{loop}")
 
@@ -142,11 +143,11 @@ def test_one_tile_may_be_read_while_the_next_is_loading(target):
     assert checked(two_tiles(target, f"{rounds}|{WAIT_LGKM}|{STORE} offset:2048"), target=target) == []
 
 
-@pytest.mark.parametrize(("offset", "is_race"), [(0, False), (4, True)])
-def test_a_plain_load_may_decide_whether_to_swap_the_same_place(offset, is_race):
-    """A hash table looks at a slot, and takes it if it is empty. Here both waves update the slot at 4 atomically too."""
-    look = f"ds_add_u32 v4, v6 offset:4|ds_read_b32 v2, v4 offset:{offset}|{WAIT}|v_cmp_eq_u32 vcc, 0, v2"
-    take = "v_mov_b32 v9, 0|v_mov_b32 v8, v6|s_and_saveexec_b64 s[10:11], vcc|{swap}"
+@pytest.mark.parametrize(("mask", "is_race"), [("vcc", False), ("exec", True)])
+def test_a_plain_load_may_decide_which_lanes_try_to_swap(mask, is_race):
+    """A hash table looks at a slot, and takes it if it is empty."""
+    look = f"{{load flag}}|{WAIT}|v_cmp_eq_u32 vcc, 0, v2"
+    take = f"v_mov_b32 v9, 0|v_mov_b32 v8, v6|s_and_saveexec_b64 s[10:11], {mask}|{{swap}}"
     assert races("lds", f"{look}|{take}|{WAIT}") == is_race
 
 

@@ -51,7 +51,8 @@ class Synchronisation:
             return Action.POLL
         if bypasses_caches(inst):
             return Action.ATOMIC_READ
-        if self.has_compare_and_swap and (self._is_expected_value(inst, address) or self._guards_a_swap(inst, address)):
+        may_be_stale = (self._is_expected_value, self._guards_a_swap, self._is_discarded)
+        if self.has_compare_and_swap and any(test(inst, address) for test in may_be_stale):
             return Action.ATOMIC_READ
         return Action.READ
 
@@ -81,11 +82,14 @@ class Synchronisation:
         return any(compared_registers(inst) & held for inst, held in users)
 
     def _guards_a_swap(self, load: Instruction, address: int) -> bool:
-        """Whether it decides if a compare-and-swap of the same place is tried, as in a hash table such as rocSPARSE's."""
-        return any(
-            compared_registers(inst) and held & _EXEC and _is_same_place(load, inst)
-            for inst, held in self._users(load, address)
-        )
+        """Whether it decides which lanes try a compare-and-swap, as in a hash table such as rocSPARSE's."""
+        return any(compared_registers(inst) and held & _EXEC for inst, held in self._users(load, address))
+
+    def _is_discarded(self, load: Instruction, address: int) -> bool:
+        """Whether it is overwritten unread, as is the load of C before the swaps with which Tensile adds to it."""
+        users = list(self._users(load, address))
+        is_whole = len(users) < _MOST_FOLLOWED and not any(transfers_control(inst) for inst, _ in users)
+        return is_whole and not any(inst.reads & held for inst, held in users)
 
     def _users(
         self, load: Instruction, address: int, *, copies_only: bool = False
@@ -118,9 +122,6 @@ def _is_spill_or_reload(inst: Instruction) -> bool:
     return access.space in (Space.SCRATCH, Space.BUFFER) and inst.operand("addr") is None
 
 
-def _is_same_place(first: Instruction, second: Instruction) -> bool:
-    return first.mask(*_ADDRESS_FIELDS) == second.mask(*_ADDRESS_FIELDS) and first.offset == second.offset
-
-
 def _is_same_access(first: Instruction, second: Instruction) -> bool:
-    return first.operation is second.operation and _is_same_place(first, second)
+    is_same_place = first.mask(*_ADDRESS_FIELDS) == second.mask(*_ADDRESS_FIELDS) and first.offset == second.offset
+    return first.operation is second.operation and is_same_place
