@@ -18,7 +18,9 @@ from gcnasm.runtime.kernarg import POINTER_BYTES, declared_arguments, end_of, pu
 
 # The markers in `extra`: HIP_LAUNCH_PARAM_BUFFER_POINTER, _BUFFER_SIZE and _END.
 _MARKERS = (1, 2, 3)
-_READ_TOGETHER = 4096  # bytes. The values behind a list of pointers are mostly neighbours on the stack
+_NEARBY = 512  # bytes
+_PAGE = 4096  # the one before may not be there
+_MOST_SEARCHED = 4096  # bytes of arguments, for pointers
 _LARGEST_ALIGNMENT = 16
 _DWORD = 4
 _MOST_ROWS = 64
@@ -33,15 +35,18 @@ class Layout(NamedTuple):
     arguments: list[Argument] | None  # None if the metadata does not say
     size: int
     pointers: list[Argument]
+    places: list[tuple[int, int]]  # the offset and the size of each argument
+    pointer_list: struct.Struct  # kernelParams, which has a pointer to each
 
     @classmethod
     def of(cls, kernel: KernelInfo) -> "Layout":
         segment = segment_size(kernel)
         arguments = declared_arguments(kernel)
         if arguments is None:
-            return cls(None, segment, [])
+            return cls(None, segment, [], [], struct.Struct(""))
         pointers = [argument for argument in arguments if argument.is_pointer and argument.size == POINTER_BYTES]
-        return cls(arguments, end_of(arguments), pointers)
+        places = [(argument.offset, argument.size) for argument in arguments]
+        return cls(arguments, end_of(arguments), pointers, places, struct.Struct(f"<{len(arguments)}Q"))
 
 
 def take_arguments(process: Process, kernel: KernelInfo, layout: Layout, parameters: int, extra: int) -> bytearray:
@@ -65,25 +70,29 @@ def take_arguments(process: Process, kernel: KernelInfo, layout: Layout, paramet
 
 
 def _from_pointers(client: Client, kernel: KernelInfo, layout: Layout, parameters: int) -> bytearray:
+    """A compiler puts the list and the values side by side on the stack, so one read of that part mostly has them all."""
     kernarg = bytearray(layout.size)
     if not layout.arguments:
         return kernarg
-    addresses = client.read_words(parameters, len(layout.arguments))
-    start = min(addresses)
-    together = client.read_some(start, min(max(addresses) - start + layout.size, _READ_TOGETHER))
-    for argument, address in zip(layout.arguments, addresses, strict=True):
-        value = together[address - start : address - start + argument.size]
-        if len(value) < argument.size:
-            value = client.read_some(address, argument.size)
-        if len(value) < argument.size:
-            raise HipError(
-                Status.INVALID_VALUE,
-                f"cannot read {_name(layout, argument)} of {short_name(kernel)} at {address:#x}",
-                rule=host.ARGUMENT_LAYOUT,
-                help=f"kernelParams needs {plural(len(addresses), 'pointer')} to values: write &x, even for a pointer x",
-            )
-        kernarg[argument.offset : argument.offset + argument.size] = value
+    start = max(parameters - _NEARBY, parameters - parameters % _PAGE)
+    nearby = client.read_some(start, 2 * _NEARBY + layout.pointer_list.size)
+    if parameters - start + layout.pointer_list.size > len(nearby):
+        client.read(parameters, layout.pointer_list.size)  # which raises the error
+    addresses = layout.pointer_list.unpack_from(nearby, parameters - start)
+    for (offset, size), address in zip(layout.places, addresses, strict=True):
+        if not 0 <= address - start <= len(nearby) - size:
+            start = address
+            nearby = client.read_some(address, size + _NEARBY)
+            if len(nearby) < size:
+                raise _unreadable_value(kernel, layout, layout.arguments[layout.places.index((offset, size))], address)
+        kernarg[offset : offset + size] = nearby[address - start : address - start + size]
     return kernarg
+
+
+def _unreadable_value(kernel: KernelInfo, layout: Layout, argument: Argument, address: int) -> HipError:
+    message = f"cannot read {_name(layout, argument)} of {short_name(kernel)} at {address:#x}"
+    help = f"kernelParams needs {plural(len(layout.places), 'pointer')} to values: write &x, even for a pointer x"
+    return HipError(Status.INVALID_VALUE, message, rule=host.ARGUMENT_LAYOUT, help=help)
 
 
 def _from_buffer(process: Process, kernel: KernelInfo, layout: Layout, extra: int) -> bytearray:
@@ -140,7 +149,7 @@ def _has_misplaced_pointer(process: Process, layout: Layout, data: bytes) -> boo
     values = (_word_at(data, pointer.offset) for pointer in layout.pointers)
     if all(value == 0 or find(value) for value in values):
         return False
-    for offset in range(0, min(len(data), _READ_TOGETHER) - POINTER_BYTES + 1, _DWORD):
+    for offset in range(0, min(len(data), _MOST_SEARCHED) - POINTER_BYTES + 1, _DWORD):
         touched = [
             argument
             for argument in layout.arguments or ()
@@ -187,7 +196,7 @@ def pointer_notes(process: Process, layout: Layout, kernarg: bytes) -> list[Note
     """Says what each pointer among a launch's arguments points at, and where that was allocated."""
     places = [(_name(layout, pointer), pointer.offset) for pointer in layout.pointers]
     if not places:  # then any word may be one
-        offsets = range(0, min(len(kernarg), _READ_TOGETHER), POINTER_BYTES)
+        offsets = range(0, min(len(kernarg), _MOST_SEARCHED), POINTER_BYTES)
         places = [(f"the pointer at byte {offset} of the arguments", offset) for offset in offsets]
     notes = []
     told = set()

@@ -83,7 +83,7 @@ def _dispatch(process: Process, kernel: Kernel, shape: Shape, layout: Layout, ke
         if client.has_gone():
             raise KeyboardInterrupt  # to which the emulator adds where the waves stood
 
-    registered = process.allocations.copy_registered_in()
+    registered = process.allocations.copy_registered_in() if process.allocations.has_registered else None
     try:
         result = process.device.dispatch(
             kernel,
@@ -108,7 +108,8 @@ def _dispatch(process: Process, kernel: Kernel, shape: Shape, layout: Layout, ke
     else:
         process.reports.count_launch(kernel.info.name, result)
     process.launches += 1
-    process.allocations.copy_registered_out(registered)
+    if registered:
+        process.allocations.copy_registered_out(registered)
 
 
 def _is_fault(finding: Diagnostic) -> bool:

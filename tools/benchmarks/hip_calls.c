@@ -1,5 +1,5 @@
 /* Times calls to HIP, and a bare round trip between two processes over the same kind of socket, in turns.
- * It prints the best time of each in microseconds. hip_calls.py builds and runs it. */
+ * It prints each round's time of each in microseconds. hip_calls.py builds and runs it. */
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,6 +10,7 @@
 #define ROUNDS 9
 #define REQUEST_BYTES 176
 #define REPLY_BYTES 32
+#define WORK_MICROSECONDS 1000
 #define LARGE_BYTES (64 << 20)
 
 int hipGetDevice(int *);
@@ -30,6 +31,7 @@ static char bytes[2048], *large;
 static void *event, *buffer, *allocation, *module, *kernel;
 
 static int round_trip(void) { return send(ends[0], bytes, REQUEST_BYTES, 0) < 0 || recv(ends[0], bytes, 64, 0) < 0; }
+static int long_round_trip(void) { return send(ends[0], bytes, 1, 0) < 0 || recv(ends[0], bytes, 64, 0) < 0; }
 static int get_device(void) { return hipGetDevice(&number); }
 static int get_properties(void) { return hipGetDevicePropertiesR0600(bytes, 0); }
 static int record(void) { return hipEventRecord(event, 0); }
@@ -40,9 +42,10 @@ static int fill(void) { return hipMemset(buffer, 0, 256); }
 static int copy_large(void) { return hipMemcpy(buffer, large, LARGE_BYTES, 1); }
 
 static int launch(void) {
-  static float factor;
-  static int count = 1;
-  void *parameters[] = {&buffer, &buffer, &factor, &count};
+  void *x = buffer, *y = buffer;
+  float factor = 0;
+  int count = 1;
+  void *parameters[] = {&x, &y, &factor, &count};
   return hipModuleLaunchKernel(kernel, 1, 1, 1, 256, 1, 1, 0, 0, parameters, 0);
 }
 
@@ -50,9 +53,9 @@ static struct {
   const char *name;
   int (*run)(void);
   int repeats, calls;
-  double best;
 } cases[] = {
     {"round trip", round_trip, 2000, 1},
+    {"long round trip", long_round_trip, 200, 1},
     {"hipDeviceSynchronize", hipDeviceSynchronize, 2000, 1},
     {"hipGetDevice", get_device, 2000, 1},
     {"hipGetDeviceProperties", get_properties, 2000, 1},
@@ -75,7 +78,9 @@ int main(int argc, char **argv) {
   socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends);
   if (fork() == 0) {
     close(ends[0]);
-    while (recv(ends[1], bytes, sizeof bytes, 0) > 0) send(ends[1], bytes, REPLY_BYTES, 0);
+    for (ssize_t size; (size = recv(ends[1], bytes, sizeof bytes, 0)) > 0; send(ends[1], bytes, REPLY_BYTES, 0))
+      if (size == 1) /* it works for about as long as a launch, while the other side's processor goes to sleep */
+        for (double end = microseconds() + WORK_MICROSECONDS; microseconds() < end;) {}
     return 0;
   }
   large = malloc(LARGE_BYTES);
@@ -90,8 +95,7 @@ int main(int argc, char **argv) {
       for (int repeat = 0; repeat < cases[index].repeats; repeat++)
         if (cases[index].run()) return 1;
       double each = (microseconds() - start) / (cases[index].repeats * cases[index].calls);
-      if (round == 0 || each < cases[index].best) cases[index].best = each;
+      printf("%s\t%f\n", cases[index].name, each);
     }
-  for (int index = 0; index < count; index++) printf("%s\t%f\n", cases[index].name, cases[index].best);
   return 0;
 }

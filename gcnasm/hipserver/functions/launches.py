@@ -12,7 +12,7 @@ from gcnasm.hipserver.process import Process
 from gcnasm.hipserver.properties import GRID
 from gcnasm.hipserver.status import Status, invalid_value
 from gcnasm.hipserver.structures import DriverLaunchConfiguration, LaunchAttribute, LaunchConfiguration
-from gcnasm.runtime.launch import AXES, Size3, format_shape
+from gcnasm.runtime.launch import Size3, format_shape
 
 _COOPERATIVE = 2  # hipLaunchAttributeCooperative
 _MOST_ATTRIBUTES = 64
@@ -112,10 +112,9 @@ def launch_function(
     extra: Pointer,
 ) -> None:
     grid = (grid_x, grid_y, grid_z)
-    for axis, groups, most in zip(AXES, grid, GRID, strict=True):
-        if groups > most:
-            why = f"the grid has {groups:,} workgroups in {axis}, and the limit is {most:,}"
-            raise refused(process.loader.functions.get(function), Status.INVALID_VALUE, why)
+    if grid_x > GRID[0] or grid_y > GRID[1] or grid_z > GRID[2]:
+        why = f"the grid is {format_shape(grid)} workgroups, and the limit is {format_shape(GRID)}"
+        raise refused(process.loader.functions.get(function), Status.INVALID_VALUE, why)
     _launch_function(process, function, Shape(grid, (block_x, block_y, block_z), lds), stream, parameters, extra)
 
 
