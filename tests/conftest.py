@@ -8,6 +8,7 @@ import pytest
 def private_cache(tmp_path_factory):
     """One emulator cache for the whole run, shared by parallel workers, and apart from the user's."""
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or every command that a test runs compiles the package anew
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # or every command that imports NumPy starts threads that spin
     base = tmp_path_factory.getbasetemp()
     os.environ.setdefault(
         "GCNASM_CACHE_DIR", str((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache")

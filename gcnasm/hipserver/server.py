@@ -1,5 +1,6 @@
 """Accepts connections, and answers each process's calls on a thread of its own."""
 
+import gc
 import select
 import socket
 import threading
@@ -63,12 +64,7 @@ class Server:
 
     def _serve(self, connection: socket.socket) -> None:
         try:
-            with (
-                closing(Client(connection)) as client,
-                closing(Process(client, self._options, self._reports)) as process,
-            ):
-                self._reports.count_process()
-                self._answer_calls(process)
+            self._serve_process(connection)
         except (Gone, ConnectionError):
             pass
         except Malformed:
@@ -81,6 +77,12 @@ class Server:
         finally:
             connection.close()
             del self._threads[connection]
+            gc.collect()  # a device's memory is in cycles, and a wrapper may run many programs in a row
+
+    def _serve_process(self, connection: socket.socket) -> None:
+        with closing(Client(connection)) as client, closing(Process(client, self._options, self._reports)) as process:
+            self._reports.count_process()
+            self._answer_calls(process)
 
     def _answer_calls(self, process: Process) -> None:
         client = process.client

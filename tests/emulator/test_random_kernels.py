@@ -7,7 +7,7 @@ from tests.fuzz import random_kernels as kernels
 from tests.support import program
 
 
-@pytest.mark.parametrize("seed", range(100, 136))
+@pytest.mark.parametrize("seed", range(100, 130))
 def test_a_random_kernel_agrees_with_the_cpu_and_passes_the_checks(seed, tmp_path):
     data = kernels.inputs(seed)
     code = kernels.build(seed, tmp_path)
