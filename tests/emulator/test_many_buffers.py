@@ -1,5 +1,6 @@
 """More buffers than there are address slots, and host arrays that overlap."""
 
+import gc
 import struct
 
 import numpy as np
@@ -153,3 +154,17 @@ def test_the_read_only_part_of_overlapping_arrays_stays_so(code):
     frozen.flags.writeable = False
     with pytest.raises(gcnasm.KernelFault, match="read-only"):
         gcnasm.open_device("emu").load(code)["alias"](2, 1, (frozen, host[4:]))
+
+
+def test_a_checked_launch_leaves_nothing_for_the_garbage_collector(code):
+    """Its shadows are four times the size of its buffers, and the collector does not know that."""
+    race = gcnasm.open_device("emu", check=True).load(code)["race"]
+    x = np.zeros(4, np.int32)
+    race(1, 1, (x,))
+    gc.collect()
+    gc.disable()
+    try:
+        race(1, 1, (x,), progress=print)
+        assert gc.collect() == 0
+    finally:
+        gc.enable()

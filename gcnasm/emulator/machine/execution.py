@@ -1,6 +1,7 @@
 """One launch on the emulator. It can stop, be looked at, and resume."""
 
 import time
+from contextlib import suppress
 from typing import NamedTuple, Self
 
 from gcnasm.analysis.occupancy import resident_workgroups
@@ -207,6 +208,9 @@ class Execution:
                     self._executable.tiering.record(worker.visits)
         finally:
             self._dispatch.unmap_all()
+            # These two refer back to this. In a cycle, the checks' shadows would wait for the garbage collector.
+            with suppress(AttributeError):  # the set-up has failed
+                del self._residents, self._threads
 
     def _new_worker(self) -> Worker:
         worker = self._services.new_worker()
