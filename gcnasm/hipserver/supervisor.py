@@ -13,7 +13,7 @@ import subprocess
 import sys
 import tempfile
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
@@ -87,10 +87,10 @@ def _supervise(command: Sequence[str], options: Options, folder: Path) -> Outcom
         status = _wait_for(program, server)
         return Outcome(status, server.stop())
     except _Signalled as signalled:
-        _end_processes(_descendants(apart_from=server), signalled.number, patience=_OWN_END_SECONDS)
+        _end_processes(lambda: _descendants(apart_from=server), signalled.number, patience=_OWN_END_SECONDS)
         return Outcome(0, server.stop() if server else Summary(), signalled.number)
     except BaseException:
-        _end_processes(_descendants(apart_from=None), signal.SIGTERM)
+        _end_processes(lambda: _descendants(apart_from=None), signal.SIGTERM)
         raise
 
 
@@ -178,7 +178,8 @@ def _be_server(
         try:
             pipe.recv()
         except EOFError:
-            _end_processes(_with_descendants([program, *server.client_processes()]), signal.SIGTERM)
+            known = [program, *server.client_processes()]
+            _end_processes(lambda: _add_descendants(known), signal.SIGTERM)
             shutil.rmtree(folder, ignore_errors=True)
         else:
             pipe.send(server.stop())
@@ -204,19 +205,24 @@ def _descendants(apart_from: _ServerProcess | None) -> list[psutil.Process]:
     return [process for process in descendants if apart_from is None or process.pid != apart_from.pid]
 
 
-def _with_descendants(processes: Sequence[psutil.Process]) -> list[psutil.Process]:
-    found = set(processes)
-    for process in processes:
+def _add_descendants(known: list[psutil.Process]) -> list[psutil.Process]:
+    """The server inherits no orphans, so it keeps all the processes that it has seen."""
+    for process in known.copy():
         with suppress(psutil.Error):
-            found.update(process.children(recursive=True))
-    return list(found)
+            known += [child for child in process.children(recursive=True) if child not in known]
+    return known
 
 
-def _end_processes(processes: list[psutil.Process], number: int, patience: float = 0) -> None:
-    """Sends a signal to those that do not end by themselves within `patience` seconds, and kills those that ignore it."""
-    for signal_to_send, seconds in ((number, patience), (signal.SIGKILL, _SIGNALLED_END_SECONDS)):
-        _, processes = psutil.wait_procs(processes, timeout=seconds)
+def _end_processes(find: Callable[[], list[psutil.Process]], number: int, patience: float = 0) -> None:
+    """Signals those that do not end by themselves within `patience` seconds, and kills those that ignore it.
+
+    `find` gives parents first, so that a wrapper is ended before it sees its child end and starts the next command. It is
+    asked again each time, because one that handles the signal may start more.
+    """
+    psutil.wait_procs(find(), timeout=patience)
+    for signal_to_send in (number, signal.SIGKILL, signal.SIGKILL):
+        processes = find()
         for process in processes:
             with suppress(psutil.Error):
                 process.send_signal(signal_to_send)
-    psutil.wait_procs(processes, timeout=_SIGNALLED_END_SECONDS)
+        psutil.wait_procs(processes, timeout=_SIGNALLED_END_SECONDS)

@@ -76,8 +76,9 @@ def test_ending_gcnasm_ends_a_program_behind_a_wrapper(built, tmp_path, number, 
         assert supervisor.wait(SECONDS) == status
 
 
-def test_the_servers_death_ends_the_program(built, tmp_path):
-    with running(built, tmp_path, "./harness6 idle; sleep 600") as (supervisor, _, server):
+@pytest.mark.parametrize("trap", ["", "trap 'sleep 600 &' TERM;"])
+def test_the_servers_death_ends_the_program_and_what_its_wrapper_then_starts(built, tmp_path, trap):
+    with running(built, tmp_path, f"{trap} ./harness6 idle; sleep 600") as (supervisor, _, server):
         server.kill()
         _, errors = supervisor.communicate(timeout=SECONDS)
     assert supervisor.returncode == 1 and "the emulator's process was killed by SIGKILL" in errors
