@@ -76,16 +76,16 @@ class ExecRegions:
     def _results(self, inst: Instruction, masks: _Masks) -> _Masks:
         """The masks that an instruction writes, as far as anything is known of them."""
         operation = inst.operation
-        if not operation.has(Trait.COMPARE, Trait.MASK_LOGIC):
-            return {}
         active = masks[reg.EXEC]
-        destination, *source_operands = inst.operands
         if operation.has(Trait.COMPARE):
-            result = _Mask(active.region)  # an inactive lane's bit is 0
+            destinations = [operand.code for operand in inst.operands if "w" in operand.slot.access]
             if inst.writes & self._graph.isa.exec:
-                return {destination.code: result, reg.EXEC: result}
-            return {destination.code: result}
+                destinations.append(reg.EXEC)
+            return dict.fromkeys(destinations, _Mask(active.region))  # an inactive lane's bit is 0
+        if not inst.form.is_mask_logic:
+            return {}
 
+        destination, *source_operands = inst.operands
         sources = [_mask_in(operand, masks) for operand in source_operands]
         combine = _LOGIC.get(operation.base)
         if operation.has(Trait.COPY):
@@ -151,10 +151,9 @@ def _or(first: _Mask, second: _Mask) -> _Mask:
 
 
 _LOGIC: dict[str, Callable[[_Mask, _Mask], _Mask]] = {
-    "s_and_b64": _and,
-    "s_andn2_b64": _and_not,
-    "s_or_b64": _or,
-    "s_xor_b64": _some_of_both,
+    f"s_{name}_b{bits}": combine
+    for name, combine in (("and", _and), ("andn2", _and_not), ("or", _or), ("xor", _some_of_both))
+    for bits in (32, 64)
 }
 
 

@@ -10,7 +10,8 @@ from gcnasm.analysis import dataflow
 from gcnasm.analysis.exploration import Explorer
 from gcnasm.analysis.nodes import Nodes
 from gcnasm.codeobject import CodeObject
-from gcnasm.isa import Form, isa_of
+from gcnasm.codeobject.wave_sizes import WaveSizes
+from gcnasm.isa import Form, Isa
 
 S = TypeVar("S")  # the state of a dataflow problem
 
@@ -28,8 +29,10 @@ class Block:
 class Graph(Nodes):
     """The nodes that an entry reaches, and their blocks. `stops` holds addresses into which control must not fall."""
 
-    def __init__(self, code: CodeObject, entry: int, stops: frozenset[int] = frozenset()) -> None:
-        super().__init__(isa_of(code.target))
+    def __init__(
+        self, code: CodeObject, entry: int, stops: frozenset[int] = frozenset(), isa: Isa | None = None
+    ) -> None:
+        super().__init__(isa or WaveSizes(code).isa_at(entry))
         Explorer(self, code, stops).explore(entry)
 
     @cached_property
@@ -43,6 +46,18 @@ class Graph(Nodes):
     def nodes_of(self, is_wanted: Callable[[Form], object]) -> list[int]:
         """The nodes whose forms pass a test, in order. Each form is tested once."""
         return sorted(node for form, nodes in self.by_form.items() if is_wanted(form) for node in nodes)
+
+    def reached(self, starts: list[int], stops_at: Callable[[int], bool]) -> Iterator[int]:
+        """Some nodes and all that follow them, up to and with those at which a path stops."""
+        seen = set(starts)
+        pending = list(starts)
+        while pending:
+            node = pending.pop()
+            yield node
+            if not stops_at(node):
+                following = [successor for successor in self.successors[node] if successor not in seen]
+                seen.update(following)
+                pending += following
 
     @cached_property
     def blocks(self) -> list[Block]:

@@ -1,8 +1,9 @@
 """Memory operations that may not have finished, and the instructions that need them to have.
 
 Each operation in flight has an age: how many that finish after it have been issued since, on the path with the fewest.
-A wait for at most N ends those of age N or more. Scalar loads, and flat ones that may reach LDS, finish in any order,
-so they never age. Once a use is reported, the wait that it lacks is taken as made, so that one fault is one finding.
+A wait for at most N ends those of age N or more. Scalar loads finish in any order, so they never age, and before RDNA
+so do flat ones that may reach LDS. Once a use is reported, the wait that it lacks is taken as made, so that one fault
+is one finding.
 
 The dataflow follows only what is being loaded, and not by which instruction, so its state does not grow with the code.
 Where it suspects a use, paths.py looks for the operation, on a path that a wave can take.
@@ -16,7 +17,7 @@ from typing import NamedTuple
 from gcnasm.analysis.graph import Block, Graph
 from gcnasm.analysis.lds_loads import LdsLoads, is_barrier, reads_lds, writes_lds
 from gcnasm.analysis.paths import Found, PathFinder, Search, Trail
-from gcnasm.isa import Event, Instruction, Isa
+from gcnasm.isa import Event, Instruction, Isa, Space, Unit
 from gcnasm.isa import registers as reg
 from gcnasm.isa.counters import Counter, Wait
 
@@ -119,25 +120,35 @@ class _Analysis:
         # By node: what each memory instruction adds to each queue, and what each wait asks for.
         self._issued: dict[int, dict[Queue, int]] = {}
         self._waits: dict[int, Wait] = dict.fromkeys(graph.unfollowed, dict.fromkeys(graph.isa.counters, 0))
+        self._waits_first: set[int] = set()  # those that wait, and then do work of their own
         self._lds_users: set[int] = set()  # those that can depend on a write of LDS
         for form, nodes in graph.by_form.items():
             example = graph.instructions[nodes[0]]
             if form.operation.event:
-                queue = _queue_for(form.operation.event, graph.isa)
-                self._issued |= {node: self._issued_by(node, queue, node in may_be_lds) for node in nodes}
+                self._issued |= {node: self._issued_by(node, node in may_be_lds) for node in nodes}
             if graph.isa.wait_of(example) is not None:
                 self._waits |= {node: graph.isa.wait_of(graph.instructions[node]) or {} for node in nodes}
+                if form.operation.unit is not Unit.SALU:
+                    self._waits_first.update(nodes)
             if is_barrier(example):
                 self._lds_users.update(nodes)
             elif lds_loads.nodes and form.operation.memory:
                 self._lds_users.update(node for node in nodes if reads_lds(graph.instructions[node]))
 
-    def _issued_by(self, node: int, queue: Queue, may_be_lds: bool) -> dict[Queue, int]:
+    def _issued_by(self, node: int, may_be_lds: bool) -> dict[Queue, int]:
+        isa = self._graph.isa
         inst = self._graph.instructions[node]
+        event = isa.event_of(inst)
+        assert event
+        queue = _queue_for(event, isa)
         loaded = inst.writes | self._lds_load_bits.get(node, 0)
-        if not (may_be_lds or queue.counter is self._lds_counter):
+        access = inst.operation.memory
+        is_ordered_flat = isa.features.flat_counts_in_order and access is not None and access.space is Space.FLAT
+        if not (may_be_lds or is_ordered_flat or queue.counter is self._lds_counter):
             return {queue: loaded}
         in_lds = loaded | _LDS_WRITE if writes_lds(inst) else loaded
+        if is_ordered_flat:
+            return {queue: loaded, _queue(self._lds_counter, True): in_lds if may_be_lds else 0}
         if may_be_lds:
             return {_queue(queue.counter, False): loaded, _queue(self._lds_counter, False): in_lds}
         return {queue: in_lds}
@@ -150,6 +161,9 @@ class _Analysis:
         last_wait = None
         for node in block.nodes:
             inst = instructions[node]
+            if node in self._waits_first:
+                loading = _after_wait(loading, self._waits[node])
+                anything = _everything_in(loading)
             if (inst.reads | inst.writes) & anything or (anything > _REGISTERS and node in self._lds_users):
                 loading, unfinished = self._needed(node, loading)
                 if unfinished:
@@ -183,7 +197,8 @@ class _Analysis:
     def _wanted(self, node: int, queue: Queue, loaded: int) -> int:
         """The part of what a queue is loading that a node depends on."""
         inst = self._graph.instructions[node]
-        if queue.is_ordered and queue in self._issued.get(node, ()):
+        lands_in_order = queue.counter is self._lds_counter or self._graph.isa.features.loads_write_in_order
+        if queue.is_ordered and lands_in_order and queue in self._issued.get(node, ()):
             wanted = loaded & _reads_at_issue(inst)  # its own result lands after the earlier one
         else:
             wanted = loaded & (inst.reads | inst.writes)

@@ -81,7 +81,8 @@ class Jumps:
         operation = inst.operation
         if operation.flow not in (Flow.NEXT, Flow.BRANCH, Flow.CONDITIONAL, Flow.INDIRECT_JUMP):
             return False
-        if operation.event or operation.name in ("s_barrier", "s_getpc_b64") or self._isa.wait_of(inst):
+        is_barrier = operation.has(Trait.ARRIVES, Trait.AWAITS_BARRIER)
+        if operation.event or is_barrier or operation.name == "s_getpc_b64" or self._isa.wait_of(inst):
             return False
         changes_mode = operation.has(Trait.SETS_HARDWARE_REGISTER) or inst.writes & self._isa.exec
         return not (changes_mode or (inst.reads | inst.writes) & reg.span(reg.M0))

@@ -8,7 +8,6 @@ A kernel that double-buffers always has such loads in flight, so a read needs on
 A wave can wait only for its own loads. So where the reader may be another wave, the barrier before the read needs the load.
 """
 
-from collections.abc import Callable, Iterator
 from functools import cache, cached_property
 from math import prod
 from typing import NamedTuple
@@ -44,7 +43,8 @@ def writes_lds(inst: Instruction) -> bool:
 
 
 def is_barrier(inst: Instruction) -> bool:
-    return inst.form.operation.name == "s_barrier"
+    """Whether a wave lets the others go on here. On gfx12 that is at the signal, and the wait comes later."""
+    return inst.form.operation.has(Trait.ARRIVES)
 
 
 class LdsLoads:
@@ -106,7 +106,9 @@ class LdsLoads:
     def _find_reads_after(self, barrier: int) -> list[int]:
         """Those that can come before the next barrier."""
         instructions = self._graph.instructions
-        reached = self._reached(self._graph.successors[barrier], stops_at=lambda node: is_barrier(instructions[node]))
+        reached = self._graph.reached(
+            self._graph.successors[barrier], stops_at=lambda node: is_barrier(instructions[node])
+        )
         return sorted(node for node in reached if reads_lds(instructions[node]))
 
     @cached_property
@@ -125,21 +127,11 @@ class LdsLoads:
             return wait.get(counter, counter.largest) < counter.largest or fills_lds(node)
 
         loads = set(self.nodes)
-        first_loads = loads.intersection(self._reached([0], stops_at=lambda node: node in loads or fills_lds(node)))
-        reached = self._reached(list(first_loads), stops_at=may_end_a_load)
+        first_loads = loads.intersection(
+            self._graph.reached([0], stops_at=lambda node: node in loads or fills_lds(node))
+        )
+        reached = self._graph.reached(list(first_loads), stops_at=may_end_a_load)
         return {node for node in reached if reads_lds(graph.instructions[node])}
-
-    def _reached(self, starts: list[int], stops_at: Callable[[int], bool]) -> Iterator[int]:
-        """Some nodes and all that follow them, up to and with those at which a path stops."""
-        seen = set(starts)
-        pending = list(starts)
-        while pending:
-            node = pending.pop()
-            yield node
-            if not stops_at(node):
-                following = [successor for successor in self._graph.successors[node] if successor not in seen]
-                seen.update(following)
-                pending += following
 
     @cached_property
     def _lanes(self) -> LaneValues | None:

@@ -94,7 +94,9 @@ def _before(inst: Instruction, node: int, active: Region, needs: _Needs) -> _Nee
 
 
 def _keeps_some_of_its_result(inst: Instruction) -> bool:
-    """Whether DPP may pass over an active lane, or SDWA over some bits."""
+    """Whether DPP may pass over an active lane, or SDWA or a 16-bit result over some bits."""
+    if any(operand.half and "w" in operand.slot.access for operand in inst.operands):
+        return True
     if "row_mask" in inst.form.modifiers:
         has_every_source = is_quad_permutation(inst.field("dpp_ctrl")) or inst.field("bound_ctrl")
         return not (inst.dpp_writes_all_rows and has_every_source)

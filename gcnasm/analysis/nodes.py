@@ -32,5 +32,5 @@ class Nodes:
         if node in self.unfollowed:
             return _EVERY_REGISTER
         if inst.reads & _M0 and inst.operation.has(Trait.RELATIVE_DESTINATION):
-            return reg.SGPRS if inst.operation.unit is Unit.SALU else reg.VGPRS
+            return self.isa.sgprs if inst.operation.unit is Unit.SALU else reg.VGPRS
         return inst.writes

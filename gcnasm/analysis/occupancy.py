@@ -48,14 +48,21 @@ def resident_workgroups(kernel: KernelInfo, work_items: int, lds_bytes: int) -> 
 
 def largest_block(descriptor: Descriptor) -> int:
     """The most work-items for which a compute unit has VGPRs."""
-    return (vgprs_per_simd(descriptor) // descriptor.vgprs) * descriptor.wave_size * descriptor.target.simds
+    return (vgprs_per_simd(descriptor) // descriptor.vgprs) * descriptor.wave_size * simds_for_workgroup(descriptor)
 
 
 def most_vgprs(descriptor: Descriptor, work_items: int) -> int:
     """The most VGPRs with which a workgroup of this size fits a compute unit."""
-    waves_per_simd = ceil(work_items / (descriptor.wave_size * descriptor.target.simds))
+    waves_per_simd = ceil(work_items / (descriptor.wave_size * simds_for_workgroup(descriptor)))
     granule = vgpr_granule(descriptor.target, descriptor.wave_size)
     return vgprs_per_simd(descriptor) // waves_per_simd // granule * granule
+
+
+def simds_for_workgroup(descriptor: Descriptor) -> int:
+    """On RDNA a workgroup has both compute units of a workgroup processor, or in CU mode one. See RDNA3 manual 2.3."""
+    target = descriptor.target
+    has_half = features_of(target).has_workgroup_processors and not descriptor["workgroup_processor_mode"]
+    return target.simds // 2 if has_half else target.simds
 
 
 def vgprs_per_simd(descriptor: Descriptor) -> int:

@@ -80,6 +80,8 @@ class _Analysis:
     def _aperture_results(self, inst: Instruction, holders: _Holders) -> int:
         """The registers that an instruction fills from the aperture's base."""
         operation = inst.operation
+        if inst.pair:
+            return sum(self._aperture_results(part, holders) for part in inst.pair)
         if not inst.operands or "w" not in inst.operands[0].slot.access:
             return 0
         if operation.has(Trait.COMPARE) or operation.name == "v_writelane_b32":

@@ -4,7 +4,7 @@ from enum import Enum, auto
 
 from gcnasm.codeobject import CodeObject, KernelInfo
 from gcnasm.codeobject.kernel_info import PRELOAD_PROLOGUE
-from gcnasm.isa import Flow, isa_of
+from gcnasm.isa import Flow
 
 
 class Prologue(Enum):
@@ -26,7 +26,7 @@ def prologue_of(code: CodeObject, kernel: KernelInfo) -> Prologue:
             break
         if address > kernel.first_address:
             return Prologue.STAYS_APART
-        inst = isa_of(code.target).decoder.decode(section.data, address - section.address)
+        inst = kernel.descriptor.isa.decoder.decode(section.data, address - section.address)
         if inst and address == kernel.entry and inst.operation.name in ("s_trap", "s_endpgm"):
             return Prologue.STAYS_APART
         if inst is None or not inst.operation.unit.is_scalar or inst.operation.flow not in (Flow.NEXT, Flow.BRANCH):

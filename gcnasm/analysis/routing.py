@@ -97,7 +97,7 @@ def may_keep_part(form: Form) -> bool:
     if not form.slots or "w" not in form.slots[0].access or "v" not in form.slots[0].takes or form.is_dpp:
         return False
     chooses_part = "dst_unused" in form.modifiers or ("op_sel" in form.modifiers and not form.selects_halves)
-    return chooses_part or form.slots[0].role in (Role.LOW_HALF, Role.HIGH_HALF)
+    return chooses_part or form.slots[0].takes_half or form.slots[0].role in (Role.LOW_HALF, Role.HIGH_HALF)
 
 
 def _sources_of(inst: Instruction) -> list[Operand]:
@@ -134,9 +134,9 @@ class _Router:
             return None
         if operation.has(Trait.PACKED):
             return self._packed()
-        if rule := _RULES.get(operation.base):
-            return self._placed(rule(self))
-        if operation.has(Trait.COPY, Trait.SELECTS, Trait.MASK_LOGIC):
+        if operation.base in _RULES and not operation.has(Trait.EXEC_LOGIC):
+            return self._placed(_RULES[operation.base](self))
+        if operation.has(Trait.COPY, Trait.SELECTS, Trait.EXEC_LOGIC) or inst.form.is_mask_logic:
             return self._placed(self._copied())
         if operation.has(Trait.PICKS_PARTS, Trait.DOT, Trait.RELATIVE_SOURCE, Trait.RELATIVE_DESTINATION):
             return None
@@ -155,6 +155,8 @@ class _Router:
         """The part of a source that SDWA or op_sel chooses, if it is not all."""
         inst = self._inst
         index = SOURCE_INDEX.get(operand.slot.field)
+        if operand.half:
+            return _HIGH_HALF if operand.half is Half.HIGH else None
         if index is None:
             return None
         if f"src{index}_sel" in inst.form.modifiers:
@@ -167,6 +169,8 @@ class _Router:
         index = SOURCE_INDEX.get(operand.slot.field)
         if self._inst.operation.has(Trait.MIXED):  # there op_sel_hi says which sources are f16
             return index is not None and bool(BitField(index).read(self._op_sel_hi()))
+        if self._inst.form.is_dual or operand.slot.takes_half:
+            return operand.slot.takes_half
         types = _source_types(self._isa, self._inst.mnemonic)
         return types.get(index, types.get(0)) in _16_BIT_TYPES
 
@@ -178,7 +182,7 @@ class _Router:
         operand = self._sources[place]
         bits = self._bits_of(operand, control)
         if selected := self._selected(operand):
-            is_signed = bool(self._inst.field(f"src{SOURCE_INDEX[operand.slot.field]}_sext"))
+            is_signed = bool(self._inst.field(f"src{SOURCE_INDEX.get(operand.slot.field)}_sext"))
             bits = resized(part(bits, selected), 32, is_signed=is_signed)
         return bits[:16] if operand.dwords == 1 and self._is_16_bit(operand) else bits
 
@@ -330,7 +334,7 @@ class _Router:
             return None
         has_narrow_source = self._is_16_bit(self._sources[0])
         is_wide = operation.has(Trait.F32_RESULT, Trait.COMPARE, Trait.MIXED) or operation.name in _WIDENING
-        is_half = result.slot.role in (Role.LOW_HALF, Role.HIGH_HALF)
+        is_half = result.slot.takes_half or result.slot.role in (Role.LOW_HALF, Role.HIGH_HALF)
         if is_half or operation.name == "v_cvt_f16_f32" or (has_narrow_source and not is_wide):
             return self._placed(mixed(16, *self.sources()))
         if has_narrow_source or inst.form.is_sdwa or operation.has(Trait.MIXED):
@@ -356,6 +360,8 @@ class _Router:
             field = _SDWA_SELECTS[inst.field("dst_sel")]
             is_signed = inst.field("dst_unused") == _SDWA_EXTENDS_SIGN
             return self._beside_old_value(resized(bits, 32), field, is_signed=is_signed)
+        if result.half:
+            return self._beside_old_value(resized(bits, 16), _HIGH_HALF if result.half is Half.HIGH else _LOW_HALF)
         if len(bits) > 16 or inst.operation.name in _WIDENING:
             return resized(bits, 32)
         is_high = _OP_SEL_OF_RESULT.read(inst.modifier("op_sel")) and not inst.operation.has(Trait.MIXED)
@@ -402,7 +408,7 @@ _COUNTED_BY = {
     **dict.fromkeys(["s_bfe_u32", "s_bfe_i32", "s_bfe_u64", "s_bfe_i64", "v_bfe_u32", "v_bfe_i32"], slice(1, 3)),
 }
 _16_BIT_SHIFTS = ("v_lshlrev_b16", "v_lshrrev_b16", "v_ashrrev_i16")
-_WIDENING = ("v_mad_u32_u16", "v_mad_i32_i16")
+_WIDENING = ("v_mad_u32_u16", "v_mad_i32_i16", "v_cvt_u32_u16", "v_cvt_i32_i16")
 
 _PACKING: dict[str, _Rule] = {
     **_each("v_and_b32 s_and_b32", _Router.conjunction),
@@ -420,6 +426,7 @@ _PACKING: dict[str, _Rule] = {
     "v_pack_b32_f16": lambda router: router.source(0) + router.source(1),
     "s_pack_ll_b32_b16": lambda router: router.source(0)[:16] + router.source(1)[:16],
     "s_pack_lh_b32_b16": lambda router: router.source(0)[:16] + resized(router.source(1), 32)[16:],
+    "s_pack_hl_b32_b16": lambda router: resized(router.source(0), 32)[16:] + router.source(1)[:16],
     "s_pack_hh_b32_b16": lambda router: resized(router.source(0), 32)[16:] + resized(router.source(1), 32)[16:],
     "s_sext_i32_i8": lambda router: resized(router.source(0)[:8], 32, is_signed=True),
     "s_sext_i32_i16": lambda router: resized(router.source(0)[:16], 32, is_signed=True),
@@ -431,14 +438,18 @@ _CARRYING = _each(
     "v_add_u16 v_sub_u16 v_add_i16 v_sub_i16 v_mul_lo_u16 v_mad_u16 v_mad_i16 v_mad_legacy_u16 v_mad_legacy_i16 "
     "v_add_u32 v_sub_u32 v_add_i32 v_sub_i32 v_add_co_u32 v_sub_co_u32 v_addc_co_u32 v_subb_co_u32 v_add3_u32 "
     "v_xad_u32 v_mul_lo_u32 v_mad_u32_u16 v_mad_i32_i16 v_mad_u64_u32 v_mad_i64_i32 "
-    "s_add_u32 s_add_i32 s_addk_i32 s_addc_u32 s_sub_u32 s_sub_i32 s_subb_u32 s_mul_i32 s_mulk_i32",
+    "s_add_u32 s_add_i32 s_addk_i32 s_addc_u32 s_sub_u32 s_sub_i32 s_subb_u32 s_mul_i32 s_mulk_i32 "
+    "s_add_nc_u64 s_sub_nc_u64 s_mul_u64",
     lambda router: carried(*router.sources()),
 )
 # By the name of an operation's base.
 _RULES: dict[str, _Rule] = {
     **_PACKING,
     **_CARRYING,
-    **_each("v_xor_b32 v_xnor_b32 v_not_b32 s_xor_b32 s_xnor_b32 s_not_b32", lambda router: bitwise(*router.sources())),
+    **_each(
+        "v_xor_b32 v_xor3_b32 v_xnor_b32 v_not_b32 s_xor_b32 s_xnor_b32 s_not_b32",
+        lambda router: bitwise(*router.sources()),
+    ),
     **_each("v_lshlrev_b16 v_lshlrev_b32 v_lshlrev_b64", lambda router: router.shift(1, 0, shifted_left)),
     **_each("v_lshrrev_b16 v_lshrrev_b32 v_lshrrev_b64", lambda router: router.shift(1, 0, shifted_right)),
     **_each("v_ashrrev_i16 v_ashrrev_i32 v_ashrrev_i64", lambda router: router.shift(1, 0, shifted_right_with_sign)),

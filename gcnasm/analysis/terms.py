@@ -116,13 +116,15 @@ def result_of(inst: Instruction, address: int, register: int) -> Term | None:
     """What an instruction writes to a register, from the registers as they are before it. None if that is not known."""
     if inst.operation.name == "s_getpc_b64":
         return address + inst.size if register == inst.operands[0].code else None
-    return _result_of(inst, register)
+    return _result_of(inst.part_that_writes(reg.span(register)), register)
 
 
 def source_term(operand: Operand, dword: int = 0) -> Term | None:
     """One dword of a source."""
     if operand.is_register:
         return Register(operand.code + dword)
+    if operand.code == reg.NULL:
+        return 0
     if operand.code == reg.SCC and not dword:
         return Register(reg.SCC)
     if operand.code in reg.INLINE_INTEGERS or operand.code in reg.INLINE_FLOATS:

@@ -24,7 +24,7 @@ from typing import NamedTuple
 
 from gcnasm.analysis.routing import ALL_BITS, may_keep_part, moves_bits
 from gcnasm.codeobject import KernelInfo
-from gcnasm.codeobject.entry_state import PACKED_ID_FIELDS, entry_state
+from gcnasm.codeobject.entry_state import PACKED_ID_FIELDS, TTMP_OF_Y_AND_Z, WORKGROUP_ID_COPIES, entry_state
 from gcnasm.isa import Flow, Half, Instruction, Isa, Operand, Role, Trait, Unit
 from gcnasm.isa import registers as reg
 from gcnasm.isa.bit_field import signed
@@ -83,7 +83,6 @@ class Dependence(NamedTuple):
     is_lane_wise: bool  # each lane, or bit of a lane mask, of its results stands alone; SCC never does
 
 
-SAVE_EXEC_FIRST = "save EXEC there before it is changed, as `s_or_saveexec_b64` and `s_and_saveexec_b64` do"
 _LIKELY_ENTRY_SGPRS = 20  # one below this may have been meant as an SGPR that the descriptor fills
 _MOST_LOOKED_BACK = 64  # instructions, for the constant in a register
 _DATA_FIELDS = ("data", "data0", "data1", "sdata")
@@ -100,22 +99,29 @@ class _Transparency(NamedTuple):
     second_shows_when_set: bool
 
 
-_GATED_LOGIC = {
-    "s_and_b64": _Transparency(True, True),
-    "s_or_b64": _Transparency(False, False),
-    "s_andn2_b64": _Transparency(False, True),
-    "s_orn2_b64": _Transparency(True, False),
+_TRANSPARENCIES = {
+    "and": _Transparency(True, True),
+    "or": _Transparency(False, False),
+    "andn2": _Transparency(False, True),
+    "orn2": _Transparency(True, False),
 }
+_GATED_LOGIC = {f"s_{name}_b{bits}": _TRANSPARENCIES[name] for name in _TRANSPARENCIES for bits in (32, 64)}
 
 
 def tracked_registers(isa: Isa) -> int:
     """The set of registers that can be undefined. The others, such as EXEC, always have a value."""
-    return reg.SGPRS | reg.VGPRS | reg.AGPRS | isa.vcc | reg.span(reg.M0) | reg.span(reg.SCC)
+    ttmps = reg.TRAP_REGISTERS if isa.features.has_wave32 else 0  # of which only gfx12 fills any
+    return isa.sgprs | ttmps | reg.VGPRS | reg.AGPRS | isa.vcc | reg.span(reg.M0) | reg.span(reg.SCC)
 
 
 def undefined_at_entry(kernel: KernelInfo, isa: Isa) -> int:
     """The set of registers that are undefined before a kernel's first instruction."""
     return tracked_registers(isa) & ~entry_state(kernel.descriptor).defined
+
+
+def advice_on_exec(isa: Isa) -> str:
+    """What to do where an undefined value goes to EXEC."""
+    return f"save EXEC there before it is changed, as `s_or_saveexec_b{isa.wave_size}` and `s_and_saveexec_b{isa.wave_size}` do"
 
 
 def advice_on(kernel: KernelInfo, register: int) -> str | None:
@@ -128,6 +134,13 @@ def advice_on(kernel: KernelInfo, register: int) -> str | None:
         )
     if dimension in (1, 2):
         return f"if it is meant as a work-item id, set .amdhsa_system_vgpr_workitem_id to {dimension}"
+    ids_are_in_ttmps = kernel.descriptor.isa.features.workgroup_ids_in_ttmps
+    if reg.span(register) & reg.TRAP_REGISTERS and not ids_are_in_ttmps:
+        return "if it is meant as a workgroup id, only gfx12 has that in a TTMP, and this target has it after the user SGPRs"
+    if register == TTMP_OF_Y_AND_Z:
+        return "if it is meant as the workgroup's ids y and z, set .amdhsa_system_sgpr_workgroup_id_y 1"
+    if ids_are_in_ttmps and 0 <= register - kernel.descriptor["user_sgpr_count"] < len(WORKGROUP_ID_COPIES):
+        return "if it is meant as a workgroup id, gfx12 has x in ttmp9, and y and z in the low and high halves of ttmp7"
     if register < _LIKELY_ENTRY_SGPRS:
         filled = [f"{reg.register_name(sgprs.first, sgprs.dwords)} is {name}" for name, sgprs in entry.sgprs.items()]
         return (
@@ -138,7 +151,7 @@ def advice_on(kernel: KernelInfo, register: int) -> str | None:
 
 
 def dependence(inst: Instruction, isa: Isa) -> Dependence:
-    """How an instruction depends on its sources. It takes them as they are named, with no indexing by m0."""
+    """How one of an instruction's `parts` depends on its sources. It takes them as they are named, with no indexing by m0."""
     operation = inst.operation
     operands = [operand for operand in inst.operands if "r" in operand.slot.access]
     if operation.flow is not Flow.NEXT:
@@ -159,15 +172,15 @@ def dependence(inst: Instruction, isa: Isa) -> Dependence:
     return Dependence(
         tuple(sources),
         ignores_exec=operation.unit.is_scalar or is_matrix or operation.has(Trait.LANE_ACCESS),
-        crosses_lanes=is_matrix or reads_one_lane or inst.form.is_dpp,
-        is_lane_wise=not operation.unit.is_scalar or operation.has(Trait.MASK_LOGIC),
+        crosses_lanes=is_matrix or reads_one_lane or inst.form.is_dpp or operation.has(Trait.PERMUTES_LANES),
+        is_lane_wise=not operation.unit.is_scalar or inst.form.is_mask_logic,
     )
 
 
 def constants_among(registers: int, preceding: Iterable[Instruction]) -> dict[int, int]:
     """The registers that have just been given a constant, and their values. `preceding` goes backwards."""
     found = {}
-    for inst in islice(preceding, _MOST_LOOKED_BACK):
+    for inst in (part for whole in islice(preceding, _MOST_LOOKED_BACK) for part in whole.parts):
         if inst.writes & registers and inst.operation.name in ("s_mov_b32", "v_mov_b32", "s_movk_i32"):
             result, source = inst.operands
             value = signed(source.value, 16) if source.code == reg.IMMEDIATE else source.constant
@@ -217,10 +230,9 @@ def _arithmetic_sources(inst: Instruction, operands: list[Operand]) -> list[Sour
     influences = _influences(inst, inputs)
     gates = _gates(inst, inputs)
     upper = _upper(inst)
-    is_mask_logic = inst.operation.has(Trait.MASK_LOGIC)
     sources = []
     for index, operand in enumerate(inputs):
-        is_lane_mask = is_mask_logic or operand.slot.role is Role.LANE_MASK
+        is_lane_mask = inst.form.is_mask_logic or operand.slot.role is Role.LANE_MASK
         sources.append(Source(operand.mask, influences[index], upper, gates.get(index), is_lane_mask))
     for operand in operands:
         if operand.slot.role is Role.ACCUMULATOR and "w" in operand.slot.access:
@@ -251,6 +263,9 @@ def _usual_influence(inst: Instruction, inputs: list[Operand]) -> Influence:
     """What an input has where it neither cancels nor meets a 0."""
     operation = inst.operation
     is_accumulated = inst.operands[0].slot.role is Role.ACCUMULATOR if inst.operands else False
+    combines_masks = inst.form.is_mask_logic and (len(inputs) == 2 or operation.has(Trait.EXEC_LOGIC))
+    if combines_masks and all(operand.constant is None for operand in inputs):
+        return Influence.POSSIBLE
     if moves_bits(inst) and not (is_accumulated or _masks_a_number(inst, inputs)):
         return Influence.COPIED
     if operation.has(Trait.PICKS_PARTS, Trait.RELATIVE_SOURCE, Trait.RELATIVE_DESTINATION):
@@ -259,7 +274,7 @@ def _usual_influence(inst: Instruction, inputs: list[Operand]) -> Influence:
         return Influence.COPIED
     if operation.has(Trait.SELECTS, Trait.LANE_ACCESS):
         return Influence.POSSIBLE
-    if operation.has(Trait.MASK_LOGIC) and (len(inputs) == 2 or operation.has(Trait.EXEC_LOGIC)):
+    if combines_masks:
         return Influence.POSSIBLE
     if operation.has(Trait.MERGES_BITS) and not _masks_a_number(inst, inputs):
         return Influence.POSSIBLE
@@ -279,6 +294,8 @@ def _reads_sources_alike(inst: Instruction) -> bool:
         return False
     if inst.form.is_sdwa:
         return inst.field("src0_sel") == inst.field("src1_sel") and inst.field("src0_sext") == inst.field("src1_sext")
+    if len({operand.half for operand in inst.operands if operand.slot.access == "r"} - {None}) > 1:
+        return False
     halves = inst.modifier("op_sel") & 0b11
     return halves in (0b00, 0b11)
 
@@ -305,7 +322,7 @@ def _gates(inst: Instruction, inputs: list[Operand]) -> dict[int, Gate]:
         mask = inputs[-1].code if inputs[-1].mask & reg.SCALARS else reg.VCC
         return {0: Gate(mask, opens_when_set=False), 1: Gate(mask, opens_when_set=True)}
     transparency = _GATED_LOGIC.get(operation.base)
-    if transparency is None:
+    if transparency is None or not inst.form.is_mask_logic:
         return {}
     if operation.has(Trait.EXEC_LOGIC):
         return {0: Gate(reg.EXEC, transparency.first_shows_when_set)}

@@ -31,15 +31,17 @@ def assemble(
     include_dirs: Iterable[StrPath] | None = None,
     debug: bool = False,
     clang: StrPath | None = None,
+    wave_size: int | None = None,
 ) -> CodeObject:
     """Builds a source file or a `text`, or raises AssemblyError with every error in it. It does not read gcnasm.toml.
 
     `target` may be left out if the file names its own. `debug` keeps the source lines in the file, as DWARF.
+    `wave_size` is 32 or 64, for kernels that do not declare theirs.
     """
     chosen = None if target is None else parse_target(target)
     given = path_or_text(path, text)
     source = given if isinstance(given, Source) else Source.read(given)
-    built = build_source(source, chosen, Options.of(defines, include_dirs), clang=clang, debug=debug)
+    built = build_source(source, chosen, Options.of(defines, include_dirs, wave_size), clang=clang, debug=debug)
     if built.code is None:
         raise AssemblyError(explained_findings(built))
     if warning := warning_if_empty(built.code):

@@ -2,12 +2,13 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 from gcnasm.api.linting import LintedBuild, check_source, merged
 from gcnasm.api.settings import Settings
-from gcnasm.diagnostics import Fix, Origin, Report
+from gcnasm.diagnostics import Diagnostic, Fix, Origin, Report
 from gcnasm.frontend import FlatProgram, Kind, Source
 
 _MOST_ROUNDS = 20
@@ -53,8 +54,7 @@ def _safe_edits(check: LintedBuild, *, is_only_target: bool) -> list[_Edit]:
         return []
     shared_lines = _lines_of_shared_macros(program)
     edits = []
-    findings = check.report.findings
-    for finding in findings + [later for first in findings if first.fix for later in first.fix.further]:
+    for finding in _with_further_fixes(check.report.findings):
         origin = finding.origin
         if not (finding.fix and origin and origin.file == program.source.name):
             continue
@@ -63,6 +63,15 @@ def _safe_edits(check: LintedBuild, *, is_only_target: bool) -> list[_Edit]:
         if is_safe:
             edits.append(_Edit(finding.rule, origin, finding.fix))
     return edits
+
+
+def _with_further_fixes(findings: Iterable[Diagnostic]) -> Iterator[Diagnostic]:
+    """Those with an edit of their own, among some findings and the ones that their fixes hold."""
+    for finding in findings:
+        if finding.fix:
+            if finding.fix.before or finding.fix.replacement:
+                yield finding
+            yield from _with_further_fixes(finding.fix.further)
 
 
 def _lines_of_shared_macros(program: FlatProgram) -> set[int]:
@@ -90,8 +99,7 @@ def _apply(edits: list[_Edit], text: str) -> str:
         edited_lines.add(index)
         if edit.fix.replacement:
             lines[index] = _respelled(lines[index], edit.origin, edit.fix.replacement)
-        else:
-            lines[index] = _inserted(lines[index], edit.origin, edit.fix.before, line_ends[index] or usual_line_end)
+        lines[index] = _inserted(lines[index], edit.origin, edit.fix.before, line_ends[index] or usual_line_end)
     return "".join(line + line_end for line, line_end in zip(lines, line_ends, strict=True))
 
 

@@ -20,8 +20,9 @@ from gcnasm.rules import runner
 from gcnasm.rules.context import LintContext
 
 _SUFFIXES_IN_FOLDERS = (".s", ".S", ".co", ".hsaco")
-# The rules that find a misused name; the errors with which such an instruction may be refused; and what else it may cause.
-_MISUSED_NAMES = {"register-as-constant", "wrong-register-file", "name-from-other-kernel", "name-overrun"}
+# The rules that find a misused name or mask; the errors with which such an instruction may be refused; and what else it
+# may cause.
+_MISUSES = {"register-as-constant", "wrong-register-file", "name-from-other-kernel", "name-overrun", "wave-size"}
 _REFUSALS = {"unsupported-operand", "constant-bus", "register-alignment", "register-range", "offset-range", "assembler"}
 _EFFECTS = {
     "integer-as-float",
@@ -31,6 +32,7 @@ _EFFECTS = {
     "kernarg-range",
     "lost-carry",
     "unbound-buffer",
+    "foreign-buffer",
     "register-count",
 }
 
@@ -60,13 +62,14 @@ def lint(
     ignore: Iterable[str] | None = None,
     clang: StrPath | None = None,
     pedantic: bool = False,
+    wave_size: int | None = None,
 ) -> Report:
     """Checks a source, a code object, all those in a folder, or a `text`, for one target or several.
 
     With `pedantic` the findings include notes, which are otherwise only counted. What is not given here comes from the
     nearest gcnasm.toml, or [tool.gcnasm] in pyproject.toml.
     """
-    settings = Settings.of(target, defines, include_dirs, select, ignore, clang, pedantic=pedantic)
+    settings = Settings.of(target, defines, include_dirs, select, ignore, clang, pedantic=pedantic, wave_size=wave_size)
     given = path_or_text(path, text)
     if isinstance(given, Source):
         return merged(check.report for check in check_source(given, settings.configured(os.curdir)))
@@ -128,7 +131,8 @@ def check_source(source: Source, settings: Settings, *, flow: bool = True, debug
 def _check_binary(binary: Binary, settings: Settings) -> Report:
     """Checks the code objects that the targets can run, or all if they can run none."""
     codes = binary.runnable_on(settings.targets) or binary.all()
-    reports = (runner.check(LintContext(code.name, code.target, code, None), settings.wants) for code in codes)
+    contexts = (LintContext(code.name, code.target, code, None, settings.options.wave_size) for code in codes)
+    reports = (runner.check(context, settings.wants) for context in contexts)
     return merged(map(settings.shown, reports))
 
 
@@ -170,7 +174,7 @@ def _with_causes_joined(findings: list[Diagnostic]) -> list[Diagnostic]:
 
     An error that stops the build stays, with the cause as its help. Any other effect gives way to the cause.
     """
-    causes = {_line_of(finding): finding for finding in findings if finding.rule in _MISUSED_NAMES and finding.origin}
+    causes = {_line_of(finding): finding for finding in findings if finding.rule in _MISUSES and finding.origin}
     if not causes:
         return findings
     joined = []
@@ -182,7 +186,7 @@ def _with_causes_joined(findings: list[Diagnostic]) -> list[Diagnostic]:
         elif finding.rule in _REFUSALS:
             joined.append(replace(finding, help=f"{cause.message}: {cause.help}"))
             explained.add(_line_of(finding))
-    return [finding for finding in joined if finding.rule not in _MISUSED_NAMES or _line_of(finding) not in explained]
+    return [finding for finding in joined if finding.rule not in _MISUSES or _line_of(finding) not in explained]
 
 
 def _line_of(finding: Diagnostic) -> Hashable:

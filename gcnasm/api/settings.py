@@ -38,11 +38,12 @@ class Settings:
         clang: StrPath | None = None,
         *,
         pedantic: bool = False,
+        wave_size: int | None = None,
     ) -> "Settings":
         """Settings from arguments as a user gives them. Raises UsageError."""
         return cls(
             targets=_parse_targets(target),
-            options=Options.of(defines, include_dirs),
+            options=Options.of(defines, include_dirs, wave_size),
             select=_parse_rule_names(select),
             ignore=_parse_rule_names(ignore),
             clang=os.fspath(clang) if clang else None,
@@ -64,9 +65,10 @@ class Settings:
             return self
         project = _settings_in(configuration)
         defines = dict(project.options.defines) | dict(self.options.defines)
+        include_dirs = self.options.include_dirs + project.options.include_dirs
         return replace(
             self,
-            options=Options(tuple(defines.items()), self.options.include_dirs + project.options.include_dirs),
+            options=replace(self.options, defines=tuple(defines.items()), include_dirs=include_dirs),
             select=self.select or project.select,
             ignore=self.ignore | (project.ignore - self.select),
             fallback_targets=project.targets,

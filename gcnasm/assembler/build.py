@@ -15,12 +15,14 @@ from gcnasm.assembler.statement_map import StatementMap
 from gcnasm.assembler.toolchain import Toolchain, ToolchainError, find_toolchain, newer_than, too_old
 from gcnasm.diagnostics import Diagnostic, fold
 from gcnasm.files import StrPath
-from gcnasm.frontend import FlatProgram, StatementFinding, check, wants_wave64
+from gcnasm.frontend import FlatProgram, StatementFinding, check
 from gcnasm.frontend.causes import once_for_each_argument, once_for_each_name
+from gcnasm.frontend.checker import WRONG_WAVE_SIZE
 from gcnasm.frontend.flipped_bits import flips_of
-from gcnasm.isa import TRIPLE
+from gcnasm.isa import TRIPLE, features_of
 
 _GENERIC_TARGET_VERSION = 6  # the first code object version that has generic targets
+_FIRST_WITH_XCLANGAS = 21  # the version of clang that can pass any flag to its assembler
 # The files in a build's folder.
 _SOURCE = "code.s"
 _OBJECT = "code.o"
@@ -130,8 +132,7 @@ class _Job:
         version = _GENERIC_TARGET_VERSION if target.generic else self.version
         flags = ["-x", "assembler", "-target", TRIPLE, f"-mcpu={target}", "-fno-color-diagnostics", "-c"]
         flags.append(f"-mcode-object-version={version}")
-        if wants_wave64(self.program):
-            flags.append("-mwavefrontsize64")
+        flags += _feature_flags(self.program, toolchain)
         if keep_labels:
             flags.append("-Wa,-L")
         command = [*toolchain.clang, *flags, os.fspath(folder / _SOURCE), "-o", os.fspath(folder / _OBJECT)]
@@ -143,6 +144,19 @@ class _Job:
         ordered = once_for_each_argument(sorted(found, key=lambda item: item.position), self.program)
         findings = fold(replace(item.finding, target=target) for item in ordered)
         return once_for_each_name(self.program.findings + findings)
+
+
+def _feature_flags(program: FlatProgram, toolchain: Toolchain) -> list[str]:
+    """clang's flags for a program's wave sizes, and for the syntax v1.h, which it does not take on gfx12 unasked."""
+    wave_sizes = {change.wave_size for change in program.wave_sizes}
+    flags = ["-mwavefrontsize64"] if wave_sizes == {64} else []
+    features = ["+wavefrontsize32", "+wavefrontsize64"] if len(wave_sizes) > 1 else []
+    if features_of(program.target).has_true16:
+        features.append("+real-true16")
+    if toolchain.version >= _FIRST_WITH_XCLANGAS:
+        for feature in features:
+            flags += ["-Xclangas", "-target-feature", "-Xclangas", feature]
+    return flags
 
 
 def _with_age_considered(failed: AssemblerOutput, toolchain: Toolchain, job: _Job) -> AssemblerOutput:
@@ -183,13 +197,15 @@ def _merge(
     """Joins the checker's findings with those of clang and lld.
 
     Where both find fault with a statement, the checker says more. Where clang takes a statement it has the last word,
-    except on a register that the processor lacks, and an offset that it would cut short in silence.
+    except on a register that the processor lacks, an offset that it would cut short in silence, and the wave size, which
+    it cannot know for each kernel.
     """
     refused = {position for position, finding in from_tools if finding.severity == "error"}
     kept = []
     for position, finding in from_checker:
         explains_failure = tools_failed and finding.rule == "undefined-symbol"
-        if position in refused or explains_failure or finding.rule == "register-range":
+        is_final = finding.rule == "register-range" or finding.variety == WRONG_WAVE_SIZE
+        if position in refused or explains_failure or is_final:
             kept.append(StatementFinding(position, finding))
         elif finding.rule == "offset-range":
             message = f"{finding.message}: clang drops the bits that do not fit"

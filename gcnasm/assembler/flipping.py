@@ -6,9 +6,9 @@ from pathlib import Path
 from gcnasm.codeobject.elf import Elf
 from gcnasm.frontend import FlatProgram, StatementFinding
 from gcnasm.frontend.flipped_bits import Flip
-from gcnasm.isa import Isa, isa_of
+from gcnasm.isa import Isa
 
-_LONGEST_INSTRUCTION = 16  # bytes
+_LONGEST_INSTRUCTION = 20  # bytes
 
 
 def flip_bits(path: Path, flips: Mapping[str, Flip], program: FlatProgram) -> list[StatementFinding]:
@@ -23,7 +23,7 @@ def flip_bits(path: Path, flips: Mapping[str, Flip], program: FlatProgram) -> li
             continue
         section = elf.sections[symbol.section]
         code = bytes(section.contents.part(symbol.address, _LONGEST_INSTRUCTION))
-        flipped = _flipped(code, flip.mask, isa_of(program.target))
+        flipped = _flipped(code, flip.mask, program.isa_at(flip.position))
         if flipped is None:
             errors.append(_refusal(flip, program))
         else:
@@ -35,8 +35,6 @@ def flip_bits(path: Path, flips: Mapping[str, Flip], program: FlatProgram) -> li
 
 def _flipped(code: bytes, mask: int, isa: Isa) -> bytes | None:
     """The first instruction in some code with these bits inverted, or None if its text would differ then."""
-    if not isa.can_decode:
-        return None
     before = isa.decoder.decode(code)
     if before is None or mask.bit_length() > 8 * before.size:
         return None
@@ -50,5 +48,5 @@ def _flipped(code: bytes, mask: int, isa: Isa) -> bytes | None:
 def _refusal(flip: Flip, program: FlatProgram) -> StatementFinding:
     instruction = program.statements[min(flip.position + 1, len(program.statements) - 1)]
     message = f"flip_bits:{flip.mask:#x} would change what this instruction says"
-    hint = "delete it: it is only for bits that no operand or modifier shows, on gfx8, gfx9 and CDNA"
+    hint = "delete it: it is only for bits that no operand or modifier shows"
     return StatementFinding(flip.position, instruction.finding("unsupported-modifier", message, hint))

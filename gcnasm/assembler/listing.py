@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 
 from gcnasm.frontend import FlatProgram, Kind, Statement
 from gcnasm.frontend.source import indentation
+from gcnasm.isa import Isa, features_of
 
 MARK = ".Lgcnasm."  # and then the position of the statement that follows
 _DATA_DIRECTIVE = re.compile(
@@ -44,6 +45,11 @@ _COMPILE_UNIT = (
 )
 
 
+def may_be_padded(instruction: Statement, isa: Isa) -> bool:
+    """Whether it is a branch. On gfx10.1 clang may put an s_nop after one, so the next instruction needs a mark."""
+    return any(form.has_label for form in isa.table.forms(instruction.head.removesuffix("_e32")))
+
+
 @dataclass
 class Listing:
     """The lines of clang's input."""
@@ -58,13 +64,14 @@ class Listing:
         lines = listing.lines
         owners = listing.owners
         line_table = _LineTable(program.statements) if debug else None
+        pads_branches = features_of(program.target).pads_branches_of_3f
         in_run = False  # of instructions
         for position, statement in enumerate(program.statements):
             kind = statement.kind
             if kind is Kind.INSTRUCTION:
                 emits = True
                 needs_mark = not in_run
-                in_run = True
+                in_run = not (pads_branches and may_be_padded(statement, program.isa_at(position)))
             elif kind is Kind.DIRECTIVE:
                 if line_table and statement.head == ".loc":
                     continue

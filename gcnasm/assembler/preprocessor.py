@@ -65,6 +65,8 @@ def _flags(source: Source, target: Target | None, options: Options) -> list[str]
     flags = ["-E", "-x", "assembler-with-cpp", "-target", TRIPLE, "-nogpulib", "-nostdinc", "-fno-color-diagnostics"]
     if target:
         flags.append(f"-mcpu={target}")
+        if options.wave_size == 64:
+            flags.append("-mwavefrontsize64")
     for name, value in options.defines:
         if not name.startswith("."):  # which no C macro can
             flags.append(f"-D{name}={value}")

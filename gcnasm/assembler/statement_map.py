@@ -9,13 +9,13 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from gcnasm.assembler.listing import MARK
+from gcnasm.assembler.listing import MARK, may_be_padded
 from gcnasm.codeobject.elf import Elf, Section
 from gcnasm.codeobject.source_map import InlinedCall, RegisterName
 from gcnasm.diagnostics import Origin
 from gcnasm.frontend import FlatProgram, Kind, Statement
 from gcnasm.frontend.names.lookup import RegisterNames
-from gcnasm.isa import isa_of
+from gcnasm.isa import features_of
 
 
 class _Starts(NamedTuple):
@@ -30,7 +30,9 @@ class StatementMap:
 
     def __init__(self, program: FlatProgram, marked: bytes) -> None:
         self._statements = program.statements
-        self._target = program.target
+        self._isa_at = program.isa_at
+        self._has_two_wave_sizes = len(program.wave_sizes) > 1
+        self._pads_branches = features_of(program.target).pads_branches_of_3f
         self._names = RegisterNames(program)
         self._marked = marked
 
@@ -77,17 +79,18 @@ class StatementMap:
         )
 
     def _run_of_instructions(self, section: Section, address: int, first: int) -> Iterator[tuple[int, int]]:
-        """The address and position of each instruction from a mark up to the next directive."""
-        isa = isa_of(self._target)
-        if not isa.can_decode:
-            return
-        decoder = isa.decoder
+        """The address and position of each instruction from a mark up to the next."""
+        first_decoder = self._isa_at(first).decoder
+        has_two_sizes = self._has_two_wave_sizes
         for position in range(first, len(self._statements)):
             kind = self._statements[position].kind
             if kind is Kind.INSTRUCTION:
                 yield address, position
                 offset = address - section.address
+                decoder = self._isa_at(position).decoder if has_two_sizes else first_decoder
                 inst = decoder.decode(section.data, offset)
                 address += inst.size if inst else decoder.size(section.data, offset)
+                if self._pads_branches and may_be_padded(self._statements[position], self._isa_at(position)):
+                    return
             elif kind is Kind.DIRECTIVE:
                 return

@@ -31,6 +31,7 @@ def command(
     targets: list[Target],
     defines: Defines,
     include_dirs: list[str],
+    wave_size: int | None,
     debug: bool,
     strict: bool,
     no_lint: bool,
@@ -43,7 +44,9 @@ def command(
     Example:
       gcnasm build kernel.s --target gfx906 -o kernel.co
     """
-    settings = Settings.of(targets, defines, include_dirs, clang=clang, pedantic=pedantic).configured(src)
+    settings = Settings.of(
+        targets, defines, include_dirs, clang=clang, pedantic=pedantic, wave_size=wave_size
+    ).configured(src)
     codes = build_checked(open_source(src), settings, debug=debug, strict=strict, flow=not no_lint)
     for code in codes:
         if warning := warning_if_empty(code):

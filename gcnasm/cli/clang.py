@@ -17,7 +17,7 @@ from gcnasm.version import __version__
 _STDOUT = "-"
 _USAGE = """\
 Usage: gcnasm-clang [-x assembler] [-target amdgcn--amdhsa] -mcpu=gfxNNN [-m[no-]xnack] [-mcode-object-version=N]
-                    [-Wa,-defsym,NAME=VALUE] [-I DIR] [-g] [-c] FILE -o OUT
+                    [-m[no-]wavefrontsize64] [-Wa,-defsym,NAME=VALUE] [-I DIR] [-g] [-c] FILE -o OUT
 
 FILE may be - for standard input. Versions 2 and 3 give code object v5.
 
@@ -50,7 +50,7 @@ def main() -> int:
 
 def _assemble(request: ClangRequest) -> int:
     source = open_source(request.inputs[0])
-    options = Options.of(request.defines, request.include_dirs)
+    options = replace(Options.of(request.defines, request.include_dirs, request.wave_size), source_may_override=True)
     program = expand_source(source, _target_with_modes(request), options, with_cpp=request.with_cpp)
     result = build(program, debug=request.debug, link=request.link, version=request.version)
     for finding in explained_findings(SourceBuild(result.findings, program=program)):

@@ -10,15 +10,8 @@ from gcnasm.isa import Target, parse_target
 
 _FLAGS_BEFORE_A_VALUE = ("-x", "-target", "-o", "-I", "-D", "-defsym", "--defsym")  # as in -o k.co
 _FLAGS_JOINED_TO_A_VALUE = ("-I", "-D", "-o", "-x")  # as in -Iinclude
-_WITHOUT_EFFECT = (
-    "-mno-code-object-v3",
-    "-mcode-object-v3",
-    "-nogpulib",
-    "-nostdlib",
-    "-shared",
-    "-w",
-    "-mwavefrontsize64",
-)
+_WITHOUT_EFFECT = ("-mno-code-object-v3", "-mcode-object-v3", "-nogpulib", "-nostdlib", "-shared", "-w")
+_WAVE_SIZE_FLAGS = {"-mwavefrontsize64": 64, "-mno-wavefrontsize64": 32}
 _XNACK_FLAGS = {"-mxnack": True, "-mno-xnack": False}
 _SRAMECC_FLAGS = {"-msram-ecc": True, "-mno-sram-ecc": False}
 _VERSION_BUILT_FOR = {"2": 5, "3": 5, "4": 4, "5": 5, "6": 6}  # each value of -mcode-object-version
@@ -33,6 +26,7 @@ class ClangRequest:
     target: Target | None = None
     xnack: bool | None = None  # None leaves the target's own setting
     sramecc: bool | None = None
+    wave_size: int | None = None
     defines: dict[str, str | None] = field(default_factory=dict)
     include_dirs: list[str] = field(default_factory=list)
     with_cpp: bool = False
@@ -102,6 +96,8 @@ def _apply(argument: _Argument, request: ClangRequest) -> None:
         request.xnack = _XNACK_FLAGS[word]
     elif word in _SRAMECC_FLAGS:
         request.sramecc = _SRAMECC_FLAGS[word]
+    elif word in _WAVE_SIZE_FLAGS:
+        request.wave_size = _WAVE_SIZE_FLAGS[word]
     elif word == "-c":
         request.link = False
     elif word == "-g":

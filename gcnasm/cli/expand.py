@@ -17,14 +17,14 @@ from gcnasm.isa import Target
 @click.argument("src", type=click.Path(readable=False))
 @target_option(SOURCE_TARGET)
 @source_options
-def command(src: str, target: Target | None, defines: Defines, include_dirs: list[str]) -> None:
+def command(src: str, target: Target | None, defines: Defines, include_dirs: list[str], wave_size: int | None) -> None:
     """Print a source with its macros expanded, as plain clang takes it.
 
     \b
     Example:
       gcnasm expand kernel.s --target gfx906 > flat.s
     """
-    settings = Settings.of(target, defines, include_dirs).configured(src)
+    settings = Settings.of(target, defines, include_dirs, wave_size=wave_size).configured(src)
     source = open_source(src)
     try:
         program = expand_source(source, target, settings.options)

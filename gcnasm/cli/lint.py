@@ -80,6 +80,7 @@ def command(
     targets: list[Target],
     defines: Defines,
     include_dirs: list[str],
+    wave_size: int | None,
     style: str,
     shows_all: bool,
     pedantic: bool,
@@ -105,7 +106,9 @@ def command(
         raise UsageError("--fix cannot rewrite standard input: use --diff")
     if action is _Action.DIFF and style in ("json", "sarif"):
         raise UsageError(f"--diff prints a patch, so it cannot go with --format {style}")
-    settings = Settings.of(targets, defines, include_dirs, select, ignore, clang, pedantic=pedantic)
+    settings = Settings.of(
+        targets, defines, include_dirs, select, ignore, clang, pedantic=pedantic, wave_size=wave_size
+    )
     files = list(dict.fromkeys(file for path in paths for file in files_in(path, settings)))
 
     report = Report()

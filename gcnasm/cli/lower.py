@@ -33,6 +33,7 @@ def command(
     target: Target | None,
     defines: Defines,
     include_dirs: list[str],
+    wave_size: int | None,
     clang: str | None,
 ) -> None:
     """Print the ops into which the emulator lowers a kernel, or their LLVM IR.
@@ -43,6 +44,6 @@ def command(
     Example:
       gcnasm lower asm/saxpy.s --target gfx906
     """
-    settings = Settings.of(target, defines, include_dirs, clang=clang)
+    settings = Settings.of(target, defines, include_dirs, clang=clang, wave_size=wave_size)
     kernel = load_kernel(file, kernel_name, settings, device="emu")
     say(_LISTINGS[form](lower_kernel(kernel.loaded.code, kernel.info)))

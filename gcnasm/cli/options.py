@@ -52,7 +52,7 @@ def target_option(help: str, *, multiple: bool = False) -> Callable[[F], F]:
 
 
 def source_options(command: F) -> F:
-    """-D and -I, as the parameters `defines` and `include_dirs`."""
+    """-D, -I and --wave-size, as the parameters `defines`, `include_dirs` and `wave_size`."""
     define_option = click.option(
         "-D",
         "defines",
@@ -64,7 +64,10 @@ def source_options(command: F) -> F:
     include_option = click.option(
         "-I", "include_dirs", multiple=True, type=click.Path(), metavar="DIR", help="Look here for includes."
     )
-    return define_option(include_option(command))
+    wave_option = click.option(
+        "--wave-size", type=click.Choice([32, 64]), help="The lanes in a wave, on RDNA. By default the source's own."
+    )
+    return define_option(include_option(wave_option(command)))
 
 
 clang_option = click.option(

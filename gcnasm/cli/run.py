@@ -138,6 +138,7 @@ def command(
     target: Target | None,
     defines: Defines,
     include_dirs: list[str],
+    wave_size: int | None,
     clang: str | None,
 ) -> None:
     """Launch a source or a code object, and print the arrays afterwards.
@@ -156,7 +157,7 @@ def command(
     trace = trace or trace_wave is not None
     if device == "auto" and (profile or trace):
         device = "emu"
-    settings = Settings.of(target, defines, include_dirs, clang=clang, pedantic=pedantic)
+    settings = Settings.of(target, defines, include_dirs, clang=clang, pedantic=pedantic, wave_size=wave_size)
     kernel = load_kernel(file, kernel_name, settings, device=device, check=check)
     arguments = bind(kernel.info, args)
     outputs = [_parse_output(text, _arrays_among(arguments)) for text in save]

@@ -3,7 +3,7 @@
 import click
 
 from gcnasm.cli.output import show_table
-from gcnasm.isa import Target, all_targets, isa_of
+from gcnasm.isa import Target, all_targets, features_of
 
 
 @click.command("targets")
@@ -30,6 +30,7 @@ def _row(target: Target) -> dict[str, object]:
         "AGPRs": target.agprs,
         "CUs": target.compute_units,
         "modes": " ".join(target.modes) or "-",
-        "decoded": "yes" if isa_of(target).can_decode else "no",
+        "decoded": "yes",
+        "emulated": "yes" if features_of(target).is_emulated else "no",
         "found in": target.product or " ".join(target.generic),
     }

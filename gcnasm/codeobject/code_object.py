@@ -20,6 +20,7 @@ from gcnasm.codeobject.source_map import DwarfMap, RegisterName, SourceMap
 from gcnasm.codeobject.variables import Variable, holds_variables, variables_among
 from gcnasm.diagnostics import CodeObjectError, Diagnostic, Note, Severity
 from gcnasm.files import StrPath, write_atomically
+from gcnasm.isa import Target
 from gcnasm.isa import registers as reg
 from gcnasm.isa.bit_field import signed
 
@@ -182,7 +183,7 @@ class CodeObject:
                 runs[-1].append(register)
             else:
                 runs.append([register])
-        return ", ".join(_describe_run(run, names[run[0]], names[run[-1]]) for run in runs)
+        return ", ".join(_describe_run(run, names[run[0]], names[run[-1]], self.target) for run in runs)
 
     def _symbols_in(self, section_numbers: Collection[int] | None) -> list[Symbol]:
         symbols = self._elf.symbols(in_sections=section_numbers)
@@ -249,8 +250,8 @@ class CodeObject:
         return kernels
 
 
-def _describe_run(run: list[int], first: RegisterName | None, last: RegisterName | None) -> str:
-    numbers = reg.describe_registers(reg.span(run[0], len(run)))
+def _describe_run(run: list[int], first: RegisterName | None, last: RegisterName | None, target: Target) -> str:
+    numbers = reg.describe_registers(reg.span(run[0], len(run)), target)
     if first is None or last is None:
         return numbers
     return f"{first} ({numbers})" if first.symbol == last.symbol else f"{first} to {last} ({numbers})"

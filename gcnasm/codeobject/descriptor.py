@@ -1,10 +1,10 @@
 """The 64-byte kernel descriptor. See "Kernel Descriptor" in LLVM's AMDGPU user guide."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 from gcnasm.codeobject.entry_state import EntrySgprs, EntryState
-from gcnasm.isa import BitField, Target, features_of
+from gcnasm.isa import BitField, Isa, Target, features_of, isa_of
 
 SIZE = 64
 
@@ -57,6 +57,31 @@ FIELDS = {
     "user_sgpr_kernarg_preload_length": BitField(PROPERTIES + 16, 7),
     "user_sgpr_kernarg_preload_offset": BitField(PROPERTIES + 23, 9),
 }
+_RDNA_FIELDS = {
+    "workgroup_processor_mode": BitField(RSRC1 + 29),
+    "memory_ordered": BitField(RSRC1 + 30),
+    "forward_progress": BitField(RSRC1 + 31),
+}
+_INST_PREF_SIZE = RSRC3 + 4
+
+
+@cache
+def fields_of(target: Target) -> dict[str, BitField]:
+    """FIELDS, with those that RDNA adds, and without those whose bits it uses for something else."""
+    features = features_of(target)
+    if not features.has_wave32:
+        return FIELDS
+    fields = FIELDS | _RDNA_FIELDS
+    del fields["accum_granules"], fields["tg_split"]
+    if target.inst_pref_bits:
+        fields["inst_pref_size"] = BitField(_INST_PREF_SIZE, target.inst_pref_bits)
+    if features.has_ieee_mode:
+        fields["shared_vgpr_count"] = BitField(RSRC3, 4)
+    else:
+        fields["round_robin_scheduling"] = fields.pop("dx10_clamp")
+        del fields["ieee_mode"]
+    return fields
+
 
 # A descriptor counts registers in granules, less one.
 SGPR_GRANULE = 8
@@ -73,13 +98,18 @@ def vgpr_granule(target: Target, wave_size: int) -> int:
 
 @dataclass(frozen=True)
 class Descriptor:
-    """A kernel's descriptor, as read for a target. `descriptor["ieee_mode"]` reads a field of FIELDS."""
+    """A kernel's descriptor, as read for a target. `descriptor["ieee_mode"]` reads one of its `fields`."""
 
     data: bytes
     target: Target
 
     def __getitem__(self, name: str) -> int:
-        return FIELDS[name].read(self._bits)
+        """A field of FIELDS that the target lacks is 0."""
+        return self.fields[name].read(self._bits) if name in self.fields or name not in FIELDS else 0
+
+    @cached_property
+    def fields(self) -> dict[str, BitField]:
+        return fields_of(self.target)
 
     @cached_property
     def _bits(self) -> int:
@@ -88,6 +118,10 @@ class Descriptor:
     @property
     def wave_size(self) -> int:
         return 32 if self["wavefront_size32"] and features_of(self.target).has_wave32 else 64
+
+    @property
+    def isa(self) -> Isa:
+        return isa_of(self.target, self.wave_size)
 
     @property
     def vgprs(self) -> int:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
-from gcnasm.isa import BitField
+from gcnasm.isa import BitField, features_of
 from gcnasm.isa import registers as reg
 from gcnasm.isa.hardware_registers import ModeBit
 
@@ -24,15 +24,15 @@ USER_SGPRS = {
     "private_segment_size": 1,
 }
 # The system SGPRs, which follow the user SGPRs in this order and take one register each.
-SYSTEM_SGPRS = (
-    "workgroup_id_x",
-    "workgroup_id_y",
-    "workgroup_id_z",
-    "workgroup_info",
-    "private_segment_wavefront_offset",
-)
+_WORKGROUP_IDS = ("workgroup_id_x", "workgroup_id_y", "workgroup_id_z")
+SYSTEM_SGPRS = (*_WORKGROUP_IDS, "workgroup_info", "private_segment_wavefront_offset")
 # Where a work-item's x, y and z lie in v0, on a target that packs them.
 PACKED_ID_FIELDS = (BitField(0, 10), BitField(10, 10), BitField(20, 10))
+# gfx12 has a workgroup's id x in ttmp9, and y and z in the halves of ttmp7, if either is enabled. ttmp8 has the wave's
+# number and the dispatch's (RDNA4 manual 3.5.3.4). These instructions put each id into an SGPR.
+WORKGROUP_ID_COPIES = ("s_mov_b32 {}, ttmp9", "s_and_b32 {}, ttmp7, 0xffff", "s_lshr_b32 {}, ttmp7, 16")
+_TTMPS_ALWAYS_FILLED = reg.span(reg.TTMP0 + 8, 2)
+TTMP_OF_Y_AND_Z = reg.TTMP0 + 7
 
 # The fields of a descriptor that set MODE, and the lowest bit of MODE that each goes to.
 _MODE_FIELDS = {
@@ -79,7 +79,11 @@ class EntryState:
         defined = id_vgprs
         for registers in sgprs.values():
             defined |= registers.mask
-        mode = sum(descriptor[name] << lowest_bit for name, lowest_bit in _MODE_FIELDS.items())
+        if features_of(descriptor.target).workgroup_ids_in_ttmps:
+            defined |= _TTMPS_ALWAYS_FILLED
+            if descriptor["system_sgpr_workgroup_id_y"] or descriptor["system_sgpr_workgroup_id_z"]:
+                defined |= reg.span(TTMP_OF_Y_AND_Z)
+        mode = sum(descriptor[name] << bit for name, bit in _MODE_FIELDS.items())
         return cls(sgprs, id_dimensions, ids_are_packed, id_vgprs, defined, mode)
 
 
@@ -104,4 +108,6 @@ def _system_sgprs(descriptor: Descriptor) -> dict[str, EntrySgprs]:
     names = [name for name in SYSTEM_SGPRS if descriptor[f"system_sgpr_{name}"]]
     if descriptor.target.architected_scratch:  # there that bit only turns scratch on, and no SGPR holds an offset
         names = [name for name in names if name != "private_segment_wavefront_offset"]
+    if features_of(descriptor.target).workgroup_ids_in_ttmps:
+        names = [name for name in names if name not in _WORKGROUP_IDS]
     return {name: EntrySgprs(first, 1) for first, name in enumerate(names, descriptor["user_sgpr_count"])}

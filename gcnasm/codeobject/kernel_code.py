@@ -9,11 +9,12 @@ from gcnasm.codeobject import descriptor
 from gcnasm.codeobject.descriptor import PROPERTIES, RSRC1, RSRC2
 from gcnasm.codeobject.entry_state import USER_SGPRS
 from gcnasm.codeobject.padding import align_up
-from gcnasm.isa import BitField, Target
+from gcnasm.isa import BitField, Target, features_of
 
 SIZE = 256
 
 _WAVE_SIZE = 64
+_LOG2_OF_WAVE32 = 5
 _LDS_GRANULE = 512  # bytes
 _SGPR_ALLOCATION = 16  # the hardware gives SGPRs this many at a time
 _MOST_SGPRS = 102
@@ -58,7 +59,7 @@ DESCRIPTOR_DIRECTIVES = {
     "workgroup_group_segment_byte_size": "group_segment_fixed_size",
     "kernarg_segment_byte_size": "kernarg_size",
 }
-# Fields that say nothing of how the code runs, or that the runtime overwrote.
+# Fields that say nothing of how the code runs, or that the runtime overwrote. The wave size counts only on RDNA.
 IGNORED = frozenset(
     """amd_code_version_major amd_code_version_minor amd_machine_kind amd_machine_version_major amd_machine_version_minor
     amd_machine_version_stepping kernel_code_prefetch_byte_size max_scratch_backing_memory_byte_size priority priv
@@ -119,6 +120,7 @@ def to_descriptor(header: bytes, target: Target) -> descriptor.Descriptor:
         "kernarg_size": old["kernarg_segment_byte_size"],
         "entry_offset": old["kernel_code_entry_byte_offset"],
         "uses_dynamic_stack": old["is_dynamic_callstack"],
+        "wavefront_size32": descriptor.FIELDS["wavefront_size32"].read(header_bits),
     }
     bits = header_bits & _SHARED_BITS.mask
     for name, value in moved_fields.items():
@@ -144,6 +146,10 @@ def descriptor_fields(settings: Mapping[str, int], target: Target) -> dict[str, 
     fields["group_segment_fixed_size"] = _lds_bytes(old)
     enabled_user_sgprs = sum(dwords for name, dwords in USER_SGPRS.items() if old[f"enable_sgpr_{name}"])
     fields["user_sgpr_count"] = max(old["user_sgpr_count"], enabled_user_sgprs)
+    if features_of(target).has_wave32 and "enable_wavefront_size32" in settings:
+        fields["wavefront_size32"] = settings["enable_wavefront_size32"]
+    elif features_of(target).has_wave32 and "wavefront_size" in settings:  # as a power of two
+        fields["wavefront_size32"] = int(settings["wavefront_size"] == _LOG2_OF_WAVE32)
     if target.unified_vgprs:
         fields["accum_offset"] = min(align_up(fields["next_free_vgpr"], descriptor.ACCUM_OFFSET_GRANULE), _MOST_VGPRS)
     if target.architected_scratch:  # a directive that is turned on stays, so that it is reported

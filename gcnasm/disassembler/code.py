@@ -5,10 +5,11 @@ from collections.abc import Iterator, Mapping
 from gcnasm.analysis.pc_relative import PcOffset, Placed, offset_from_pc, reads_pc
 from gcnasm.codeobject import CodeObject, KernelInfo, kernel_code
 from gcnasm.codeobject.elf import Section
+from gcnasm.codeobject.wave_sizes import WaveSizes
 from gcnasm.disassembler.items import WORD, Item, byte_directive, long_directive, size_in_whole_words
 from gcnasm.disassembler.names import KERNEL_ALIGNMENT, Names
 from gcnasm.disassembler.spelling import spell
-from gcnasm.isa import Instruction, format_instruction, isa_of
+from gcnasm.isa import Instruction, format_instruction
 
 _NOP = bytes.fromhex("000080bf")  # s_nop 0, with which clang pads code
 _ZERO_WORD = bytes(WORD)
@@ -23,6 +24,7 @@ class CodeSections:
         self._names = names
         self._entries = {kernel.entry for kernel in code.kernels.values()}
         self._decoded: dict[int, Instruction | None] = {}  # by address; None for a word that is no instruction
+        self._wave_sizes = WaveSizes(code)
         for section in sections:
             self._decode(section)
 
@@ -61,19 +63,26 @@ class CodeSections:
             return bytes(data[offset : offset + WORD])
 
         addresses = range(section.address, section.address + section.size)
-        end_of_zeros = 0
+
+        def run_of(word: bytes, address: int) -> int:
+            """How many bytes from an address on repeat a word, up to a label."""
+            end = address + WORD
+            while end not in labelled and word_at(end) == word:
+                end += WORD
+            return end - address
+
+        end_of_run = 0
         for address, inst in self._decoded.items():
-            if address < end_of_zeros or address not in addresses:
+            if address < end_of_run or address not in addresses:
                 continue
             if address in padding:
                 yield Item(address, [])
-            elif (
-                word_at(address) == _ZERO_WORD
-            ):  # padding too: as an instruction it would read two SGPRs, which none may
-                end_of_zeros = address + WORD
-                while end_of_zeros not in labelled and word_at(end_of_zeros) == _ZERO_WORD:
-                    end_of_zeros += WORD
-                yield Item(address, [f"  .zero {end_of_zeros - address}"])
+            elif word_at(address) == _ZERO_WORD:  # padding too: on gfx9 it would read two SGPRs, which none may
+                end_of_run = address + run_of(_ZERO_WORD, address)
+                yield Item(address, [f"  .zero {end_of_run - address}"])
+            elif inst and inst.operation.name == "s_code_end":
+                end_of_run = address + run_of(word_at(address), address)
+                yield Item(address, [f"  .fill {(end_of_run - address) // WORD}, {WORD}, {inst.bits:#x} // s_code_end"])
             else:
                 text = self._text(address, inst) if inst else long_directive(word_at(address))
                 if address in comments:
@@ -86,7 +95,6 @@ class CodeSections:
 
     def _decode(self, section: Section) -> None:
         code = self._code
-        decoder = isa_of(code.target).decoder
         labelled = self._names.addresses()
         headers = {kernel.descriptor_address for kernel in code.kernels.values()} if code.version == 2 else set()
         data = section.data
@@ -96,9 +104,11 @@ class CodeSections:
             if address in headers:
                 offset += kernel_code.SIZE
                 continue
+            if offset == 0 or address in self._entries:
+                decoder = self._wave_sizes.isa_at(address).decoder
             inst = decoder.decode(data, offset)
-            if inst and inst.size > WORD and address + WORD in labelled:  # a label cannot stand within an instruction
-                inst = None
+            if inst and not labelled.isdisjoint(range(address + WORD, address + inst.size, WORD)):
+                inst = None  # a label cannot stand within an instruction
             self._decoded[address] = inst
             offset += inst.size if inst else WORD
 

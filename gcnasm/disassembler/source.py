@@ -9,7 +9,6 @@ from gcnasm.analysis.liveness import live_registers
 from gcnasm.codeobject import CodeObject
 from gcnasm.codeobject.elf import Section
 from gcnasm.codeobject.entry_state import entry_state
-from gcnasm.diagnostics import UsageError
 from gcnasm.disassembler.code import CodeSections
 from gcnasm.disassembler.data import DataSections
 from gcnasm.disassembler.descriptors import Directives, descriptor_directives
@@ -17,7 +16,7 @@ from gcnasm.disassembler.names import Names, section_directives
 from gcnasm.frontend.dialects.code_object_v2 import kernel_entry
 from gcnasm.frontend.kernel_text import descriptor_lines
 from gcnasm.frontend.yaml_writer import metadata_block
-from gcnasm.isa import TRIPLE, isa_of
+from gcnasm.isa import TRIPLE
 from gcnasm.isa import registers as reg
 
 _MADE_BY_LINKER = (".got", ".relro_padding", ".eh_frame_hdr")
@@ -26,9 +25,6 @@ _METADATA_VERSION_OF_V5 = (1, 2)
 
 def disassemble(code: CodeObject, *, live: bool = False) -> str:
     """The source of a code object. With `live`, a comment on each instruction counts the registers live before it."""
-    if not isa_of(code.target).can_decode:
-        raise UsageError(f"gcnasm disassembles gfx8, gfx9 and CDNA, and {code.name} is for {code.target.name}")
-
     # Code and data both add labels to `names`, so all of them is read before any line is written.
     sections = [section for section in code.sections if _is_from_source(section)]
     names = Names(code, sections)
@@ -92,7 +88,7 @@ def _live_counts(code: CodeObject) -> dict[int, str]:
 
     def comment(registers: int) -> str:
         vgprs = registers & (reg.VGPRS | reg.AGPRS)
-        sgprs = registers & reg.SGPRS
+        sgprs = registers & reg.sgprs_of(code.target)
         return f"live: {vgprs.bit_count()} VGPRs, {sgprs.bit_count()} SGPRs"
 
     return {address: comment(registers) for address, registers in live.items()}

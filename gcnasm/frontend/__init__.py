@@ -9,7 +9,7 @@ pipeline.py runs the passes. The five larger jobs have a package each:
 - names/ follows the names of registers, arguments and LDS arrays
 """
 
-from gcnasm.frontend.checker import check, wants_wave64
+from gcnasm.frontend.checker import check
 from gcnasm.frontend.declared_target import NoTarget
 from gcnasm.frontend.options import Defines, Options
 from gcnasm.frontend.pipeline import expand, named_target
@@ -28,5 +28,4 @@ __all__ = [
     "check",
     "expand",
     "named_target",
-    "wants_wave64",
 ]

@@ -32,6 +32,12 @@ class Declarations:
         statement = self.descriptors.get(kernel, {}).get(field)
         return try_evaluate(statement.rest, statement.values) if statement else None
 
+    def stray_value(self, field: str) -> int | None:
+        """The value that the first directive for a field gives it, whether or not that is in a descriptor."""
+        directive = f".amdhsa_{field}"
+        statement = next((each for each in self._program.statements if each.text.startswith(directive)), None)
+        return try_evaluate(statement.rest, statement.values) if statement else None
+
     def descriptor_origin(self, kernel: str, field: str) -> Origin | None:
         """Where a field is set, or else where its descriptor begins."""
         fields = self.descriptors.get(kernel, {})

@@ -11,8 +11,8 @@ from gcnasm.frontend.statements import FlatProgram, Kind, Statement
 
 MODIFIER = "flip_bits:"
 _WRITTEN = re.compile(rf"\s+{MODIFIER}(?P<mask>\S*)")
-_MASK = re.compile(r"0x[0-9a-f]{1,32}", re.I)
-_LABEL = re.compile(r"(?P<name>\.Lflip_bits\.\d+\.(?P<mask>0x[0-9a-f]{1,32})):")
+_MASK = re.compile(r"0x[0-9a-f]{1,40}", re.I)
+_LABEL = re.compile(r"(?P<name>\.Lflip_bits\.\d+\.(?P<mask>0x[0-9a-f]{1,40})):")
 
 
 class Flip(NamedTuple):
@@ -37,7 +37,7 @@ def label_flips(program: FlatProgram) -> None:
             label = f".Lflip_bits.{len(statements)}.{mask.lower()}:"
             statements.append(statement._replace(kind=Kind.LABEL, text=label))
         else:
-            message = "flip_bits takes a hexadecimal number of up to 128 bits, as in flip_bits:0x6000"
+            message = "flip_bits takes a hexadecimal number of up to 160 bits, as in flip_bits:0x6000"
             program.findings.append(statement.finding("syntax", message, at="flip_bits"))
         statements.append(statement._replace(text=_WRITTEN.sub("", statement.text, count=1)))
     program.statements = statements

@@ -46,7 +46,7 @@ def kernel_metadata(
         ".kernarg_segment_align": _KERNARG_ALIGNMENT,
         ".group_segment_fixed_size": fields["group_segment_fixed_size"],
         ".private_segment_fixed_size": fields.get("private_segment_fixed_size", 0),
-        ".wavefront_size": 32 if fields.get("wavefront_size32") else 64,
+        ".wavefront_size": 32 if fields.get("wavefront_size32", target.wave_size == 32) else 64,
         ".sgpr_count": _sgpr_count(fields["next_free_sgpr"], target),
         ".vgpr_count": fields["next_free_vgpr"],
         ".max_flat_workgroup_size": largest_block,

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from gcnasm.frontend.expressions import NAME, NAMES, REAL, expression_end, try_evaluate
-from gcnasm.frontend.statements import Kind, Statement
+from gcnasm.frontend.statements import DUAL_SEPARATOR, Kind, Statement
 from gcnasm.isa.registers import NAMED_REGISTERS
 from gcnasm.isa.syntax import FLAG_MODIFIERS, MODIFIER_SYNONYMS
 
@@ -20,7 +20,7 @@ _UP_TO_COMMA = re.compile(r"(?:[^,\[(]+|\[[^\]]*\]?|\((?:[^()]|\([^()]*\))*+\)|\
 _REGISTER = re.compile(
     r"(?P<prefix>v|s|a|acc|ttmp)"
     r"(?:(?P<number>[0-9]{1,9})|\s*\[(?P<first>[^\]:]*)(?::(?P<last>[^\]]*))?\])"
-    r"(?![\w.$])"
+    r"(?:\.(?P<half>[lh]))?(?![\w.$])"
 )
 _MODIFIER = re.compile(r"(\w+)\s*:\s*")
 _SOURCE_MODIFIER = re.compile(r"(?:-\s*)?(?:\|(?P<in_bars>[^|]*)\||(?:neg|abs|sext)\((?P<in_call>.*?)\)(?=\s|$))")
@@ -28,10 +28,9 @@ _LONGEST_MODIFIED = 200  # bytes inside a source modifier, which bounds the recu
 _WORD = re.compile(rf"(?:-\s*)?({NAME})(?![\w.$@])")
 _FLOAT = re.compile(rf"[-+]?\s*(?:{REAL})")
 _SPECIAL_SYNTAX = re.compile(r"(?!max|or|alignto)\w+\(")  # as in vmcnt(0), which is no expression
-# Lists of registers, forced literals, two sources that few operands take, and halves of VGPRs.
-_LEFT_TO_CLANG = re.compile(
-    r"\[|(?:lit(?:64)?\(|(?:src_)?(?:lds_direct|pops_exiting_wave_id)\b|v\d+\.[lh]\b|v\[.*\]\.)"
-)
+# Lists of registers, forced literals, and two sources that few operands take.
+_LEFT_TO_CLANG = re.compile(r"\[|lit(?:64)?\(|(?:src_)?(?:lds_direct|pops_exiting_wave_id)\b")
+_LISTED_VGPR = re.compile(r"\bv(?:[0-9]+|\s*\[[^\[\]]*\])")
 
 
 class Arg(NamedTuple):
@@ -43,6 +42,7 @@ class Arg(NamedTuple):
     first: int = 0  # the number of a register, or of the first in a run
     dwords: int = 0  # of a register or a run; 0 if it fits any width
     value: float | None = None  # of a number, or of a modifier if that is known
+    half: str = ""  # l or h, if it is written like v1.h
 
     @property
     def is_numbered_register(self) -> bool:
@@ -52,6 +52,12 @@ class Arg(NamedTuple):
 
 def arguments(statement: Statement) -> list[Arg]:
     """The operands and modifiers of an instruction. Commas between them are optional, as they are for clang."""
+    if DUAL_SEPARATOR in statement.text:
+        return [arg for part in statement.parts for arg in _arguments(part)]
+    return _arguments(statement)
+
+
+def _arguments(statement: Statement) -> list[Arg]:
     rest = statement.rest
     values = statement.values
     may_bracket_a_comma = "(" in rest or ":[" in rest or " [" in rest
@@ -74,7 +80,10 @@ def registers_reached(statements: Iterable[Statement]) -> dict[str, int]:
     for statement in statements:
         if statement.kind is not Kind.INSTRUCTION:
             continue
-        for arg in arguments(statement):
+        args = arguments(statement)
+        if any(arg.kind == "unknown" for arg in args):  # such as the addresses of an image, in brackets
+            args += [_read_first(text, statement.values or {}) for text in _LISTED_VGPR.findall(statement.rest)]
+        for arg in args:
             if arg.is_numbered_register and arg.first + arg.dwords > reached.get(arg.kind, 0):
                 reached[arg.kind] = arg.first + arg.dwords
     return reached
@@ -132,7 +141,7 @@ def _register(match: re.Match[str], text: str, values: Mapping[str, int]) -> Arg
         return Arg("unknown", text)
     prefix = match["prefix"]
     name = "ttmp" if prefix == "ttmp" else ""
-    return Arg(_FILE_OF_PREFIX[prefix], text, name, first, dwords=last - first + 1)
+    return Arg(_FILE_OF_PREFIX[prefix], text, name, first, dwords=last - first + 1, half=match["half"] or "")
 
 
 def _modifier(match: re.Match[str], values: Mapping[str, int]) -> Arg:

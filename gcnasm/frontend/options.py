@@ -1,4 +1,4 @@
-"""What the command line adds to a source: the definitions of -D and the folders of -I."""
+"""What the command line adds to a source: the definitions of -D, the folders of -I, and a wave size."""
 
 import os
 import re
@@ -11,6 +11,7 @@ from gcnasm.files import StrPath
 from gcnasm.frontend.expressions import NAME, try_evaluate
 from gcnasm.frontend.source import Line, Source
 
+WAVE_SIZES = (32, 64)
 Defines = Mapping[str, int | str | None]  # a text is an expression, which may use earlier names, and None is 1
 
 
@@ -20,10 +21,16 @@ class Options:
 
     defines: tuple[tuple[str, int], ...] = ()  # names with their values
     include_dirs: tuple[str, ...] = ()
+    wave_size: int | None = None  # None leaves it to the source
+    source_may_override: bool = False  # a kernel may declare another wave size, as under clang's -mwavefrontsize64
 
     @classmethod
-    def of(cls, defines: Defines | None, include_dirs: Iterable[StrPath] | None) -> "Options":
+    def of(
+        cls, defines: Defines | None, include_dirs: Iterable[StrPath] | None, wave_size: int | None = None
+    ) -> "Options":
         """Options from a user's own values. Raises UsageError."""
+        if wave_size is not None and not (isinstance(wave_size, Integral) and wave_size in WAVE_SIZES):
+            raise UsageError(f"a wave has 32 or 64 lanes, not {wave_size!r}")
         if isinstance(include_dirs, str | os.PathLike):
             include_dirs = [include_dirs]
         values: dict[str, int] = {}
@@ -34,7 +41,8 @@ class Options:
             if value is None:
                 raise UsageError(f"cannot define {name} as {given!r}: the value must be a 64-bit integer")
             values[name] = value
-        return cls(tuple(values.items()), tuple(os.fspath(folder) for folder in include_dirs or ()))
+        folders = tuple(os.fspath(folder) for folder in include_dirs or ())
+        return cls(tuple(values.items()), folders, wave_size and int(wave_size))
 
     def prelude(self) -> list[Line]:
         """The definitions, as lines to read before the source."""

@@ -16,6 +16,7 @@ from gcnasm.frontend.options import Options
 from gcnasm.frontend.sizes import check_sizes
 from gcnasm.frontend.source import Body, Source, body_of
 from gcnasm.frontend.statements import FlatProgram, generated
+from gcnasm.frontend.wave_sizes import settle_wave_sizes
 from gcnasm.frontend.yaml_writer import metadata_block
 from gcnasm.isa import Target
 
@@ -30,7 +31,7 @@ def expand(source: Source, target: Target | None, options: Options, preprocessed
     """
     lines = _lines_to_expand(source, options, preprocessed)
     target = target or find_target(source, lines, options.include_dirs)
-    expansion = expand_lines(lines, target, options.include_dirs)
+    expansion = expand_lines(lines, target, options.include_dirs, options.wave_size)
     program = FlatProgram(
         source,
         target,
@@ -53,6 +54,7 @@ def expand(source: Source, target: Target | None, options: Options, preprocessed
     settle_target(program)
     v2_kernels = translate_v2(program)
     _add_metadata(program, v2_kernels + expansion.kernels)
+    settle_wave_sizes(program, options)
     program.findings = fold(replace(finding, target=str(program.target)) for finding in program.findings)
     return program
 

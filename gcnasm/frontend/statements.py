@@ -1,6 +1,7 @@
 """The flat statements that the front end makes, and the way from each back to its source."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
@@ -10,10 +11,12 @@ from typing import NamedTuple
 
 from gcnasm.diagnostics import Diagnostic, Here, Note, Origin, Severity
 from gcnasm.frontend.source import Line, Source, indentation, word_length
-from gcnasm.isa import Target
+from gcnasm.isa import Isa, Target, isa_of
 
 _TOKEN = re.compile(r"\\?[\w.$]+|\s+|.")
 _MOST_ALIGNED = 400  # tokens; aligning two texts takes quadratic time
+
+DUAL_SEPARATOR = "::"
 
 
 class Kind(Enum):
@@ -77,6 +80,13 @@ class Statement(NamedTuple):
         """The name that it defines, if it is a label."""
         return self.text.removesuffix(":") if self.kind is Kind.LABEL else None
 
+    @property
+    def parts(self) -> list["Statement"]:
+        """An instruction as its operations, each as a statement: two for a VOPD instruction, and otherwise itself."""
+        if DUAL_SEPARATOR not in self.text:
+            return [self]
+        return [self._replace(text=text.strip()) for text in self.text.split(DUAL_SEPARATOR, 1)]
+
     def origin(self, start: int | None = None, length: int | None = None) -> Origin:
         """Where a span of this text is written; by default, its first word."""
         if start is None:
@@ -138,6 +148,13 @@ class DeclaredName(NamedTuple):
     size: int | None  # in registers or bytes; None for the dynamic LDS
 
 
+class WaveSizeChange(NamedTuple):
+    """The statements from a position on are for waves of this size."""
+
+    position: int
+    wave_size: int
+
+
 @dataclass(eq=False)
 class FlatProgram:
     """A source after expansion: statements with no macros, loops, conditions or includes left."""
@@ -153,6 +170,12 @@ class FlatProgram:
     reserved_bytes: int = 0  # by .fill and the like, as far as is known before assembly
     signatures: dict[str, dict[str, DeclaredName]] = field(default_factory=dict)  # by kernel, and then by symbol
     kernels_of_any_block: set[str] = field(default_factory=set)  # whose signatures say nothing of a workgroup's size
+    wave_sizes: list[WaveSizeChange] = field(default_factory=list)  # empty where the target has only one size
+
+    def isa_at(self, position: int) -> Isa:
+        """The instruction set of the statement at a position."""
+        changes_before = bisect_right(self.wave_sizes, position, key=lambda change: change.position)
+        return isa_of(self.target, self.wave_sizes[changes_before - 1].wave_size if changes_before else None)
 
     def reject(self, finding: Diagnostic) -> None:
         """Adds an error after which the program must not go to clang."""

@@ -41,11 +41,25 @@ class Features(NamedTuple):
     has_ocp_byte_floats: bool  # its fp8 and bf8 are the OCP formats, and not gfx942's
     has_wide_sparse_matrices: bool  # SMFMAC has shapes with twice the k
     image_has_r128: bool  # in the bit that is otherwise a16
-    has_gcn_encodings: bool  # those of isa_tables/encodings.toml
+    has_partial_nsa: bool  # the last of an image instruction's address fields can begin a run of VGPRs
+    exchanges_m0_and_null: bool  # their operand codes
+    has_true16: bool  # a 16-bit operand can be either half of a VGPR, as in v1.h
+    pads_branches_of_3f: bool  # the assembler puts s_nop after a branch whose offset would be 0x3f
+    loads_write_in_order: bool  # of two vector loads into one VGPR, the later lands last
+    flat_counts_in_order: bool  # a flat access finishes in order with the others, on each of its two counters
+    replays_vector_clauses: bool  # with XNACK. Scalar ones are replayed everywhere
+    scratch_base_in_hardware_register: bool  # s_setreg sets it; otherwise it is the operand flat_scratch
+    dual_can_share_sources: bool  # the two operations of a VOPD instruction may read one VGPR through one port
+    has_hold_counter: bool  # in s_waitcnt_depctr
+    clauses_take_nsa: bool  # an image instruction whose addresses have several fields may be in a clause
+    buffer_has_bounds_modes: bool  # OOB_SELECT, in a resource's last dword
+    buffer_has_resource_level: bool  # a bit there that must be set
+    is_emulated: bool
     has_wave32: bool
     allocates_sgprs: bool  # a descriptor counts them, and they limit occupancy
     has_workgroup_processors: bool  # two compute units share their LDS
     workgroup_ids_in_ttmps: bool
+    has_ieee_mode: bool  # and DX10 clamping, as bits of the descriptor and of MODE
     dropped_by_rocm_7: bool
 
 

@@ -4,7 +4,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from gcnasm.isa.bit_field import BitField
-from gcnasm.isa.features import features_of
+from gcnasm.isa.symbols import symbols
 from gcnasm.isa.targets import Target
 
 # The parts of the immediate of s_getreg and s_setreg.
@@ -14,21 +14,16 @@ _WIDTH_LESS_ONE = BitField(11, 5)
 
 
 class HardwareRegister(IntEnum):
-    """The numbers that `hwreg()` takes."""
+    """The numbers that `hwreg()` takes, of the registers that code here deals with. isa_tables/symbols.toml has all."""
 
     MODE = 1
     STATUS = 2
     TRAPSTS = 3
     HW_ID = 4
-    GPR_ALLOC = 5
-    LDS_ALLOC = 6
-    IB_STS = 7
-    # These came with the apertures' own registers.
+    STATE_PRIV = 4  # on gfx12
     SH_MEM_BASES = 15
-    TBA_LO = 16
-    TBA_HI = 17
-    TMA_LO = 18
-    TMA_HI = 19
+    FLAT_SCR_LO = 20  # on RDNA
+    FLAT_SCR_HI = 21
 
 
 class ModeBit(IntEnum):
@@ -63,6 +58,4 @@ def hardware_field(immediate: int) -> HardwareField:
 
 def hardware_register_name(register: int, target: Target) -> str | None:
     """As the assembler spells it, or None if the target has no name for it."""
-    if register >= HardwareRegister.SH_MEM_BASES and not features_of(target).has_aperture_registers:
-        return None
-    return next((f"HW_REG_{known.name}" for known in HardwareRegister if known == register), None)
+    return symbols("hwreg", target).get(register)

@@ -2,14 +2,20 @@
 
 from collections.abc import Callable
 
+from gcnasm.isa.alu_waits import format_alu_wait, format_delay, name_alu_wait
 from gcnasm.isa.bit_field import BitField
-from gcnasm.isa.counters import counters_of, format_wait
+from gcnasm.isa.counters import wait_instructions
 from gcnasm.isa.hardware_registers import hardware_field, hardware_register_name
+from gcnasm.isa.instruction import Instruction
 from gcnasm.isa.lane_patterns import SWIZZLE_GROUP, SWIZZLE_QUAD_MODE, SwizzleMasks, quad_choices, swizzle_masks
+from gcnasm.isa.symbols import symbols
 from gcnasm.isa.targets import Target
 
 _GPR_INDEX_MODES = ("SRC0", "SRC1", "SRC2", "DST")  # by their bits
-_MSG_INTERRUPT = 1
+_IN_HEXADECIMAL = (
+    "s_clause s_inst_prefetch s_round_mode s_ttracedata_imm s_wait_event s_wait_loadcnt s_wait_storecnt s_wait_dscnt "
+    "s_wait_kmcnt s_wait_samplecnt s_wait_bvhcnt s_wait_expcnt s_wait_loadcnt_dscnt s_wait_storecnt_dscnt"
+).split()
 _WHOLE_REGISTER = BitField(0, 32)
 # How LLVM writes what a swizzle does to one bit of a lane's number, by whether it keeps, forces and flips that bit.
 _SWIZZLE_LETTERS = {
@@ -21,11 +27,11 @@ _SWIZZLE_LETTERS = {
 
 
 def _waitcnt(value: int, target: Target) -> str:
-    counters = counters_of(target)
-    used = sum(part.mask for counter in counters for part in counter.bits)
-    if value & ~used:
+    """On gfx12 the operand is ignored."""
+    instruction = wait_instructions(target)["s_waitcnt"]
+    if value & ~instruction.used_bits or not instruction.used_bits:
         return hex(value)
-    return format_wait({counter: counter.limit_in(value) for counter in counters}, target)
+    return instruction.named(instruction.read(value))
 
 
 def _hwreg(value: int, target: Target) -> str:
@@ -42,7 +48,12 @@ def _gpr_index(value: int, target: Target) -> str:
 
 
 def _message(value: int, target: Target) -> str:
-    return "sendmsg(MSG_INTERRUPT)" if value == _MSG_INTERRUPT else str(value)
+    name = symbols("message", target).get(value)
+    return f"sendmsg({name})" if name else str(value)
+
+
+def _hexadecimal(value: int, target: Target) -> str:
+    return hex(value)
 
 
 # How the 16-bit immediate of these operations is written.
@@ -55,7 +66,26 @@ PACKED_IMMEDIATES: dict[str, Callable[[int, Target], str]] = {
     "s_set_gpr_idx_mode": _gpr_index,
     "s_sendmsg": _message,
     "s_sendmsghalt": _message,
+    "s_sendmsg_rtn_b32": _message,
+    "s_sendmsg_rtn_b64": _message,
+    "s_waitcnt_depctr": format_alu_wait,
+    "s_delay_alu": format_delay,
+    **dict.fromkeys(_IN_HEXADECIMAL, _hexadecimal),
 }
+
+
+def explain_wait(inst: Instruction, target: Target) -> str | None:
+    """What a wait waits for, where its text is a number that packs several limits."""
+    name = inst.operation.name
+    immediate = inst.field("simm16")
+    wait = wait_instructions(target).get(name)
+    if name == "s_waitcnt_depctr":
+        meaning = name_alu_wait(immediate, target)
+    elif wait and len(wait.limits) > 1 and inst.operands:
+        meaning = wait.named(wait.read(immediate))
+    else:
+        return None
+    return None if meaning == PACKED_IMMEDIATES[name](immediate, target) else meaning
 
 
 def format_swizzle(offset: int) -> str:

@@ -6,11 +6,12 @@ from typing import NamedTuple
 from gcnasm.isa.bit_field import signed
 from gcnasm.isa.encodings import Encoding
 from gcnasm.isa.modifiers import DPP_ALL_ROWS
-from gcnasm.isa.operations import Operation, Trait, Unit
+from gcnasm.isa.operations import Half, Operation, Trait, Unit
 from gcnasm.isa.registers import (
     INLINE_INTEGERS,
     LDS_DIRECT,
     LITERAL,
+    NULL,
     SCALAR_END,
     SCC,
     SHARED_BASE,
@@ -22,7 +23,7 @@ from gcnasm.isa.tables import Form, Slot
 # Which source an operand field is, for the modifiers that have a bit for each.
 SOURCE_INDEX = {"src0": 0, "src1": 1, "vsrc1": 1, "src2": 2}
 
-_SIGNED_OFFSETS = ("GLOBAL", "SCRATCH")  # encodings
+_VOP3_LIKE = ("VOP3", "VOP3_DPP", "VINTERP")  # encodings with a neg bit for each source
 _BRANCH_BITS = 16
 _DWORD = 4  # bytes
 _INDEXED_BY_M0 = (Trait.INTERPOLATES, Trait.ADDS_LANE_ID, Trait.COUNTS_LANES, Trait.TO_LDS, Trait.FROM_LDS)
@@ -35,14 +36,18 @@ class Operand(NamedTuple):
     code: int  # its first register or its constant, as numbered in registers.py
     dwords: int
     value: int = 0  # the bits of a literal or an immediate
+    half: Half | None = None  # of its VGPR, if it is written like v1.h
 
     @property
     def is_register(self) -> bool:
-        return 0 <= self.code < SCALAR_END or self.code > LITERAL
+        """null is none: it reads as 0, and what is written to it is lost."""
+        return self.code > LITERAL or (0 <= self.code < SCALAR_END and self.code != NULL)
 
     @property
     def constant(self) -> int | None:
-        """The value of a literal or an inline integer."""
+        """The value of a literal, an inline integer or null."""
+        if self.code == NULL:
+            return 0
         return self.value if self.code == LITERAL else INLINE_INTEGERS.get(self.code)
 
     @property
@@ -64,6 +69,16 @@ class Instruction:
     operands: tuple[Operand, ...]
     reads: int  # a set of registers, with those that it does not name
     writes: int
+    pair: tuple["Instruction", ...] = ()  # X and Y, of a VOPD instruction. Its own operands are theirs, in that order
+
+    @property
+    def parts(self) -> tuple["Instruction", ...]:
+        """The operations that it does, each as an instruction. All of them read before any writes."""
+        return self.pair or (self,)
+
+    def part_that_writes(self, registers: int) -> "Instruction":
+        """The one of `parts` that writes any of a set; or itself, if it has only one."""
+        return next((part for part in self.pair if part.writes & registers), self)
 
     @property
     def mnemonic(self) -> str:
@@ -96,6 +111,8 @@ class Instruction:
     @property
     def dpp_writes_all_rows(self) -> bool:
         """Whether a DPP instruction's row_mask and bank_mask leave no lane out."""
+        if "dpp8" in self.encoding.fields:
+            return True
         return self.field("row_mask") == DPP_ALL_ROWS and self.field("bank_mask") == DPP_ALL_ROWS
 
     def field(self, name: str) -> int:
@@ -125,11 +142,11 @@ class Instruction:
     @property
     def offset(self) -> int:
         """The constant byte offset of a memory instruction."""
-        encoding = self.encoding
-        if encoding.name == "SMEM" and not self.field("imm"):
+        fields = self.encoding.fields
+        if "imm" in fields and not self.field("imm"):
             return 0
-        if encoding.name == "SMEM" or encoding.name in _SIGNED_OFFSETS:
-            return signed(self.field("offset"), encoding.fields["offset"].width)
+        if "offset" in fields and fields["offset"].signed:
+            return signed(self.field("offset"), fields["offset"].width)
         return self.modifier("offset")
 
     def branch_target(self, address: int) -> int | None:
@@ -142,7 +159,7 @@ class Instruction:
     def source_modifiers(self, index: int) -> tuple[bool, bool]:
         """Whether source 0, 1 or 2 is negated, and whether its absolute value is taken first."""
         bit = 1 << index
-        if self.encoding.name == "VOP3" and "bitop3" not in self.form.modifiers:
+        if self.form.encoding in _VOP3_LIKE and "bitop3" not in self.form.modifiers:
             has_abs = self.operand("sdst") is None  # a carry out takes the place of those bits
             return bool(self.field("neg") & bit), has_abs and bool(self.field("abs") & bit)
         if self.form.selects_halves and self.operation.has(Trait.MIXED):

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 
 from gcnasm.isa import registers as reg
-from gcnasm.isa.counters import Counter, Wait, counters_of, format_wait
+from gcnasm.isa.counters import Counter, Wait, WaitInstruction, counters_of, wait_instructions, write_wait
 from gcnasm.isa.decode import Decoder, decoder_for
 from gcnasm.isa.encodings import Encoding, encodings
 from gcnasm.isa.features import Features, features_of
 from gcnasm.isa.instruction import Instruction
-from gcnasm.isa.operations import Event, operation_named
+from gcnasm.isa.operations import Event
 from gcnasm.isa.printer import format_instruction
 from gcnasm.isa.tables import Table, table_of
 from gcnasm.isa.targets import Target
@@ -32,27 +32,31 @@ class Isa:
 
     @property
     def table(self) -> Table:
-        return table_of(self.target)
-
-    @property
-    def can_decode(self) -> bool:
-        """Whether gcnasm knows its encodings. Flow rules, the disassembler and the emulator need them."""
-        return self.features.has_gcn_encodings
+        return table_of(self.target, self.wave_size)
 
     @property
     def encodings(self) -> Mapping[str, Encoding]:
-        return encodings() if self.can_decode else {}
+        return encodings(self.target.encodings)
 
     @cached_property
     def decoder(self) -> Decoder:
-        assert self.can_decode
-        return decoder_for(self.target)
+        return decoder_for(self.target, self.wave_size)
 
     def format(self, inst: Instruction) -> str:
         return format_instruction(inst, self.target)
 
     def register_name(self, first: int, count: int = 1) -> str | None:
-        return reg.register_name(first, count, has_trap_bases=self.features.has_trap_base_registers)
+        return reg.register_name(first, count, self.target)
+
+    @cached_property
+    def sgprs(self) -> int:
+        """The set of the registers that are written `sN`."""
+        return reg.sgprs_of(self.target)
+
+    @property
+    def other_wave_size(self) -> "Isa | None":
+        """The same target's instruction set for waves of the other size, if it has two."""
+        return isa_of(self.target, 64 if self.wave_size == 32 else 32) if self.features.has_wave32 else None
 
     @property
     def mask_dwords(self) -> int:
@@ -80,15 +84,29 @@ class Isa:
     def counter_of(self, event: Event) -> Counter:
         return next(counter for counter in self.counters if event in counter.in_order | counter.any_order)
 
+    def event_of(self, inst: Instruction) -> Event | None:
+        """What an instruction sets off. An atomic that returns nothing is counted with the stores."""
+        event = inst.form.operation.event
+        return Event.VMEM_STORE if event is Event.VMEM_ATOMIC and not inst.writes else event
+
     def wait_of(self, inst: Instruction) -> Wait | None:
-        """What an instruction waits for, or None if it is no wait."""
-        if inst.form.operation is not operation_named("s_waitcnt"):
-            return None
-        return {counter: counter.limit_in(inst.field("simm16")) for counter in self.counters}
+        """What an instruction waits for, or None if it waits for no counter."""
+        if "wait_exp" in inst.encoding.fields:  # an interpolation has a wait built in: RDNA3 manual 12.3
+            return {self.counter_of(Event.LDS_DIRECT): inst.field("wait_exp")}
+        instruction = self._wait_instructions.get(inst.form.operation.name)
+        return None if instruction is None else instruction.read(inst.field("simm16"))
+
+    def write_wait(self, wait: Wait) -> tuple[str, ...]:
+        """The instructions that make a wait."""
+        return write_wait(wait, self.target)
 
     def format_wait(self, wait: Wait) -> str:
-        """The instruction that makes a wait."""
-        return f"s_waitcnt {format_wait(wait, self.target)}"
+        """The same, to stand between backquotes in a message."""
+        return "`, `".join(self.write_wait(wait))
+
+    @cached_property
+    def _wait_instructions(self) -> Mapping[str, WaitInstruction]:
+        return wait_instructions(self.target)
 
 
 @cache

@@ -53,7 +53,8 @@ _ROW_CONTROLS: dict[int, tuple[str, Callable[[int, int], int]]] = {
     0x100: ("row_shl", lambda column, amount: column + amount),
     0x110: ("row_shr", lambda column, amount: column - amount),
     0x120: ("row_ror", lambda column, amount: (column - amount) % _ROW),
-    0x150: ("row_newbcast", lambda column, amount: amount),
+    0x150: ("row_newbcast", lambda column, amount: amount),  # RDNA calls it row_share
+    0x160: ("row_xmask", lambda column, amount: column ^ amount),  # RDNA3 manual 7.7.1
 }
 
 
@@ -71,6 +72,11 @@ def dpp_control(value: int) -> DppControl | None:
         return lane - lane % _ROW + column if column in range(_ROW) else None
 
     return DppControl(f"{name}:{amount}", source)
+
+
+def dpp8_choices(selects: int) -> list[int]:
+    """For each of 8 lanes, the one among them that it reads. See RDNA3 manual 7.7.2."""
+    return [BitField(3 * lane, 3).read(selects) for lane in range(8)]
 
 
 def is_quad_permutation(value: int) -> bool:

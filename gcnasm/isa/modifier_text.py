@@ -4,11 +4,14 @@ from collections.abc import Callable, Iterable, Iterator
 from enum import IntEnum
 
 from gcnasm.isa.features import features_of
+from gcnasm.isa.images import DIMENSIONS, has_tfe
 from gcnasm.isa.immediates import format_swizzle
 from gcnasm.isa.instruction import SOURCE_INDEX, Instruction
-from gcnasm.isa.lane_patterns import dpp_control
+from gcnasm.isa.lane_patterns import dpp8_choices, dpp_control
 from gcnasm.isa.modifiers import OP_SEL_RESULT, SdwaSelect, SdwaUnused
-from gcnasm.isa.operations import Trait
+from gcnasm.isa.operations import Direction, Event, Trait, Unit
+from gcnasm.isa.symbols import symbols
+from gcnasm.isa.tables import Role
 from gcnasm.isa.targets import Target
 
 _OUTPUT_MULTIPLIERS = {1: "mul:2", 2: "mul:4", 3: "div:2"}  # by omod
@@ -19,6 +22,14 @@ _DATA_FORMATS = (
 _NUMBER_FORMATS = "UNORM SNORM USCALED SSCALED UINT SINT RESERVED_6 FLOAT".split()
 _DEFAULT_DATA_FORMAT = "8"
 _DEFAULT_NUMBER_FORMAT = "UNORM"
+_DEFAULT_FORMAT = 1
+_SCOPES = ("CU", "SE", "DEV", "SYS")  # gfx12's, as are the temporal hints. See RDNA4 manual 4.1.1
+_TEMPORAL_HINTS = {
+    Direction.LOAD: dict(enumerate(("NT", "HT", "LU", "NT_RT", "RT_NT", "NT_HT"), start=1)),
+    Direction.STORE: dict(enumerate(("NT", "HT", "WB", "NT_RT", "RT_NT", "NT_HT", "NT_WB"), start=1)),
+    Direction.ATOMIC: {1: "RETURN", 2: "NT", 3: "NT_RETURN", 4: "CASCADE_RT", 6: "CASCADE_NT"},
+}
+_BYPASSING_HINT = 3  # of a load or store, if its scope is SYS
 _SCOPE_BITS = {"sc0": "glc", "nt": "slc", "sc1": "scc"}  # gfx942's names, and the fields that hold them
 _SDWA_MODIFIERS: dict[str, type[IntEnum]] = {
     "dst_sel": SdwaSelect,
@@ -31,19 +42,17 @@ _LARGEST_DECIMAL_BITOP = 10  # LLVM prints a larger truth table in hexadecimal
 _MOST_SOURCES = 3
 
 
-def modifiers_of(inst: Instruction, target: Target) -> Iterable[str]:
+def modifiers_of(inst: Instruction, target: Target) -> Iterator[str]:
     """Each that differs from its default, or that LLVM prints regardless."""
-    if inst.encoding.name == "MIMG":
-        return _image(inst, target)
-    printer = _BY_ENCODING.get(inst.encoding.name)
-    return printer(inst) if printer else ()
-
-
-def has_image_tfe(inst: Instruction) -> bool:
-    """Whether an image instruction has tfe set. Where its data may be in AGPRs, that bit says so instead."""
-    data = inst.operand("data")
-    may_be_agprs = data is not None and "a" in data.slot.takes
-    return bool(inst.field("tfe")) and not may_be_agprs
+    access = inst.operation.memory
+    if access and access.image:
+        yield from _image(inst, target)
+    elif inst.form.has_own_format:
+        yield from _buffer_format(inst, target)
+    if printer := _BY_ENCODING.get(inst.form.encoding.removesuffix("_DPP")):
+        yield from printer(inst)
+    if inst.form.is_dpp:
+        yield from _dpp(inst)
 
 
 def _flags(inst: Instruction, *names: str) -> list[str]:
@@ -70,8 +79,6 @@ def _bit_list(name: str, bits: int, count: int, default: int = 0) -> list[str]:
 
 
 def _vector_memory(inst: Instruction) -> Iterator[str]:
-    if inst.form.has_own_format:
-        yield from _buffer_format(inst)
     yield from _flags(inst, "idxen", "offen")
     if inst.offset and "offset" in inst.form.modifiers:
         yield f"offset:{inst.offset}"
@@ -83,7 +90,14 @@ def _vector_memory(inst: Instruction) -> Iterator[str]:
         yield from _accepted_flags(inst, "lds", "tfe")
 
 
-def _buffer_format(inst: Instruction) -> Iterator[str]:
+def _buffer_format(inst: Instruction, target: Target) -> Iterator[str]:
+    """RDNA has one field for the two formats."""
+    if "format" in inst.encoding.fields:
+        number = inst.field("format")
+        name = symbols("format", target).get(number)
+        if number != _DEFAULT_FORMAT:
+            yield f"format:[{name}]" if name else f"format:{number}"
+        return
     data_format = _DATA_FORMATS[inst.field("dfmt")]
     number_format = _NUMBER_FORMATS[inst.field("nfmt")]
     parts = []
@@ -98,13 +112,30 @@ def _buffer_format(inst: Instruction) -> Iterator[str]:
 def _cache_policy(inst: Instruction) -> list[str]:
     if inst.form.modifiers & {"sc0", "sc1"}:
         return [name for name, field in _SCOPE_BITS.items() if inst.field(field)]
-    return _flags(inst, "glc", "slc") + _accepted_flags(inst, "scc")
+    if "scope" in inst.encoding.fields:
+        return _hint_and_scope(inst)
+    return _flags(inst, "glc", "slc", "dlc") + _accepted_flags(inst, "scc")
+
+
+def _hint_and_scope(inst: Instruction) -> list[str]:
+    access = inst.operation.memory
+    direction = access.direction if access else Direction.LOAD
+    scope = _SCOPES[inst.field("scope")]
+    texts = []
+    if hint := inst.field("th"):
+        is_bypass = hint == _BYPASSING_HINT and scope == "SYS" and direction is not Direction.ATOMIC
+        name = "BYPASS" if is_bypass else _TEMPORAL_HINTS[direction].get(hint)
+        texts.append(f"th:TH_{direction.name}_{name}" if name else f"th:{hint:#x}")
+    if inst.field("scope"):
+        texts.append(f"scope:SCOPE_{scope}")
+    return texts
 
 
 def _scalar_memory(inst: Instruction) -> Iterator[str]:
-    if inst.operand("soffset"):
+    is_always_written = "imm" in inst.encoding.fields or "scope" in inst.encoding.fields
+    if inst.operand("soffset") and not inst.operand("offset") and (inst.offset or is_always_written):
         yield f"offset:{inst.offset:#x}"
-    yield from _accepted_flags(inst, "glc")
+    yield from _hint_and_scope(inst) if "scope" in inst.form.modifiers else _accepted_flags(inst, "glc", "dlc")
 
 
 def _lds(inst: Instruction) -> Iterator[str]:
@@ -116,18 +147,33 @@ def _lds(inst: Instruction) -> Iterator[str]:
 
 
 def _image(inst: Instruction, target: Target) -> Iterator[str]:
+    if inst.operation.event is Event.BVH:  # the other fields have fixed values
+        yield from _flags(inst, "a16")
+        return
     if inst.field("dmask"):
         yield f"dmask:{inst.field('dmask'):#x}"
-    yield from _flags(inst, "unorm", "glc", "slc")
+    if "dim" in inst.encoding.fields:
+        yield f"dim:SQ_RSRC_IMG_{DIMENSIONS[inst.field('dim')].name}"
+    yield from _flags(inst, "unorm") + _cache_policy(inst) + _flags(inst, "r128")
     if inst.field("a16"):
         yield "r128" if features_of(target).image_has_r128 else "a16"
-    if has_image_tfe(inst):
+    if has_tfe(inst.operands[0].slot, inst.field("tfe")):
         yield "tfe"
     yield from _flags(inst, "lwe", "da", "d16")
 
 
 def _export(inst: Instruction) -> list[str]:
-    return _flags(inst, "done", "compr", "vm")
+    return _flags(inst, "done", "compr", "vm", "row_en")
+
+
+def _lds_direct(inst: Instruction) -> list[str]:
+    if "wait_vsrc" in inst.encoding.fields:
+        return [f"wait_va_vdst:{inst.field('wait_vdst')}", f"wait_vm_vsrc:{inst.field('wait_vsrc')}"]
+    return [f"wait_vdst:{inst.field('wait_vdst')}"]
+
+
+def _interpolation(inst: Instruction) -> list[str]:
+    return [*_output_modifiers(inst), *_vop3_op_sel(inst), f"wait_exp:{inst.field('wait_exp')}"]
 
 
 def _source_count(inst: Instruction) -> int:
@@ -146,11 +192,25 @@ def _vop3(inst: Instruction) -> Iterator[str]:
         yield from _truth_table(inst)
     if inst.operation.has(Trait.SWAPS_LANES):
         yield from (text for text, bit in _PERMLANE_FLAGS.items() if inst.field("op_sel") & bit)
+    if inst.operation.has(Trait.PERMUTES_LANES):  # its two bits are fi and bound_ctrl
+        yield from _bit_list("op_sel", inst.modifier("op_sel"), 2)
+        return
+    if "byte_sel" in inst.form.modifiers:
+        yield from _byte_select(inst)
+        return
     yield from _accepted_flags(inst, "high")
     if inst.operation.has(Trait.INTERPOLATES):
         yield from _output_modifiers(inst) + _vop3_op_sel(inst)
     else:
         yield from _vop3_op_sel(inst) + _output_modifiers(inst)
+
+
+def _byte_select(inst: Instruction) -> Iterator[str]:
+    """Two bits of op_sel say which byte a conversion reads or writes. See RDNA4 manual 7.6.2."""
+    op_sel = inst.field("op_sel")
+    byte = op_sel >> 2 if inst.operation.has(Trait.SELECTS_RESULT_BYTE) else ((op_sel & 1) << 1) | ((op_sel >> 1) & 1)
+    if byte:
+        yield f"byte_sel:{byte}"
 
 
 def _truth_table(inst: Instruction) -> Iterator[str]:
@@ -167,11 +227,13 @@ def _vop3_op_sel(inst: Instruction) -> list[str]:
     op_sel = inst.modifier("op_sel")
     if not op_sel:
         return []
-    sources = _MOST_SOURCES if inst.operation.has(Trait.FOUR_SELECTS) else _source_count(inst)
+    is_accumulated = inst.operands[0].slot.role is Role.ACCUMULATOR
+    sources = _MOST_SOURCES if inst.operation.has(Trait.FOUR_SELECTS) or is_accumulated else _source_count(inst)
     bits = op_sel & ((1 << sources) - 1)
     if op_sel & OP_SEL_RESULT:
         bits |= 1 << sources
-    return _bit_list("op_sel", bits, sources + 1)
+    is_without_result = inst.operation.has(Trait.COMPARE) and (inst.form.is_dpp or len(inst.operands) == sources)
+    return _bit_list("op_sel", bits, sources if is_without_result else sources + 1)
 
 
 def _packed_or_matrix(inst: Instruction) -> Iterator[str]:
@@ -181,6 +243,10 @@ def _packed_or_matrix(inst: Instruction) -> Iterator[str]:
     if inst.encoding.name == "MAI_SCALE":  # it is written with three selects, and has only two scales
         sources = _MOST_SOURCES
         op_sel &= 0b11
+    if inst.operation.unit is Unit.MATRIX and "neg_lo" in modifiers:
+        sources = _MOST_SOURCES
+    if "index_key" in modifiers and inst.field("op_sel"):
+        yield f"index_key:{inst.field('op_sel')}"
     yield from _bit_list("op_sel", op_sel, sources)
     if "op_sel_hi" in modifiers:
         op_sel_hi = inst.field("op_sel_hi") | (inst.field("op_sel_hi2") << 2)
@@ -203,21 +269,26 @@ def _sdwa(inst: Instruction) -> Iterator[str]:
 
 
 def _dpp(inst: Instruction) -> Iterator[str]:
-    control = dpp_control(inst.field("dpp_ctrl"))
-    yield control.text if control else f"invalid_dpp_ctrl:{inst.field('dpp_ctrl')}"
-    yield f"row_mask:{inst.field('row_mask'):#x}"
-    yield f"bank_mask:{inst.field('bank_mask'):#x}"
-    if inst.field("bound_ctrl"):
-        yield "bound_ctrl:1"
+    if "dpp8" in inst.encoding.fields:
+        yield f"dpp8:[{','.join(map(str, dpp8_choices(inst.field('dpp8'))))}]"
+    else:
+        control = dpp_control(inst.field("dpp_ctrl"))
+        text = control.text if control else f"invalid_dpp_ctrl:{inst.field('dpp_ctrl')}"
+        yield text.replace("row_newbcast", "row_share") if "row_share" in inst.form.modifiers else text
+        yield f"row_mask:{inst.field('row_mask'):#x}"
+        yield f"bank_mask:{inst.field('bank_mask'):#x}"
+    yield from (f"{name}:1" for name in _flags(inst, "bound_ctrl", "fi"))
 
 
+# By the name of a form's encoding, without any _DPP.
 _BY_ENCODING: dict[str, Callable[[Instruction], Iterable[str]]] = {
     "SMEM": _scalar_memory,
     "DS": _lds,
+    "LDSDIR": _lds_direct,
     "EXP": _export,
     "VOP3": _vop3,
+    "VINTERP": _interpolation,
     **dict.fromkeys(("VOP3P", "MAI_SCALE"), _packed_or_matrix),
     **dict.fromkeys(("FLAT", "GLOBAL", "SCRATCH", "MUBUF", "MTBUF"), _vector_memory),
     **dict.fromkeys(("VOP1_SDWA", "VOP2_SDWA", "VOPC_SDWA"), _sdwa),
-    **dict.fromkeys(("VOP1_DPP", "VOP2_DPP", "VOPC_DPP"), _dpp),
 }

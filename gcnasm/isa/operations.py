@@ -58,6 +58,7 @@ class Condition(Enum):
     EXEC_ZERO = "execz"
     EXEC_NONZERO = "execnz"
     DEBUGGER = "debugger"  # one is attached
+    SUBVECTOR = "subvector"  # by which halves of a wave of 64 lanes are still to run
 
 
 class Space(Enum):
@@ -93,6 +94,16 @@ class Atomic(NamedTuple):
     type: str
 
 
+class ImageAddress(NamedTuple):
+    """What the address of an image instruction is made of. isa/images.py counts its VGPRs."""
+
+    extras: int = 0  # an offset, a bias and a value to compare with take a dword each
+    has_coordinates: bool = False
+    has_level: bool = False  # a mip level, a level of detail or a clamp on that
+    gradient_bits: int = 0  # of each gradient, if it has any
+    ray: tuple[int, ...] = ()  # in place of all those: the dwords of each part of a ray and its node
+
+
 class MemoryAccess(NamedTuple):
     """What a memory instruction moves."""
 
@@ -104,6 +115,7 @@ class MemoryAccess(NamedTuple):
     channels: int = 0  # of a format load or store
     pair_stride: int = 0  # of an LDS access with two offsets: how many elements one step of an offset is
     atomic: Atomic | None = None
+    image: ImageAddress | None = None
 
     @property
     def reads(self) -> bool:
@@ -119,9 +131,13 @@ class Event(Enum):
 
     VMEM_LOAD = "vmem-load"
     VMEM_STORE = "vmem-store"
-    VMEM_ATOMIC = "vmem-atomic"
+    VMEM_ATOMIC = "vmem-atomic"  # one that returns nothing counts as a store
+    SAMPLE = "sample"  # an image instruction that goes through the sampler
+    BVH = "bvh"  # a ray's intersection
     LDS = "lds"
+    LDS_DIRECT = "lds-direct"  # a load of one value from LDS for all lanes, or of a pixel's attribute
     SMEM = "smem"
+    MESSAGE = "message"  # a message or a barrier instruction that has an answer
 
 
 class MatrixShape(NamedTuple):
@@ -167,13 +183,16 @@ class Trait(Enum):
     WIDE_SHIFT_OR_MAD = "wide-shift-or-mad"  # on 64-bit integers, of whose result often only the low half is wanted
 
     # Lane masks
-    MASK_LOGIC = "mask-logic"  # a scalar move or logical operation that is as wide as a lane mask
+    MASK_LOGIC = (
+        "mask-logic"  # a scalar move or logical operation. `Form.is_mask_logic` says if it is as wide as a mask
+    )
     EXEC_LOGIC = "exec-logic"  # it combines its source with EXEC, and puts the result in EXEC
     SAVES_EXEC = "saves-exec"  # and its destination gets the old EXEC
 
     # Reaching other lanes and registers
     LANE_ACCESS = "lane-access"  # it reads or writes one lane of a VGPR, whatever EXEC says
     SWAPS_LANES = "swaps-lanes"  # it exchanges some lanes of one VGPR with other lanes of another
+    PERMUTES_LANES = "permutes-lanes"  # each lane reads a VGPR in another lane that its other sources choose
     LDS_CROSSBAR = "lds-crossbar"  # it moves values between lanes through the LDS unit, and touches no memory
     RELATIVE_SOURCE = "relative-source"  # m0 is added to the number of its source register
     RELATIVE_DESTINATION = "relative-destination"
@@ -185,6 +204,7 @@ class Trait(Enum):
     TRANSPOSES = "transposes"
     TO_LDS = "to-lds"  # a load whose data goes to LDS, even with no `lds` modifier
     FROM_LDS = "from-lds"  # a store whose data comes from LDS
+    BLOCK = "block"  # it moves up to 32 VGPRs, and m0 has a bit for each
     GDS_ONLY = "gds-only"
     CACHE_CONTROL = "cache-control"
     INVALIDATES_CACHE = "invalidates-cache"
@@ -193,6 +213,8 @@ class Trait(Enum):
     SETS_HARDWARE_REGISTER = "sets-hardware-register"
     READS_CLOCK = "reads-clock"
     HINT = "hint"  # it changes no register and no memory: a wait, a nop, a priority
+    ARRIVES = "arrives"  # it tells the workgroup's barrier that this wave has got there
+    AWAITS_BARRIER = "awaits-barrier"  # it holds the wave until all have arrived
     SIGNALS = "signals"  # it traps, halts or sends a message
 
     # Graphics
@@ -202,8 +224,6 @@ class Trait(Enum):
 
     # How LLVM writes it
     FOUR_SELECTS = "four-selects"  # with four op_sel bits, though it has fewer than three sources
-
-    UNDESCRIBED = "undescribed"  # only RDNA has it, and the table gives no more than its unit
 
 
 @dataclass(frozen=True, eq=False)
@@ -269,6 +289,17 @@ def _memory_access(text: str) -> MemoryAccess:
         channels=int(options.get("channels", 0)),
         pair_stride=int(options.get("pair", 0)),
         atomic=Atomic(*options["update"].split(":")) if "update" in options else None,
+        image=_image_address(options) if space == Space.IMAGE.value else None,
+    )
+
+
+def _image_address(options: dict[str, str]) -> ImageAddress:
+    return ImageAddress(
+        extras=int(options.get("extras", 0)),
+        has_coordinates="coordinates" in options,
+        has_level="level" in options,
+        gradient_bits=int(options.get("gradients", 0)),
+        ray=tuple(map(int, options["ray"].split(","))) if "ray" in options else (),
     )
 
 

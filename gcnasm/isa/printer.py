@@ -1,47 +1,60 @@
 """Instructions as the text that LLVM's assembler takes. modifier_text.py writes what follows the operands."""
 
 from gcnasm.isa import registers as reg
+from gcnasm.isa.bit_field import signed
 from gcnasm.isa.constants import INTEGERS, literal_has_inline_form
-from gcnasm.isa.features import features_of
+from gcnasm.isa.images import ADDRESS_FIELDS
 from gcnasm.isa.immediates import PACKED_IMMEDIATES
 from gcnasm.isa.instruction import SOURCE_INDEX, Instruction, Operand
-from gcnasm.isa.modifier_text import has_image_tfe, modifiers_of
-from gcnasm.isa.operations import Trait, Unit
+from gcnasm.isa.modifier_text import modifiers_of
+from gcnasm.isa.operations import Half, Trait, Unit
 from gcnasm.isa.targets import Target
 
 _EXPORT_TARGETS = {
     **{number: f"mrt{number}" for number in range(8)},
     8: "mrtz",
     9: "null",
-    **{12 + number: f"pos{number}" for number in range(4)},
+    **{12 + number: f"pos{number}" for number in range(5)},
+    20: "prim",
+    21: "dual_src_blend0",
+    22: "dual_src_blend1",
     **{32 + number: f"param{number}" for number in range(32)},
 }
 _EXPORT_CHANNELS = 4
 _INTERPOLATION_PARAMETERS = {0: "p10", 1: "p20", 2: "p0"}
-_GATHERED_TEXELS = 4
+_HALF_SUFFIXES = {None: "", Half.LOW: ".l", Half.HIGH: ".h"}
+_SHORT_BITS = 16
 _F32_DECIMALS = 8  # to which LLVM prints 1/(2 pi)
 
 
 def format_instruction(inst: Instruction, target: Target, *, symbol: str | None = None) -> str:
     """The text of an instruction. `symbol` stands in for the branch offset or the literal, where it has one."""
+    if inst.pair:
+        return " :: ".join(format_instruction(part, target, symbol=symbol) for part in inst.pair)
     if inst.operation.unit is Unit.EXPORT:
         operand_list = _export_operands(inst)
     else:
         texts = []
         for operand in inst.operands:
-            is_replaced = symbol and (operand.code == reg.LITERAL or operand.slot.type == "label")
-            texts.append(symbol if is_replaced else _operand(inst, operand, target))
-        operand_list = ", ".join(filter(None, texts))
+            is_replaceable = operand.code == reg.LITERAL or operand.slot.type == "label"
+            texts.append(symbol if symbol and is_replaceable else _operand(inst, operand, target))
+        operand_list = ", ".join(filter(None, _with_addresses_listed(texts, inst)))
     words = (inst.form.name, operand_list, *modifiers_of(inst, target))
     return " ".join(filter(None, words))
+
+
+def _with_addresses_listed(texts: list[str], inst: Instruction) -> list[str]:
+    """The addresses of an image instruction stand in brackets, if they have more than one field."""
+    count = sum(operand.slot.field in ADDRESS_FIELDS for operand in inst.operands)
+    if count < 2:
+        return texts
+    return [texts[0], f"[{', '.join(texts[1 : 1 + count])}]", *texts[1 + count :]]
 
 
 def _operand(inst: Instruction, operand: Operand, target: Target) -> str:
     if operand.code == reg.IMMEDIATE:
         return _immediate(inst, operand, target)
-    if inst.encoding.name == "MIMG" and operand.slot.field == "data":
-        operand = operand._replace(dwords=_image_dwords(inst, target))
-    elif inst.encoding.name == "DS" and inst.operation.has(Trait.GDS_ONLY):
+    if inst.encoding.name == "DS" and inst.operation.has(Trait.GDS_ONLY) and target.aligned_vgprs:
         operand = operand._replace(dwords=1)  # LLVM makes it a pair only to have it aligned
     text = _bare_operand(operand, target)
     index = SOURCE_INDEX.get(operand.slot.field)
@@ -56,13 +69,17 @@ def _with_source_modifiers(text: str, inst: Instruction, operand: Operand, index
         return f"-|{text}|" if is_negated else f"|{text}|"
     if not is_negated:
         return text
-    is_number = operand.code in reg.INLINE_INTEGERS or operand.code in reg.INLINE_FLOATS
+    is_number = operand.code in reg.INLINE_INTEGERS or operand.code in reg.INLINE_FLOATS or operand.code == reg.LITERAL
     return f"neg({text})" if is_number else f"-{text}"
 
 
 def _neg_means_sext(inst: Instruction, operand: Operand) -> bool:
     """LLVM writes VOP3's neg bit so for an integer. It types a select's sources as integers, and yet takes `-x`."""
-    return inst.encoding.name == "VOP3" and operand.slot.type.startswith("i") and not inst.operation.has(Trait.SELECTS)
+    return (
+        inst.form.encoding.startswith("VOP3")
+        and operand.slot.type.startswith("i")
+        and not inst.operation.has(Trait.SELECTS)
+    )
 
 
 def _bare_operand(operand: Operand, target: Target) -> str:
@@ -77,8 +94,7 @@ def _bare_operand(operand: Operand, target: Target) -> str:
     if code == reg.LITERAL:
         would_be_inlined = literal_has_inline_form(operand.value, operand.slot.type)
         return f"lit({operand.value:#x})" if would_be_inlined else hex(operand.value)
-    has_trap_bases = reg.TBA <= code < reg.M0 and features_of(target).has_trap_base_registers
-    return reg.register_name(code, operand.dwords, has_trap_bases=has_trap_bases) or f"invalid({code})"
+    return (reg.register_name(code, operand.dwords, target) or f"invalid({code})") + _HALF_SUFFIXES[operand.half]
 
 
 def _immediate(inst: Instruction, operand: Operand, target: Target) -> str:
@@ -99,16 +115,10 @@ def _immediate(inst: Instruction, operand: Operand, target: Target) -> str:
         return str(value) if value else ""
     if operand.slot.type == "label":
         return str(value)
-    is_always_hex = inst.encoding.name == "VOP2" or (inst.encoding.name == "SOPK" and field == "simm16")
+    if operation.name == "s_barrier_wait":
+        return str(signed(value, _SHORT_BITS))
+    is_always_hex = operand.slot.type.startswith("f") or (inst.encoding.name == "SOPK" and field == "simm16")
     return str(value) if value in INTEGERS and not is_always_hex else hex(value)
-
-
-def _image_dwords(inst: Instruction, target: Target) -> int:
-    """The width of an image instruction's data, which depends on its modifiers."""
-    values = _GATHERED_TEXELS if inst.operation.has(Trait.GATHERS) else max(1, inst.field("dmask").bit_count())
-    is_packed = inst.field("d16") and features_of(target).packs_d16_formats
-    dwords = (values + 1) // 2 if is_packed else values
-    return dwords + 1 if has_image_tfe(inst) else dwords
 
 
 def _export_operands(inst: Instruction) -> str:

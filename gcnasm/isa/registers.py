@@ -1,11 +1,17 @@
-"""One number space for every gfx8, gfx9 and CDNA operand, and sets of registers as bit masks over it.
+"""One number space for every operand, and sets of registers as bit masks over it.
 
-0 to 255 are the scalar operand codes of AMD's manuals, 256 to 511 the VGPRs, and 512 to 767 the AGPRs.
+0 to 255 are the scalar operand codes of AMD's manuals, 256 to 511 the VGPRs, and 512 to 767 the AGPRs. gfx11 exchanged
+the codes of m0 and null, and the decoder gives them their older ones.
 """
 
 from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
 
-FLAT_SCRATCH = 102
+from gcnasm.isa.features import features_of
+from gcnasm.isa.targets import Target
+
+FLAT_SCRATCH = 102  # RDNA has s102 to s105 here
 XNACK_MASK = 104
 VCC = 106
 TTMP0 = 108
@@ -38,6 +44,7 @@ INLINE_FLOATS = dict(enumerate((0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 4.0, -4.0, 0.15
 
 _PAIRS = {FLAT_SCRATCH: "flat_scratch", XNACK_MASK: "xnack_mask", VCC: "vcc", EXEC: "exec"}
 _GFX8_PAIRS = _PAIRS | {TBA: "tba", TMA: "tma"}
+_RDNA_PAIRS = {VCC: "vcc", EXEC: "exec"}
 _SINGLES = {
     M0: "m0",
     NULL: "null",
@@ -73,7 +80,7 @@ def span(first: int, count: int = 1) -> int:
     return ((1 << count) - 1) << first
 
 
-SGPRS = span(0, FLAT_SCRATCH)
+SGPRS = span(0, FLAT_SCRATCH)  # those that every family has. `Isa.sgprs` has all of one target's
 SCALARS = span(0, SCALAR_END)
 TRAP_REGISTERS = span(TTMP0, M0 - TTMP0)  # the TTMPs, and on gfx8 TBA and TMA
 VGPRS = span(V0, A0 - V0)
@@ -88,33 +95,54 @@ def members(mask: int) -> Iterator[int]:
         mask ^= lowest
 
 
-def register_name(first: int, count: int = 1, *, has_trap_bases: bool = False) -> str | None:
-    """The assembler's name for a run of registers, or None if it has none."""
+class _ScalarCodes(NamedTuple):
+    """What the codes below m0 stand for."""
+
+    sgprs: int  # how many, from 0 on
+    pairs: dict[int, str]  # the special registers, by their first code
+    first_ttmp: int
+
+
+@cache
+def _scalar_codes(target: Target | None) -> _ScalarCodes:
+    if target and features_of(target).has_trap_base_registers:
+        return _ScalarCodes(FLAT_SCRATCH, _GFX8_PAIRS, _GFX8_TTMP0)
+    if target and target.sgprs > FLAT_SCRATCH:
+        return _ScalarCodes(target.sgprs, _RDNA_PAIRS, TTMP0)
+    return _ScalarCodes(FLAT_SCRATCH, _PAIRS, TTMP0)
+
+
+def sgprs_of(target: Target) -> int:
+    """The set of the registers that are written `sN`."""
+    return span(0, _scalar_codes(target).sgprs)
+
+
+def register_name(first: int, count: int = 1, target: Target | None = None) -> str | None:
+    """The assembler's name for a run of registers, or None if it has none. With no target it is that on gfx9."""
     if first in _SINGLES:
         can_be_wide = first != M0
-        return _SINGLES[first] if count == 1 or (count == 2 and can_be_wide) else None
+        return _SINGLES[first] if count == 1 or (count == 2 and can_be_wide) or first == NULL else None
 
-    pairs = _GFX8_PAIRS if has_trap_bases else _PAIRS
+    sgprs, pairs, first_ttmp = _scalar_codes(target)
     if first in pairs:
         return {1: f"{pairs[first]}_lo", 2: pairs[first]}.get(count)
     if first - 1 in pairs:
         return f"{pairs[first - 1]}_hi" if count == 1 else None
 
-    first_ttmp = _GFX8_TTMP0 if has_trap_bases else TTMP0
-    for prefix, start, end in (("v", V0, A0), ("s", 0, FLAT_SCRATCH), ("a", A0, END), ("ttmp", first_ttmp, M0)):
+    for prefix, start, end in (("v", V0, A0), ("s", 0, sgprs), ("a", A0, END), ("ttmp", first_ttmp, M0)):
         if start <= first and first + count <= end:
             number = first - start
             return f"{prefix}{number}" if count == 1 else f"{prefix}[{number}:{number + count - 1}]"
     return None
 
 
-def describe_registers(mask: int) -> str:
+def describe_registers(mask: int, target: Target | None = None) -> str:
     """Names a set of registers, as in `v[2:3], s8`."""
     runs: list[range] = []  # each is as long as it can be and still have a name
     for code in members(mask):
-        if runs and runs[-1].stop == code and register_name(runs[-1].start, len(runs[-1]) + 1):
+        if runs and runs[-1].stop == code and register_name(runs[-1].start, len(runs[-1]) + 1, target):
             runs[-1] = range(runs[-1].start, code + 1)
         else:
             runs.append(range(code, code + 1))
-    names = (register_name(run.start, len(run)) or f"operand {run.start}" for run in runs)
+    names = (register_name(run.start, len(run), target) or f"operand {run.start}" for run in runs)
     return ", ".join(name.removeprefix("src_") for name in names)

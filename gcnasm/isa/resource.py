@@ -18,3 +18,8 @@ DATA_FORMAT = BitField(15, 4)
 ELEMENT_SIZE = BitField(19, 2)  # on gfx8 only: 2, 4, 8 or 16 bytes
 INDEX_STRIDE = BitField(21, 2)  # 8, 16, 32 or 64 records
 ADD_TID = BitField(23)
+
+# The fourth dword on RDNA, whose one format field is the target's `buffer_format`. See RDNA2 manual 8.1.8.
+RESOURCE_LEVEL = BitField(24)
+OOB_SELECT = BitField(28, 2)
+STRUCTURED_BOUNDS = 0  # with this value, an access must end within the stride (RDNA3 manual 9.4.1)

@@ -27,6 +27,7 @@ class Replacement(NamedTuple):
     operands: Sequence[int] = ()
     last: str | None = None
     registers: Sequence[int] = ()
+    dropped: Sequence[int] = ()
     apart: Sequence[int] = ()
     targets_with: str | None = None
     write: Sequence[str] = ()

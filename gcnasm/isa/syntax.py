@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 
 from gcnasm.isa.isa import Isa
 from gcnasm.isa.operations import Trait
-from gcnasm.isa.tables import Form, Role, Slot
+from gcnasm.isa.tables import Form, Slot
 from gcnasm.isa.targets import Target
 
 # The modifiers that are a bare word, with no value.
@@ -19,11 +19,12 @@ FLAG_MODIFIERS = frozenset(
 MODIFIER_SYNONYMS = {"mul": "omod", "div": "omod", "dfmt": "format", "nfmt": "format", "inst_offset": "offset"}
 # It matches the start of a global load, store or atomic.
 GLOBAL_ACCESS = re.compile("global_", re.I | re.A)
+DUAL_PREFIX = "v_dual_"  # of each operation in a VOPD instruction
 # It matches the start of most mnemonics, and of few macros' names.
 LIKE_A_MNEMONIC = re.compile(r"(?:[sv]|ds|t?buffer|flat|global|scratch|image)_")
 
 _CHOOSING_MODIFIERS = frozenset(("offen", "idxen", "lds", "tfe"))  # a form that lists one is the form that has it
-_NOT_DPP_CONTROLS = frozenset(("row_mask", "bank_mask", "bound_ctrl", "fi", "clamp", "omod"))
+_NOT_DPP_CONTROLS = frozenset(("row_mask", "bank_mask", "bound_ctrl", "fi", "clamp", "omod", "op_sel"))
 _64_BIT_SHIFTS = ("v_lshlrev_b64", "v_lshrrev_b64", "v_ashrrev_i64")
 _FLOAT_TYPE = re.compile(r"2?(b?f16|f32|f64)")
 # LLVM gives some operands a float's type only so that they take its modifiers, or its width. These are the instructions
@@ -43,7 +44,7 @@ def answers_to_suffix(form: Form, suffix: str) -> bool:
         return suffix == "sdwa"
     if form.is_dpp:
         return suffix == "dpp"
-    if form.encoding in ("VOP3", "VOP3P"):
+    if form.encoding in ("VOP3", "VOP3P", "VINTERP"):
         return suffix == "e64"
     return suffix == "e32"
 
@@ -92,16 +93,17 @@ def vcc_name(isa: Isa) -> str:
     return "vcc_lo" if isa.mask_dwords == 1 else "vcc"
 
 
-def has_unlisted_width(form: Form, slot: Slot, isa: Isa) -> bool:
-    """Whether a register operand may have another width than its row gives."""
+def has_unlisted_width(form: Form) -> bool:
+    """Whether its register operands may have other widths than its row gives."""
     if form.mnemonic.endswith("f8f6f4"):  # the width depends on the formats that cbsz and blgp choose
         return True
-    if "_gws_" in form.mnemonic:  # LLVM lists a pair, only to have it aligned
-        return True
-    if isa.wave_size == isa.target.wave_size:
-        return False
-    # The rows are for the target's usual wave size. In another, the width of any SGPR result is left to clang as well.
-    return slot.role is Role.LANE_MASK or (slot.takes == "s" and form.operation.unit.is_vector_alu)
+    return "_gws_" in form.mnemonic  # LLVM lists a pair, only to have it aligned
+
+
+def dual_form(isa: Isa, mnemonic: str, place: int) -> Form | None:
+    """The form of a mnemonic as the first (0) or the second (1) operation of a VOPD instruction."""
+    encoding = ("VOPD_X", "VOPD_Y")[place]
+    return next((form for form in isa.table.forms(mnemonic) if form.encoding == encoding), None)
 
 
 def float_type(form: Form, position: int) -> str | None:

@@ -47,6 +47,11 @@ class Slot:
     role: Role | None = None
 
     @property
+    def takes_half(self) -> bool:
+        """Whether a VGPR here is one half of a register, as in v1.h."""
+        return "h" in self.takes
+
+    @property
     def keeps_part(self) -> bool:
         """Whether it is a result of which the instruction writes only some bits or lanes."""
         return self.role in (Role.LOW_HALF, Role.HIGH_HALF, Role.PARTIAL)
@@ -65,6 +70,7 @@ class Form:
     slots: tuple[Slot, ...]
     implicit: tuple[str, ...]  # the registers that it uses without naming them, such as r:exec
     modifiers: frozenset[str]
+    wave_size: int
     has_free_operands: bool  # they depend on its modifiers, so `slots` cannot be relied on to check them
 
     @property
@@ -83,6 +89,21 @@ class Form:
         if self.operation.has(Trait.TO_LDS, Trait.FROM_LDS):
             return self.operation.has(Trait.TO_LDS)
         return "lds" in self.modifiers and "r:m0" in self.implicit
+
+    @property
+    def is_mask_logic(self) -> bool:
+        """Whether it is a scalar move or logical operation that is as wide as a lane mask."""
+        return self.operation.has(Trait.MASK_LOGIC) and self.slots[0].dwords == self.wave_size // 32
+
+    @property
+    def is_program_control(self) -> bool:
+        """Whether it is a SOPP instruction, such as a branch, a barrier or most waits."""
+        return self.encoding == "SOPP"
+
+    @property
+    def is_dual(self) -> bool:
+        """Whether it is a VOPD instruction, or one of the two operations in that."""
+        return self.encoding.startswith("VOPD")
 
     @property
     def is_dpp(self) -> bool:
@@ -116,6 +137,7 @@ class _Row(NamedTuple):
     encoding: str
     opcode: str
     when: str
+    wave: str
     operands: str
     implicit: str
     modifiers: str
@@ -124,13 +146,17 @@ class _Row(NamedTuple):
 
 
 class Table:
-    """The forms and aliases of one processor. A row is made into a form when that is first asked for."""
+    """The forms and aliases of one processor, for one wave size. A row is made into a form when it is first asked for."""
 
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target, wave_size: int) -> None:
+        self._wave_size = wave_size
         self._rows: dict[str, list[_Row]] = defaultdict(list)
         for row in map(_Row._make, _lines_of("instructions", target)):
-            self._rows[row.mnemonic].append(row)
-        self.aliases = {alias: mnemonic for alias, mnemonic, _ in _lines_of("aliases", target)}
+            if row.wave == _EMPTY or int(row.wave) == wave_size:
+                self._rows[row.mnemonic].append(row)
+        self.aliases = {
+            alias: mnemonic for alias, mnemonic, _ in _lines_of("aliases", target) if mnemonic in self._rows
+        }
         self._forms: dict[str, tuple[Form, ...]] = {}
 
     @cached_property
@@ -142,7 +168,7 @@ class Table:
         """The forms of a mnemonic or an alias; none if the processor lacks it."""
         if mnemonic not in self._forms:
             rows = self._rows.get(self.aliases.get(mnemonic, mnemonic), ())
-            self._forms[mnemonic] = tuple(map(_form, rows))
+            self._forms[mnemonic] = tuple(_form(row, self._wave_size) for row in rows)
         return self._forms[mnemonic]
 
     def forms_at(self, encoding: str, opcode: int) -> list[Form]:
@@ -161,8 +187,9 @@ class Table:
         return index
 
 
-def table_of(target: Target) -> Table:
-    return _table(target.name)
+def table_of(target: Target, wave_size: int | None = None) -> Table:
+    """By default, for the target's usual wave size."""
+    return _table(target.name, wave_size or target.wave_size)
 
 
 def split_suffix(name: str) -> tuple[str, str]:
@@ -185,8 +212,8 @@ def targets_with(mnemonic: str) -> frozenset[str]:
 
 
 @cache
-def _table(name: str) -> Table:
-    return Table(all_targets()[name])
+def _table(name: str, wave_size: int) -> Table:
+    return Table(all_targets()[name], wave_size)
 
 
 @cache
@@ -210,7 +237,7 @@ def _words(cell: str) -> list[str]:
     return [] if cell == _EMPTY else cell.split()
 
 
-def _form(row: _Row) -> Form:
+def _form(row: _Row, wave_size: int) -> Form:
     conditions = (condition.split("=") for condition in _words(row.when))
     modifiers = (member for name in _words(row.modifiers) for member in MODIFIER_GROUPS.get(name, (name,)))
     return Form(
@@ -220,30 +247,33 @@ def _form(row: _Row) -> Form:
         encoding=row.encoding,
         opcode=int(row.opcode),
         when=tuple((name, int(value)) for name, value in conditions),
-        slots=tuple(map(_slot, _words(row.operands))),
+        slots=tuple(_slot(text, wave_size) for text in _words(row.operands)),
         implicit=tuple(_words(row.implicit)),
         modifiers=frozenset(modifiers),
+        wave_size=wave_size,
         has_free_operands="free" in _words(row.flags),
     )
 
 
 @cache
-def _slot(text: str) -> Slot:
-    """Reads `access:takes:type@field+role`, or a fixed word."""
+def _slot(text: str, wave_size: int) -> Slot:
+    """Reads `access:takes:type@field+role`, or a fixed word. A lane mask is as wide as the wave, whatever its row says."""
     text, _, role_name = text.partition("+")
     role = Role(role_name) if role_name else None
     described, _, field = text.partition("@")
     match described.split(":"):
+        case [access, takes, _] if role is Role.LANE_MASK:
+            return Slot(access, takes, f"b{wave_size}", wave_size // 32, field, role=role)
         case [access, takes, shape]:
             type_name, _, stated_dwords = shape.partition("*")
             dwords = int(stated_dwords) if stated_dwords else _dwords_of(type_name)
             return Slot(access, takes, type_name, dwords, field, role=role)
         case [access, "vcc"]:
-            return Slot(access, type="b64", dwords=2, word="vcc", role=role)
+            return Slot(access, type=f"b{wave_size}", dwords=wave_size // 32, word="vcc", role=role)
     return Slot(word=described)
 
 
 def _dwords_of(type_name: str) -> int:
     if plain := _PLAIN_BITS.fullmatch(type_name):
-        return int(plain[1]) // 32
+        return max(int(plain[1]) // 32, 1)
     return 2 if type_name in _TWO_DWORDS else 1

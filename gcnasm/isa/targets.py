@@ -24,6 +24,7 @@ class Target:
     name: str
     family: str
     mach: int
+    encodings: str
     modes: list[str] = field(compare=False)
     compute_units: int
     wave_size: int
@@ -44,6 +45,8 @@ class Target:
     unpacked_d16: bool
     constant_bus: int
     offsets: dict[str, list[int]] = field(compare=False)
+    buffer_format: list[int] = field(compare=False)
+    raw_buffer: int
     generic: list[str] = field(compare=False)
     withdrawn: dict[str, int] = field(compare=False)
     inst_pref_bits: int

@@ -12,7 +12,7 @@ from gcnasm.api.devices import GpuOrEmulator, open_device
 from gcnasm.codeobject import CodeObject
 from gcnasm.diagnostics import LaunchError
 from gcnasm.files import ASM
-from gcnasm.isa import Target, isa_of, parse_target
+from gcnasm.isa import Target, features_of, parse_target
 from gcnasm.runtime import Device, DeviceArray, Kernel
 from gcnasm.runtime.arrays import Array
 from gcnasm.runtime.device import DEFAULT_TARGET
@@ -41,7 +41,7 @@ def choose_device(device: Device | str | None) -> Device:
     elif not isinstance(device, Device):
         raise LaunchError(f"device must come from gcnasm.open_device(), and this is a {type(device).__name__}")
 
-    if isa_of(target_of(device)).can_decode:
+    if features_of(target_of(device)).is_emulated:
         return device
     if isinstance(device, GpuOrEmulator):
         _warn_once_of_fallback(str(device))
@@ -107,6 +107,6 @@ def _warn_once_of_fallback(gpu: str) -> None:
 
 @lru_cache(_BUILDS_KEPT)
 def _build(variant: _Variant, target: Target) -> CodeObject:
-    if not isa_of(target).can_decode:
+    if not features_of(target).is_emulated:
         raise LaunchError(f"{_NOT_FOR_RDNA}, and the device is {target.name}")
     return assemble(ASM / f"{variant.source}.s", target=target, defines=dict(variant.defines))

@@ -1,7 +1,8 @@
 """A wave reaches `s_barrier` while one of its LDS writes may be unfinished.
 
 The barrier waits for waves, not for memory, so another wave can pass it and read the old value. A load to LDS is such a
-write too, if another wave reads its bytes before the next barrier. `--fix` puts in the wait.
+write too, if another wave reads its bytes before the next barrier. On gfx12 the place is `s_barrier_signal`.
+`--fix` puts in the wait.
 
 For example:
 

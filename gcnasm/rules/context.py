@@ -5,6 +5,7 @@ from functools import cached_property
 
 from gcnasm.codeobject import CodeObject, KernelInfo
 from gcnasm.codeobject.elf import Symbol, SymbolType
+from gcnasm.codeobject.wave_sizes import WaveSizes
 from gcnasm.diagnostics import Diagnostic, Here, Note, Origin, Severity
 from gcnasm.frontend import FlatProgram
 from gcnasm.frontend.declarations import Declarations
@@ -18,10 +19,19 @@ KERNELS_KEY = "amdhsa.kernels"  # in the metadata
 class LintContext:
     """A source or a binary under lint. A source that does not assemble has no `code`, and a binary has no `program`."""
 
-    def __init__(self, name: str, target: Target, code: CodeObject | None, program: FlatProgram | None) -> None:
+    def __init__(
+        self,
+        name: str,
+        target: Target,
+        code: CodeObject | None,
+        program: FlatProgram | None,
+        wave_size: int | None = None,
+    ) -> None:
+        """`wave_size` is for a binary that has no kernel to tell it."""
         self.name = name
         self.target = target
-        self.isa = isa_of(target)
+        self.isa = program.isa_at(0) if program else isa_of(target)  # for rules that read a source's text
+        self._wave_size = self.isa.wave_size if program else wave_size
         self.code = code
         self.program = program
         self.declarations = Declarations(program) if program else None
@@ -29,6 +39,11 @@ class LintContext:
     @property
     def kernels(self) -> list[KernelInfo]:
         return list(self.code.kernels.values()) if self.code else []
+
+    @cached_property
+    def wave_sizes(self) -> WaveSizes:
+        assert self.code
+        return WaveSizes(self.code, self._wave_size)
 
     @cached_property
     def function_symbols(self) -> list[Symbol]:
@@ -48,7 +63,7 @@ class LintContext:
         """Whether an instruction can be put into the source without breaking a distance that is written as a number."""
         if self.program is None or self.code is None:
             return False
-        return not has_numeric_distances(self.program, self.code, self.isa)
+        return not has_numeric_distances(self.program, self.code, self.wave_sizes.first)
 
     def finding(
         self,

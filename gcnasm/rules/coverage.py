@@ -64,7 +64,7 @@ class Coverage:
         unreached = 0
         address = entry
         while section and section.holds(address, _DWORD) and (address == entry or address not in self._entries):
-            inst = self._context.isa.decoder.decode(section.data, address - section.address)
+            inst = self._context.wave_sizes.isa_at(entry).decoder.decode(section.data, address - section.address)
             if inst and inst.bits and address not in self._reached and not inst.operation.has(Trait.HINT):
                 unreached += 1
             address += inst.size if inst else _DWORD

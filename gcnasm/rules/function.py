@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from gcnasm.analysis import Graph
+from gcnasm.analysis.clauses import clauses
 from gcnasm.analysis.constants import Constants
 from gcnasm.analysis.definitions import Definitions
 from gcnasm.analysis.in_flight import EarlyUse, early_uses
@@ -30,7 +31,7 @@ class Function:
         self.context = context
         self.code = context.code
         self.target = context.target
-        self.isa = context.isa
+        self.isa = graph.isa
         self.name = name
         self.entry = entry
         self.kernel = kernel  # None for a function that is not one
@@ -68,13 +69,22 @@ class Function:
         lds_loads = LdsLoads(self.graph, self.definitions, self.kernel)
         return early_uses(self.graph, self.paths, lds_loads, self.pointer_uses.may_be_lds)
 
+    @cached_property
+    def clause_starts(self) -> dict[int, int]:
+        """For each node in a clause, that of its s_clause."""
+        return {node: start for start, members in clauses(self.graph).items() for node in members}
+
     def text(self, node: int) -> str:
         """An instruction, with the source's names for its registers if it has any."""
-        statement = self._statement_at(self.graph.addresses[node])
+        statement = self.statement(node)
         has_registers = any(operand.is_register for operand in self[node].operands)
         if has_registers and statement and statement.kind is Kind.INSTRUCTION and statement.values:
             return " ".join(statement.text.split())
         return self.isa.format(self[node])
+
+    def statement(self, node: int) -> Statement | None:
+        """The one that made a node's instruction, if there is a source."""
+        return self._statement_at(self.graph.addresses[node])
 
     def describe(self, registers: int, node: int) -> str:
         """Names a set of registers as the source does at a node."""
@@ -99,11 +109,20 @@ class Function:
         insert: tuple[str, ...] = (),
         variety: str = "",
     ) -> Diagnostic:
-        """A finding at a node. `insert` holds the instructions that fix it when they are put before the node."""
+        """A finding at a node. `insert` holds the instructions that fix it when they are put before the node.
+
+        Nothing may be put into a clause, so before the first of a clause they go before its s_clause.
+        """
         address = self.graph.addresses[node]
         related = tuple(note for note in notes if note)
         finding = self.code.finding(self.name, self.entry, address, rule, message, help, related, severity)
-        fix = Fix(insert) if insert and self._can_insert_before(node) else None
+        start = self.clause_starts.get(node) if insert else None
+        if start is None:
+            fix = Fix(insert) if insert and self._can_insert_before(node) else None
+        elif start in self.graph.predecessors[node]:
+            fix = Fix(further=(self.finding(start, rule, message, insert=insert),))
+        else:
+            fix = None
         return replace(finding, fix=fix, variety=variety)
 
     def _statement_at(self, address: int) -> Statement | None:
@@ -152,9 +171,8 @@ def functions_of(context: LintContext) -> Iterator[Function]:
     reached: set[int] = set()
     for name, address, kernel in entries:
         if kernel or address not in reached:
-            if kernel and prologue_of(code, kernel) is Prologue.STAYS_APART:
-                graph = Graph(code, kernel.first_address, stops)
-            else:
-                graph = Graph(code, address, stops)
+            stays_apart = kernel and prologue_of(code, kernel) is Prologue.STAYS_APART
+            start = kernel.first_address if kernel and stays_apart else address
+            graph = Graph(code, start, stops, context.wave_sizes.isa_at(address))
             reached.update(graph.addresses)
             yield Function(context, name, address, kernel, graph)

@@ -24,6 +24,7 @@ from gcnasm.frontend import FlatProgram, Kind, Statement
 from gcnasm.frontend.names.brackets import symbols_in
 from gcnasm.frontend.names.uses import split_assignment
 from gcnasm.frontend.operands import Arg, arguments, operands_of
+from gcnasm.frontend.statements import DUAL_SEPARATOR
 from gcnasm.isa import Target, split_suffix, syntax, table_of
 from gcnasm.rules.context import LintContext
 
@@ -40,7 +41,10 @@ def check(context: LintContext) -> Iterator[Diagnostic]:
     program = context.program
     if program is None:
         return
-    texts = {statement.text for statement in program.statements}
+    statements = program.statements
+    if any(DUAL_SEPARATOR in statement.text for statement in statements):
+        statements = [part for statement in statements for part in statement.parts]
+    texts = {statement.text for statement in statements}
     candidates = {
         text
         for text in texts
@@ -51,7 +55,7 @@ def check(context: LintContext) -> Iterator[Diagnostic]:
     integers: dict[tuple[object, ...], list[tuple[Arg, str]]] = {}  # by the text and its symbols' values
     patterns: set[str] | None = None
     severity: Severity = "note" if any(kernel.is_compiled for kernel in context.kernels) else "warning"
-    for statement in program.statements:
+    for statement in statements:
         if statement.text not in candidates or statement.kind is not Kind.INSTRUCTION:
             continue
         key = (statement.text, *(statement.values or {}).values())

@@ -29,4 +29,10 @@ def check_function(function: Function) -> Iterator[Diagnostic]:
             continue  # clang took it, and has the last word
         message = f"the wave can reach these bytes, and they are not a {function.target.name} instruction"
         hint = "correct them, or end the path before them"
+        section = function.code.section_at(address)
+        other = function.isa.other_wave_size
+        if section and other and (inst := other.decoder.decode(section.data, address - section.address)):
+            lanes = function.isa.wave_size
+            message = f"{inst.mnemonic} is only for wave{other.wave_size}, and this kernel's waves have {lanes} lanes"
+            hint = "correct the descriptor's wave size, or the instruction"
         yield function.code.finding(function.name, function.entry, address, NAME, message, hint)

@@ -102,7 +102,7 @@ def _least_base(function: Function, node: int, search: int) -> int | None:
         if len(predecessors) > 1:
             is_direct = False
         node = min(predecessors)
-        inst = function[node]
+        inst = function[node].part_that_writes(feeding)
         if not inst.writes & feeding:
             continue
         operation = inst.operation

@@ -102,7 +102,9 @@ def _finding(function: Function, comparison: int, overwriters: list[int], flag: 
             continue
         mnemonic = function[overwriter].mnemonic
         message = f"{mnemonic} overwrites {name} before anything reads what {function[comparison].mnemonic} left there"
-        hint = "compare after it" if flag == _SCC else "compare after it, or give one of the two an SGPR pair, not vcc"
+        hint = (
+            "compare after it" if flag == _SCC else "compare after it, or give one of the two SGPRs of its own, not vcc"
+        )
         tested = function.note(tester, f"so {function[tester].mnemonic} does not see the comparison")
         return function.finding(overwriter, NAME, message, hint, compared, tested, severity="warning")
 

@@ -71,7 +71,7 @@ def check_function(function: Function) -> Iterator[Diagnostic]:
         return
     used = function.used_registers
     vgprs = ((used & reg.VGPRS) >> reg.V0).bit_length()
-    sgprs = (used & reg.SGPRS).bit_length()
+    sgprs = (used & function.isa.sgprs).bit_length()
     yield from _register_count(function.context, kernel, ".vgpr_count", "next_free_vgpr", vgprs)
     yield from _register_count(function.context, kernel, ".sgpr_count", "next_free_sgpr", sgprs)
 

@@ -43,10 +43,16 @@ def check_function(function: Function) -> Iterator[Diagnostic]:
             yield function.finding(node, NAME, message, "end this path with s_endpgm")
 
 
+def _is_padding(function: Function, node: int) -> bool:
+    """Whether it is s_code_end, or a nop with which an alignment directive fills its gap."""
+    name = function[node].operation.name
+    is_written = function.is_written_as_instruction(function.graph.addresses[node])
+    return name == "s_code_end" or (name == "s_nop" and not is_written)
+
+
 def _before_padding(function: Function, node: int) -> int:
-    """Steps back over the nops with which an alignment directive fills its gap."""
     graph = function.graph
-    while function[node].operation.name == "s_nop" and not function.is_written_as_instruction(graph.addresses[node]):
+    while _is_padding(function, node):
         earliest = min(graph.predecessors[node], default=node)
         if earliest >= node:
             break

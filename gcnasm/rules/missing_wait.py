@@ -5,6 +5,10 @@ the new one. Vector memory finishes in order, and so does LDS, so `vmcnt(N)` or 
 Scalar loads finish in any order and need `lgkmcnt(0)`. A flat access whose address is made from the LDS aperture needs
 both counters at 0. `--fix` puts in the weakest wait that suffices.
 
+On RDNA a store does not count with the loads, so it does not make an earlier load older, and flat accesses finish in
+order. gfx12 has a wait for each counter: `s_wait_loadcnt`, `s_wait_dscnt` for LDS and `s_wait_kmcnt` for scalar loads.
+There, two loads into one VGPR can land in either order.
+
 A load to LDS counts on `vmcnt`. Lint reports a read of its bytes where both addresses are made of constants and
 work-item ids, or where nothing else can have filled LDS yet. The emulator's checks see every address.
 
@@ -25,7 +29,9 @@ Write instead:
 
 from collections.abc import Iterator
 
-from gcnasm.diagnostics import Diagnostic
+from gcnasm.diagnostics import Diagnostic, join
+from gcnasm.isa import Event
+from gcnasm.isa.counters import Wait
 from gcnasm.rules import early_uses
 from gcnasm.rules.function import Function
 
@@ -41,9 +47,20 @@ def _entries_without_wait(function: Function) -> Iterator[Diagnostic]:
     entries = function.context.compiled_functions
     if not entries:
         return
-    isa = function.isa
     for node, address in enumerate(function.graph.addresses):
-        if address in entries and isa.wait_of(function[node]) is None:
-            wait = isa.format_wait(dict.fromkeys(isa.counters, 0))
-            message = "this function begins without a wait, and a compiled caller may leave its arguments in flight"
-            yield function.finding(node, NAME, message, f"put `{wait}` before it", insert=(wait,))
+        if address in entries and (lacking := _lacking_at_entry(function, node)):
+            has_none = function.isa.wait_of(function[node]) is None
+            without = "a wait" if has_none else f"waiting for {join(counter.name for counter in lacking)}"
+            message = f"this function begins without {without}, and a compiled caller may leave its arguments in flight"
+            hint = f"put `{function.isa.format_wait(lacking)}` before it"
+            yield function.finding(node, NAME, message, hint, insert=function.isa.write_wait(lacking))
+
+
+def _lacking_at_entry(function: Function, node: int) -> Wait:
+    """The counters that the waits at a function's start leave out. A counter of stores alone need not be among them."""
+    isa = function.isa
+    lacking = {counter: 0 for counter in isa.counters if counter.in_order != {Event.VMEM_STORE}}
+    while (wait := isa.wait_of(function[node])) is not None and function.graph.successors[node]:
+        lacking = {counter: 0 for counter in lacking if wait.get(counter) != 0}
+        node = function.graph.successors[node][0]
+    return lacking

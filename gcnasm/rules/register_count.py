@@ -2,7 +2,7 @@
 
 The wave does not own that register: writes are dropped and reads return another's value. In a source the limits are
 `.amdhsa_next_free_vgpr`, `.amdhsa_next_free_sgpr`, `.amdhsa_accum_offset` and `.amdhsa_reserve_vcc`. In a binary they
-are what those were rounded up to.
+are what those were rounded up to. On RDNA every wave has all its SGPRs.
 
 A VGPR past `.amdhsa_accum_offset` is the same register as an AGPR. If the wave owns it, and the kernel does not use that
 AGPR, this is only a warning: some of AMD's own kernels do it.
@@ -93,6 +93,8 @@ def _allowances(function: Function, kernel: KernelInfo) -> Iterator[_Allowance]:
     else:
         yield _Allowance(reg.VGPRS, vgprs, "next_free_vgpr")
     yield _Allowance(reg.AGPRS, max(vgprs - before_agprs, 0), "next_free_vgpr", counted_before=before_agprs)
+    if not function.isa.features.allocates_sgprs:
+        return
     yield _Allowance(reg.SGPRS, declared("next_free_sgpr", descriptor.sgprs), "next_free_sgpr")
     if function.context.declared(kernel, "reserve_vcc") == 0:
         yield _Allowance(function.isa.vcc, 0, "reserve_vcc", is_flag=True)
@@ -101,7 +103,7 @@ def _allowances(function: Function, kernel: KernelInfo) -> Iterator[_Allowance]:
 def _finding(function: Function, kernel: KernelInfo, allowance: _Allowance, excess: dict[int, int]) -> Diagnostic:
     """One for a register file, at its first fault. `excess` has the registers that each faulty node should not use."""
     node = min(excess)
-    owned = f"only {reg.describe_registers(allowance.owned)}" if allowance.limit else "none of those"
+    owned = f"only {reg.describe_registers(allowance.owned, function.target)}" if allowance.limit else "none of those"
     message = f"{function[node].mnemonic} uses {function.describe(excess[node], node)}, and {kernel.name} has {owned}"
     hint = f"set .amdhsa_{allowance.field} to {allowance.value_for(max(excess.values()))}"
     if len(excess) > 1:

@@ -21,8 +21,6 @@ def check(context: LintContext, wanted: Callable[[str], bool], *, flow: bool = T
     reasons: list[str] = []
     if context.code is None:
         reasons.append("flow rules did not run: the source does not assemble")
-    elif not context.isa.can_decode:
-        reasons.append("flow rules did not run: gcnasm does not decode RDNA")
     elif flow:
         coverage = Coverage(context)
         for function in functions_of(context):

@@ -2,7 +2,8 @@
 
 A wave gets scratch only if the descriptor gives it a size. Before gfx942 the kernel must also point `flat_scratch` at its
 part, from `flat_scratch_init` and its wave's offset, before any `scratch_*` instruction. From gfx942 on the hardware does
-that, if `.amdhsa_enable_private_segment` is set. See "Flat Scratch" in LLVM's AMDGPU user guide.
+that, if `.amdhsa_enable_private_segment` is set, and so it does from gfx11 on. gfx10 has no operand `flat_scratch`,
+and takes the address through `s_setreg_b32`. See "Flat Scratch" in LLVM's AMDGPU user guide.
 
 For example, on gfx942:xnack-:
 
@@ -22,8 +23,9 @@ from gcnasm.analysis.definitions import ENTRY
 from gcnasm.codeobject import KernelInfo
 from gcnasm.codeobject.entry_state import entry_state
 from gcnasm.diagnostics import Diagnostic, Here
-from gcnasm.isa import Form, Space
+from gcnasm.isa import Form, Space, Trait
 from gcnasm.isa import registers as reg
+from gcnasm.isa.hardware_registers import HardwareRegister, hardware_field
 from gcnasm.rules.function import Function
 
 NAME = "scratch-setup"
@@ -69,11 +71,28 @@ def _private_buffer_accesses(function: Function, kernel: KernelInfo) -> Iterator
 
 
 def _without_flat_scratch(function: Function, kernel: KernelInfo, accesses: list[int]) -> Iterator[Diagnostic]:
+    by_setreg = function.isa.features.scratch_base_in_hardware_register
+    lacks_base = _lacks_hardware_registers if by_setreg else _lacks_operand
     for node in accesses:
-        if any(ENTRY in function.definitions.reaching(reg.FLAT_SCRATCH + dword, node) for dword in (0, 1)):
+        if lacks_base(function, node):
             message = f"{function[node].mnemonic} finds its memory through flat_scratch, which may not have been set"
             yield function.finding(node, NAME, message, _how_to_set_flat_scratch(kernel))
             return
+
+
+def _lacks_operand(function: Function, node: int) -> bool:
+    return any(ENTRY in function.definitions.reaching(reg.FLAT_SCRATCH + dword, node) for dword in (0, 1))
+
+
+def _lacks_hardware_registers(function: Function, node: int) -> bool:
+    """Whether some path from the entry reaches a node without an s_setreg of each half."""
+    graph = function.graph
+    setters = graph.nodes_of(lambda form: form.operation.has(Trait.SETS_HARDWARE_REGISTER))
+    for half in (HardwareRegister.FLAT_SCR_LO, HardwareRegister.FLAT_SCR_HI):
+        stops = {each for each in setters if hardware_field(function[each].field("simm16")).register == half}
+        if node in graph.reached([0], stops_at=stops.__contains__):
+            return True
+    return False
 
 
 def _how_to_set_flat_scratch(kernel: KernelInfo) -> str:
@@ -82,6 +101,11 @@ def _how_to_set_flat_scratch(kernel: KernelInfo) -> str:
         return "set .amdhsa_user_sgpr_flat_scratch_init 1, and add the wave's offset to those SGPRs, into flat_scratch"
     base = sgprs["flat_scratch_init"].first
     offset = sgprs["private_segment_wavefront_offset"].first
+    if kernel.descriptor.isa.features.scratch_base_in_hardware_register:
+        return (
+            f"begin the kernel with `s_add_u32 s{base}, s{base}, s{offset}`, `s_addc_u32 s{base + 1}, s{base + 1}, 0`, "
+            f"`s_setreg_b32 hwreg(HW_REG_FLAT_SCR_LO), s{base}` and `s_setreg_b32 hwreg(HW_REG_FLAT_SCR_HI), s{base + 1}`"
+        )
     return (
         f"begin the kernel with `s_add_u32 flat_scratch_lo, s{base}, s{offset}` "
         f"and `s_addc_u32 flat_scratch_hi, s{base + 1}, 0`"

@@ -26,20 +26,21 @@ from typing import NamedTuple
 from gcnasm.analysis import Block
 from gcnasm.analysis.routing import ALL_BITS, Routing, may_keep_part, routing
 from gcnasm.analysis.undefined import (
-    SAVE_EXEC_FIRST,
     Influence,
     Source,
     Upper,
     advice_on,
+    advice_on_exec,
     constants_among,
     dependence,
+    tracked_registers,
     undefined_at_entry,
 )
 from gcnasm.analysis.work_item_ids import Holders, IdTracker, advice_on_id, describe_id
 from gcnasm.codeobject import KernelInfo
 from gcnasm.codeobject.entry_state import entry_state
 from gcnasm.diagnostics import Diagnostic
-from gcnasm.isa import Flow, Form, Instruction, Space, Trait, Unit
+from gcnasm.isa import Flow, Form, Instruction, Isa, Space, Trait, Unit
 from gcnasm.isa import registers as reg
 from gcnasm.rules.function import Function
 
@@ -98,7 +99,8 @@ def check_function(function: Function) -> Iterator[Diagnostic]:
 
 
 def _finding(function: Function, kernel: KernelInfo, read: _FirstRead, user: int) -> Diagnostic:
-    mnemonic = function[read.node].mnemonic
+    inst = function[read.node]
+    mnemonic = next((part for part in inst.parts if part.reads & read.registers), inst).mnemonic
     names = function.code.describe_registers(read.registers, function.graph.addresses[read.node])
     message = f"{mnemonic} reads {names}, {'part of ' * read.is_partial}which nothing has written"
     if read.id_dimension is not None:
@@ -107,7 +109,7 @@ def _finding(function: Function, kernel: KernelInfo, read: _FirstRead, user: int
         help = advice_on_id(read.id_dimension)
     elif _sets_exec(function[user]):
         variety = "exec"
-        help = SAVE_EXEC_FIRST
+        help = advice_on_exec(function.isa)
     else:
         variety = ""
         advice = None if read.is_partial else advice_on(kernel, next(reg.members(read.registers)))
@@ -157,18 +159,20 @@ class _Search:
         self._graph = function.graph
         self._isa = function.isa
         self._kernel = kernel
-        self._followed = reg.SGPRS | reg.VGPRS | reg.AGPRS | function.isa.vcc  # m0 has a rule of its own
+        self._followed = tracked_registers(function.isa) & ~(
+            reg.span(reg.M0) | reg.span(reg.SCC)
+        )  # m0 has a rule of its own
         self._missing_ids = _missing_ids(function, kernel)
         self._partial_writes = set(self._graph.nodes_of(may_keep_part))
         self._uses: dict[_FirstRead, int] = {}
         self._causes: dict[int, _FirstRead] = {}  # for each register that an undefined value has spread to
         self._has_scratch = bool(kernel.scratch_bytes or kernel.descriptor["uses_dynamic_stack"])
-        self._scratch_bases = [reg.FLAT_SCRATCH]
+        self._scratch_bases = [] if function.isa.features.scratch_base_in_hardware_register else [reg.FLAT_SCRATCH]
         if buffer := entry_state(kernel.descriptor).sgprs.get("private_segment_buffer"):
             self._scratch_bases.append(buffer.first)
         # After these nodes, only the registers in the set can still be known to be undefined.
         self._hidden_writes = {
-            node: _unreached_by_index(self._graph.instructions[node].form)
+            node: _unreached_by_index(self._graph.instructions[node].form, self._isa)
             for node in self._graph.nodes_of(_writes_by_index)
         }
         self._hidden_writes |= dict.fromkeys(self._graph.unfollowed, 0)
@@ -190,7 +194,9 @@ class _Search:
         for position, node in enumerate(block.nodes):
             inst = instructions[node]
             if inst.reads & registers or node in missing_ids or (node in partial_writes and inst.writes & registers):
-                spoiled = self._spoiled_by(block, position, _Undefined(registers, parts), record)
+                spoiled: dict[int, int] = {}
+                for part in inst.parts:
+                    spoiled |= self._spoiled_by(block, position, part, _Undefined(registers, parts), record)
                 registers = (registers & ~inst.writes) | sum(map(reg.span, spoiled))
                 parts |= spoiled
             else:
@@ -200,10 +206,11 @@ class _Search:
         parts = {register: bits for register, bits in parts.items() if bits != ALL_BITS and registers >> register & 1}
         return _Undefined(registers, parts)
 
-    def _spoiled_by(self, block: Block, position: int, undefined: _Undefined, record: bool) -> dict[int, int]:
-        """The bits that a node leaves undefined in each of its results, given that it reads something undefined."""
+    def _spoiled_by(
+        self, block: Block, position: int, inst: Instruction, undefined: _Undefined, record: bool
+    ) -> dict[int, int]:
+        """The bits that one of a node's parts leaves undefined in each of its results."""
         node = block.nodes[position]
-        inst = self._graph.instructions[node]
         if node in self._missing_ids:
             vectors = inst.reads & reg.VGPRS
             cause = _FirstRead(node, vectors or inst.reads, id_dimension=self._missing_ids[node])
@@ -289,7 +296,7 @@ def _writes_by_index(form: Form) -> bool:
     return form.operation.has(Trait.RELATIVE_DESTINATION) or form.operation.name == "s_set_gpr_idx_on"
 
 
-def _unreached_by_index(form: Form) -> int:
+def _unreached_by_index(form: Form, isa: Isa) -> int:
     """The registers that such writes cannot reach."""
     writes_sgprs = form.operation.has(Trait.RELATIVE_DESTINATION) and form.operation.unit is Unit.SALU
-    return 0 if writes_sgprs else reg.SGPRS
+    return 0 if writes_sgprs else isa.sgprs

@@ -5,6 +5,10 @@ must leave wait states between them on every path. Any instruction is one wait s
 are the rows of `isa_tables/hazards.toml`, each with an example. A pair is only a warning where it is unsettled whether
 the hardware needs the wait, and only a note where AMD's production kernels hold it in bulk. `--fix` puts in the `s_nop`.
 
+RDNA has hazards of its own, in `isa_tables/hazards_rdna.toml`. Most are ended by a certain instruction and not by
+distance, such as `s_wait_alu` on gfx12 after a write to SGPRs that the VALU has read. `--fix` puts in that instruction.
+The same table has the instructions that are wrong by themselves on some processors.
+
 For example:
 
     v_lshlrev_b32 v1, 2, v0
@@ -24,7 +28,8 @@ from gcnasm.analysis import Graph
 from gcnasm.diagnostics import Diagnostic, Note, Severity, plural
 from gcnasm.isa import Form
 from gcnasm.isa import registers as reg
-from gcnasm.isa.hazards import Hazard, Side, hazards_of, wait_states
+from gcnasm.isa.hazards import Hazard, Side, hazards_of
+from gcnasm.rules import hazard_sequences
 from gcnasm.rules.function import Function
 
 NAME = "wait-states"
@@ -43,6 +48,7 @@ class _Shortfall(NamedTuple):
     registers: int  # those through which the two depend on each other
     hazard: str
     remark: str  # why it is no error, if it is none
+    cure: str  # a template for what to put before the second, if that is no s_nop
 
 
 def check_function(function: Function) -> Iterator[Diagnostic]:
@@ -62,19 +68,23 @@ def check_function(function: Function) -> Iterator[Diagnostic]:
             also_cured[node] = []
     for node, others in also_cured.items():
         yield _finding(function, node, worst[node], others)
+    yield from hazard_sequences.findings(function, NAME)
 
 
 def _is_cured_too(graph: Graph, node: int, shortfall: _Shortfall, earlier: int, earlier_shortfall: _Shortfall) -> bool:
     """Whether the nops for an earlier node, whose finding is no milder, are enough for this one, and on its only path."""
-    if shortfall.first >= earlier or shortfall.missing > earlier_shortfall.missing:
+    if shortfall.first >= earlier or shortfall.cure != earlier_shortfall.cure:
         return False
-    if shortfall.rank > earlier_shortfall.rank:
+    if shortfall.rank > earlier_shortfall.rank or (
+        shortfall.missing > earlier_shortfall.missing and not shortfall.cure
+    ):
         return False
     return all(graph.predecessors[step + 1] == [step] for step in range(earlier, node))
 
 
 def _finding(function: Function, node: int, shortfall: _Shortfall, also_cured: list[int]) -> Diagnostic:
-    needed = plural(shortfall.present + shortfall.missing, "wait state")
+    unit = "VALU instruction" if shortfall.cure else "wait state"
+    needed = plural(shortfall.present + shortfall.missing, unit)
     first = function[shortfall.first].mnemonic
     if shortfall.registers in _NAMED_REGISTERS:
         registers = function.describe(shortfall.registers, node)
@@ -82,10 +92,17 @@ def _finding(function: Function, node: int, shortfall: _Shortfall, also_cured: l
     present = "there is 1" if shortfall.present == 1 else f"there are {shortfall.present}"
     message = f"{function[node].mnemonic} needs {needed} after {first} on {function.target.name}, and {present}"
 
-    nops = tuple(f"s_nop {min(left, _LONGEST_NOP) - 1}" for left in range(shortfall.missing, 0, -_LONGEST_NOP))
-    hint = f"put `{'`, `'.join(nops)}` before it, or {plural(shortfall.missing, 'independent instruction')}"
+    if shortfall.cure:
+        source = function[node].operand("src0")
+        nops: tuple[str, ...] = (shortfall.cure.format(src0=source and function.isa.register_name(source.code)),)
+        others = plural(shortfall.missing, f"independent {unit}")
+    else:
+        nops = tuple(f"s_nop {min(left, _LONGEST_NOP) - 1}" for left in range(shortfall.missing, 0, -_LONGEST_NOP))
+        others = plural(shortfall.missing, "independent instruction")
+    hint = f"put `{'`, `'.join(nops)}` before it, or {others}"
     notes = [function.note(shortfall.first, f"{shortfall.hazard}: the first is `{function.text(shortfall.first)}`")]
-    notes += [function.note(other, f"{function[other].mnemonic} needs the same nops") for other in also_cured]
+    same = "the same" if shortfall.cure else "the same nops"
+    notes += [function.note(other, f"{function[other].mnemonic} needs {same}") for other in also_cured]
     if shortfall.remark:
         notes.append(Note(shortfall.remark))
     severity = _SEVERITIES[shortfall.rank]
@@ -112,10 +129,13 @@ def _shortfalls(graph: Graph, hazard: Hazard) -> Iterator[tuple[int, _Shortfall]
             rank = _SEVERITIES.index("note")
             remark = f"AMD ships such code: {evidence}"
         else:
-            rank = _SEVERITIES.index("warning" if hazard.disputed else "error")
+            rank = _SEVERITIES.index(hazard.severity)
             remark = hazard.disputed
         missing = pair.needed - meeting.distance
-        yield second, _Shortfall(rank, missing, meeting.distance, first, meeting.registers, hazard.name, remark)
+        yield (
+            second,
+            _Shortfall(rank, missing, meeting.distance, first, meeting.registers, hazard.name, remark, hazard.cure),
+        )
 
 
 def _count(graph: Graph, side: Side) -> int:
@@ -141,7 +161,7 @@ def _meetings(graph: Graph, hazard: Hazard, is_forward: bool) -> Iterator[_Meeti
     far_registers: dict[int, int] = {}  # by node, as they are needed
 
     for start in graph.nodes_of(lambda form: form in near.forms):
-        near_registers = near.registers(instructions[start], graph.isa) & hazard.only
+        near_registers = near.registers_of(instructions[start], graph.isa) & hazard.only
         if not near_registers:
             continue
         shortest: dict[int, int] = {}  # the least distance at which each node has been reached
@@ -154,9 +174,9 @@ def _meetings(graph: Graph, hazard: Hazard, is_forward: bool) -> Iterator[_Meeti
             inst = instructions[node]
             if inst.form in far_forms:
                 if node not in far_registers:
-                    far_registers[node] = far.registers(inst, graph.isa)
+                    far_registers[node] = far.registers_of(inst, graph.isa)
                 if shared := near_registers & far_registers[node]:
                     yield _Meeting((*path, node), distance, shared)
-            distance += wait_states(inst)
+            distance += hazard.wait_states_in(inst)
             if distance < reach and node not in calls_unseen:
                 pending += [(neighbour, distance, (*path, node)) for neighbour in neighbours[node]]

@@ -3,7 +3,7 @@
 A clause is a run of scalar memory instructions, or of vector ones, with nothing else between them. With XNACK, a page
 fault makes the wave issue the whole clause again, and the address is gone by then. Put any other instruction into the
 clause, as `--fix` does, or build for a target with `:xnack-`. Where the target says `:xnack+`, a store may not follow a
-load in the same clause either.
+load in the same clause either. On gfx10.1 only scalar clauses count.
 
 For example, on gfx906:xnack+:
 
@@ -19,7 +19,7 @@ Write instead:
 from collections.abc import Iterator
 
 from gcnasm.diagnostics import Diagnostic, Here
-from gcnasm.isa import Form, Instruction, Unit
+from gcnasm.isa import Instruction, Unit
 from gcnasm.rules.function import Function
 
 NAME = "xnack-clause"
@@ -33,16 +33,13 @@ def check_function(function: Function) -> Iterator[Diagnostic]:
     if "xnack" not in target.modes or target.xnack is False:
         return
     clause: list[int] = []
-    for node in function.graph.nodes_of(_can_be_in_clause):
+    units = (Unit.SMEM, Unit.VMEM) if function.isa.features.replays_vector_clauses else (Unit.SMEM,)
+    for node in function.graph.nodes_of(lambda form: form.operation.unit in units and form.slots):
         clause = clause[-_LOOK_BACK:] if _continues(function, clause, node) else []
         if harm := _harm(function, clause, node):
             yield _finding(function, clause[0], node, harm)
             clause = []
         clause.append(node)
-
-
-def _can_be_in_clause(form: Form) -> bool:
-    return form.operation.unit in (Unit.SMEM, Unit.VMEM) and bool(form.slots)
 
 
 def _continues(function: Function, clause: list[int], node: int) -> bool:

@@ -16,7 +16,7 @@ from gcnasm.codeobject.cpp_names import listed, symbols_called
 from gcnasm.codeobject.files import PathOrBytes, fitting
 from gcnasm.codeobject.variables import Variable
 from gcnasm.diagnostics import ArgumentTypeWarning, LaunchError, did_you_mean, plural
-from gcnasm.isa import Target, isa_of, parse_target
+from gcnasm.isa import Target, features_of, parse_target
 from gcnasm.runtime.arguments import PackedArguments, pack, take_packed
 from gcnasm.runtime.arrays import (
     DeviceArray,
@@ -140,7 +140,7 @@ def _default_target(offered: Sequence[Target]) -> Target:
     for target in offered:
         if target.mach == default.mach:  # the same processor, in any mode
             return target
-    return next((target for target in offered if isa_of(target).can_decode), offered[0])
+    return next((target for target in offered if features_of(target).is_emulated), offered[0])
 
 
 class Module:

@@ -2,7 +2,13 @@
 
 import math
 
-from gcnasm.analysis.occupancy import largest_block, most_vgprs, resident_workgroups, vgprs_per_simd
+from gcnasm.analysis.occupancy import (
+    largest_block,
+    most_vgprs,
+    resident_workgroups,
+    simds_for_workgroup,
+    vgprs_per_simd,
+)
 from gcnasm.codeobject import KernelInfo
 from gcnasm.diagnostics import plural
 from gcnasm.runtime.launch import (
@@ -71,7 +77,7 @@ def _check_registers(kernel: KernelInfo, launch: Launch) -> None:
     descriptor = kernel.descriptor
     fitting = largest_block(descriptor)
     if launch.group_size > fitting:
-        waves = math.ceil(launch.group_size / (descriptor.wave_size * descriptor.target.simds))
+        waves = math.ceil(launch.group_size / (descriptor.wave_size * simds_for_workgroup(descriptor)))
         raise LaunchRefused(
             Refusal.REGISTERS,
             f"{_describe_block(launch)}, so {plural(waves, 'wave')} share each SIMD; "

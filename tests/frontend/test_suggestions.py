@@ -16,7 +16,7 @@ from gcnasm.frontend import Kind, Options, Source, expand
 from gcnasm.frontend.checker.suggestions import suggest_replacement
 from gcnasm.frontend.checker.surroundings import Surroundings
 from gcnasm.frontend.operands import arguments
-from gcnasm.isa import all_targets, isa_of, parse_target, table_of
+from gcnasm.isa import all_targets, features_of, isa_of, parse_target, table_of
 from gcnasm.isa.suggestions import all_replacements, replacements
 from tests.support import CASES, assemble_text, write
 
@@ -113,6 +113,17 @@ gfx906 gfx1030
     v_addc_co_u32 v1, vcc_lo, 0, v3, vcc_lo
     v_mac_f16 v1, v2, v3
     v_madak_f16 v1, v2, v3, 1.25
+gfx1100 gfx1201
+    s_waitcnt_vscnt null, 0
+    s_barrier
+    s_cmpk_eq_u32 s8, 0x1234
+gfx1201 gfx1100
+    s_wait_storecnt 0
+    s_wait_loadcnt 1
+    s_wait_dscnt 2
+    s_wait_expcnt 0
+gfx906 gfx906
+    s_waitcnt_vscnt null, 0 = s_waitcnt vmcnt(0)
 """
 LANES = 64
 RESULTS = ["v1", "v2", "v3", "v4", "v5", "s8", "s9", "vcc_lo", "vcc_hi"]
@@ -199,7 +210,7 @@ def row_of(case):
 def test_each_suggestion_computes_what_the_original_does(tmp_path, route, vcc):
     had_by, lacked_by = route
     cases = CASES_BY_ROUTE[route]
-    if not isa_of(parse_target(lacked_by)).can_decode:
+    if not features_of(parse_target(lacked_by)).is_emulated:
         texts = suggested(tmp_path, "\n".join(case.text for case in cases), lacked_by)
         assert len(texts) == len(cases)
         assemble_text("\n".join(texts), lacked_by)
@@ -266,7 +277,17 @@ def help_for(tmp_path, text, target):
         ("gfx942", "global_atomic_add v1, v[2:3], v1, off glc slc", "off sc0 nt"),
         ("gfx1201", "global_load_dword v1, v[2:3], off glc", "th: and scope:"),
         ("gfx1030", "v_mov_b32_dpp v1, v2 row_bcast:15", "v_permlanex16_b32"),
-        ("gfx1100", "s_wait_storecnt 0", "s_waitcnt_vscnt"),
+        ("gfx1100", "s_wait_storecnt 0", "s_waitcnt_vscnt null, 0"),
+        ("gfx1201", "s_waitcnt_vscnt null, 2", "s_wait_storecnt 2"),
+        ("gfx906", "s_waitcnt_vscnt null, 0", "s_waitcnt vmcnt(0)"),
+        ("gfx1201", "s_barrier", "s_barrier_signal -1\ns_barrier_wait -1"),
+        ("gfx1100", "s_barrier_wait -1", "one s_barrier"),
+        ("gfx1100", "v_addc_co_u32 v1, vcc, v2, v3, vcc", "v_add_co_ci_u32 v1, vcc_lo, v2, v3, vcc_lo"),
+        ("gfx1100", "v_cmp_eq_u32 vcc, v0, v1", "write vcc_lo; or build for wave64"),
+        ("gfx906", "v_cmp_eq_u32 vcc_lo, v0, v1", "write vcc"),
+        ("gfx906", "v_add_f16 v1.h, v2, v3", "op_sel or SDWA"),
+        ("gfx1030", "v_dual_mov_b32 v0, v1 :: v_dual_mov_b32 v1, v2", "apart"),
+        ("gfx1100", "v_mfma_f32_16x16x4f32 v[0:3], v4, v5, v[0:3]", "WMMA"),
     ],
 )
 def test_advice_fits_the_operands(tmp_path, target, text, expected):

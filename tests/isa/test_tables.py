@@ -8,27 +8,7 @@ import pytest
 
 from gcnasm import UsageError
 from gcnasm.isa import all_targets, describe_targets, parse_target, table_of, targets_with
-from tests.support import program
-
-
-def clang(name, source):
-    command = [
-        program("clang-22"),
-        "-x",
-        "assembler",
-        "-target",
-        "amdgcn-amd-amdhsa",
-        f"-mcpu={name}",
-        "-c",
-        "-o-",
-        "-",
-    ]
-    return subprocess.run(command, input=source.encode(), capture_output=True)
-
-
-def rejected(name, lines):
-    errors = re.findall(r"<stdin>:(\d+):\d+: error: (.*)", clang(name, "\n".join(lines) + "\n").stderr.decode())
-    return {lines[int(number) - 1]: message for number, message in errors}
+from tests.support import program, rejected_by_clang, run_clang
 
 
 @pytest.fixture(scope="module")
@@ -38,11 +18,13 @@ def every_mnemonic():
 
 @pytest.mark.parametrize("name", all_targets())
 def test_clang_and_the_table_agree_on_which_mnemonics_exist(name, every_mnemonic):
-    errors = rejected(name, every_mnemonic)
+    errors = rejected_by_clang(name, every_mnemonic)
     missing = re.compile("invalid instruction|instruction not supported")
     known = {mnemonic for mnemonic in every_mnemonic if not missing.match(errors.get(mnemonic, ""))}
     assert len(known) > 900
-    assert known == table_of(parse_target(name)).mnemonics
+    table = table_of(parse_target(name))
+    only_second = {each for each in table.mnemonics if [form.encoding for form in table.forms(each)] == ["VOPD_Y"]}
+    assert known == table.mnemonics - only_second
 
 
 def test_every_processor_of_clang_in_range_is_a_target():
@@ -55,7 +37,7 @@ def test_every_processor_of_clang_in_range_is_a_target():
 def test_machine_numbers_modes_and_versions_are_clang_s(name):
     target = parse_target(name)
     probe = ".long " + ", ".join(f".amdgcn.gfx_generation_{part}" for part in ("number", "minor", "stepping"))
-    image = clang(name, probe).stdout
+    image = run_clang(name, probe).stdout
     (flags,) = struct.unpack_from("<I", image, 48)
     assert flags & 0xFF == target.mach
     assert {mode for mode, shift in (("xnack", 8), ("sramecc", 10)) if flags >> shift & 3} == set(target.modes)
@@ -75,9 +57,11 @@ def test_offset_ranges_are_clang_s(name):
     for kind in samples.keys() & target.offsets.keys():
         low, high = target.offsets[kind]
         lines = [f"{samples[kind]} offset:{offset}" for offset in (low - 1, low, high, high + 1)]
-        refused = set(rejected(name, lines))
+        refused = set(rejected_by_clang(name, lines))
         if kind == "MUBUF" and target.family != "gfx12":  # clang cuts these off in silence
-            assert clang(name, lines[3]).stdout == clang(name, lines[1]).stdout != clang(name, lines[2]).stdout
+            assert (
+                run_clang(name, lines[3]).stdout == run_clang(name, lines[1]).stdout != run_clang(name, lines[2]).stdout
+            )
             refused.add(lines[3])
         assert refused == {lines[0], lines[3]}
 

@@ -194,7 +194,6 @@ def test_the_share_of_unchecked_instructions(tmp_path):
 def test_what_cannot_be_analysed_is_said_to_be_unchecked(tmp_path):
     assert "could not be followed" in lint(tmp_path, "s_setpc_b64 s[4:5]").unchecked[0].reason
     assert "does not assemble" in lint(tmp_path, "v_nonsense").unchecked[0].reason
-    assert "RDNA" in gcnasm.lint(write(tmp_path, "s_endpgm"), target="gfx1100").unchecked[0].reason
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ import pytest
 from elftools.elf.elffile import ELFFile
 
 import gcnasm
+from gcnasm.isa import features_of, parse_target
 
 ROOT = Path(__file__).parents[2]
 CASES = ROOT / "tests" / "cases"
@@ -85,6 +86,7 @@ def kernel_source(body, args=(), *, target="gfx906", descriptor="", metadata="",
         entries.append(f"{{.name: p{index}, .offset: {end}, .size: {size}, .value_kind: {kind}, .type_name: '{name}'}}")
         end += size
     unified = target.startswith(("gfx90a", "gfx94", "gfx95"))
+    wave_size = 32 if target.startswith("gfx1") and ".amdhsa_wavefront_size32 0" not in descriptor else 64
     return f"""\
 .text
 .globl k
@@ -113,7 +115,7 @@ amdhsa.kernels:
     .kernarg_segment_align: 8
     .group_segment_fixed_size: {lds}
     .private_segment_fixed_size: 0
-    .wavefront_size: 64
+    .wavefront_size: {wave_size}
     .sgpr_count: 70
     .vgpr_count: {vgprs * (1 + unified)}
     .args: [{", ".join(entries)}]
@@ -136,3 +138,23 @@ def load_kernel(body, args=(), *, target="gfx906", device=None, **options):
 def gcnasm_command(*args, stdin=None, cwd=None, **environment):
     command = [sys.executable, "-m", "gcnasm", *map(str, args)]
     return subprocess.run(command, input=stdin, cwd=cwd, env=os.environ | environment, capture_output=True, text=True)
+
+
+def llvm_features(target, wave_size):
+    """What LLVM's tools must be told for a wave size, and to read and write v1.h where the target has that."""
+    has_true16 = features_of(parse_target(target)).has_true16
+    return f"+wavefrontsize{wave_size}" + (",+real-true16" if has_true16 else "")
+
+
+def run_clang(target, source):
+    """Assembles a text to standard output, for the target's usual wave size."""
+    command = [program("clang-22"), "-x", "assembler", "-target", "amdgcn-amd-amdhsa", f"-mcpu={target}"]
+    if features_of(parse_target(target)).has_true16:
+        command += ["-Xclangas", "-target-feature", "-Xclangas", "+real-true16"]
+    return subprocess.run([*command, "-c", "-o-", "-"], input=source.encode(), capture_output=True)
+
+
+def rejected_by_clang(target, lines):
+    """The lines that clang refuses, each with its message."""
+    messages = run_clang(target, "\n".join(lines) + "\n").stderr.decode()
+    return {lines[int(number) - 1]: text for number, text in re.findall(r"<stdin>:(\d+):\d+: error: (.*)", messages)}

@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from gcnasm.isa import Target, all_targets, isa_of
+from gcnasm.isa import Target, all_targets, features_of
 
 _BEFORE = """\
 *Checked* means that each instruction of a source is held against the target's own table. *Built* gives the oldest clang
-that can do it; the one that gcnasm installs serves for all. *Linted* is `yes` where the [rules](rules.md) that follow
-the flow of control run too. Elsewhere lint checks the descriptor and the metadata, and reports the code as unchecked.
+that can do it; the one that gcnasm installs serves for all. *Linted* means that all the [rules](rules.md) run, those
+that follow the flow of control included. On RDNA all that holds for waves of 32 and of 64 lanes.
 [Coverage](coverage.md) says which instructions the emulator lacks. `gcnasm targets` prints each target's limits."""
 
 
@@ -23,9 +23,7 @@ class Support(NamedTuple):
 
 def support_for(target: Target) -> Support:
     built = f"clang {target.clang}"
-    if isa_of(target).can_decode:
-        return Support("yes", built, "yes", "yes", "yes")
-    return Support("yes", built, "no flow rules", "no", "no")
+    return Support("yes", built, "yes", "yes", "yes" if features_of(target).is_emulated else "no")
 
 
 def targets_page() -> str:

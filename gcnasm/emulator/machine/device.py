@@ -18,7 +18,7 @@ from gcnasm.emulator.machine.image import Image
 from gcnasm.emulator.machine.memory import EmulatedMemory
 from gcnasm.emulator.machine.pacing import Pacing
 from gcnasm.emulator.machine.services import Heap
-from gcnasm.isa import Target, isa_of, parse_target
+from gcnasm.isa import Target, features_of, isa_of, parse_target
 from gcnasm.runtime import Device, Kernel, Launch, LaunchResult, Limits
 from gcnasm.runtime.device import DEFAULT_TARGET, LoadedCode
 from gcnasm.runtime.launch import Size3
@@ -83,7 +83,7 @@ def _check_count(option: str, count: object) -> None:
 
 
 def _check_can_run(target: Target) -> None:
-    if not isa_of(target).can_decode:
+    if not features_of(target).is_emulated:
         raise LaunchError(f"the emulator runs gfx8, gfx9 and CDNA code, and {target.name} is RDNA: that needs a GPU")
 
 

@@ -5,6 +5,6 @@ explanations.py words a finding, with operand_hints.py. suggestions.py finds ano
 surroundings.py says which registers that may overwrite.
 """
 
-from gcnasm.frontend.checker.target_check import check, wants_wave64
+from gcnasm.frontend.checker.target_check import WRONG_WAVE_SIZE, check
 
-__all__ = ["check", "wants_wave64"]
+__all__ = ["WRONG_WAVE_SIZE", "check"]

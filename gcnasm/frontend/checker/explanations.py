@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from gcnasm.diagnostics import Diagnostic, Fix, Origin, did_you_mean, join
 from gcnasm.frontend.causes import undefined
 from gcnasm.frontend.checker.matching import Mismatch, mismatch
-from gcnasm.frontend.checker.operand_hints import describe_operands
+from gcnasm.frontend.checker.operand_hints import describe_operands, how_to_choose
 from gcnasm.frontend.checker.suggestions import suggest_exchange, suggest_modifiers, suggest_replacement
 from gcnasm.frontend.checker.surroundings import Surroundings
 from gcnasm.frontend.operands import Arg, arguments, operands_of
@@ -60,6 +60,9 @@ def _explain_mismatch(
     """The finding for an instruction that fits no form. `may_search` allows the slow search for a near mnemonic."""
     if not targets_with(split_suffix(statement.head)[0]):
         return _unknown_instruction(statement, args, around, may_search=may_search)
+    other = around.isa.other_wave_size
+    if other and miss.is_unsupported and mismatch(statement.head, args, other) is None:
+        return _wrong_wave_size(statement, args, miss, around.isa)
     match miss.rule:
         case "unsupported-instruction":
             return _unsupported_instruction(statement, args, miss, around)
@@ -68,6 +71,21 @@ def _explain_mismatch(
         case "unsupported-operand":
             return _unsupported_operand(statement, args, miss, around)
     return Diagnostic(miss.rule, miss.detail, _origin(statement, args, miss), miss.help)
+
+
+def _wrong_wave_size(statement: Statement, args: Sequence[Arg], miss: Mismatch, isa: Isa) -> Diagnostic:
+    """The finding for an instruction that is right for the target's other wave size."""
+    other = 64 if isa.wave_size == 32 else 32
+    origin = _origin(statement, args, miss)
+    if miss.argument is None:
+        message = f"{statement.head} is only for wave{other}, and this kernel's waves have {isa.wave_size} lanes"
+        return Diagnostic(miss.rule, message, origin, f"issue the two operations apart; or {how_to_choose(other)}")
+    if args[miss.argument].kind == "s":  # a lane mask, whose message names the wave size already
+        return Diagnostic(miss.rule, miss.detail, origin, miss.help)
+    message = (
+        f"{miss.detail}: these are the operands for wave{other}, and this kernel's waves have {isa.wave_size} lanes"
+    )
+    return Diagnostic(miss.rule, message, origin, f"{_describe_forms(statement.head, isa)}\nor {how_to_choose(other)}")
 
 
 def _unknown_instruction(
@@ -97,6 +115,9 @@ def _unsupported_instruction(
         suggestion = suggestion._replace(remarks=[f"{target.name} has no AGPRs either", *suggestion.remarks])
     can_be_fixed = suggestion.respelling and origin.marked_text.lower() == name  # and not made by a macro's argument
     fix = Fix(replacement=suggestion.respelling) if can_be_fixed else None
+    if fix and not args:  # its stand-in may be several instructions, with operands of their own
+        *before, last = suggestion.lines
+        fix = Fix(tuple(before), last)
     return Diagnostic(miss.rule, message, origin, suggestion.help, fix=fix)
 
 
@@ -134,13 +155,13 @@ def _origin(statement: Statement, args: Sequence[Arg], miss: Mismatch) -> Origin
 
 
 def _targets_that_take(name: str, args: Sequence[Arg]) -> set[str]:
-    """The processors that have an instruction in this form, with waves of 64 lanes if it names all of vcc."""
+    """The processors that have an instruction in this form, for waves of either size."""
     mnemonic, _ = split_suffix(name)
-    wave_size = 64 if any(arg.name == "vcc" for arg in args) else None
     processors = set()
     for processor in targets_with(mnemonic):
-        miss = mismatch(name, args, isa_of(all_targets()[processor], wave_size))
-        if miss is None or not miss.is_unsupported:
+        isa = isa_of(all_targets()[processor])
+        misses = (mismatch(name, args, each) for each in (isa, isa.other_wave_size) if each)
+        if any(miss is None or not miss.is_unsupported for miss in misses):
             processors.add(processor)
     return processors
 

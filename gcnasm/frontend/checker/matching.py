@@ -14,10 +14,12 @@ from gcnasm.frontend.checker.operand_hints import (
     describe_first_register,
     describe_given,
     describe_slot,
+    describe_wrong_mask,
+    hint_for_mask,
     hint_for_operand,
 )
 from gcnasm.frontend.operands import REGISTER_FILES, Arg, operands_of
-from gcnasm.isa import Form, Isa, Slot, Target, Trait, split_suffix, syntax
+from gcnasm.isa import Form, Isa, Role, Slot, Target, Trait, split_suffix, syntax
 from gcnasm.isa.constants import may_be_inline
 
 
@@ -173,6 +175,9 @@ def _bad_operand(form: Form, operands: list[_Operand], isa: Isa, stage: _Stage) 
         if given := describe_given(arg):
             detail += f", and {given}"
         hint = hint_for_operand(arg, slot, isa.target)
+        if slot.role is Role.LANE_MASK and arg.kind == "s" and arg.dwords not in (0, slot.dwords):
+            detail = describe_wrong_mask(arg, number, form.mnemonic, isa)
+            hint = hint_for_mask(arg, isa)
         closeness = _Closeness(stage, number, arg.kind in slot.takes, syntax.is_general_form(form))
         return Mismatch("unsupported-operand", detail, index, hint, closeness)
     return None
@@ -185,9 +190,9 @@ def _fits(arg: Arg, slot: Slot, form: Form, isa: Isa) -> bool:
         return slot.word == (arg.name or arg.kind)
     if arg.kind in ("number", "symbolic"):
         return _takes_any_constant(slot) or ("c" in slot.takes and _may_be_inline(arg, slot))
-    if arg.kind not in slot.takes:
+    if arg.kind not in slot.takes or (arg.half and not slot.takes_half):
         return False
-    return arg.dwords in (0, slot.dwords) or syntax.has_unlisted_width(form, slot, isa)
+    return arg.dwords in (0, slot.dwords) or syntax.has_unlisted_width(form)
 
 
 def _may_be_inline(arg: Arg, slot: Slot) -> bool:

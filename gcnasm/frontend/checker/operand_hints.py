@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from gcnasm.diagnostics import join, plural
+from gcnasm.frontend.checker.template_fields import one_register
 from gcnasm.frontend.names.brackets import IN_BRACKETS, read_bracketed
 from gcnasm.frontend.operands import REGISTER_FILES, Arg
-from gcnasm.isa import Role, Slot, Target
+from gcnasm.isa import Isa, Role, Slot, Target, features_of, syntax
 
 # What copies a register, by the letters of the files from which and to which it goes.
 _MOVES = {
@@ -42,7 +43,44 @@ def describe_given(arg: Arg) -> str | None:
     """What a register operand is, as in "v[2:3] is 2 VGPRs"."""
     if arg.kind not in REGISTER_FILES or not arg.dwords:
         return None
+    if arg.half:
+        return f"{arg.text} is half of one"
     return f"{arg.text} is {_registers([arg.kind], arg.dwords)}"
+
+
+def describe_wrong_mask(arg: Arg, number: int, mnemonic: str, isa: Isa) -> str:
+    """The message for a lane mask that is not as wide as the wave."""
+    waves = "this kernel's waves" if isa.features.has_wave32 else f"waves on {isa.target.name}"
+    wanted = _registers(["s"], isa.mask_dwords)
+    return (
+        f"operand {number} of {mnemonic} is a lane mask, and {waves} have {isa.wave_size} lanes: "
+        f"it must be {wanted}, and {describe_given(arg)}"
+    )
+
+
+def hint_for_mask(arg: Arg, isa: Isa) -> str:
+    own = own_mask(arg, isa)
+    hint = f"write {own}" if own else f"name {_registers(['s'], isa.mask_dwords)}, from an even one on"
+    other = isa.other_wave_size
+    return f"{hint}; or {how_to_choose(other.wave_size)}" if other else hint
+
+
+def how_to_choose(wave_size: int) -> str:
+    directive = f".amdhsa_wavefront_size32 {int(wave_size == 32)}"
+    return (
+        f"build for wave{wave_size}, with `{directive}`, `wave={wave_size}` in a signature, or --wave-size {wave_size}"
+    )
+
+
+def own_mask(arg: Arg, isa: Isa) -> str | None:
+    """A lane mask of the other wave size as this one writes it, if that takes no register that it did not have."""
+    if arg.name in ("vcc", "vcc_lo"):
+        return syntax.vcc_name(isa)
+    if arg.name in ("exec", "exec_lo"):
+        return "exec_lo" if isa.mask_dwords == 1 else "exec"
+    if isa.mask_dwords == 1 and not arg.name and IN_BRACKETS.fullmatch(arg.text):
+        return one_register("s", read_bracketed(arg.text).first)
+    return None
 
 
 def describe_first_register(arg: Arg) -> str:
@@ -67,6 +105,10 @@ def hint_for_operand(arg: Arg, slot: Slot, target: Target) -> str | None:
         return f"{target.name} has no AGPRs: keep the value in a VGPR"
     if slot.word or slot.takes == "i":
         return None
+    if arg.half and arg.kind in slot.takes:
+        if features_of(target).has_true16:
+            return "only a 16-bit operand that is not packed can be half of a VGPR: name the whole register"
+        return f"{target.name} cannot name half of a VGPR: choose the half with op_sel or SDWA"
     if arg.kind in ("number", "symbolic"):
         if is_result:
             return "the result needs a register"

@@ -8,11 +8,12 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from gcnasm.frontend.checker.matching import Mismatch, is_sure_to_fit
+from gcnasm.frontend.checker.operand_hints import own_mask
 from gcnasm.frontend.checker.surroundings import Surroundings
 from gcnasm.frontend.checker.template_fields import Unfit, Written, fields_of, overlap
 from gcnasm.frontend.operands import Arg, arguments, operands_of
 from gcnasm.frontend.statements import Statement
-from gcnasm.isa import Isa, split_suffix, syntax
+from gcnasm.isa import Isa, Role, split_suffix, syntax
 from gcnasm.isa.suggestions import (
     Replacement,
     advice_on_modifier,
@@ -177,13 +178,29 @@ def _checked(suggestion: Suggestion, statement: Statement, isa: Isa) -> Suggesti
     lines = []
     remarks = list(suggestion.remarks)
     for line in suggestion.lines:
-        written, notes = _with_own_modifiers(statement._replace(text=line), isa)
+        written, notes = _with_own_modifiers(_with_own_masks(statement._replace(text=line), isa), isa)
         if not is_sure_to_fit(written.head, arguments(written), isa):
             return None
         lines.append(written.text)
         remarks += notes
     respelling = suggestion.respelling if lines == list(suggestion.lines) else None
     return suggestion._replace(lines=lines, remarks=remarks, respelling=respelling)
+
+
+def _with_own_masks(statement: Statement, isa: Isa) -> Statement:
+    """An instruction with each lane mask as wide as the wave, as far as that takes no further register."""
+    args = arguments(statement)
+    operands = operands_of(args)
+    forms = isa.table.forms(split_suffix(statement.head)[0])
+    slots = next((form.slots for form in forms if len(form.slots) == len(operands)), ())
+    texts = [arg.text for arg in operands]
+    for index, slot in enumerate(slots):
+        if slot.role is Role.LANE_MASK and operands[index].kind == "s":
+            texts[index] = own_mask(operands[index], isa) or texts[index]
+    if texts == [arg.text for arg in operands]:
+        return statement
+    modifiers = (arg.text for arg in args if arg.kind == "modifier")
+    return statement._replace(text=" ".join([statement.head, ", ".join(texts), *modifiers]))
 
 
 def _with_own_modifiers(statement: Statement, isa: Isa) -> tuple[Statement, list[str]]:

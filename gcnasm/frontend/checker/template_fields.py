@@ -71,7 +71,7 @@ def _has_operands_for(row: Replacement, operands: Sequence[Arg]) -> bool:
     """Whether all that a row refers to are there, none would be dropped, and those that must be registers are."""
     numbered = {int(field) for field in row.fields if field.isdigit()}
     takes_all = not row.fields.isdisjoint(("operands", "flat", "flat_at_pair"))
-    if not takes_all and numbered != set(range(len(operands))):
+    if not takes_all and numbered.union(row.dropped) != set(range(len(operands))):
         return False
     if max([0, *row.apart, *row.registers]) >= len(operands):
         return False

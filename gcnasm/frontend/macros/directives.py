@@ -125,7 +125,7 @@ def _kernel(expansion: Expansion, here: Statement, directive: str, text: str) ->
         return
     with _losing_names_on_error(expansion):
         expansion.is_in_faulty_kernel = True
-        signature = Signature(text, expansion.target, expansion.evaluate)
+        signature = Signature(text, expansion.target, expansion.wave_size, expansion.evaluate)
         _insert_lines(expansion, here, signature.begin())
     expansion.is_in_faulty_kernel = False
     expansion.signatures[signature.name] = signature.names

@@ -64,8 +64,11 @@ class OpenKernel:
 class Expansion:
     """One run of the expander over one source. `handled` holds the directives that the expander carries out."""
 
-    def __init__(self, target: Target | None, include_dirs: Sequence[str], handled: Collection[str]) -> None:
+    def __init__(
+        self, target: Target | None, include_dirs: Sequence[str], wave_size: int | None, handled: Collection[str]
+    ) -> None:
         self.target = target
+        self.wave_size = wave_size  # of a signature that gives none, if one was asked for
         self.files = IncludeFiles(include_dirs)
         self._handled = handled
 

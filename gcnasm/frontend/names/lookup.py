@@ -12,7 +12,7 @@ from gcnasm.frontend.statements import DeclaredName, FlatProgram, Kind, Statemen
 from gcnasm.isa import registers as reg
 
 # For the letter of each register file, the canonical number of its first register, and how many it has.
-_FILES = {"s": (0, reg.FLAT_SCRATCH), "v": (reg.V0, reg.A0 - reg.V0), "a": (reg.A0, reg.END - reg.A0)}
+_FILES = {"s": (0, reg.VCC), "v": (reg.V0, reg.A0 - reg.V0), "a": (reg.A0, reg.END - reg.A0)}
 
 
 class RegisterNames:

@@ -9,11 +9,12 @@ from gcnasm.diagnostics import did_you_mean, join
 from gcnasm.frontend.errors import LineError
 from gcnasm.frontend.expressions import NAME
 from gcnasm.frontend.kernel_text import MOST_WORK_ITEMS
+from gcnasm.frontend.options import WAVE_SIZES
 
 Evaluate = Callable[[str], int]
 
 AXES = "xyz"
-_OPTIONS = ("block", "max_block", "dims", "dispatch", "flush")
+_OPTIONS = ("block", "max_block", "dims", "dispatch", "flush", "wave")
 _POINTER_BYTES = 8
 _LONGEST_ARRAY = 1 << 24  # elements
 _LONGEST_RUN = 256  # registers
@@ -68,6 +69,7 @@ class KernelOptions(NamedTuple):
     grid_dimensions: int
     has_dispatch_pointer: bool
     flushes_denormals: bool
+    wave_size: int | None  # None if `wave=` is not given
 
     @property
     def block_dimensions(self) -> int:
@@ -131,6 +133,9 @@ def parse_kernel(text: str, evaluate: Evaluate) -> KernelOptions:
     else:
         block = []
         largest_block = option("max_block", default=MOST_WORK_ITEMS, low=1, high=MOST_WORK_ITEMS)
+    wave_size = evaluate(given["wave"] or "1") if "wave" in given else None
+    if wave_size not in (None, *WAVE_SIZES):
+        raise LineError(f"wave must be 32 or 64, and is {wave_size}")
     return KernelOptions(
         name,
         block,
@@ -139,6 +144,7 @@ def parse_kernel(text: str, evaluate: Evaluate) -> KernelOptions:
         grid_dimensions=option("dims", default=max(len(block), 1), low=1, high=len(AXES)),
         has_dispatch_pointer=option("dispatch", default=0, low=0, high=1) == 1,
         flushes_denormals=option("flush", default=0, low=0, high=1) == 1,
+        wave_size=wave_size,
     )
 
 

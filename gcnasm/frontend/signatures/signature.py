@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from gcnasm.codeobject.entry_state import PACKED_ID_FIELDS, USER_SGPRS
+from gcnasm.codeobject.entry_state import PACKED_ID_FIELDS, USER_SGPRS, WORKGROUP_ID_COPIES
 from gcnasm.frontend.errors import LineError
 from gcnasm.frontend.kernel_text import ALIGN_ENTRY, RESERVED_WITH, descriptor_lines, kernel_metadata
 from gcnasm.frontend.operands import REGISTER_FILES, registers_reached
@@ -23,6 +23,7 @@ _REGISTER_LETTERS = {".sgprs": "s", ".vgprs": "v", ".agprs": "a"}
 DECLARATIONS = (".args", ".lds", *_REGISTER_LETTERS)
 
 _USER_SGPR_NAMES = {"dispatch_ptr": "dispatch", "kernarg_segment_ptr": "kernarg"}
+_WAVE_SIZE_SYMBOL = ".kernel.wave_size"
 _LDS_ALIGNMENT = 16  # bytes, which the widest LDS access needs
 _ACCUM_OFFSET_GRANULE = 4  # VGPRs
 _HIDDEN_ARGUMENT_ALIGNMENT = 8  # bytes
@@ -64,11 +65,17 @@ def end_label(kernel: str) -> str:
 class Signature:
     """One kernel, from its `.kernel` on. Each public method gives the lines that take a directive's place."""
 
-    def __init__(self, text: str, target: Target, evaluate: Evaluate) -> None:
+    def __init__(self, text: str, target: Target, wave_size: int | None, evaluate: Evaluate) -> None:
+        """`wave_size` is the one that was asked for, if any was."""
         self._options = parse_kernel(text, evaluate)
         self.name = self._options.name
         self.limits_block = self._options.limits_block
         self._target = target
+        self._wave_size = target.wave_size
+        if features_of(target).has_wave32:
+            self._wave_size = self._options.wave_size or wave_size or target.wave_size
+        elif self._options.wave_size not in (None, target.wave_size):
+            raise LineError(f"{target.name} has only waves of {target.wave_size} lanes", "leave `wave=` out", at="wave")
         self._evaluate = evaluate
         self._registers = {letter: _Allocator() for letter in REGISTER_FILES}
         self._lds = _Allocator()
@@ -79,9 +86,8 @@ class Signature:
 
     def begin(self) -> list[str]:
         """The kernel's symbol, and names for the registers that are filled when a wave starts."""
-        if features_of(self._target).workgroup_ids_in_ttmps:
-            raise LineError("signatures are for gfx8 to gfx11: gfx12 passes workgroup ids in another way")
         lines = [".text", f".globl {self.name}", ALIGN_ENTRY, f".type {self.name},@function", f"{self.name}:"]
+        lines.append(f".set {_WAVE_SIZE_SYMBOL}, {self._wave_size}")
         sgprs = self._registers["s"]
         wanted = self._user_sgprs()
         for name, dwords in USER_SGPRS.items():
@@ -89,7 +95,7 @@ class Signature:
                 lines.append(self._set("s", _USER_SGPR_NAMES[name], sgprs.take(dwords), dwords))
         lines += self._declare_ids("s", "group", self._options.grid_dimensions)
         lines += self._declare_ids("v", "local", self._options.block_dimensions)
-        return lines + self._unpack_ids()
+        return lines + self._copy_workgroup_ids() + self._unpack_ids()
 
     def _declare_ids(self, letter: str, name: str, dimensions: int) -> list[str]:
         """A register for each axis. Each name reaches to the last, so that a loop can count from that of x."""
@@ -101,6 +107,14 @@ class Signature:
     def _user_sgprs(self) -> dict[str, bool]:
         """Whether the kernel asks for each of the user SGPRs that a signature can have."""
         return {"dispatch_ptr": self._options.has_dispatch_pointer, "kernarg_segment_ptr": True}
+
+    def _copy_workgroup_ids(self) -> list[str]:
+        """Instructions that give the workgroup's ids the SGPRs that they have on every other target."""
+        if not features_of(self._target).workgroup_ids_in_ttmps:
+            return []
+        first = self.names["s_group_x"].first
+        copies = WORKGROUP_ID_COPIES[: self._options.grid_dimensions]
+        return [copy.format(f"s{sgpr}") for sgpr, copy in enumerate(copies, first)]
 
     def _unpack_ids(self) -> list[str]:
         """Instructions that move a work-item's ids from v0 into a VGPR each. That of x comes last, as it overwrites v0."""
@@ -220,7 +234,7 @@ class Signature:
         if target.unified_vgprs:
             fields["accum_offset"] = accum_offset
         if features_of(target).has_wave32:
-            fields["wavefront_size32"] = 1
+            fields["wavefront_size32"] = int(self._wave_size == 32)
         return fields
 
 

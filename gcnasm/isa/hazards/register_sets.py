@@ -1,4 +1,4 @@
-"""The sets of an instruction's registers that a row of isa_tables/hazards.toml can name.
+"""The sets of an instruction's registers that a hazard's row can name.
 
 They are sets as in isa/registers.py. A hardware register, such as MODE, has a bit after those of all the others.
 """
@@ -19,6 +19,7 @@ RegisterSet = Callable[[Instruction, Isa], int]
 
 EVERYTHING = -1  # the set that overlaps any other
 _M0 = reg.span(reg.M0)
+_EVEN_SCALARS = sum(reg.span(code) for code in range(0, reg.SCALAR_END, 2))
 _SEND_M0 = ("s_sendmsg", "s_sendmsghalt", "s_ttracedata")
 
 
@@ -32,6 +33,8 @@ def register_files(isa: Isa) -> dict[str, int]:
         "vcc": isa.vcc,
         "exec": isa.exec,
         "m0": _M0,
+        "numbered-sgprs": isa.sgprs | reg.TRAP_REGISTERS,
+        "both-halves-of-vcc": reg.span(reg.VCC, 2),
     }
 
 
@@ -98,6 +101,20 @@ def _lane_masks(inst: Instruction, isa: Isa) -> int:
         if operand.slot.role is Role.LANE_MASK and "r" in operand.slot.access:
             return operand.mask
     return 0
+
+
+def _masks_with_div_fmas(inst: Instruction, isa: Isa) -> int:
+    return isa.vcc if inst.operation.has(Trait.READS_VCC_UNNAMED) else _lane_masks(inst, isa)
+
+
+def _pairs_read(inst: Instruction, isa: Isa) -> int:
+    """Both registers of each aligned pair of SGPRs of which it reads either."""
+    read = inst.reads & reg.SCALARS
+    return read | ((read & _EVEN_SCALARS) << 1) | ((read & ~_EVEN_SCALARS) >> 1)
+
+
+def _named_writes(inst: Instruction, isa: Isa) -> int:
+    return sum(operand.mask for operand in inst.operands if "w" in operand.slot.access)
 
 
 def shifted_result(inst: Instruction, isa: Isa) -> int:
@@ -173,4 +190,12 @@ REGISTER_SETS: dict[str, RegisterSet] = {
     "vskip": _mode_if_vskip,
     "message-m0": _m0_as_message,
     "index-m0": _m0_as_index,
+    # These are for RDNA.
+    "reads": lambda inst, isa: inst.reads,
+    "pairs-read": _pairs_read,
+    "named-writes": _named_writes,
+    "sources-and-exec": lambda inst, isa: _sources(inst, isa) | isa.exec,
+    "masks-with-div-fmas": _masks_with_div_fmas,
+    "state": lambda inst, isa: _hardware(HardwareRegister.STATE_PRIV),
+    "state-and-status": lambda inst, isa: _hardware(HardwareRegister.STATE_PRIV) | _hardware(HardwareRegister.STATUS),
 }

@@ -1,13 +1,14 @@
-"""Reads isa_tables/hazards.toml, whose head explains the fields."""
+"""Reads the [[hazard]] rows of isa_tables/hazards.toml and hazards_rdna.toml, whose heads explain the fields."""
 
 import tomllib
 from collections.abc import Collection, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
+from gcnasm.diagnostics import Severity
 from gcnasm.files import ISA_TABLES
-from gcnasm.isa.hazards.classes import InstructionClass
-from gcnasm.isa.hazards.conditions import CONDITIONS, Condition, Pair
+from gcnasm.isa.hazards.classes import InstructionClass, instruction_class
+from gcnasm.isa.hazards.conditions import CONDITIONS, Condition, Pair, wait_states
 from gcnasm.isa.hazards.register_sets import EVERYTHING, REGISTER_SETS, RegisterSet, register_files
 from gcnasm.isa.instruction import Instruction
 from gcnasm.isa.isa import Isa
@@ -20,6 +21,10 @@ class Side(NamedTuple):
 
     forms: InstructionClass
     registers: RegisterSet
+
+    def registers_of(self, inst: Instruction, isa: Isa) -> int:
+        """None of them, if the instruction is not of its class."""
+        return self.registers(inst, isa) if self.forms.has(inst) else 0
 
 
 class Shipped(NamedTuple):
@@ -46,7 +51,17 @@ class Hazard(NamedTuple):
     when: Condition | None
     unless: Condition | None
     disputed: str  # why it is unsettled whether the hardware needs it, if it is
+    severity: Severity
     shipped: list[Shipped]
+    counts: InstructionClass | None  # if only these instructions count as wait states, and each as one
+    cleared_by: list[InstructionClass]  # these end it at once
+    cure: str  # the instruction to put before the second, if that is no s_nop
+
+    def wait_states_in(self, inst: Instruction) -> int:
+        """How many an instruction gives to a pair that it stands between."""
+        if self.cleared_by and any(each.has(inst) for each in self.cleared_by):
+            return self.longest
+        return int(self.counts.has(inst)) if self.counts else wait_states(inst)
 
     @property
     def longest(self) -> int:
@@ -69,8 +84,23 @@ class Hazard(NamedTuple):
 
 @cache
 def hazards_of(isa: Isa) -> list[Hazard]:
-    rows = tomllib.loads((ISA_TABLES / "hazards.toml").read_text(encoding="utf-8"))["hazard"]
-    return [_hazard(row, isa) for row in rows if _is_on(isa.target, row["on"])]
+    return [_hazard(row, isa) for row in rows_for(isa, "hazard")]
+
+
+def rows_for(isa: Isa, kind: str) -> list[dict[str, Any]]:
+    """The rows of one kind that apply to a target and a wave size."""
+    rows = _table("hazards_rdna.toml" if isa.features.has_wave32 else "hazards.toml").get(kind, [])
+    return [row for row in rows if _is_on(isa.target, row["on"]) and row.get("wave", isa.wave_size) == isa.wave_size]
+
+
+@cache
+def _table(file: str) -> dict[str, Any]:
+    return tomllib.loads((ISA_TABLES / file).read_text(encoding="utf-8"))
+
+
+def severity_of(row: dict[str, Any]) -> Severity:
+    severity: Severity = row.get("severity", "warning" if "disputed" in row else "error")
+    return severity
 
 
 def _is_on(target: Target, owners: Collection[str]) -> bool:
@@ -85,13 +115,17 @@ def _hazard(row: dict[str, Any], isa: Isa) -> Hazard:
     return Hazard(
         name=row["name"],
         isa=isa,
-        first=_side(row["first"], isa),
-        second=_side(row["second"], isa),
+        first=side_of(row["first"], isa),
+        second=side_of(row["second"], isa),
         only=register_files(isa)[row["only"]] if "only" in row else EVERYTHING,
         wait_states=counts,
         when=_condition(row, "when"),
         unless=_condition(row, "unless"),
         disputed=row.get("disputed", ""),
+        severity=severity_of(row),
+        counts=instruction_class(row["counts"], isa) if "counts" in row else None,
+        cleared_by=[instruction_class(text, isa) for text in row.get("cleared_by", ())],
+        cure=row.get("cure", ""),
         shipped=[
             _shipped(part, isa) for part in row.get("shipped", ()) if _is_on(isa.target, part.get("on", row["on"]))
         ],
@@ -99,8 +133,8 @@ def _hazard(row: dict[str, Any], isa: Isa) -> Hazard:
 
 
 def _shipped(part: dict[str, Any], isa: Isa) -> Shipped:
-    first = _instruction_class(part.get("first", "any"), isa)
-    second = _instruction_class(part.get("second", "any"), isa)
+    first = instruction_class(part.get("first", "any"), isa)
+    second = instruction_class(part.get("second", "any"), isa)
     return Shipped(first, second, _condition(part, "when"), part["evidence"])
 
 
@@ -108,12 +142,6 @@ def _condition(row: dict[str, Any], key: str) -> Condition | None:
     return CONDITIONS[row[key]] if key in row else None
 
 
-def _side(text: str, isa: Isa) -> Side:
+def side_of(text: str, isa: Isa) -> Side:
     classes, registers = text.split(": ")
-    return Side(_instruction_class(classes, isa), REGISTER_SETS[registers])
-
-
-@cache
-def _instruction_class(text: str, isa: Isa) -> InstructionClass:
-    """Rows that name the same class share it, and so what it has found out."""
-    return InstructionClass(text, isa.features)
+    return Side(instruction_class(classes, isa), REGISTER_SETS[registers])

@@ -19,7 +19,7 @@ from tools.generate.tables.probes import add_modifiers, find_aliases
 from tools.generate.tables.rows import rows_of
 
 _HEADERS = {
-    "instructions": "mnemonic suffix operation encoding opcode when operands implicit modifiers flags targets",
+    "instructions": "mnemonic suffix operation encoding opcode when wave operands implicit modifiers flags targets",
     "aliases": "alias mnemonic targets",
 }
 # Aliases that the assembler compares in line, so that they are not among its strings, and no table has them.
@@ -43,7 +43,7 @@ def _dump_all(pool: Executor) -> dict[str, list[llvm.Dump]]:
     """What LLVM has for each processor."""
     with tempfile.TemporaryDirectory() as folder:
         dumper = llvm.build_dumper(Path(folder))
-        jobs = {name: pool.submit(llvm.dump, dumper, name) for name in all_targets()}
+        jobs = {name: pool.submit(llvm.dump, dumper, target) for name, target in all_targets().items()}
         return {name: job.result() for name, job in jobs.items()}
 
 

@@ -48,13 +48,13 @@ struct Machine {
   std::unique_ptr<MCDisassembler> Decoder;
   std::unique_ptr<MCInstPrinter> Printer;
 
-  explicit Machine(StringRef CPU) {
+  Machine(StringRef CPU, StringRef Features) {
     std::string Error;
     const Target *T = TargetRegistry::lookupTarget(TT, Error);
     Registers.reset(T->createMCRegInfo(TT));
     Asm.reset(T->createMCAsmInfo(*Registers, TT, MCTargetOptions()));
     Instructions.reset(T->createMCInstrInfo());
-    Subtarget.reset(T->createMCSubtargetInfo(TT, CPU, ""));
+    Subtarget.reset(T->createMCSubtargetInfo(TT, CPU, Features));
     Context = std::make_unique<MCContext>(TT, Asm.get(), Registers.get(), Subtarget.get());
     Encoder.reset(T->createMCCodeEmitter(*Instructions, *Context));
     Decoder.reset(T->createMCDisassembler(*Subtarget, *Context));
@@ -175,8 +175,8 @@ void dump(const Machine &M, unsigned Opcode) {
 } // namespace
 
 int main(int Count, char **Arguments) {
-  if (Count != 2) {
-    errs() << "usage: dump_forms PROCESSOR\n";
+  if (Count != 3) {
+    errs() << "usage: dump_forms PROCESSOR FEATURES\n";
     return 2;
   }
   LLVMInitializeAMDGPUTargetInfo();
@@ -189,7 +189,7 @@ int main(int Count, char **Arguments) {
   for (int Signal : {SIGSEGV, SIGABRT, SIGILL, SIGTRAP})
     sigaction(Signal, &Action, nullptr);
 
-  Machine M(Arguments[1]);
+  Machine M(Arguments[1], Arguments[2]);
   for (unsigned Opcode = 0; Opcode < M.Instructions->getNumOpcodes(); ++Opcode)
     if (!M.Instructions->get(Opcode).isPseudo())
       dump(M, Opcode);

@@ -7,6 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from gcnasm.isa.features import features_of
+from gcnasm.isa.targets import Target
+
 Dump = dict[str, Any]  # one line of dump_forms.cpp's output: an instruction, or within that an operand
 
 
@@ -40,9 +43,24 @@ def build_dumper(folder: Path) -> Path:
     return program
 
 
-def dump(program: Path, processor: str) -> list[Dump]:
-    """Every instruction of a processor."""
-    return [json.loads(line) for line in _output(program, processor).splitlines()]
+def _features(target: Target, wave_size: int) -> str:
+    """LLVM's features for a wave size, and for the syntax v1.h where there is such a thing."""
+    return f"+wavefrontsize{wave_size}" + (",+real-true16" if features_of(target).has_true16 else "")
+
+
+def dump(program: Path, target: Target) -> list[Dump]:
+    """Every instruction of a processor. One that only one of its wave sizes has gets that as its `wave`."""
+    sizes = (32, 64) if features_of(target).has_wave32 else (64,)
+    by_size = {}
+    for size in sizes:
+        lines = _output(program, target.name, _features(target, size)).splitlines()
+        by_size[size] = {entry["name"]: entry for entry in map(json.loads, lines)}
+    found: dict[str, Dump] = {}
+    for size, entries in by_size.items():
+        for name, entry in entries.items():
+            is_in_all = all(name in others for others in by_size.values())
+            found.setdefault(name, entry | {"wave": None if is_in_all else size})
+    return list(found.values())
 
 
 def parser_words() -> set[str]:
@@ -55,10 +73,10 @@ def parser_words() -> set[str]:
     return words
 
 
-def assemble(processor: str, lines: Sequence[str]) -> list[Answer]:
+def assemble(target: Target, wave_size: int, lines: Sequence[str]) -> list[Answer]:
     """Assembles each line by itself, all in one run. A label after each shows where its output ends."""
     result = subprocess.run(
-        ["llvm-mc-22", "-triple=amdgcn-amd-amdhsa", f"-mcpu={processor}"],
+        ["llvm-mc-22", "-triple=amdgcn-amd-amdhsa", f"-mcpu={target.name}", f"-mattr={_features(target, wave_size)}"],
         input="".join(f"{line}\nmark{index}:\n" for index, line in enumerate(lines)),
         capture_output=True,
         text=True,
@@ -67,7 +85,7 @@ def assemble(processor: str, lines: Sequence[str]) -> list[Answer]:
         if len(lines) == 1:
             return [Answer(False, "crash")]
         middle = len(lines) // 2
-        return assemble(processor, lines[:middle]) + assemble(processor, lines[middle:])
+        return assemble(target, wave_size, lines[:middle]) + assemble(target, wave_size, lines[middle:])
 
     reported = re.findall(r"^<stdin>:(\d+):\d+: error: (.*)", result.stderr, re.M)
     errors = {int(line_number) // 2: text for line_number, text in reported}  # with its label, each takes two lines

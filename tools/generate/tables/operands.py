@@ -28,6 +28,7 @@ _SOURCE_TYPES = {
 _IMMEDIATE_TYPES = {4: "label", 38: "f32", 39: "f16"}
 _INPUT_MODIFIERS = 45
 
+DUAL_SEPARATOR = " :: "
 _TWO_DWORD_TYPES = ("i64", "f64", "2f32", "2i32")
 _CHANGED_REGISTER = 32  # the dump changes a register from 0 to this, and an immediate from 0 to 1
 _NARROWEST_OPERAND = 5  # bits; a narrower field holds a modifier
@@ -41,15 +42,15 @@ _UP_TO_SPACE = re.compile(rf"(?:{_BRACKETS}|\S)+")
 _MODIFIER = re.compile(r"\w+:|(gds|glc|sc[01]|clamp)$")
 
 
-def operands_of(target: Target, dump: Dump, layout: Encoding | None) -> list[str]:
-    """The cell's words, in the order of the syntax. RDNA has no `layout`."""
-    original = _printed_operands(dump["text"])
+def operands_of(target: Target, dump: Dump, layout: Encoding, part: int = 0) -> list[str]:
+    """The cell's words, in the order of the syntax. `part` is 1 for the second operation of a VOPD instruction."""
+    original = _printed_operands(dump["text"], part)
     printed = list(original)
     by_place: dict[int, str] = {}
     for index, operand in enumerate(dump["operands"]):
         if "text" not in operand or operand["type"] == _INPUT_MODIFIERS:
             continue
-        changed = _printed_operands(operand["text"])
+        changed = _printed_operands(operand["text"], part)
         printed += changed[len(printed) :]  # an operand that is left out when it is 0
         place = _first_difference(original, changed)
         if place is not None and place not in by_place:
@@ -60,9 +61,9 @@ def operands_of(target: Target, dump: Dump, layout: Encoding | None) -> list[str
     return [by_place[place] for place in sorted(by_place)]
 
 
-def _printed_operands(text: str) -> list[str]:
+def _printed_operands(text: str, part: int) -> list[str]:
     """The operands of an instruction as LLVM prints it, without the modifiers that follow them."""
-    mnemonic, _, rest = text.partition(" ")
+    mnemonic, _, rest = text.split(DUAL_SEPARATOR)[part].partition(" ")
     parts = _UP_TO_COMMA.findall(rest)
     if mnemonic.startswith("s_") and len(parts) == 1:
         return parts  # s_waitcnt and its like print one operand as several words
@@ -85,26 +86,25 @@ def _fixed_word(dump: Dump, place: int, word: str) -> str:
     return "w:vcc" if is_written else "r:vcc"
 
 
-def _describe(target: Target, dump: Dump, index: int, layout: Encoding | None) -> str:
+def _describe(target: Target, dump: Dump, index: int, layout: Encoding) -> str:
     """One operand, as `access:takes:type@field`."""
     operand = dump["operands"][index]
     is_register = "class" in operand
-    field = _field(layout, bits_of(operand) ^ bits_of(dump), is_register) if layout else None
-    at_field = f"@{field}" if field else ""
+    field = _field(layout, bits_of(operand) ^ bits_of(dump), is_register)
     if not is_register:
-        return f"r:i:{_IMMEDIATE_TYPES.get(operand['type'], 'i32')}{at_field}"
+        return f"r:i:{_IMMEDIATE_TYPES.get(operand['type'], 'i32')}@{field}"
 
     access = "r"
     if operand["def"]:
         is_tied = any(other["tied"] == index for other in dump["operands"])
         access = "rw" if is_tied else "w"
     dwords = max(1, operand["bits"] // 32)
-    source_type = _SourceType(*_SOURCE_TYPES.get(operand["type"], (f"b{32 * dwords}", "")))
-    if layout and field:
-        takes = _takes(target, layout, layout.fields[field], operand["files"], source_type.constants)
-    else:
-        takes = operand["files"].replace("a", "") + source_type.constants
-    return f"{access}:{takes}:{_type_with_width(source_type, dwords)}{at_field}"
+    is_half = operand["bits"] == 16 and "v" in operand["files"]
+    source_type = _SourceType(*_SOURCE_TYPES.get(operand["type"], ("b16" if is_half else f"b{32 * dwords}", "")))
+    takes = _takes(target, layout, layout.fields[field], operand["files"], source_type.constants)
+    if is_half:
+        takes = takes.replace("v", "vh")
+    return f"{access}:{takes}:{_type_with_width(source_type, dwords)}@{field}"
 
 
 def _takes(target: Target, layout: Encoding, field: EncodingField, files: str, constants: str) -> str:
@@ -113,10 +113,9 @@ def _takes(target: Target, layout: Encoding, field: EncodingField, files: str, c
         return "v"
     if target.unified_vgprs and field.acc is not None and layout.name != "VOP3P":
         files = "va"
-    elif layout.name not in ("VOP3P", "MAI_SCALE") and files != "a":
+    elif not target.agprs or (layout.name not in ("VOP3P", "MAI_SCALE") and files != "a"):
         files = files.replace("a", "")
-    has_room_for_literal = layout.size == 4
-    return files + (constants if has_room_for_literal else constants.replace("l", ""))
+    return files + (constants if "literal" in layout.fields else constants.replace("l", ""))
 
 
 def _type_with_width(source_type: _SourceType, dwords: int) -> str:

@@ -11,7 +11,6 @@ from collections import defaultdict
 from pathlib import Path
 
 from gcnasm.files import ISA_TABLES
-from gcnasm.isa.isa import isa_of
 from gcnasm.isa.operations import Trait, Unit
 from gcnasm.isa.targets import all_targets
 from tools.generate.tables.memory import memory_access
@@ -20,10 +19,16 @@ from tools.generate.tables.traits import TRAITS
 Row = dict[str, str]
 
 # Renamings that the assembler has no alias for. On gfx8, the plain add and subtract are those with a carry.
-_WITH_CARRY_IN = {
+_RENAMED = {
     "v_add_co_ci_u32": "v_addc_co_u32",
     "v_sub_co_ci_u32": "v_subb_co_u32",
     "v_subrev_co_ci_u32": "v_subbrev_co_u32",
+    "v_add_nc_u16": "v_add_u16",
+    "v_sub_nc_u16": "v_sub_u16",
+    "v_add_nc_i16": "v_add_i16",
+    "v_sub_nc_i16": "v_sub_i16",
+    "v_dot2acc_f32_bf16": "v_dot2c_f32_bf16",
+    "flat_atomic_sub_clamp_u32": "flat_atomic_csub",
 }
 _GFX8_WITH_CARRY = re.compile(r"(v_(?:add|sub)[cb]?(?:rev)?)_u32")
 
@@ -35,7 +40,7 @@ _BASES = (
     (r"v_(mad|fma)_mix.*", r"v_\1_f32"),
     (r"v_(?:mac|madak|madmk)_(f\d+)", r"v_mad_\1"),
     (r"v_(?:fmac|fmaak|fmamk)_(f\d+)", r"v_fma_\1"),
-    (r"s_(n?and|n?or|xn?or|andn2|orn2)_(?:save|wr)exec_b64", r"s_\1_b64"),
+    (r"s_(n?and|n?or|xn?or|andn2|orn2)_(?:save|wr)exec_(b\d+)", r"s_\1_\2"),
 )
 # The first pattern that matches "ENCODING name" gives the unit.
 _UNITS = (
@@ -51,6 +56,7 @@ _FLOWS = {
     r"s_branch": "branch",
     r"s_cbranch_(scc[01]|vccn?z|execn?z)": r"branch-if \1",
     r"s_cbranch_cdbg.*": "branch-if debugger",
+    r"s_subvector_loop_.*": "branch-if subvector",
     r"s_call_b64": "call",
     r"s_setpc_b64": "indirect-jump",
     r"s_swappc_b64": "indirect-call",
@@ -61,11 +67,23 @@ _FLOWS = {
     r"s_endpgm.*": "end",
 }
 _TOUCH_NO_MEMORY = {Trait.LDS_CROSSBAR, Trait.GDS_ONLY, Trait.CACHE_CONTROL, Trait.READS_CLOCK, Trait.HINT}
+_READS_WAVE_STATE = "s_get_waveid_in_workgroup"  # a scalar memory instruction, which touches none either
+# The first pattern that matches an operation's name gives its event, in place of the usual one for its unit. See LLVM's
+# SIInsertWaitcnts.cpp, and RDNA4 manual 5.7.1.
+_EVENTS = {
+    r"image_(sample|gather|get_lod|msaa_load).*": "sample",
+    r"image_bvh.*": "bvh",
+    r"global_inv": "vmem-load",
+    r"global_wb(inv)?": "vmem-store",
+    r"lds_(param|direct)_load": "lds-direct",
+    r"s_(sendmsg_rtn_.*|get_barrier_state)": "message",
+}
 _MATRIX = re.compile(
-    r"v_(?P<sparse>s?)mfmac?(_scale)?_(?P<result>[fi]\d+)_(?P<m>\d+)x(?P<n>\d+)x(?P<k>\d+)_?"
-    r"(?P<a>f8f6f4|x?f32|f64|b?f16|i8|fp8|bf8)(_(?P<b>fp8|bf8)|_1k)?"
+    r"v_(?P<sparse>s?)(mfma|wmma)c?(_scale)?_(?P<result>(b?f|i)\d+)_(?P<m>\d+)x(?P<n>\d+)x(?P<k>\d+)_?"
+    r"(?P<a>f8f6f4|x?f32|f64|b?f16|i8|iu[48]|fp8|bf8)(_(?P<b>fp8|bf8)|_1k)?"
 )
 _MATRIX_LANES = 64
+_DUAL = "v_dual"  # the operation of a VOPD instruction as a whole. Each of its two parts has an ordinary one
 
 _ACCUMULATES = re.compile(r"[sv]_(pk_)?f?mac_.*|v_dot\d+(c|acc)_.*|s_(addk|mulk)_.*|v_smfmac_.*|v_swmmac_.*")
 _EXCHANGES = re.compile(r".*_atomic_.*|v_.*swap.*")
@@ -100,12 +118,13 @@ class _Names:
                 self._aliases[row["mnemonic"]].add(row["alias"])
 
     def canonical(self, mnemonic: str, family: str) -> str:
+        mnemonic = mnemonic.replace("v_dual_", "v_")
         if family == "gfx8" and (match := _GFX8_WITH_CARRY.fullmatch(mnemonic)):
             return f"{match[1]}_co_u32"
         spellings = {mnemonic} | (self._aliases[mnemonic] & self._ages.keys())
         # gfx942 takes one name of gfx908's for another instruction, whose own old name is that with "_1k".
         spellings -= {name for name in spellings if f"{name}_1k" in spellings}
-        return _WITH_CARRY_IN.get(mnemonic) or min(spellings, key=lambda name: (self._ages[name], name))
+        return _RENAMED.get(mnemonic) or min(spellings, key=lambda name: (self._ages.get(name, 0), name))
 
 
 def _role(name: str, unit: Unit, index: int, operands: list[str]) -> str | None:
@@ -158,8 +177,11 @@ def _flow(name: str) -> str | None:
     return None
 
 
-def _event(unit: Unit, memory: str | None) -> str | None:
-    """The `event` cell. Vector cache control has none: not to count on it is the safe side."""
+def _event(name: str, unit: Unit, memory: str | None) -> str | None:
+    """The `event` cell. Before gfx12, vector cache control has none: not to count on it is the safe side."""
+    for pattern, event in _EVENTS.items():
+        if re.fullmatch(pattern, name):
+            return event
     if unit is Unit.VMEM:
         if memory is None:
             return None
@@ -172,27 +194,30 @@ def _matrix(name: str, row: Row) -> str:
     """The `matrix` cell."""
     match = _MATRIX.fullmatch(name)
     assert match, f"the shape of {name} is not known"
-    bits_in_a_lane = int(re.search(r":b(\d+)", row["operands"])[1])  # of the result
-    bits_in_a_block = int(match["m"]) * int(match["n"]) * int(match["result"].lstrip("fi"))
-    blocks = (bits_in_a_lane * _MATRIX_LANES) // bits_in_a_block
+    blocks = 1
+    if "mfma" in name:
+        bits_in_a_lane = int(re.search(r":b(\d+)", row["operands"])[1])  # of the result
+        bits_in_a_block = int(match["m"]) * int(match["n"]) * int(match["result"].lstrip("fi"))
+        blocks = (bits_in_a_lane * _MATRIX_LANES) // bits_in_a_block
     cell = f"{match['m']}x{match['n']}x{match['k']} {blocks} {match['result']} {match['a']} {match['b'] or match['a']}"
     return f"{cell} sparse" if match["sparse"] else cell
 
 
-def _operation(name: str, row: Row, *, is_decoded: bool) -> Row:
+def _operation(name: str, row: Row) -> Row:
     """An operation's row, from its name and one row of its instructions."""
     unit = _unit(name, row)
-    cells: dict[str, str | None] = dict.fromkeys(["base", "flow", "memory", "event", "matrix"])
-    traits = [Trait.UNDESCRIBED]
-    if is_decoded:
-        traits = [trait for trait, pattern in TRAITS.items() if re.fullmatch(pattern, name)]
-        if unit in (Unit.SMEM, Unit.VMEM, Unit.LDS) and _TOUCH_NO_MEMORY.isdisjoint(traits):
-            cells["memory"] = memory_access(name)
-            assert cells["memory"], f"what {name} does to memory is not known"
-        cells["base"] = None if _base(name) == name else _base(name)
-        cells["flow"] = _flow(name)
-        cells["event"] = _event(unit, cells["memory"])
-        cells["matrix"] = _matrix(name, row) if unit is Unit.MATRIX else None
+    traits = [trait for trait, pattern in TRAITS.items() if re.fullmatch(pattern, name)]
+    memory = None
+    if unit in (Unit.SMEM, Unit.VMEM, Unit.LDS) and _TOUCH_NO_MEMORY.isdisjoint(traits) and name != _READS_WAVE_STATE:
+        memory = memory_access(name)
+        assert memory, f"what {name} does to memory is not known"
+    cells = {
+        "base": None if _base(name) == name else _base(name),
+        "flow": _flow(name),
+        "memory": memory,
+        "event": _event(name, unit, memory),
+        "matrix": _matrix(name, row) if unit is Unit.MATRIX else None,
+    }
     cells |= {"operation": name, "unit": unit.value, "traits": " ".join(trait.value for trait in traits)}
     columns = ("operation", "base", "unit", "flow", "memory", "event", "matrix", "traits")
     return {column: cells[column] or "-" for column in columns}
@@ -200,15 +225,15 @@ def _operation(name: str, row: Row, *, is_decoded: bool) -> Row:
 
 def tables() -> dict[Path, str]:
     """What each file is to hold."""
-    families = {target.family: isa_of(target).can_decode for target in all_targets().values()}
+    families = dict.fromkeys(target.family for target in all_targets().values())
     instructions = {family: _read(ISA_TABLES / "instructions" / f"{family}.tsv") for family in families}
     names = _Names(instructions)
-    operations: dict[str, Row] = {}
-    for family in sorted(families, key=lambda family: not families[family]):  # the decoded ones describe first
+    operations = {_DUAL: _operation(_DUAL, {"encoding": "VOPD"})}
+    for family in families:
         for row in instructions[family]:
             name = names.canonical(row["mnemonic"], family)
             if name not in operations:
-                operations[name] = _operation(name, row, is_decoded=families[family])
+                operations[name] = _operation(name, row)
             row["operation"] = "-" if name == row["mnemonic"] else name
             row["operands"] = _with_roles(name, _unit(name, row), row["operands"])
     files = {ISA_TABLES / "instructions" / f"{family}.tsv": _text(rows) for family, rows in instructions.items()}

@@ -1,6 +1,7 @@
 """Finds out which modifiers and aliases LLVM's assembler takes, by giving it lines to try."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -26,13 +27,16 @@ _MODIFIERS = {
     "MTBUF": ["offset:0", "format:1", *_CACHE],
     "VOP3|VOP3_DPP": ["clamp", "mul:2", "op_sel:[0,0]", "high", "bitop3:1", "byte_sel:1"],
     "VOP3P|VOP3P_DPP|MAI_SCALE": ["clamp", *_PACKED, "cbsz:0", "abid:0", "blgp:0", "neg:[0,0,0]", "index_key:0"],
+    "VINTERP": ["clamp", "op_sel:[0,0]", "wait_exp:1"],
     ".*_SDWA": ["clamp", "mul:2", "dst_sel:DWORD", "dst_unused:UNUSED_PAD", "src0_sel:DWORD", "src1_sel:DWORD"],
     ".*_DPP": [*_DPP_CONTROLS, *_DPP_OPTIONS],
 }
 # A sample that has one of these needs it, so it is not tried.
-_FIXED_FLAGS = ("offen", "idxen", "lds", "tfe", "gds", *_CACHE)
+_FIXED_FLAGS = ("offen", "idxen", "lds", "tfe", "gds", "th:TH_ATOMIC_RETURN", *_CACHE)
 # Modifiers that a sample has, but that a probe must supply or leave out itself.
-_OPTIONAL = re.compile(r" (\w+_sel(_hi)?|dst_unused|row_mask|bank_mask|format|quad_perm|row_newbcast|offset):\S+")
+_OPTIONAL = re.compile(
+    r" (\w+_sel(_hi)?|dst_unused|row_mask|bank_mask|format|quad_perm|row_newbcast|offset|wait_exp):\S+"
+)
 _NO_SUCH_MNEMONIC = re.compile("invalid instruction|instruction not supported")  # how the assembler says so
 _IMAGE_OPERANDS = "v0, v0, s[0:7] dmask:1 dim:SQ_RSRC_IMG_1D"
 _UNPRINTED_ALIASES = {"v_mul_lo_i32": "v_mul_lo_u32"}  # LLVM prints these as they were written
@@ -51,15 +55,16 @@ class _AliasProbe(NamedTuple):
 
 def add_modifiers(target: Target, rows: list[Row]) -> None:
     """Fills in the `modifiers` of each row."""
-    probes: list[_ModifierProbe] = []
+    by_wave_size: dict[int, list[_ModifierProbe]] = defaultdict(list)
     for row in rows:
         _mnemonic, *words = _bare_sample(row).split()
-        row.modifiers = [word for word in words if word in _FIXED_FLAGS]
-        probes += _modifier_probes(row)
-    answers = llvm.assemble(target.name, [probe.line for probe in probes])
-    for probe, answer in zip(probes, answers, strict=True):
-        if answer.is_accepted and probe.modifier not in probe.row.modifiers:
-            probe.row.modifiers.append(probe.modifier)
+        row.modifiers = [word.partition(":")[0] for word in words if word in _FIXED_FLAGS]
+        by_wave_size[row.wave or target.wave_size] += _modifier_probes(row)
+    for wave_size, probes in by_wave_size.items():
+        answers = llvm.assemble(target, wave_size, [probe.line for probe in probes])
+        for probe, answer in zip(probes, answers, strict=True):
+            if answer.is_accepted and probe.modifier not in probe.row.modifiers:
+                probe.row.modifiers.append(probe.modifier)
 
 
 def _bare_sample(row: Row) -> str:
@@ -100,7 +105,7 @@ def _with_suffix(row: Row, line: str) -> str:
 def find_aliases(target: Target, rows: list[Row], words: set[str]) -> list[tuple[str, ...]]:
     """The words that the assembler knows and the rows do not, each with the mnemonic that it stands for."""
     unknown = sorted(words - {row.mnemonic for row in rows})
-    answers = llvm.assemble(target.name, unknown)
+    answers = llvm.assemble(target, target.wave_size, unknown)
     aliases = [word for word, answer in zip(unknown, answers, strict=True) if not _NO_SUCH_MNEMONIC.match(answer.text)]
 
     # Each is tried with the operands of every row like it. The assembler prints what it takes under the real mnemonic.
@@ -112,7 +117,8 @@ def find_aliases(target: Target, rows: list[Row], words: set[str]) -> list[tuple
         for operands in (vector_operands if alias.startswith("v") else other_operands)
     ]
     mnemonics = dict(_UNPRINTED_ALIASES)
-    for probe, answer in zip(probes, llvm.assemble(target.name, [probe.line for probe in probes]), strict=True):
+    answers = llvm.assemble(target, target.wave_size, [probe.line for probe in probes])
+    for probe, answer in zip(probes, answers, strict=True):
         if answer.is_accepted:
             mnemonic, _ = split_suffix(answer.text.split()[0])
             if mnemonic != probe.word:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
-from gcnasm.analysis.undefined import SAVE_EXEC_FIRST, advice_on
+from gcnasm.analysis.undefined import advice_on, advice_on_exec
 from gcnasm.analysis.work_item_ids import advice_on_id, describe_id
 from gcnasm.diagnostics import Diagnostic, Here, plural
 from gcnasm.diagnostics.model import Severity
@@ -109,7 +109,7 @@ def _undefined_value(fault: _Occurrence) -> _Wording:
         fault.inst.operation.unit.is_scalar and fault.inst.writes & fault.context.lowered.isa.exec and register < reg.V0
     ):
         variety = "exec"
-        help = SAVE_EXEC_FIRST
+        help = advice_on_exec(fault.context.lowered.isa)
     elif cause is Cause.REGISTER and (advice := advice_on(fault.context.lowered.kernel, register)):
         help += f"; or {advice}"
     note = _Note(fault.address, f"the value matters here, in {fault.mnemonic}")

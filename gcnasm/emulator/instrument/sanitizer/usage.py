@@ -140,7 +140,7 @@ def _ways_of_showing(inst: Instruction, source: Source, dword: int, use: Use, ro
         return [use]
     if source.influence is Influence.STORED:
         return [use._replace(shows_in=tuple((source.bits >> (8 * byte)) & _WHOLE_RESULT for byte in range(4)))]
-    is_routed = not source.is_lane_mask or inst.operation.has(Trait.MASK_LOGIC)
+    is_routed = not source.is_lane_mask or inst.form.is_mask_logic
     if routes and is_routed and use.register != reg.SCC and not use.flags & Flag.MUST_BE_DEFINED:
         ways = []
         for number, (register, control) in enumerate(routes.inputs):

@@ -1,0 +1,36 @@
+"""Makes findings of the hazards that only a certain instruction clears, for the rule wait-states."""
+
+from collections.abc import Iterator
+
+from gcnasm.analysis.sequences import Breach, breaches
+from gcnasm.diagnostics import Diagnostic, Note
+from gcnasm.isa.hazards import HazardSequence, sequences_of
+from gcnasm.isa.hazards.register_sets import EVERYTHING
+from gcnasm.rules.function import Function
+
+_ORDINALS = ("first", "second")
+
+
+def findings(function: Function, rule: str) -> Iterator[Diagnostic]:
+    for hazard in sequences_of(function.isa):
+        for breach in breaches(function.graph, hazard):
+            if len(breach.nodes) == len(hazard.steps):
+                yield _finding(function, rule, hazard, breach)
+
+
+def _finding(function: Function, rule: str, hazard: HazardSequence, breach: Breach) -> Diagnostic:
+    *earlier, last = breach.nodes
+    registers = "" if breach.registers == EVERYTHING else function.describe(breach.registers, last)
+    says = hazard.says.format(*(function[node].mnemonic for node in earlier), registers=registers)
+    message = f"on {function.target.name}, {function[last].mnemonic} {says}"
+    notes = [
+        function.note(node, f"{hazard.name}: the {ordinal} is `{function.text(node)}`")
+        for ordinal, node in zip(_ORDINALS, earlier, strict=False)
+    ]
+    if hazard.disputed:
+        notes.append(Note(hazard.disputed))
+    hint = hazard.help or f"put `{hazard.cure}` before it"
+    insert = (hazard.cure,) if hazard.cure else ()
+    return function.finding(
+        last, rule, message, hint, *notes, severity=hazard.severity, insert=insert, variety=hazard.name
+    )
