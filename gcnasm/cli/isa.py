@@ -2,19 +2,47 @@
 
 import sys
 from collections import defaultdict
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from typing import NamedTuple, TypeVar
 
 import click
 
+from gcnasm.cli import isa_matrices
 from gcnasm.cli.options import completer, target_option
 from gcnasm.cli.output import FAILED, say, show_table
 from gcnasm.diagnostics import did_you_mean
-from gcnasm.isa import Form, Slot, Target, all_targets, describe_targets, split_suffix, table_of, targets_with
+from gcnasm.isa import (
+    Event,
+    Form,
+    Isa,
+    Operation,
+    Role,
+    Slot,
+    Space,
+    Target,
+    all_targets,
+    describe_targets,
+    features_of,
+    isa_of,
+    split_suffix,
+    table_of,
+    targets_with,
+)
+from gcnasm.isa.descriptions import describe
+
+T = TypeVar("T")
 
 # What each letter of an operand's `takes` stands for. isa_tables/README.md explains them.
-_OPERAND_KINDS = {"v": "v", "a": "a", "s": "s", "c": "const", "l": "literal", "i": "imm"}
+_OPERAND_KINDS = {"v": "v", "h": "v.l|v.h", "a": "a", "s": "s", "c": "const", "l": "literal", "i": "imm"}
 _MOST_LISTED = 400  # mnemonics
+
+
+class _Meaning(NamedTuple):
+    """What an instruction does on some targets."""
+
+    description: str
+    unit: str
+    counters: str
 
 
 class _FormRow(NamedTuple):
@@ -31,8 +59,11 @@ class _FormRow(NamedTuple):
 @click.command("isa")
 @click.argument("mnemonic", shell_complete=completer(lambda: _mnemonics(all_targets().values())))
 @target_option("Show this target alone.")
-def command(mnemonic: str, target: Target | None) -> None:
-    """Show an instruction's forms and the targets that have them, or list the mnemonics that contain a text.
+@click.option("--wave-size", type=click.Choice([32, 64]), help="Show RDNA for waves of this size. By default it is 32.")
+def command(mnemonic: str, target: Target | None, wave_size: int | None) -> None:
+    """Show what an instruction does, its forms and the targets that have them, or list the mnemonics that contain a text.
+
+    For a matrix instruction it also shows the cycles, and which lane and register holds each element.
 
     \b
     Example:
@@ -49,14 +80,52 @@ def command(mnemonic: str, target: Target | None) -> None:
         say(f"it is not on {target.name}")
         sys.exit(FAILED)
 
-    processors_by_row: dict[_FormRow, set[str]] = defaultdict(set)
-    for shown in targets:
-        if shown.name in processors:
-            for form in table_of(shown).forms(name):
-                processors_by_row[_form_row(form)].add(shown.name)
-    # describe_targets says nothing of a generic target.
-    rows = [(*row, describe_targets(names) or str(target)) for row, names in processors_by_row.items()]
+    isas = [isa_of(each, wave_size if features_of(each).has_wave32 else None) for each in targets]
+    forms = [(form, isa) for isa in isas for form in isa.table.forms(name)]
+    if not forms:
+        say(f"it is not there in waves of {isas[-1].wave_size} lanes: try the other --wave-size")
+        sys.exit(FAILED)
+
+    meanings = _with_targets(forms, _meaning)
+    for meaning, names in meanings.items():
+        say(f"\nOn {names}:" if len(meanings) > 1 else "")
+        say(meaning.description)
+        say(f"class: {meaning.unit}; counter: {meaning.counters}")
+    say("")
+    rows = [(*row, names) for row, names in _with_targets(forms, lambda form, isa: _form_row(form)).items()]
     show_table((*_FormRow._fields, "targets"), rows)
+    for facts, names in _with_targets(forms, isa_matrices.facts_of).items():
+        if facts:
+            isa_matrices.show(facts, names)
+
+
+def _with_targets(forms: list[tuple[Form, Isa]], fact_of: Callable[[Form, Isa], T]) -> dict[T, str]:
+    """Each value that a fact has among some forms, with the targets on which it has that."""
+    targets: dict[T, set[str]] = defaultdict(set)
+    for form, isa in forms:
+        targets[fact_of(form, isa)].add(isa.target.name)
+    # describe_targets says nothing of a generic target.
+    return {fact: describe_targets(names) or ", ".join(names) for fact, names in targets.items()}
+
+
+def _meaning(form: Form, isa: Isa) -> _Meaning:
+    description = describe(form.operation)
+    if form.is_dual:
+        description += " It is half of a VOPD instruction, which is two operations with `::` between them."
+    return _Meaning(description, form.operation.unit.value, _counters(form.operation, isa))
+
+
+def _counters(operation: Operation, isa: Isa) -> str:
+    """The counters that a wait for it must name."""
+    if operation.event is None:
+        return "none"
+    text = isa.counter_of(operation.event).name
+    of_stores = isa.counter_of(Event.VMEM_STORE).name
+    if operation.event is Event.VMEM_ATOMIC and of_stores != text:
+        text += f", or {of_stores} if it returns nothing"
+    if operation.memory and operation.memory.space is Space.FLAT:
+        text = f"{isa.counter_of(Event.LDS).name} and {text}"
+    return text
 
 
 def _mnemonics(targets: Iterable[Target]) -> set[str]:
@@ -92,5 +161,7 @@ def _operand_text(slot: Slot) -> str:
     """An operand's fixed word, or the kinds that it takes and its type, as in v|s|const:f32."""
     if slot.word:
         return slot.word
-    kinds = "|".join(_OPERAND_KINDS[letter] for letter in slot.takes)
-    return f"{kinds}:{slot.type}"
+    letters = slot.takes.replace("v", "") if slot.takes_half else slot.takes
+    kinds = "|".join(_OPERAND_KINDS[letter] for letter in letters)
+    is_whole_matrix = slot.role is Role.ACCUMULATOR and slot.dwords > 2  # its type is only that of a constant there
+    return f"{kinds}:b{32 * slot.dwords}" if is_whole_matrix else f"{kinds}:{slot.type}"

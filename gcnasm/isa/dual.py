@@ -14,7 +14,9 @@ _BANKS = 4
 _THIRD_PORT = 2  # which has only an even and an odd bank
 _MOST_SCALARS = 2  # SGPRs and literals, in both operations together
 _ORDINALS = ("first", "second")
-_ON_BANKS = "a bank is a VGPR's number modulo 4: renumber one, exchange the sources of a sum or product, or issue the two apart"
+_ON_BANKS = (
+    "a bank is a VGPR's number modulo 4: renumber one, exchange the sources of a sum or product, or issue the two apart"
+)
 
 
 class DualOperand(NamedTuple):

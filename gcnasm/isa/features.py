@@ -23,6 +23,7 @@ class Features(NamedTuple):
     matrix_runs_f32_apart: bool  # MFMA on f32 does not use the XDL pipeline, and has hazards of its own
     matrix_halves_one_block_passes: bool  # an XDL instruction with one block takes half the passes of one with several
     matrix_f64_takes_16_passes: bool  # for the shape 16x16; otherwise it takes 8
+    matrix_repeats_inputs: bool  # WMMA needs all of A and B in each 16 lanes
     lds_aligns_addresses: bool  # an LDS access ignores the low bits of an unaligned address
     m0_limits_lds: bool  # an LDS address at or past m0 is out of range
     buffer_has_element_size: bool  # a buffer resource says how many bytes are swizzled together; otherwise it is 4

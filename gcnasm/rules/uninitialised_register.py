@@ -167,9 +167,7 @@ class _Search:
         self._uses: dict[_FirstRead, int] = {}
         self._causes: dict[int, _FirstRead] = {}  # for each register that an undefined value has spread to
         self._has_scratch = bool(kernel.scratch_bytes or kernel.descriptor["uses_dynamic_stack"])
-        self._scratch_bases = [] if function.isa.features.scratch_base_in_hardware_register else [reg.FLAT_SCRATCH]
-        if buffer := entry_state(kernel.descriptor).sgprs.get("private_segment_buffer"):
-            self._scratch_bases.append(buffer.first)
+        self._scratch_bases = _scratch_bases(kernel, function.isa)
         # After these nodes, only the registers in the set can still be known to be undefined.
         self._hidden_writes = {
             node: _unreached_by_index(self._graph.instructions[node].form, self._isa)
@@ -250,6 +248,17 @@ class _Search:
         may_be_scratch_buffer = self._has_scratch and not inst.form.has_own_format
         space = operation.memory.space
         return space is Space.SCRATCH or (space is Space.BUFFER and may_be_scratch_buffer)
+
+
+def _scratch_bases(kernel: KernelInfo, isa: Isa) -> list[int]:
+    """The registers to which a prologue adds the wave's offset in scratch memory."""
+    sgprs = entry_state(kernel.descriptor).sgprs
+    bases = [sgprs["private_segment_buffer"].first] if "private_segment_buffer" in sgprs else []
+    if not isa.features.scratch_base_in_hardware_register:
+        bases.append(reg.FLAT_SCRATCH)
+    elif "flat_scratch_init" in sgprs:
+        bases.append(sgprs["flat_scratch_init"].first)
+    return bases
 
 
 def _undefined_part(source: Source, undefined: _Undefined, routes: Routing | None) -> dict[int, int]:

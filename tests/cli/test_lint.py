@@ -116,7 +116,10 @@ def test_strict_and_what_stops_a_build(tmp_path):
     def status(*args):
         return gcnasm_command(*args, cwd=tmp_path).returncode
 
-    unchecked, waits = write(tmp_path, "// target: gfx1030\ns_swappc_b64 s[0:1], s[2:3]\ns_endpgm"), CASES / "lint/wait_missing_vmcnt.bad.s"
+    unchecked, waits = (
+        write(tmp_path, "// target: gfx1030\ns_swappc_b64 s[0:1], s[2:3]\ns_endpgm"),
+        CASES / "lint/wait_missing_vmcnt.bad.s",
+    )
     assert (status("lint", unchecked), status("lint", "--strict", unchecked)) == (0, 1)
     assert [
         status("build", waits, "-o", "k.co", *flags) for flags in ([], ["--strict"], ["--strict", "--no-lint"])

@@ -1,13 +1,13 @@
-"""Pedantic lint against the compiler: its output must be clean, and must not be once one s_waitcnt or s_nop is deleted.
+"""Pedantic lint against the compiler: its output must be clean, and must not be once one wait or hazard's cure is deleted.
 
-python -m tests.fuzz.mutants [MUTANTS_FOR_EACH_PROGRAM]
+python -m tests.fuzz.mutants [MUTANTS_FOR_EACH_PROGRAM [TARGET...]]
 """
 
 import random
 import re
 import sys
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -19,7 +19,10 @@ from tools import opencl
 
 TARGETS = (*support.TARGETS, "gfx950")
 LEVELS = (1, 2, 3)  # of optimisation
-_DELETABLE = re.compile(r"\s+s_(waitcnt|nop) ")
+_DELETABLE = {
+    "hazard cures": re.compile(r"\s+(s_nop |v_nop|s_waitcnt_depctr |s_wait_alu |s_mov_b32 null, 0)"),
+    "memory waits": re.compile(r"\s+s_wait\w*cnt "),
+}
 _DEFAULT_MUTANTS = 20
 _LINES_AROUND = 2
 
@@ -28,54 +31,62 @@ class Mutant(NamedTuple):
     """A program that lacks one line."""
 
     text: str
+    kind: str  # of that line
     surroundings: str  # that line and its neighbours
 
 
-def programs(target: str, level: int) -> Iterator[str]:
+def wave_sizes(target: str) -> tuple[int, ...]:
+    return (32, 64) if target in support.RDNA_TARGETS else (64,)
+
+
+def programs(target: str, level: int, wave_size: int = 64) -> Iterator[str]:
     """Compiled assembly: varied.cl, sgemm.cl, and a random kernel."""
-    yield opencl.to_assembly((opencl.KERNELS / "varied.cl").read_text(), target, f"-O{level}")
-    yield opencl.to_assembly((opencl.KERNELS / "sgemm.cl").read_text(), target, f"-O{level}", "-DR=4")
-    seed = TARGETS.index(target) * len(LEVELS) + level
-    yield random_kernels.to_assembly(random_kernels.program(seed), target, level)
+    wave_flags = ["-mwavefrontsize64" if wave_size == 64 else "-mno-wavefrontsize64", f"-DWAVE_SIZE={wave_size}"]
+    yield opencl.to_assembly((opencl.KERNELS / "varied.cl").read_text(), target, f"-O{level}", *wave_flags)
+    yield opencl.to_assembly((opencl.KERNELS / "sgemm.cl").read_text(), target, f"-O{level}", "-DR=4", *wave_flags)
+    seed = (*TARGETS, *support.RDNA_TARGETS).index(target) * len(LEVELS) + level
+    yield random_kernels.to_assembly(random_kernels.program(seed), target, level, *wave_flags)
 
 
 def findings(text: str, folder: Path) -> list[gcnasm.Diagnostic]:
-    return gcnasm.lint(support.write(folder, text.encode()), pedantic=True).findings
+    """Without the one note that compilers earn: LLVM does not keep to that row of the manuals."""
+    found = gcnasm.lint(support.write(folder, text.encode()), pedantic=True).findings
+    return [finding for finding in found if finding.variety != "first-pass-overwrites-constant"]
 
 
 def mutants(text: str, count: int) -> Iterator[Mutant]:
     """At most `count` of them, and the same ones each time."""
     lines = text.splitlines()
-    deletable = [index for index, line in enumerate(lines) if _DELETABLE.match(line)]
-    for index in random.Random(0).sample(deletable, min(count, len(deletable))):
+    kinds = {index: kind for index, line in enumerate(lines) for kind in _DELETABLE if _DELETABLE[kind].match(line)}
+    for index in random.Random(0).sample(list(kinds), min(count, len(kinds))):
         around = lines[index - _LINES_AROUND : index + _LINES_AROUND + 1]
         surroundings = " | ".join(line.partition(";")[0].strip() for line in around)
-        yield Mutant("\n".join(lines[:index] + lines[index + 1 :]), surroundings)
+        yield Mutant("\n".join(lines[:index] + lines[index + 1 :]), kinds[index], surroundings)
 
 
-def _outcomes(text: str, target: str, count: int, folder: Path) -> Iterator[str]:
-    """Lints a program and its mutants, and prints each wrong answer."""
+def _outcomes(text: str, place: str, count: int, folder: Path) -> Iterator[tuple[str, bool]]:
+    """Lints a program and its mutants, and prints each wrong answer. Gives each mutant's kind, and whether it was caught."""
     for finding in findings(text, folder):
-        print(f"false alarm on {target}: {finding.message}: {finding.origin and finding.origin.text}", flush=True)
-        yield "false alarms"
+        print(f"false alarm on {place}: {finding.message}: {finding.origin and finding.origin.text}", flush=True)
     for mutant in mutants(text, count):
-        if findings(mutant.text, folder):
-            yield "caught"
-        else:
-            print(f"missed on {target}: {mutant.surroundings}", flush=True)
-            yield "missed"
+        is_caught = bool(findings(mutant.text, folder))
+        if not is_caught:
+            print(f"missed on {place}: {mutant.surroundings}", flush=True)
+        yield mutant.kind, is_caught
 
 
 def main() -> None:
     count = int(sys.argv[1]) if len(sys.argv) > 1 else _DEFAULT_MUTANTS
-    tally: Counter[str] = Counter()
+    targets = sys.argv[2:] or (*TARGETS, *support.RDNA_TARGETS)
+    tallies: dict[str, Counter[bool]] = defaultdict(Counter)
+    builds = [(target, level, size) for target in targets for level in LEVELS for size in wave_sizes(target)]
     with tempfile.TemporaryDirectory() as folder:
-        for target in TARGETS:
-            for level in LEVELS:
-                for text in programs(target, level):
-                    tally.update(_outcomes(text, target, count, Path(folder)))
-    share = tally["caught"] / (tally["caught"] + tally["missed"])
-    print(dict(tally), f"{share:.1%} caught")
+        for target, level, size in builds:
+            for text in programs(target, level, size):
+                for kind, is_caught in _outcomes(text, f"{target} -O{level} wave{size}", count, Path(folder)):
+                    tallies[kind][is_caught] += 1
+    for kind, tally in tallies.items():
+        print(f"{kind}: {tally[True]} of {tally.total()} caught, {tally[True] / tally.total():.1%}")
 
 
 if __name__ == "__main__":

@@ -210,11 +210,11 @@ def inputs(seed: int) -> np.ndarray:
     return values >> rng.choice(np.array([0, 0, 0, 33, 50, 62], np.uint64), values.shape)
 
 
-def to_assembly(source: str, target: str, level: int) -> str:
+def to_assembly(source: str, target: str, level: int, *extra_flags: str) -> str:
     clang = find_toolchain(parse_target(target)).clang
     flags = ["-target", TRIPLE, f"-mcpu={target}", "-mcode-object-version=5", "-nogpulib", "-nostdinc", f"-O{level}"]
     flags += ["-Xclang", "-fdenormal-fp-math-f32=ieee"]  # for gfx803 clang would flush them
-    command = [*clang, *_FLAGS, *flags, "-S", "-o", "-", "-"]
+    command = [*clang, *_FLAGS, *flags, *extra_flags, "-S", "-o", "-", "-"]
     return subprocess.run(command, input=source, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 

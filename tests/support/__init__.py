@@ -20,6 +20,7 @@ ROOT = Path(__file__).parents[2]
 CASES = ROOT / "tests" / "cases"
 # One processor of each kind for which the emulator has every compute instruction.
 TARGETS = ("gfx803", "gfx900", "gfx906", "gfx908", "gfx90a", "gfx942")
+RDNA_TARGETS = ("gfx1010", "gfx1030", "gfx1100", "gfx1151", "gfx1201")  # one for each set of hazards
 C_SIZES = {
     "char": 1,
     "uchar": 1,

@@ -3,6 +3,7 @@ typedef float float4 __attribute__((ext_vector_type(4)));
 typedef half half2 __attribute__((ext_vector_type(2)));
 typedef int int16 __attribute__((ext_vector_type(16)));
 #define CDNA (__gfx908__ + 2 * __gfx90a__ + 3 * __gfx942__ + 4 * __gfx950__)
+#define RDNA (__GFX10__ + 3 * __GFX11__ + 4 * __GFX12__)
 #define VECTOR(type, n) type __attribute__((ext_vector_type(n)))
 
 __kernel void reduce(__global const float *in, __global float *out, __global int *count) {
@@ -10,7 +11,13 @@ __kernel void reduce(__global const float *in, __global float *out, __global int
   float x = in[GROUP * 256 + LANE];
   x += __builtin_amdgcn_update_dpp(0.0f, x, 0x111, 15, 15, false);
   x += __builtin_amdgcn_update_dpp(0.0f, x, 0x112, 15, 15, true);
+#if RDNA
+  x += __builtin_amdgcn_update_dpp(x * 2, x, 0x161, 10, 15, false);
+  x += __builtin_amdgcn_mov_dpp8(LANE, 0x123456);
+  if (x > 1) x += __builtin_amdgcn_permlanex16(LANE, LANE * 3, 0x76543210, 0xfedcba98, false, false);
+#else
   x += __builtin_amdgcn_update_dpp(x * 2, x, 0x142, 10, 15, false);
+#endif
   x = __builtin_bit_cast(float, __builtin_amdgcn_readlane(__builtin_bit_cast(int, x), __builtin_amdgcn_readfirstlane(LANE) & 63));
   if (LANE % 64 == 0) sums[LANE / 64] = x;
   BARRIER();
@@ -84,4 +91,25 @@ MATRIX(mfma_i32_16x16x32_i8, long, int, 4)
 #if CDNA >= 4
 MATRIX(mfma_f32_16x16x32_f16, half8, float, 4)
 MATRIX(mfma_f32_32x32x16_f16, half8, float, 16)
+#endif
+
+// The same for WMMA. WAVE_SIZE must be defined.
+#if RDNA >= 3
+#define JOIN(a, b, c) a##b##c
+#if RDNA == 3
+#define WMMA(size) JOIN(__builtin_amdgcn_wmma_f32_16x16x16_f16_w, size, )
+typedef VECTOR(half, 16) wmma_in;
+#else
+#define WMMA(size) JOIN(__builtin_amdgcn_wmma_f32_16x16x16_f16_w, size, _gfx12)
+typedef VECTOR(half, 256 / WAVE_SIZE) wmma_in;
+#endif
+typedef VECTOR(float, 256 / WAVE_SIZE) wmma_sums;
+__kernel void wmma(__global wmma_in *in, __global wmma_sums *sums, int count) {
+  wmma_in a = in[LANE], b = in[LANE + 64];
+  wmma_sums c = sums[LANE], zero = 0;
+  for (int i = 0; i < count; i++) c = WMMA(WAVE_SIZE)(a, b, WMMA(WAVE_SIZE)(b, a, c));
+  c = WMMA(WAVE_SIZE)(b, b, c);
+  __builtin_memcpy(&a, &c, sizeof a < sizeof c ? sizeof a : sizeof c);
+  sums[LANE + 64] = WMMA(WAVE_SIZE)(a, b, zero) * 3;
+}
 #endif

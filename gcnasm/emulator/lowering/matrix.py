@@ -6,10 +6,11 @@ from gcnasm.emulator.ir import float_modes
 from gcnasm.emulator.lowering.builder import NOT_DEFINED, OpBuilder, Unsupported
 from gcnasm.emulator.lowering.operands import read_register, write_indexed
 from gcnasm.emulator.semantics import lanes, matrix
-from gcnasm.emulator.semantics.matrix import ELEMENT_TYPES, MFMA_LANES, Arithmetic
+from gcnasm.emulator.semantics.matrix import MFMA_LANES, WIDENINGS, Arithmetic
 from gcnasm.isa import MatrixShape, Trait
 from gcnasm.isa import registers as reg
 from gcnasm.isa.hardware_registers import ModeBit
+from gcnasm.isa.matrix_layouts import MatrixLayout
 
 # For each value of blgp, the quarter of B's lanes that each quarter takes. See CDNA3 manual 7.1.5.2.
 _QUARTERS_TAKEN = (
@@ -76,7 +77,7 @@ def _supported_shape(ops: OpBuilder) -> MatrixShape:
     assert shape
     has_other_formats = ops.features.has_ocp_byte_floats and ops.operation.has(Trait.BYTE_FLOATS)
     has_other_sparsity = ops.features.has_wide_sparse_matrices and shape.is_sparse
-    if shape.a not in ELEMENT_TYPES or has_other_formats or has_other_sparsity:
+    if shape.a not in WIDENINGS or has_other_formats or has_other_sparsity:
         raise Unsupported(NOT_DEFINED)
     return shape
 
@@ -116,7 +117,7 @@ def _first_index_bit(shape: MatrixShape, cbsz: int, abid: int) -> int:
     """
     if cbsz & 0b11:
         return 0
-    bits_in_a_set = matrix.inputs_per_lane(shape)  # two for each element of A, of which there are half as many
+    bits_in_a_set = MatrixLayout(shape).inputs_per_lane("a")  # two for each element that is there, which half are
     return (abid * bits_in_a_set) % 32
 
 

@@ -1,9 +1,7 @@
-"""Matrix multiplication: its op, where its elements lie in registers, and its arithmetic. It ignores EXEC.
-
-"Matrix Arithmetic Instructions" in the CDNA manuals gives the layouts.
-"""
+"""Matrix multiplication: its op and its arithmetic. It ignores EXEC. isa/matrix_layouts.py says where its elements lie."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 from gcnasm.emulator.ir import F16, F32, F64, I32, TYPES, U32, Bool, Value
@@ -12,29 +10,24 @@ from gcnasm.emulator.ir.ops import NUMBER, VECTOR, VECTOR_UPDATED, OpType, Style
 from gcnasm.emulator.semantics.byte_floats import from_byte_float
 from gcnasm.isa import MatrixShape
 from gcnasm.isa.hardware_registers import ModeBit
+from gcnasm.isa.matrix_layouts import Input, InputElement, MatrixLayout
 
-MFMA_LANES = 64  # these layouts are for such waves only
+MFMA_LANES = 64
 _LARGEST_F32 = (2 - 2.0**-23) * 2.0**127
 _ABSENT = 0x7FA00001  # stands for a float that a sparse A leaves out. No narrower float widens to this NaN
 
 
-class ElementType(NamedTuple):
-    """A number type of A or B."""
-
-    width: int  # in bits
-    widen: Callable[[Any], Value]  # from bits that begin with an element, to its value in the result's type
-
-
-ELEMENT_TYPES = {
-    "f64": ElementType(64, F64.from_bits),
-    "f32": ElementType(32, F32.from_bits),
+# For each number type of A or B: from bits that begin with an element, to its value in the result's type.
+WIDENINGS: dict[str, Callable[[Any], Value]] = {
+    "f64": F64.from_bits,
+    "f32": F32.from_bits,
     # The manual says that it is rounded, but an MI300X truncates it: see cdna3_mfma.h in rocjitsu.
-    "xf32": ElementType(32, lambda bits: F32.from_bits(bits & 0xFFFFE000)),
-    "f16": ElementType(16, lambda bits: F16.from_bits(bits).view(F32)),
-    "bf16": ElementType(16, lambda bits: F32.from_bits(bits << 16)),
-    "i8": ElementType(8, lambda bits: bits.view(I32).low(8)),
-    "fp8": ElementType(8, lambda bits: from_byte_float(bits, "fp8")),
-    "bf8": ElementType(8, lambda bits: from_byte_float(bits, "bf8")),
+    "xf32": lambda bits: F32.from_bits(bits & 0xFFFFE000),
+    "f16": lambda bits: F16.from_bits(bits).view(F32),
+    "bf16": lambda bits: F32.from_bits(bits << 16),
+    "i8": lambda bits: bits.view(I32).low(8),
+    "fp8": lambda bits: from_byte_float(bits, "fp8"),
+    "bf8": lambda bits: from_byte_float(bits, "bf8"),
 }
 
 
@@ -46,40 +39,14 @@ class Arithmetic(NamedTuple):
     can_saturate: bool  # MODE.FP16_OVFL may be set, and counts
 
 
-class ResultElement(NamedTuple):
-    """One element of D."""
-
-    block: int
-    row: int
-    column: int
-
-
-def inputs_per_lane(shape: MatrixShape) -> int:
-    """How many elements of B a lane holds, for consecutive k. It holds as many of A, or half as many if A is sparse."""
-    return shape.k * shape.m * shape.blocks // MFMA_LANES
-
-
-def results_per_lane(shape: MatrixShape) -> int:
-    return shape.m * shape.n * shape.blocks // MFMA_LANES
-
-
-def result_element(shape: MatrixShape, item: int, lane: int) -> ResultElement:
-    """Which element a lane holds as its result number `item`."""
-    side = shape.m
-    lane_group = lane // side
-    if shape.result == "f64" and side == 4:
-        return ResultElement(lane_group % 4, lane // 16, lane % 4)
-    if shape.result == "f64":
-        return ResultElement(0, 4 * item + lane_group, lane % side)
-    row_in_all_blocks = 4 * (item // 4 * (MFMA_LANES // side) + lane_group) + item % 4
-    return ResultElement(row_in_all_blocks // side, row_in_all_blocks % side, lane % side)
-
-
-def input_position(shape: MatrixShape, block: int, index: int, k: int) -> int:
-    """Where A's row or B's column `index` has its element k, counting all lanes' first items, then their second."""
-    lane_group, item = divmod(k, inputs_per_lane(shape))
-    lane = index + shape.m * (block + shape.blocks * lane_group)
-    return item * MFMA_LANES + lane
+@cache
+def input_positions(layout: MatrixLayout, operand: Input) -> dict[InputElement, int]:
+    """Where each element of A or B is, counting all lanes' first items, then their second."""
+    return {
+        layout.input_element(operand, item, lane): item * layout.lanes + lane
+        for item in range(layout.inputs_per_lane(operand))
+        for lane in layout.lanes_with(operand)
+    }
 
 
 @declaration
@@ -89,9 +56,10 @@ def multiply_matrices(shape: MatrixShape, arithmetic: Arithmetic, adds_constant:
     With `adds_constant`, `c` is one value for every result. For a sparse shape, `d` is C too, and `c` holds the
     indices, from `first_index_bit`.
     """
+    layout = MatrixLayout(shape)
     element_dwords = TYPES[shape.result].width // 32
-    result_dwords = results_per_lane(shape) * element_dwords
-    b = VECTOR.run_of(inputs_per_lane(shape) * ELEMENT_TYPES[shape.b].width // 32)
+    result_dwords = layout.results_per_lane * element_dwords
+    b = VECTOR.run_of(layout.inputs_per_lane("b") * layout.item_bits("b") // 32)
     if shape.is_sparse:
         outputs = ports(d=VECTOR_UPDATED.run_of(result_dwords))
         inputs = ports(a=VECTOR.run_of(b.dwords // 2), b=b, c=VECTOR, first_index_bit=NUMBER)

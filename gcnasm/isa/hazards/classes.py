@@ -95,6 +95,7 @@ _CLASSES: dict[str, _Test] = {
     "image": _in_space(Space.IMAGE),
     "float-atomic": _is_float_atomic,
     "branch": lambda form, features: form.operation.flow in (Flow.BRANCH, Flow.CONDITIONAL),
+    "call": lambda form, features: form.operation.flow in (Flow.CALL, Flow.INDIRECT_CALL),
     "compare": _with_trait(Trait.COMPARE),
     "hint": _with_trait(Trait.HINT),
     "s-nop": _named("s_nop"),

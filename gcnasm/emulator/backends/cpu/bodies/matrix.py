@@ -10,8 +10,9 @@ from gcnasm.emulator.backends.cpu.context import Context
 from gcnasm.emulator.backends.cpu.state import VECTOR_STRIDE
 from gcnasm.emulator.ir import F16, F32, TYPES, U32, U64, Pointer, Value, slots
 from gcnasm.emulator.semantics import matrix
-from gcnasm.emulator.semantics.matrix import ELEMENT_TYPES, MFMA_LANES, Arithmetic, ResultElement
+from gcnasm.emulator.semantics.matrix import MFMA_LANES, WIDENINGS, Arithmetic
 from gcnasm.isa import MatrixShape
+from gcnasm.isa.matrix_layouts import ELEMENT_BITS, InputElement, MatrixLayout, ResultElement
 
 _ITEMS_TOGETHER = 4  # result registers that are made at once
 
@@ -42,10 +43,11 @@ def multiply_matrices(
     c: Pointer,
     first_index_bit: U32,
 ) -> None:
+    layout = MatrixLayout(shape)
     if shape.a == "f32":  # the registers serve as they are
         tables = _Table(a, VECTOR_STRIDE), _Table(b, VECTOR_STRIDE)
     else:
-        count = matrix.inputs_per_lane(shape)
+        count = layout.inputs_per_lane("b")
         if shape.is_sparse:
             indices = c.load(U32, MFMA_LANES) >> first_index_bit
             a_items = matrix.spread_sparse(_widened(a, shape.a, count // 2, arithmetic), indices)
@@ -54,10 +56,10 @@ def multiply_matrices(
         b_items = _widened(b, shape.b, count, arithmetic)
         tables = _on_stack(context, a_items), _on_stack(context, b_items)
         context.fn.keep_in_memory(*(table.start for table in tables))
-    sums = _Sums(context, shape, arithmetic, *tables)
+    sums = _Sums(context, layout, arithmetic, *tables)
 
     # There are as many sums at once as a chunk has lanes, which takes half of the host's registers.
-    items = range(matrix.results_per_lane(shape))
+    items = range(layout.results_per_lane)
     chunks = range(0, MFMA_LANES, context.width)
     for some_items, some_chunks in product(
         _groups(items, _ITEMS_TOGETHER), _groups(chunks, context.width // _ITEMS_TOGETHER)
@@ -73,7 +75,8 @@ def _groups(whole: range, size: int) -> list[range]:
 
 def _items(register: Pointer, type_name: str, count: int, lanes: int) -> list[Value]:
     """The first elements that some lanes of a run of registers hold."""
-    width, widen = ELEMENT_TYPES[type_name]
+    width = ELEMENT_BITS[type_name]
+    widen = WIDENINGS[type_name]
 
     def dword(index: int) -> U32:
         return (register + index * VECTOR_STRIDE).load(U32, lanes)
@@ -101,13 +104,14 @@ def _on_stack(context: Context, items: Sequence[Value]) -> _Table:
 class _Sums:
     """Writes the sums of products of one multiplication."""
 
-    def __init__(self, context: Context, shape: MatrixShape, arithmetic: Arithmetic, a: _Table, b: _Table) -> None:
+    def __init__(self, context: Context, layout: MatrixLayout, arithmetic: Arithmetic, a: _Table, b: _Table) -> None:
         self._context = context
-        self._shape = shape
+        self._layout = layout
+        self._shape = layout.shape
         self._arithmetic = arithmetic
         self._a = a
         self._b = b
-        self._type = TYPES[shape.result]
+        self._type = TYPES[layout.shape.result]
         self._dwords = self._type.width // 32
 
     def add_products(self, tiles: Sequence[_Tile], d: Pointer, c: Pointer, *, adds_constant: bool) -> None:
@@ -115,7 +119,7 @@ class _Sums:
         shape = self._shape
         lanes = range(self._context.width)
         elements = [
-            [matrix.result_element(shape, tile.item, tile.first_lane + lane) for lane in lanes] for tile in tiles
+            [self._layout.result_element(tile.item, tile.first_lane + lane) for lane in lanes] for tile in tiles
         ]
         starts = [self._load(c, tile._replace(item=0) if adds_constant else tile) for tile in tiles]
         totals: list[Any] = list(starts)
@@ -134,8 +138,10 @@ class _Sums:
             self._store(d, tile, total)
 
     def _factors(self, elements: Sequence[ResultElement], k: int) -> tuple[Any, Any]:
-        rows = [matrix.input_position(self._shape, element.block, element.row, k) for element in elements]
-        columns = [matrix.input_position(self._shape, element.block, element.column, k) for element in elements]
+        in_a = matrix.input_positions(self._layout, "a")
+        in_b = matrix.input_positions(self._layout, "b")
+        rows = [in_a[InputElement(element.block, element.row, k)] for element in elements]
+        columns = [in_b[InputElement(element.block, element.column, k)] for element in elements]
         return self._fetch(self._a, rows), self._fetch(self._b, columns)
 
     def _all_factors(self, elements: Sequence[ResultElement]) -> list[Any]:
