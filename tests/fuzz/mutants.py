@@ -9,6 +9,7 @@ import sys
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -49,15 +50,28 @@ def programs(target: str, level: int, wave_size: int = 64) -> Iterator[str]:
 
 
 def findings(text: str, folder: Path) -> list[gcnasm.Diagnostic]:
-    """Without the one note that compilers earn: LLVM does not keep to that row of the manuals."""
+    """Without the notes that compilers earn: LLVM breaks two rules of the RDNA manuals."""
     found = gcnasm.lint(support.write(folder, text.encode()), pedantic=True).findings
-    return [finding for finding in found if finding.variety != "first-pass-overwrites-constant"]
+    return [
+        finding
+        for finding in found
+        if finding.variety != "first-pass-overwrites-constant"
+        and (finding.rule, finding.severity) != ("dual-issue", "note")
+    ]
+
+
+def _live(lines: list[str]) -> Iterator[int]:
+    """The lines of the functions that do not trap. clang makes a callable copy of each kernel, which does if it uses LDS."""
+    ends = [index for index, line in enumerate(lines) if line.startswith(".Lfunc_end")]
+    for start, end in pairwise([0, *ends]):
+        if not any("s_trap" in line for line in lines[start:end]):
+            yield from range(start, end)
 
 
 def mutants(text: str, count: int) -> Iterator[Mutant]:
     """At most `count` of them, and the same ones each time."""
     lines = text.splitlines()
-    kinds = {index: kind for index, line in enumerate(lines) for kind in _DELETABLE if _DELETABLE[kind].match(line)}
+    kinds = {index: kind for index in _live(lines) for kind in _DELETABLE if _DELETABLE[kind].match(lines[index])}
     for index in random.Random(0).sample(list(kinds), min(count, len(kinds))):
         around = lines[index - _LINES_AROUND : index + _LINES_AROUND + 1]
         surroundings = " | ".join(line.partition(";")[0].strip() for line in around)
@@ -66,10 +80,11 @@ def mutants(text: str, count: int) -> Iterator[Mutant]:
 
 def _outcomes(text: str, place: str, count: int, folder: Path) -> Iterator[tuple[str, bool]]:
     """Lints a program and its mutants, and prints each wrong answer. Gives each mutant's kind, and whether it was caught."""
-    for finding in findings(text, folder):
+    false_alarms = findings(text, folder)
+    for finding in false_alarms:
         print(f"false alarm on {place}: {finding.message}: {finding.origin and finding.origin.text}", flush=True)
     for mutant in mutants(text, count):
-        is_caught = bool(findings(mutant.text, folder))
+        is_caught = len(findings(mutant.text, folder)) > len(false_alarms)
         if not is_caught:
             print(f"missed on {place}: {mutant.surroundings}", flush=True)
         yield mutant.kind, is_caught

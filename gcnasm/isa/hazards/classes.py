@@ -9,7 +9,7 @@ from functools import cache
 from gcnasm.isa import registers as reg
 from gcnasm.isa.alu_waits import ALU_COUNTERS, drains
 from gcnasm.isa.features import Features
-from gcnasm.isa.instruction import SOURCE_INDEX, Instruction
+from gcnasm.isa.instruction import Instruction
 from gcnasm.isa.isa import Isa
 from gcnasm.isa.matrix import is_dgemm, is_xdl
 from gcnasm.isa.operations import Event, Flow, Space, Trait, Unit
@@ -95,7 +95,7 @@ _CLASSES: dict[str, _Test] = {
     "image": _in_space(Space.IMAGE),
     "float-atomic": _is_float_atomic,
     "branch": lambda form, features: form.operation.flow in (Flow.BRANCH, Flow.CONDITIONAL),
-    "call": lambda form, features: form.operation.flow in (Flow.CALL, Flow.INDIRECT_CALL),
+    "call-or-return": lambda form, features: form.operation.flow in (Flow.CALL, Flow.INDIRECT_CALL, Flow.INDIRECT_JUMP),
     "compare": _with_trait(Trait.COMPARE),
     "hint": _with_trait(Trait.HINT),
     "s-nop": _named("s_nop"),
@@ -120,6 +120,10 @@ def _drains_counter_of(*events: Event) -> _InstructionTest:
         return all(wait.get(isa.counter_of(event)) == 0 for event in events)
 
     return test
+
+
+def _first_of(registers: int) -> int:
+    return registers & -registers
 
 
 def _overwrites_own_constant(inst: Instruction, isa: Isa) -> bool:
@@ -148,7 +152,10 @@ _INSTRUCTION_CLASSES: dict[str, _InstructionTest] = {
     "negative-unaligned-offset": lambda inst, isa: inst.offset < 0 and inst.offset % 4 and inst.operand("addr"),
     "offset-3f": lambda inst, isa: inst.field("simm16") == _BAD_BRANCH_OFFSET,
     "deallocates": lambda inst, isa: inst.field("simm16") == _DEALLOC_VGPRS,
-    "result-overlaps-source": lambda inst, isa: inst.mask("vdst") & inst.mask(*SOURCE_INDEX),
+    "result-overlaps-source": lambda inst, isa: (
+        inst.mask("vdst") & (inst.mask("src0", "src1") | _first_of(inst.mask("src2")))
+    ),
+    "result-overlaps-high-addend": lambda inst, isa: _first_of(inst.mask("vdst")) == _first_of(inst.mask("src2")) << 1,
     "overwrites-own-constant": _overwrites_own_constant,
 }
 

@@ -192,6 +192,7 @@ REGISTER_SETS: dict[str, RegisterSet] = {
     "index-m0": _m0_as_index,
     # These are for RDNA.
     "reads": lambda inst, isa: inst.reads,
+    "high-result": lambda inst, isa: inst.mask("vdst") & (inst.mask("vdst") << 1),
     "pairs-read": _pairs_read,
     "named-writes": _named_writes,
     "sources-and-exec": lambda inst, isa: _sources(inst, isa) | isa.exec,
