@@ -11,6 +11,7 @@ from gcnasm.assembler.flipping import flip_bits
 from gcnasm.assembler.listing import Listing
 from gcnasm.assembler.messages import clang_findings, crash_finding, first_error, unlocated_findings
 from gcnasm.assembler.processes import Outcome, PastLimit, Process
+from gcnasm.assembler.shared_sources import disguise_shared_sources
 from gcnasm.assembler.statement_map import StatementMap
 from gcnasm.assembler.toolchain import Toolchain, ToolchainError, find_toolchain, newer_than, too_old
 from gcnasm.diagnostics import Diagnostic, fold
@@ -95,7 +96,7 @@ class _Job:
     def _run_in(self, folder: Path, toolchain: Toolchain) -> AssemblerOutput:
         program = self.program
         listing = Listing.of(program, marks=self.link, debug=self.debug)
-        flips = flips_of(program)
+        flips = flips_of(program) | disguise_shared_sources(listing, program)
         (folder / _SOURCE).write_bytes(listing.encode())
         with self._start_clang(folder, toolchain, keep_labels=self.link or bool(flips)) as process:
             from_checker = self.checker_findings  # which is worked out while clang runs

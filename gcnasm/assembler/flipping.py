@@ -23,7 +23,7 @@ def flip_bits(path: Path, flips: Mapping[str, Flip], program: FlatProgram) -> li
             continue
         section = elf.sections[symbol.section]
         code = bytes(section.contents.part(symbol.address, _LONGEST_INSTRUCTION))
-        flipped = _flipped(code, flip.mask, program.isa_at(flip.position))
+        flipped = _flipped(code, flip, program.isa_at(flip.position))
         if flipped is None:
             errors.append(_refusal(flip, program))
         else:
@@ -33,14 +33,14 @@ def flip_bits(path: Path, flips: Mapping[str, Flip], program: FlatProgram) -> li
     return errors
 
 
-def _flipped(code: bytes, mask: int, isa: Isa) -> bytes | None:
-    """The first instruction in some code with these bits inverted, or None if its text would differ then."""
+def _flipped(code: bytes, flip: Flip, isa: Isa) -> bytes | None:
+    """The first instruction in some code with these bits inverted, or None if that would change a text that must stay."""
     before = isa.decoder.decode(code)
-    if before is None or mask.bit_length() > 8 * before.size:
+    if before is None or flip.mask.bit_length() > 8 * before.size:
         return None
-    flipped = (before.bits ^ mask).to_bytes(before.size, "little")
+    flipped = (before.bits ^ flip.mask).to_bytes(before.size, "little")
     after = isa.decoder.decode(flipped)
-    if after is None or isa.format(after) != isa.format(before):
+    if after is None or (flip.keeps_text and isa.format(after) != isa.format(before)):
         return None
     return flipped
 

@@ -20,6 +20,7 @@ class Flip(NamedTuple):
 
     position: int  # of the label's statement, which the instruction follows
     mask: int
+    keeps_text: bool = True  # the instruction must read the same afterwards
 
 
 def label_flips(program: FlatProgram) -> None:

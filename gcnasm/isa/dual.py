@@ -53,6 +53,24 @@ def overwritten_source(x: DualOperation, y: DualOperation) -> DualOperand | None
     return next((source for source in y.operands[1:] if source.vgpr == x.operands[0].vgpr), None)
 
 
+def shared_sources(x: DualOperation, y: DualOperation) -> list[int]:
+    """The indices of the sources of Y that are the very VGPR that X reads through the same port."""
+    of_x = _by_port(x)
+    return [
+        index
+        for index, (slot, operand) in enumerate(zip(y.form.slots, y.operands, strict=True))
+        if slot.access == "r"
+        and operand.vgpr is not None
+        and (port := _port(y.form, slot)) in of_x
+        and of_x[port].vgpr == operand.vgpr
+    ]
+
+
+def _by_port(operation: DualOperation) -> dict[int, DualOperand]:
+    ports = (_port(operation.form, slot) for slot in operation.form.slots)
+    return {port: operand for port, operand in zip(ports, operation.operands, strict=True) if port is not None}
+
+
 def _same_parity(x: DualOperation, y: DualOperation) -> DualFault | None:
     first = x.operands[0]
     second = y.operands[0]
@@ -66,10 +84,10 @@ def _same_parity(x: DualOperation, y: DualOperation) -> DualFault | None:
 def _bank_conflict(x: DualOperation, y: DualOperation, features: Features) -> DualFault | None:
     if features.dual_can_share_sources and x.form.operation.has(Trait.COPY) and y.form.operation.has(Trait.COPY):
         return None  # the second move reads through the third port
-    of_x = {_port(x.form, slot): operand for slot, operand in zip(x.form.slots, x.operands, strict=True)}
+    of_x = _by_port(x)
     for index, (slot, second) in enumerate(zip(y.form.slots, y.operands, strict=True)):
         port = _port(y.form, slot)
-        first = of_x.get(port)
+        first = None if port is None else of_x.get(port)
         if port is None or first is None or first.vgpr is None or second.vgpr is None:
             continue
         if first.vgpr == second.vgpr and features.dual_can_share_sources:

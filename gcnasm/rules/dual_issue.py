@@ -4,8 +4,8 @@ The instruction then does not work (RDNA3 manual 7.6). One result must be an eve
 first sources must lie in different banks, a VGPR's bank being its number modulo 4, and so must the two second sources.
 Two addends must be an even and an odd VGPR. The pair can read two SGPRs or literals in all, and at most one literal.
 
-gfx12 lets both read the very same VGPR, though clang 22 refuses to assemble that. Its manual also forbids the first
-operation to overwrite a source of the second. LLVM emits such pairs, so that is a note.
+gfx12 lets both read the very same VGPR, and gcnasm assembles that, though clang 22 alone refuses it. The RDNA4 manual
+also forbids the first operation to overwrite a source of the second. LLVM emits such pairs, so that is a note.
 
 For example, on gfx1100:
 

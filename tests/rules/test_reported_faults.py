@@ -11,6 +11,7 @@ from tests.support import CASES
 FAULTS = json.loads((CASES / "faults/index.json").read_text())
 CORRECT = json.loads((CASES / "correct/index.json").read_text())
 ONLY_AT_RUN_TIME = {"row_stride_wraps_gfx942"}
+ALSO_WRONG = {"wave64_mask_in_wave32_gfx1200": [12]}  # the line that reads the same mask
 
 
 def name_of(case):
@@ -21,7 +22,8 @@ def name_of(case):
 def test_a_fault_gives_one_finding_at_its_line(case):
     path = CASES / f"faults/{case['name']}.bad.s"
     (line,) = (number for number, text in enumerate(path.read_text().splitlines(), 1) if "<- fault" in text)
-    (found,) = gcnasm.lint(path).findings
+    found, *others = gcnasm.lint(path).findings
+    assert [other.line for other in others] == ALSO_WRONG.get(case["name"], [])
     assert line in (found.line, *(note.line for note in found.notes))
     assert re.search(case.get("says", "."), found.message)
 

@@ -25,15 +25,12 @@ def dual_finding(statement: Statement, isa: Isa) -> Diagnostic | None:
         hint = f"add the other after `{DUAL_SEPARATOR}`, or write this one without `dual_`"
         return statement.finding(_RULE, f"{statement.head} is one of a pair of operations, and stands alone", hint)
 
-    operations = []
     for place, part in enumerate(parts):
-        form = dual_form(isa, part.head, place)
-        if form is None:
+        if dual_form(isa, part.head, place) is None:
             return _misplaced(statement, part, place, isa)
-        args = arguments(part)
-        if len(args) != len(form.slots):
-            return None
-        operations.append(DualOperation(form, list(map(_operand, args, form.slots))))
+    operations = written_operations(statement, isa)
+    if operations is None:
+        return None
     x, y = operations
     fault = dual_fault(x, y, isa.features)
     if fault is None:
@@ -45,6 +42,18 @@ def dual_finding(statement: Statement, isa: Isa) -> Diagnostic | None:
         at = statement.text.index(operand.text, at) + len(operand.text)
     length = len(y.operands[fault.operand].text)
     return Diagnostic(_RULE, fault.message, statement.origin(at - length, length), fault.help)
+
+
+def written_operations(statement: Statement, isa: Isa) -> tuple[DualOperation, DualOperation] | None:
+    """X and Y, if a statement is a pair of operations that each have their number of operands."""
+    operations = []
+    for place, part in enumerate(statement.parts):
+        form = dual_form(isa, part.head, place)
+        args = arguments(part)
+        if form is None or len(args) != len(form.slots):
+            return None
+        operations.append(DualOperation(form, list(map(_operand, args, form.slots))))
+    return (operations[0], operations[1]) if len(operations) == 2 else None
 
 
 def _misplaced(statement: Statement, part: Statement, place: int, isa: Isa) -> Diagnostic:

@@ -73,7 +73,7 @@ def _has_operands_for(row: Replacement, operands: Sequence[Arg]) -> bool:
     takes_all = not row.fields.isdisjoint(("operands", "flat", "flat_at_pair"))
     if not takes_all and numbered.union(row.dropped) != set(range(len(operands))):
         return False
-    if max([0, *row.apart, *row.registers]) >= len(operands):
+    if any(index >= len(operands) for index in (*row.apart, *row.registers)):
         return False
     return all(operands[index].kind in REGISTER_FILES for index in row.registers)
 
