@@ -127,7 +127,10 @@ class _Router:
         inst = self._inst
         operation = inst.operation
         if not inst.operands or "w" not in inst.operands[0].slot.access:
-            return None
+            is_narrow_compare = operation.has(Trait.COMPARE) and (
+                inst.form.is_sdwa or self._is_16_bit(self._sources[0])
+            )
+            return mixed(self._isa.wave_size, *self.sources()) if is_narrow_compare else None  # whose result is EXEC
         if operation.memory:
             return self._kept_by_load()
         if operation.unit not in (Unit.SALU, Unit.VALU) or not self._sources:

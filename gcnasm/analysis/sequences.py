@@ -28,11 +28,15 @@ class _Effect(NamedTuple):
     clears: tuple[int, ...]  # for each gap, the registers for which it closes that
 
 
-def breaches(graph: Graph, hazard: HazardSequence) -> list[Breach]:
-    if not all(any(form in step.forms for form in graph.by_form) for step in hazard.steps):
+def breaches(graph: Graph, hazard: HazardSequence, *, has_unseen_caller: bool) -> list[Breach]:
+    needed = hazard.steps[1:] if hazard.is_begun_by_unseen_code else hazard.steps
+    if not all(any(form in step.forms for form in graph.by_form) for step in needed):
         return []
     search = _Search(graph, hazard)
-    graph.solve_forward((0,) * len(hazard.gaps), search.through, lambda a, b: tuple(map(int.__or__, a, b)))
+    at_entry = [0] * len(hazard.gaps)
+    if has_unseen_caller and hazard.is_begun_by_unseen_code:
+        at_entry[0] = hazard.only
+    graph.solve_forward(tuple(at_entry), search.through, lambda a, b: tuple(map(int.__or__, a, b)))
     found = sorted(item for block in graph.blocks for item in search.found[block])
     return [Breach(search.steps_up_to(node, registers), registers) for node, registers in found]
 
@@ -68,6 +72,8 @@ class _Search:
                     state[gap] = (state[gap] & ~cleared) | reached[gap]
             if node in self._unseen_calls and state:
                 state[-1] = 0
+                if self._hazard.is_begun_by_unseen_code and node in self._graph.unfollowed:
+                    state[0] = self._hazard.only
         return tuple(state)
 
     def steps_up_to(self, last: int, registers: int) -> list[int]:

@@ -37,9 +37,10 @@ _TYPES = {
 
 def check_function(function: Function) -> Iterator[Diagnostic]:
     for start, members in clauses(function.graph).items():
-        types = [_type_of(function[node]) for node in members]
+        typed = [function[node] for node in members if not _is_neutral(function[node], function.isa)]
+        clause_type = _type_of(typed[0]) if typed else None
         for count, node in enumerate(members):
-            if harm := _harm(function[node], types[count], types[0], function.isa):
+            if harm := _harm(function[node], clause_type, function.isa):
                 hint = f"write `s_clause {count - 1}`, which ends before it" if count > 1 else "delete the s_clause"
                 note = function.note(start, Here("the clause begins here"))
                 yield function.finding(node, NAME, f"{function[node].mnemonic} {harm}", hint, note, severity="warning")
@@ -51,12 +52,17 @@ def _type_of(inst: Instruction) -> str | None:
     return "flat" if access and access.space is Space.FLAT else _TYPES.get(inst.operation.unit)
 
 
-def _harm(inst: Instruction, own_type: str | None, clause_type: str | None, isa: Isa) -> str | None:
+def _harm(inst: Instruction, clause_type: str | None, isa: Isa) -> str | None:
+    if _is_neutral(inst, isa):
+        return None
     if clause_type is None:
         return "cannot begin a clause"
     if inst.field("nsa") and not isa.features.clauses_take_nsa:
         return f"has addresses that do not follow each other, and is unpredictable in a clause on {isa.target.name}"
+    return None if _type_of(inst) == clause_type else f"is in a clause of {clause_type} instructions"
+
+
+def _is_neutral(inst: Instruction, isa: Isa) -> bool:
+    """Whether it may stand in any clause. AMD's gfx1010 libraries have s_waitcnt_vscnt even at the start of one."""
     waits_with_null = isa.wait_of(inst) is not None and any(operand.code == reg.NULL for operand in inst.operands)
-    if own_type == clause_type or inst.operation.name in _ALLOWED_IN_ANY or waits_with_null:
-        return None
-    return f"is in a clause of {clause_type} instructions"
+    return waits_with_null or inst.operation.name in _ALLOWED_IN_ANY

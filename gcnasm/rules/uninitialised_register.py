@@ -296,7 +296,7 @@ def _spread(inst: Instruction, sources: dict[int, int], routes: Routing | None, 
         is_arithmetic = not (inst.operation.memory or inst.operation.has(Trait.PICKS_PARTS) or inst.form.is_dpp)
         return dict.fromkeys(reg.members(inst.writes & followed), ALL_BITS) if sources and is_arithmetic else {}
     reached = routes.reached(sources)
-    results = enumerate(reg.members(inst.operands[0].mask & followed))
+    results = enumerate(reg.members(inst.operands[0].mask & inst.writes & followed))
     return {register: bits for dword, register in results if (bits := (reached >> (32 * dword)) & ALL_BITS)}
 
 

@@ -77,6 +77,8 @@ WRONG = [
     ("dual-issue", "gfx1100", "v_dual_and_b32 v2, 1, v1 :: v_dual_mov_b32 v3, 0", "v_dual_mov_b32 v3, 0 :: v_dual_and_b32 v2, 1, v1"),
     ("uninitialised-register", "gfx1201", "v_mov_b32 v2, s2 | " + STORE, "v_mov_b32 v2, ttmp9 | " + STORE),
     ("uninitialised-register", "gfx1100", "v_dual_mov_b32 v2, v20 :: v_dual_mov_b32 v3, 0 | " + STORE, "v_dual_mov_b32 v2, 0 :: v_dual_mov_b32 v3, v20 | " + STORE),
+    ("uninitialised-register", "gfx1100", "v_mul_lo_u16 v20.l, v0.l, 5 | v_cmpx_eq_u16 0, v20.h", "v_mul_lo_u16 v20.l, v0.l, 5 | v_cmpx_eq_u16 0, v20.l"),
+    ("clause", "gfx1010", f"s_clause 1 | s_mov_b32 s8, 0 | {LOAD}", f"s_clause 1 | s_waitcnt_vscnt null, 0 | {LOAD}"),
     ("clause", "gfx1100", f"s_clause 1 | {LOAD} | v_nop", f"s_clause 1 | {LOAD} | global_load_b32 v2, v0, s[4:5]"),
     ("wave-size", "gfx1030", "v_cmp_eq_u32 s8, 0, v0 | s_and_saveexec_b64 s[10:11], s[8:9]", "v_cmp_eq_u32 s8, 0, v0 | s_and_saveexec_b32 s10, s8"),
 ]  # fmt: skip
@@ -98,6 +100,14 @@ def test_a_store_at_a_barrier_that_shows_no_purpose_for_it_is_at_most_a_note():
     assert lint(f"{STORE} | s_barrier", "gfx1030") == gcnasm.Report()
     report = lint(f"{STORE} | s_waitcnt vmcnt(0) | s_barrier", "gfx1030")
     assert (report.findings, report.hidden_notes) == ([], 1)
+
+
+def test_on_gfx12_a_function_must_allow_for_what_its_caller_has_read():
+    body = "s_wait_idle | s_mov_b32 s4, 0 | {} s_mov_b32 s5, s4 | s_wait_alu depctr_sa_sdst(0) | s_setpc_b64 s[30:31]"
+    source = ".type f,@function\nf:\n" + body.replace("|", "\n")
+    (finding,) = gcnasm.lint(text=source.format(""), target="gfx1201").findings
+    assert (finding.severity, finding.fix.before) == ("warning", ("s_wait_alu depctr_sa_sdst(0)",))
+    assert gcnasm.lint(text=source.format("s_wait_alu depctr_sa_sdst(0)\n"), target="gfx1201").findings == []
 
 
 def test_an_integer_is_a_right_addend_for_integer_wmma():

@@ -33,6 +33,7 @@ class HazardSequence(NamedTuple):
     isa: Isa
     steps: list[Side]
     gaps: list[Gap]  # one fewer
+    is_begun_by_unseen_code: bool
     only: int  # a set of registers
     says: str  # a template for the message
     cure: str  # the instruction to put before the last step; or else
@@ -55,6 +56,7 @@ def _sequence(row: dict[str, Any], isa: Isa) -> HazardSequence:
         isa=isa,
         steps=[side_of(text, isa) for text in row["steps"]],
         gaps=[_gap(texts, isa) for texts in row.get("cleared_by", ())],
+        is_begun_by_unseen_code=row.get("begun_by_unseen_code", False),
         only=register_files(isa)[row["only"]] if "only" in row else EVERYTHING,
         says=row["says"],
         cure=row.get("cure", ""),
