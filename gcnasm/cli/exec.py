@@ -13,7 +13,7 @@ from gcnasm.diagnostics import UsageError, join, one_line, plural
 from gcnasm.hipserver import KernelTotals, Options, Outcome, Summary, library_folder, run_program
 from gcnasm.hipserver.kernel_names import short_name
 from gcnasm.hipserver.supervisor import signal_name
-from gcnasm.isa import Target, features_of
+from gcnasm.isa import Target
 
 _KILLED = 128  # a shell adds this to the number of the signal that has killed a program
 _DEVICES = ("auto", "emu")
@@ -76,8 +76,6 @@ def command(
         raise UsageError(
             f"exec runs a program on the emulator, `emu`, and not on {device!r}: on an AMD GPU, run it as it is"
         )
-    if target and not features_of(target).is_emulated:
-        raise UsageError(f"the emulator runs gfx8, gfx9 and CDNA code, and {target.name} is RDNA: that needs a GPU")
     if timeout is not None and not timeout > 0:
         raise UsageError(f"--timeout is a number of seconds above 0, and cannot be {timeout:g}")
 

@@ -3,7 +3,7 @@
 import click
 
 from gcnasm.cli.output import show_table
-from gcnasm.isa import Target, all_targets, features_of
+from gcnasm.isa import Target, all_targets
 
 
 @click.command("targets")
@@ -31,6 +31,6 @@ def _row(target: Target) -> dict[str, object]:
         "CUs": target.compute_units,
         "modes": " ".join(target.modes) or "-",
         "decoded": "yes",
-        "emulated": "yes" if features_of(target).is_emulated else "no",
+        "emulated": "yes",
         "found in": target.product or " ".join(target.generic),
     }

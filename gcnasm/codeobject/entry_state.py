@@ -31,8 +31,10 @@ PACKED_ID_FIELDS = (BitField(0, 10), BitField(10, 10), BitField(20, 10))
 # gfx12 has a workgroup's id x in ttmp9, and y and z in the halves of ttmp7, if either is enabled. ttmp8 has the wave's
 # number and the dispatch's (RDNA4 manual 3.5.3.4). These instructions put each id into an SGPR.
 WORKGROUP_ID_COPIES = ("s_mov_b32 {}, ttmp9", "s_and_b32 {}, ttmp7, 0xffff", "s_lshr_b32 {}, ttmp7, 16")
-_TTMPS_ALWAYS_FILLED = reg.span(reg.TTMP0 + 8, 2)
 TTMP_OF_Y_AND_Z = reg.TTMP0 + 7
+TTMP_OF_WAVE_ID = reg.TTMP0 + 8
+TTMP_OF_X = reg.TTMP0 + 9
+_TTMPS_ALWAYS_FILLED = reg.span(TTMP_OF_WAVE_ID) | reg.span(TTMP_OF_X)
 
 # The fields of a descriptor that set MODE, and the lowest bit of MODE that each goes to.
 _MODE_FIELDS = {

@@ -16,7 +16,7 @@ from gcnasm.hipserver.handles import Handles
 from gcnasm.hipserver.images import Image, image_at
 from gcnasm.hipserver.registrations import FatBinary, Registrations
 from gcnasm.hipserver.status import HipError, Status
-from gcnasm.isa import Target, all_targets, features_of, parse_target
+from gcnasm.isa import Target, all_targets, parse_target
 from gcnasm.rules import host
 from gcnasm.runtime import Kernel, Module
 from gcnasm.runtime.device import DEFAULT_TARGET
@@ -204,8 +204,8 @@ def _failed_loads() -> Iterator[None]:
 
 
 def _best_target(offers: Sequence[Sequence[Target]]) -> Target | None:
-    """The processor that the emulator can run and that most binaries have code for. Of equals, the default comes first."""
-    processors = [target for target in all_targets().values() if features_of(target).is_emulated and not target.generic]
+    """The processor that most binaries have code for. Of equals, the default comes first."""
+    processors = [target for target in all_targets().values() if not target.generic]
     default = parse_target(DEFAULT_TARGET)
     counts = Counter(processor for targets in offers for processor in processors if any(map(processor.runs, targets)))
     return max([default, *processors], key=counts.__getitem__) if counts else None

@@ -14,8 +14,15 @@ class Features(NamedTuple):
     d16_clears_other_half: bool  # a d16 load writes the whole VGPR, because ECC cannot update half of one
     packs_d16_formats: bool  # a d16 format load or store has two channels in each VGPR, not one
     max_sets_scc_on_tie: bool
+    null_result_cancels_salu: bool  # an instruction whose result is null does not set SCC either
+    results_keep_high_half: bool  # every 16-bit result leaves the other half of its VGPR alone
     mac_f16_keeps_high_half: bool  # so do v_madak_f16 and v_madmk_f16
     moves_take_float_modifiers: bool  # neg and abs work on v_mov_b32 and v_mov_b64
+    omod_ignores_mode: bool  # it always applies, and then flushes a denormal result
+    dots_keep_denormals: bool  # of f32 and bf16, and so does WMMA
+    float_dots_ignore_clamp: bool
+    dots_take_signs_from_neg: bool  # in an integer dot product, neg_lo says which sources are signed
+    dots_repeat_constants: bool  # an inline constant fills both halves of a pair, in a dot product and in v_pk_fmac_f16
     dot2_flushes_f16: bool  # whatever MODE says
     matrix_flushes_16_bit_floats: bool  # MFMA on f16 and bf16 flushes its inputs, C and its result
     matrix_keeps_f32_sums: bool  # MFMA on f32 lets MODE flush A and B only, and never C or its result
@@ -30,17 +37,20 @@ class Features(NamedTuple):
     swizzle_needs_add_tid: bool  # and with idxen, add_tid needs swizzling
     workgroup_info_has_wave_id: bool
     min_max_flush_by_mode: bool  # otherwise minimum, maximum and median pass denormals on
+    min_max_flush_only_inputs: bool  # MODE's bit for denormal results has no say in them
+    global_atomics_compare_by_mode: bool  # MODE says whether a float minimum, maximum or swap flushes denormals
+    global_atomics_keep_denormals: bool  # and so do flat ones in LDS
+    permutes_within_halves: bool  # ds_permute and ds_bpermute stay within each 32 lanes
+    has_gpr_index_mode: bool  # and VSKIP, as bits of MODE
+    lds_has_64_banks: bool  # otherwise a wave sees 32
     trig_has_reduced_range: bool  # sin and cos take at most 256 turns
     swizzle_has_rotation: bool  # ds_swizzle_b32 has the rotate and FFT modes
     has_aperture_registers: bool
-    runtime_sets_up_gws: (
-        bool  # before a cooperative launch, GWS resource 0 is made a barrier for a wave of each workgroup
-    )
+    runtime_sets_up_gws: bool  # before a cooperative launch, resource 0 is made a barrier for a wave of each workgroup
     has_trap_base_registers: bool  # TBA and TMA are operands, in place of the first four TTMPs
     flat_scratch_init_is_offset: bool  # with the size beside it; otherwise it is an address
     lds_address_in_m0_has_18_bits: bool  # for a load to LDS; otherwise it has 16
     has_ocp_byte_floats: bool  # its fp8 and bf8 are the OCP formats, and not gfx942's
-    has_wide_sparse_matrices: bool  # SMFMAC has shapes with twice the k
     image_has_r128: bool  # in the bit that is otherwise a16
     has_partial_nsa: bool  # the last of an image instruction's address fields can begin a run of VGPRs
     exchanges_m0_and_null: bool  # their operand codes
@@ -55,7 +65,13 @@ class Features(NamedTuple):
     clauses_take_nsa: bool  # an image instruction whose addresses have several fields may be in a clause
     buffer_has_bounds_modes: bool  # OOB_SELECT, in a resource's last dword
     buffer_has_resource_level: bool  # a bit there that must be set
-    is_emulated: bool
+    buffer_checks_start_of_field: bool  # in a structured buffer, only an access's first byte must be within the stride
+    buffer_has_gfx11_fields: bool  # the format has 6 bits, and swizzle_enable has 2, which also give the element size
+    buffer_scales_stride: bool
+    buffer_swizzles_scalar_offset: bool  # otherwise it is added to the base
+    d16_formats_truncate: bool  # a d16 format load rounds an f32 toward zero
+    format_stores_repeat_x: bool  # in the channels that the instruction lacks
+    status_has_scc: bool
     has_wave32: bool
     allocates_sgprs: bool  # a descriptor counts them, and they limit occupancy
     has_workgroup_processors: bool  # two compute units share their LDS

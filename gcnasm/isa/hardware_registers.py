@@ -24,6 +24,7 @@ class HardwareRegister(IntEnum):
     SH_MEM_BASES = 15
     FLAT_SCR_LO = 20  # on RDNA
     FLAT_SCR_HI = 21
+    SCHED_MODE = 26  # on gfx12
 
 
 class ModeBit(IntEnum):
@@ -48,6 +49,13 @@ class HardwareField(NamedTuple):
 
     register: int
     bits: BitField
+
+
+# The instructions that set a part of MODE to their immediate. See RDNA3 manual 7.2.4.
+MODE_SETTERS = {
+    "s_round_mode": HardwareField(HardwareRegister.MODE, BitField(ModeBit.ROUND_F32, 4)),
+    "s_denorm_mode": HardwareField(HardwareRegister.MODE, BitField(ModeBit.ALLOWS_F32_INPUTS, 4)),
+}
 
 
 def hardware_field(immediate: int) -> HardwareField:

@@ -115,6 +115,32 @@ class Instruction:
             return True
         return self.field("row_mask") == DPP_ALL_ROWS and self.field("bank_mask") == DPP_ALL_ROWS
 
+    @property
+    def selected_byte(self) -> int:
+        """The byte_sel of a conversion. That of a source has its two bits of op_sel reversed: see RDNA4's V_CVT_F32_FP8."""
+        op_sel = self.field("op_sel")
+        if self.operation.has(Trait.SELECTS_RESULT_BYTE):
+            return op_sel >> 2
+        return ((op_sel & 1) << 1) | ((op_sel >> 1) & 1)
+
+    @property
+    def truth_table(self) -> int:
+        """That of v_bitop3, whose eight bits lie in the fields of three other modifiers."""
+        return self.field("neg") | (self.field("abs") << 3) | (self.field("omod") << 6)
+
+    @property
+    def passes_nearest_cache(self) -> bool:
+        """Whether its cache policy takes a load past its compute unit's cache, to where others' stores show.
+
+        On gfx12 that is any scope wider than the compute unit (RDNA4 manual 4.1.1).
+        """
+        return any(self.field(name) for name in ("glc", "scc", "scope"))
+
+    @property
+    def returns_old_value(self) -> bool:
+        """Whether an atomic update of global memory does."""
+        return bool(self.field("glc") or self.field("returns"))
+
     def field(self, name: str) -> int:
         """The value of a bit field, or 0 if the encoding has none of that name."""
         found = self.encoding.fields.get(name)

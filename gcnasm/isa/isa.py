@@ -104,6 +104,11 @@ class Isa:
         """The same, to stand between backquotes in a message."""
         return "`, `".join(self.write_wait(wait))
 
+    def write_barrier(self) -> tuple[str, ...]:
+        """The instructions that make a workgroup's barrier."""
+        is_split = "s_barrier_signal" in self.table.mnemonics
+        return ("s_barrier_signal -1", "s_barrier_wait -1") if is_split else ("s_barrier",)
+
     @cached_property
     def _wait_instructions(self) -> Mapping[str, WaitInstruction]:
         return wait_instructions(self.target)

@@ -1,4 +1,4 @@
-"""The fixed ways in which DPP and ds_swizzle_b32 move values between lanes."""
+"""The fixed ways in which DPP, ds_swizzle_b32 and the transposing loads move values between lanes."""
 
 from collections.abc import Callable
 from functools import cache
@@ -122,3 +122,40 @@ def swizzle_pattern(offset: int, lanes: int, *, has_rotation: bool) -> LanePatte
         return ((lane & kept) | forced) ^ flipped
 
     return tuple(lane - lane % SWIZZLE_GROUP + source(lane % SWIZZLE_GROUP) for lane in range(lanes))
+
+
+def dpp8_pattern(selects: int, lanes: int) -> LanePattern:
+    choices = dpp8_choices(selects)
+    return tuple(lane - lane % len(choices) + choices[lane % len(choices)] for lane in range(lanes))
+
+
+class Transposition(NamedTuple):
+    """How a transposing load deals out what its lanes have read. Each lane has read `items` elements, side by side."""
+
+    element_bits: int
+    items: int
+    is_from_lds: bool
+
+    def source(self, lane: int, item: int, results: int) -> tuple[int, int]:
+        """The lane that read one of a lane's `results` elements, and which of its elements that is.
+
+        The manuals have only pictures of this. It is as in rocjitsu's ds_transpose.h.
+        """
+        if self.is_from_lds:  # each 16 lanes read a matrix of 16 columns, row by row, and get a column each
+            column = lane % _ROW
+            reader, read_item = divmod(item * _ROW + column, self.items)
+            return lane - column + reader, read_item
+        # Each 8 lanes read a square. In a wave of 64 lanes, the upper 32 read nothing, and get the later rows.
+        upper_half, lane = divmod(lane, SWIZZLE_GROUP)
+        column = lane % self.items
+        return lane - column + upper_half * results + item, column
+
+
+TRANSPOSITIONS = {
+    "ds_read_b64_tr_b16": Transposition(16, 4, is_from_lds=True),
+    "ds_read_b64_tr_b8": Transposition(8, 8, is_from_lds=True),
+    "ds_read_b96_tr_b6": Transposition(6, 16, is_from_lds=True),
+    "ds_read_b64_tr_b4": Transposition(4, 16, is_from_lds=True),
+    "global_load_tr_b128": Transposition(16, 8, is_from_lds=False),
+    "global_load_tr_b64": Transposition(8, 8, is_from_lds=False),
+}

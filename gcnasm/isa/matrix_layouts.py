@@ -22,12 +22,15 @@ ELEMENT_BITS = {
     "f16": 16,
     "bf16": 16,
     "i8": 8,
+    "u8": 8,
     "iu8": 8,
     "fp8": 8,
     "bf8": 8,
     "fp6": 6,
     "bf6": 6,
     "fp4": 4,
+    "i4": 4,
+    "u4": 4,
     "iu4": 4,
 }
 _LONGEST_RUN_BITS = 128  # of consecutive elements in a lane, for MFMA on types of 8 bits and more

@@ -206,16 +206,13 @@ def _vop3(inst: Instruction) -> Iterator[str]:
 
 
 def _byte_select(inst: Instruction) -> Iterator[str]:
-    """Two bits of op_sel say which byte a conversion reads or writes. See RDNA4 manual 7.6.2."""
-    op_sel = inst.field("op_sel")
-    byte = op_sel >> 2 if inst.operation.has(Trait.SELECTS_RESULT_BYTE) else ((op_sel & 1) << 1) | ((op_sel >> 1) & 1)
+    byte = inst.selected_byte
     if byte:
         yield f"byte_sel:{byte}"
 
 
 def _truth_table(inst: Instruction) -> Iterator[str]:
-    """That of v_bitop3, whose eight bits lie in the fields of three other modifiers."""
-    table = inst.field("neg") | (inst.field("abs") << 3) | (inst.field("omod") << 6)
+    table = inst.truth_table
     if table > _LARGEST_DECIMAL_BITOP:
         yield f"bitop3:{table:#x}"
     elif table:

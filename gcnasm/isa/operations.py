@@ -161,6 +161,8 @@ class Trait(Enum):
     REVERSED = "reversed"  # it does its base's arithmetic with the first two sources exchanged
     MULTIPLY_ADD = "multiply-add"  # of floats, or a dot product
     TRANSCENDENTAL = "transcendental"
+    PICKS_FLOAT = "picks-float"  # a minimum, a maximum or a median
+    SCALAR_FLOAT = "scalar-float"  # it does its base's arithmetic once, from SGPRs to an SGPR or SCC
     DOT = "dot"
     PACKED = "packed"  # it does its base's arithmetic on each of two halves
     MIXED = "mixed"  # its modifiers say which sources are f16, and which f32
@@ -196,10 +198,12 @@ class Trait(Enum):
     LDS_CROSSBAR = "lds-crossbar"  # it moves values between lanes through the LDS unit, and touches no memory
     RELATIVE_SOURCE = "relative-source"  # m0 is added to the number of its source register
     RELATIVE_DESTINATION = "relative-destination"
+    TWO_INDICES = "two-indices"  # m0 has one for the source, and another for the destination
 
     # Memory
     SECOND_LDS_ADDRESS = "second-lds-address"  # its data comes from another place in LDS
     ADDS_LANE_ID = "adds-lane-id"  # its address is made of m0 and the lane's number
+    ADDS_LANE_TO_BASE = "adds-lane-to-base"  # the same, with a pair of SGPRs in place of m0
     COUNTS_LANES = "counts-lanes"  # it adds or subtracts the number of active lanes, at the address in m0
     TRANSPOSES = "transposes"
     TO_LDS = "to-lds"  # a load whose data goes to LDS, even with no `lds` modifier

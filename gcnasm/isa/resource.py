@@ -23,3 +23,11 @@ ADD_TID = BitField(23)
 RESOURCE_LEVEL = BitField(24)
 OOB_SELECT = BitField(28, 2)
 STRUCTURED_BOUNDS = 0  # with this value, an access must end within the stride (RDNA3 manual 9.4.1)
+INDEX_BOUNDS = 1  # only the index is checked
+NO_BOUNDS = 2  # only a buffer with no records is out of range
+RAW_BOUNDS = 3  # num_records counts bytes
+FORMAT = BitField(12, 7)  # from gfx11 on, without its highest bit
+STRIDE_SCALE = BitField(18, 2)  # on gfx12: 1, 4, 8 or 32 times
+
+# The second dword from gfx11 on. 1 swizzles elements of 4 bytes, and 3 those of 16 (RDNA3 manual 9.6).
+SWIZZLE_SIZE = BitField(30, 2)

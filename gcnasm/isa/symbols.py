@@ -17,3 +17,13 @@ def symbols(kind: str, target: Target) -> dict[int, str]:
         if target.is_among(row["on"])
         for number, name in enumerate(row["names"].split(), row["first"])
     }
+
+
+def buffer_formats(target: Target) -> dict[int, tuple[tuple[int, ...], str]]:
+    """Each valid value of RDNA's format field, with the bits of each channel from the lowest, and its kind of number."""
+    formats = {}
+    for number, name in symbols("format", target).items():
+        *widths, numbers = name.removeprefix("BUF_FMT_").split("_")
+        if widths:
+            formats[number] = (tuple(int(width) for width in reversed(widths)), numbers)
+    return formats

@@ -1,6 +1,5 @@
 """The shipped kernels: where they run, their builds and modules, and launches that keep within a device's limits."""
 
-import logging
 import threading
 from collections.abc import Sequence
 from functools import cache, lru_cache
@@ -8,11 +7,11 @@ from itertools import product
 from typing import Any, NamedTuple
 
 from gcnasm.api.building import assemble
-from gcnasm.api.devices import GpuOrEmulator, open_device
+from gcnasm.api.devices import open_device
 from gcnasm.codeobject import CodeObject
 from gcnasm.diagnostics import LaunchError
 from gcnasm.files import ASM
-from gcnasm.isa import Target, features_of, parse_target
+from gcnasm.isa import Target, parse_target
 from gcnasm.runtime import Device, DeviceArray, Kernel
 from gcnasm.runtime.arrays import Array
 from gcnasm.runtime.device import DEFAULT_TARGET
@@ -22,7 +21,6 @@ WAVE_SIZE = 64  # that the shipped kernels are written for
 
 _BUILDS_KEPT = 256
 _LOADING = threading.Lock()
-_NOT_FOR_RDNA = "the shipped kernels are for gfx8, gfx9 and CDNA"
 
 
 class _Variant(NamedTuple):
@@ -33,22 +31,14 @@ class _Variant(NamedTuple):
 
 
 def choose_device(device: Device | str | None) -> Device:
-    """Where the shipped kernels are to run. Beside a GPU that they are not written for, "auto" takes the emulator."""
+    """Where the shipped kernels are to run."""
     if device is None:
-        device = _default_device()
-    elif isinstance(device, str):
-        device = open_device(device)
-    elif not isinstance(device, Device):
+        return _default_device()
+    if isinstance(device, str):
+        return open_device(device)
+    if not isinstance(device, Device):
         raise LaunchError(f"device must come from gcnasm.open_device(), and this is a {type(device).__name__}")
-
-    if features_of(target_of(device)).is_emulated:
-        return device
-    if isinstance(device, GpuOrEmulator):
-        _warn_once_of_fallback(str(device))
-        return device.emulator
-    raise LaunchError(
-        f"{_NOT_FOR_RDNA}, and {device} is RDNA: choose the device auto or emu, to run them on the emulator"
-    )
+    return device
 
 
 def target_of(device: Device) -> Target:
@@ -100,13 +90,6 @@ def _default_device() -> Device:
     return open_device()
 
 
-@cache
-def _warn_once_of_fallback(gpu: str) -> None:
-    logging.getLogger("gcnasm").warning("%s, and %s is RDNA, so the emulator will run them", _NOT_FOR_RDNA, gpu)
-
-
 @lru_cache(_BUILDS_KEPT)
 def _build(variant: _Variant, target: Target) -> CodeObject:
-    if not features_of(target).is_emulated:
-        raise LaunchError(f"{_NOT_FOR_RDNA}, and the device is {target.name}")
     return assemble(ASM / f"{variant.source}.s", target=target, defines=dict(variant.defines))

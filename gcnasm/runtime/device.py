@@ -135,12 +135,12 @@ class Device(ABC):
 
 
 def _default_target(offered: Sequence[Target]) -> Target:
-    """What a device with no target of its own takes: the default, or else the first that gcnasm decodes."""
+    """What a device with no target of its own takes: the default, or else the first, with RDNA after the others."""
     default = parse_target(DEFAULT_TARGET)
     for target in offered:
         if target.mach == default.mach:  # the same processor, in any mode
             return target
-    return next((target for target in offered if features_of(target).is_emulated), offered[0])
+    return next((target for target in offered if not features_of(target).has_wave32), offered[0])
 
 
 class Module:

@@ -16,7 +16,7 @@ from gcnasm.frontend import Kind, Options, Source, expand
 from gcnasm.frontend.checker.suggestions import suggest_replacement
 from gcnasm.frontend.checker.surroundings import Surroundings
 from gcnasm.frontend.operands import arguments
-from gcnasm.isa import all_targets, features_of, isa_of, parse_target, table_of
+from gcnasm.isa import all_targets, isa_of, parse_target, table_of
 from gcnasm.isa.suggestions import all_replacements, replacements
 from tests.support import CASES, assemble_text, write
 
@@ -210,11 +210,6 @@ def row_of(case):
 def test_each_suggestion_computes_what_the_original_does(tmp_path, route, vcc):
     had_by, lacked_by = route
     cases = CASES_BY_ROUTE[route]
-    if not features_of(parse_target(lacked_by)).is_emulated:
-        texts = suggested(tmp_path, "\n".join(case.text for case in cases), lacked_by)
-        assert len(texts) == len(cases)
-        assemble_text("\n".join(texts), lacked_by)
-        return
     results = RESULTS if vcc == "live" else RESULTS[:-2]
     texts = suggested(tmp_path, kernel([case.text for case in cases], results), lacked_by)
     data = data_for([row_of(case) for case in cases])

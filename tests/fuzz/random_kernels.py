@@ -1,8 +1,8 @@
 """Seeded random C programs with no undefined behaviour, which compile alike for an AMD GPU and for the CPU.
 
-    python -m tests.fuzz.random_kernels COUNT [FIRST_SEED]
+    python -m tests.fuzz.random_kernels COUNT [FIRST_SEED [TARGET...]]
 
-runs each on the emulator, for targets and optimisation levels in turn, and compares every bit with the CPU's result.
+runs each on the emulator, for targets, wave sizes and optimisation levels in turn, and compares every bit with the CPU's result.
 """
 
 import ctypes
@@ -10,6 +10,7 @@ import random
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ import numpy as np
 import gcnasm
 from gcnasm.assembler import find_toolchain
 from gcnasm.isa import TRIPLE, parse_target
-from tests.support import TARGETS
+from tests.support import TARGETS, waves_of
 
 INTEGERS = tuple(f"{kind}{bits}" for kind in "iu" for bits in (8, 16, 32, 64))
 FLOATS = ("f16", "f32", "f64")
@@ -227,15 +228,14 @@ def on_the_cpu(source: str, data: np.ndarray, folder: Path, clang: str = "clang-
     return result
 
 
-def target_of(seed: int) -> str:
-    return TARGETS[seed % len(TARGETS)]
-
-
-def build(seed: int, folder: Path) -> gcnasm.CodeObject:
-    """A seed's program, compiled for a GPU. Seeds go through the targets, and then through the optimisation levels."""
-    level = _OPTIMISATION_LEVELS[(seed // len(TARGETS)) % len(_OPTIMISATION_LEVELS)]
+def build(seed: int, folder: Path, targets: Sequence[str] = TARGETS) -> gcnasm.CodeObject:
+    """A seed's program, compiled for a GPU. Seeds go through the targets and their wave sizes, and then the levels."""
+    choices = waves_of(targets)
+    turn, choice = divmod(seed, len(choices))
+    target, wave_size = choices[choice]
+    flags = ["-mwavefrontsize64"] if wave_size == 64 else []
     path = folder / f"random{seed}.s"
-    path.write_text(to_assembly(program(seed), target_of(seed), level))
+    path.write_text(to_assembly(program(seed), target, _OPTIMISATION_LEVELS[turn % len(_OPTIMISATION_LEVELS)], *flags))
     return gcnasm.assemble(path)
 
 
@@ -245,11 +245,11 @@ def on_the_emulator(code: gcnasm.CodeObject, data: np.ndarray, **options: bool) 
     return result
 
 
-def _problem(seed: int, folder: Path) -> str | None:
+def _problem(seed: int, folder: Path, targets: Sequence[str]) -> str | None:
     """What goes wrong with a seed's program, if anything does."""
     data = inputs(seed)
     try:
-        found = on_the_emulator(build(seed, folder), data, check=True)
+        found = on_the_emulator(build(seed, folder, targets), data, check=True)
         expected = on_the_cpu(program(seed), data, folder)
     except (gcnasm.Error, subprocess.CalledProcessError) as error:
         return str(error)
@@ -260,13 +260,14 @@ def _problem(seed: int, folder: Path) -> str | None:
 def main() -> None:
     count = int(sys.argv[1])
     first = int(sys.argv[2]) if len(sys.argv) > 2 else 0
+    targets = sys.argv[3:] or TARGETS
     failures = 0
     for seed in range(first, first + count):
         with tempfile.TemporaryDirectory() as folder:
-            problem = _problem(seed, Path(folder))
+            problem = _problem(seed, Path(folder), targets)
         if problem:
             failures += 1
-            print(f"seed {seed} ({target_of(seed)}): {problem}", flush=True)
+            print(f"seed {seed}: {problem}", flush=True)
     print(f"{count - failures} of {count} agree")
     sys.exit(bool(failures))
 

@@ -77,6 +77,11 @@ def section(data, name=".text"):
     return found.data() if found else b""
 
 
+def waves_of(targets):
+    """Each target with each size of wave that it has."""
+    return [(target, lanes) for target in targets for lanes in ((32, 64) if target.startswith("gfx1") else (64,))]
+
+
 def kernel_source(body, args=(), *, target="gfx906", descriptor="", metadata="", lds=0, vgprs=64):
     """A kernel called k. `args` holds C types. s[0:1] is the kernarg pointer, and s2 the workgroup's id."""
     entries, end = [], 0

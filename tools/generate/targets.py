@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from gcnasm.isa import Target, all_targets, features_of
+from gcnasm.isa import Target, all_targets
 
 _BEFORE = """\
 *Checked* means that each instruction of a source is held against the target's own table. *Built* gives the oldest clang
@@ -23,7 +23,7 @@ class Support(NamedTuple):
 
 def support_for(target: Target) -> Support:
     built = f"clang {target.clang}"
-    return Support("yes", built, "yes", "yes", "yes" if features_of(target).is_emulated else "no")
+    return Support("yes", built, "yes", "yes", "yes")
 
 
 def targets_page() -> str:

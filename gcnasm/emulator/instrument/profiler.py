@@ -18,11 +18,9 @@ from gcnasm.emulator.instrument.locations import location_of
 from gcnasm.emulator.instrument.ops import InstrumentContext, instrument_op
 from gcnasm.emulator.ir import U32, U64, Pointer, Record
 from gcnasm.emulator.ir.ops import NUMBER, VECTOR, Op, OpType, declaration
-from gcnasm.isa import Flow, Operation, Trait, Unit
+from gcnasm.isa import Flow, Instruction, Isa, Operation, Trait, Unit
 from gcnasm.runtime.host_memory import sparse_memory
 from gcnasm.runtime.launch import LaunchResult, Profile
-
-_BANKS = 32  # of LDS, each a dword wide
 
 # What has been counted at one site.
 _TALLY = state.layout(bytes_read="u8", bytes_written="u8", lds_bytes_read="u8", lds_bytes_written="u8", conflicts="u8")
@@ -35,16 +33,17 @@ _CLASS_OF_UNIT = {
     Unit.VMEM: "vector memory",
     Unit.SMEM: "scalar memory",
 }
-_WAITS = ("s_waitcnt", "s_nop", "s_barrier", "s_sleep")
+_PAUSES = ("s_nop", "s_sleep", "s_sleep_var", "s_delay_alu", "s_waitcnt_depctr")
 
 
-def class_of(operation: Operation) -> str:
-    """The name under which a profile counts an operation."""
-    if operation.has(Trait.MULTIPLY_ADD):
+def class_of(inst: Instruction, isa: Isa) -> str:
+    """The name under which a profile counts an instruction. One of VOPD counts once."""
+    operation = inst.operation
+    if operation.unit.is_vector_alu and any(part.operation.has(Trait.MULTIPLY_ADD) for part in inst.parts):
         return "multiply-add"
     if operation.flow is not Flow.NEXT:
         return "branch"
-    if operation.name in _WAITS:
+    if operation.name in _PAUSES or operation.has(Trait.ARRIVES, Trait.AWAITS_BARRIER) or isa.wait_of(inst):
         return "wait"
     return _CLASS_OF_UNIT.get(operation.unit, "scalar")
 
@@ -65,8 +64,9 @@ class Profiler(Instrument):
                 yield site.op(count_lds_bytes(f"lds_{field}"), access.size)
                 size = _size_in_hardware(site.inst.operation, access)
                 banks = 4 if size > 8 else max(size // 4, 1)  # three dwords take as long as four
+                count = count_conflicts(64 if self.lowered.isa.features.lds_has_64_banks else 32)
                 for start in range(0, access.size, size):
-                    yield site.op(count_conflicts, access.address, access.offset + start, banks)
+                    yield site.op(count, access.address, access.offset + start, banks)
 
     def begin(self, context: LaunchContext) -> Session:
         return _ProfilerSession(context)
@@ -98,7 +98,7 @@ class _ProfilerSession(Session):
         by_line: Counter[str] = Counter()
         for address, times in self._issued():
             if inst := lowered.instruction(address):
-                by_class[class_of(inst.operation)] += times
+                by_class[class_of(inst, lowered.isa)] += times
                 by_line[location_of(lowered, address)] += times
 
         tallies = self._tallies[: len(site_addresses)]
@@ -159,28 +159,32 @@ def count_vector_bytes(field: str) -> OpType:
     return instrument_op(_RECORD, VECTOR, NUMBER)(body)
 
 
-@instrument_op(_RECORD, VECTOR, NUMBER, NUMBER)
-def count_conflicts(context: InstrumentContext, addresses: Pointer, offset: U32, banks_per_lane: U32) -> None:
-    """Counts the cycles that an LDS access loses to bank conflicts.
+@declaration
+def count_conflicts(banks: int) -> OpType:
+    """Counts the cycles that an LDS access loses to conflicts among so many banks, each a dword wide.
 
     Lanes go to the LDS in phases, each of as many as could fill its banks. A bank gives one dword a cycle, to any number
     of lanes. So a phase takes as many cycles as its busiest bank is asked for different dwords.
     """
-    fn = context.fn
-    lanes_per_phase = banks_per_lane.like(_BANKS) // banks_per_lane
-    phase_mask = (fn.constant(U64, 1) << lanes_per_phase.to(U64)) - 1
-    requests = fn.stack(4 * _BANKS)  # how many each bank has had
-    seen = fn.stack(4 * _BANKS)  # the first dword that each lane of the phase has asked for
-    with fn.count(fn.constant(U32, context.lanes), lanes_per_phase) as first_lane:
-        requests.store(fn.constant(U32, 0, _BANKS))
-        seen.store(fn.constant(U32, -1, _BANKS))
-        cycles = fn.variable(fn.constant(U32, 1))
-        with fn.each_bit((context.exec() >> first_lane.to(U64)) & phase_mask) as lane:
-            dword = (context.lane_value(addresses, first_lane + lane) + offset) >> 2
-            is_new = ~(seen.load(U32, _BANKS) == dword).any()
-            with fn.when(is_new), fn.count(banks_per_lane) as part:
-                bank = requests + 4 * ((dword + part) % _BANKS)
-                bank.store(bank.load(U32) + 1)
-                cycles.set(cycles.get().max(bank.load(U32)))
-            (seen + 4 * lane).store(dword)
-        _tally(context)["conflicts"] += (cycles.get() - 1).to(U64)
+
+    def body(context: InstrumentContext, addresses: Pointer, offset: U32, banks_per_lane: U32) -> None:
+        fn = context.fn
+        lanes_per_phase = (banks_per_lane.like(banks) // banks_per_lane).min(context.lanes)
+        phase_mask = fn.constant(U64, -1) >> (64 - lanes_per_phase.to(U64))
+        requests = fn.stack(4 * banks)  # how many each bank has had
+        seen = fn.stack(4 * banks)  # the first dword that each lane of the phase has asked for
+        with fn.count(fn.constant(U32, context.lanes), lanes_per_phase) as first_lane:
+            requests.store(fn.constant(U32, 0, banks))
+            seen.store(fn.constant(U32, -1, banks))
+            cycles = fn.variable(fn.constant(U32, 1))
+            with fn.each_bit((context.exec() >> first_lane.to(U64)) & phase_mask) as lane:
+                dword = (context.lane_value(addresses, first_lane + lane) + offset) >> 2
+                is_new = ~(seen.load(U32, banks) == dword).any()
+                with fn.when(is_new), fn.count(banks_per_lane) as part:
+                    bank = requests + 4 * ((dword + part) % banks)
+                    bank.store(bank.load(U32) + 1)
+                    cycles.set(cycles.get().max(bank.load(U32)))
+                (seen + 4 * lane).store(dword)
+            _tally(context)["conflicts"] += (cycles.get() - 1).to(U64)
+
+    return instrument_op(_RECORD, VECTOR, NUMBER, NUMBER)(body)

@@ -50,7 +50,7 @@ class Tracer(Instrument):
 
 
 def _is_barrier(inst: Instruction) -> bool:
-    return inst.operation.name == "s_barrier"
+    return inst.operation.has(Trait.AWAITS_BARRIER)
 
 
 @instrument_op(_RECORD)

@@ -30,6 +30,11 @@ class Float(Value):
         """The float that a register with these bits holds."""
         return bits.view(cls)
 
+    @classmethod
+    def largest(cls) -> float:
+        """The largest finite number."""
+        return (2 - 2.0**-cls.mantissa) * 2.0**cls.bias
+
     def bits(self) -> Int:
         """Its bits in a register."""
         return self.view(integer(self.width))

@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 from gcnasm.emulator.ir.ops import Addressing
-from gcnasm.emulator.lowering.builder import NO_GDS, NOT_DEFINED, OpBuilder, Unsupported
-from gcnasm.emulator.lowering.memory import defined_update, deliver, lane_by_lane_in_lds, stored_slots
+from gcnasm.emulator.lowering.builder import NO_GDS, OpBuilder, Unsupported
+from gcnasm.emulator.lowering.lanes import deal_transposed
+from gcnasm.emulator.lowering.memory import defined_update, deliver, float_rules, lane_by_lane_in_lds, stored_slots
 from gcnasm.emulator.semantics import lanes, memory
 from gcnasm.emulator.semantics.memory import dwords_in
 from gcnasm.isa import BitField, Direction, MemoryAccess, Trait
@@ -12,7 +13,8 @@ from gcnasm.isa import registers as reg
 from gcnasm.isa.lane_patterns import swizzle_pattern
 from gcnasm.isa.operations import Atomic
 
-_PERMUTES = {"ds_bpermute_b32": lanes.gather_lanes, "ds_permute_b32": lanes.scatter_lanes}
+_GATHERS = {"ds_bpermute_b32": False, "ds_bpermute_fi_b32": True}  # with whether each fetches from lanes that are off
+_HALF_WAVE = 32
 # In a ds_*_src2 instruction's offset, the bit that says that the second address is in the first one's upper bits.
 _DISTANCE_IN_ADDRESS = BitField(15)
 _FIRST_ADDRESS = BitField(0, 17)
@@ -31,8 +33,6 @@ def lower(ops: OpBuilder) -> None:
     access = operation.memory
     if ops.inst.field("gds") or operation.has(Trait.GDS_ONLY):
         raise Unsupported(NO_GDS)
-    if operation.has(Trait.TRANSPOSES):
-        raise Unsupported(NOT_DEFINED)
     if operation.has(Trait.LDS_CROSSBAR):
         _lower_crossbar(ops)
     elif access is None:  # ds_nop
@@ -44,6 +44,8 @@ def lower(ops: OpBuilder) -> None:
         address = lane_by_lane_in_lds(ops, 4) if operation.has(Trait.ADDS_LANE_ID) else _slot(ops, "addr")
         if access.direction is Direction.ATOMIC:
             _lower_atomic(ops, access, address)
+        elif operation.has(Trait.TRANSPOSES):
+            _lower_transposing_read(ops, access, address)
         elif access.direction is Direction.LOAD:
             _lower_read(ops, access, _aligned(ops, access, address))
         else:
@@ -58,11 +60,15 @@ def _lower_crossbar(ops: OpBuilder) -> None:
     """The lanes move into a temporary, from which those that are on go to the result."""
     offset = ops.inst.offset
     moved = ops.temp()
-    if permute := _PERMUTES.get(ops.operation.name):
-        ops.add(permute(), moved, _slot(ops, "addr"), _slot(ops, "data0"), offset)
+    reach = _HALF_WAVE if ops.features.permutes_within_halves else ops.isa.wave_size
+    if ops.operation.name in _GATHERS:
+        gather = lanes.gather_lanes(reach, _GATHERS[ops.operation.name])
+        ops.add(gather, moved, ops.scalar_temp(), _slot(ops, "addr"), _slot(ops, "data0"), offset)
+    elif ops.operation.name == "ds_permute_b32":
+        ops.add(lanes.scatter_lanes(reach), moved, _slot(ops, "addr"), _slot(ops, "data0"), offset)
     else:
         pattern = swizzle_pattern(offset, ops.isa.wave_size, has_rotation=ops.features.swizzle_has_rotation)
-        ops.add(lanes.permute(pattern), moved, ops.scalar_temp(), _slot(ops, "addr"))
+        ops.add(lanes.permute(pattern, False), moved, ops.scalar_temp(), _slot(ops, "addr"))
     ops.move(_slot(ops, "vdst"), moved)
 
 
@@ -105,6 +111,22 @@ def _lower_read(ops: OpBuilder, access: MemoryAccess, address: int) -> None:
             ops.add(load, *range(first, first + dwords), start, offset)
 
 
+def _lower_transposing_read(ops: OpBuilder, access: MemoryAccess, address: int) -> None:
+    dwords = dwords_in(access.size)
+    loaded = ops.temp(dwords)
+    ops.add(memory.load(Addressing.LDS, access.size), *range(loaded, loaded + dwords), address, ops.inst.offset)
+    deal_transposed(ops, loaded)
+
+
+def lower_direct_load(ops: OpBuilder) -> None:
+    """One value from the address in m0, for every quad that has a lane on. See RDNA3 manual 12.4."""
+    quads = ops.scalar_temp()
+    ops.add(f"s_wqm_b{ops.isa.wave_size}", quads, ops.scalar_temp(), reg.EXEC)
+    value = ops.compute(memory.lds_direct())
+    with ops.under_exec(quads):
+        ops.add("splat", _slot(ops, "vdst"), value)
+
+
 def _lower_write(ops: OpBuilder, access: MemoryAccess, address: int) -> None:
     offsets = dict.fromkeys(_offsets(ops, access))  # with equal offsets, only data0 is written: Vega manual 10.3.3
     for offset, field in zip(offsets, ("data0", "data1"), strict=False):
@@ -135,14 +157,13 @@ def _lower_atomic(ops: OpBuilder, access: MemoryAccess, address: int) -> None:
         data = _slot(ops, "data0")
         updates = [_Update(offsets[0], data, _slot(ops, "data1") if ops.inst.operand("data1") else data)]
 
+    update = memory.lds_atomic(atomic, float_rules(ops))
     old = ops.temp(dwords * len(updates))
     for number, (offset, data, other) in enumerate(updates):
         if number and offset == updates[0].offset:  # with equal offsets, there is one exchange: Vega manual 10.3.3
             ops.move(old + dwords, old, dwords)
         else:
-            ops.add(
-                memory.lds_atomic(atomic), old + number * dwords, _limited(ops, address, offset), offset, data, other
-            )
+            ops.add(update, old + number * dwords, _limited(ops, address, offset), offset, data, other)
     result = ops.register("vdst")
     if result is not None:
         ops.move(result, old, dwords * len(updates))

@@ -1,16 +1,19 @@
-"""Matrix instructions: their broadcasts and negations, and then the multiplication. See CDNA3 manual 7."""
+"""MFMA: its broadcasts, negations and scales, and then the multiplication. See chapter 7 of the CDNA3 and CDNA4 manuals."""
 
 from functools import cache
 
 from gcnasm.emulator.ir import float_modes
-from gcnasm.emulator.lowering.builder import NOT_DEFINED, OpBuilder, Unsupported
+from gcnasm.emulator.lowering.builder import OpBuilder, Unsupported
 from gcnasm.emulator.lowering.operands import read_register, write_indexed
 from gcnasm.emulator.semantics import lanes, matrix
-from gcnasm.emulator.semantics.matrix import MFMA_LANES, WIDENINGS, Arithmetic
-from gcnasm.isa import MatrixShape, Trait
+from gcnasm.emulator.semantics.matrix import Arithmetic, Saturation
+from gcnasm.isa import BitField, MatrixShape
 from gcnasm.isa import registers as reg
 from gcnasm.isa.hardware_registers import ModeBit
 from gcnasm.isa.matrix_layouts import MatrixLayout
+from gcnasm.isa.modifiers import MatrixFormat
+
+_LANES = 64
 
 # For each value of blgp, the quarter of B's lanes that each quarter takes. See CDNA3 manual 7.1.5.2.
 _QUARTERS_TAKEN = (
@@ -23,12 +26,13 @@ _QUARTERS_TAKEN = (
     (2, 2, 2, 2),
     (3, 3, 3, 3),
 )
-_QUARTER_LANES = MFMA_LANES // 4
+_QUARTER_LANES = _LANES // 4
 # What the bits of blgp mean for f64. See CDNA3 manual 7.1.5.3.
 _NEGATES_A = 1
 _NEGATES_B = 2
 _NEGATES_C = 4
 _SIGN_BIT = 1 << 31
+_F32_EXPONENT = BitField(23, 8)
 _CONSTANT_DWORDS = 2  # as many as the widest constant has
 
 
@@ -36,7 +40,7 @@ def lower(ops: OpBuilder) -> None:
     """D = A B + C, after the ops that prepare A, B and C as the modifiers say."""
     inst = ops.inst
     d, a, b, c, *_ = inst.operands
-    shape = _supported_shape(ops)
+    shape = _shape(ops)
     a_slot = read_register(ops, a)
     b_slot = read_register(ops, b)
     adds_constant = c.code < reg.V0 and not shape.is_sparse
@@ -60,26 +64,46 @@ def lower(ops: OpBuilder) -> None:
             b_slot = _negated(ops, b_slot, b.dwords)
         if negations & _NEGATES_C:
             c_slot = _negated(ops, c_slot, c_dwords)
-    else:
+    elif not inst.form.chooses_matrix_formats:
         a_slot = _rearranged(ops, a_slot, a.dwords, _block_broadcast(shape, inst.field("cbsz"), inst.field("abid")))
         b_slot = _rearranged(ops, b_slot, b.dwords, _lane_group_pattern(inst.field("blgp")))
 
-    multiply = matrix.multiply_matrices(shape, _arithmetic(ops, shape), adds_constant)
+    scales = _scales(ops)
+    arithmetic = _arithmetic(ops, shape)._replace(is_scaled=bool(scales))
+    multiply = matrix.multiply_matrices(MatrixLayout(shape), arithmetic, adds_constant)
     d_slot = read_register(ops, d)
-    ops.add(multiply, d_slot, a_slot, b_slot, c_slot, first_index_bit)
+    ops.add(multiply, d_slot, a_slot, b_slot, c_slot, first_index_bit, *scales)
     if ops.is_indexed:
         write_indexed(ops, d, d_slot, ops.all_lanes())
 
 
-def _supported_shape(ops: OpBuilder) -> MatrixShape:
-    """The instruction's shape. Raises Unsupported if the emulator lacks its number formats or its sparse layout."""
+def _shape(ops: OpBuilder) -> MatrixShape:
+    """The instruction's shape, with the formats that cbsz and blgp choose, if they do. See CDNA4 manual 7.1.5."""
     shape = ops.operation.matrix
     assert shape
-    has_other_formats = ops.features.has_ocp_byte_floats and ops.operation.has(Trait.BYTE_FLOATS)
-    has_other_sparsity = ops.features.has_wide_sparse_matrices and shape.is_sparse
-    if shape.a not in WIDENINGS or has_other_formats or has_other_sparsity:
-        raise Unsupported(NOT_DEFINED)
-    return shape
+    if not ops.inst.form.chooses_matrix_formats:
+        return shape
+    names = {matrix_format.value: matrix_format.name.lower() for matrix_format in MatrixFormat}
+    a_format = ops.inst.field("cbsz")
+    b_format = ops.inst.field("blgp")
+    if a_format not in names or b_format not in names:
+        raise Unsupported(f"cbsz:{a_format} blgp:{b_format} does not name two formats, and the result is undefined")
+    return shape._replace(a=names[a_format], b=names[b_format])
+
+
+def _scales(ops: OpBuilder) -> list[int]:
+    """For A and for B, a slot with each lane's scale in its low byte, if the instruction has them. See CDNA4 manual 7.2.1."""
+    inst = ops.inst
+    scales = []
+    for index, field in enumerate(("scale0", "scale1")):
+        operand = inst.operand(field)
+        if operand is None:
+            continue
+        byte = BitField(index).read(inst.field("op_sel")) + 2 * BitField(index).read(inst.field("op_sel_hi"))
+        bits = _F32_EXPONENT if operand.code in reg.INLINE_FLOATS else BitField(8 * byte, 8)
+        with ops.under_exec(ops.all_lanes()):
+            scales.append(ops.part(read_register(ops, operand), bits))
+    return scales
 
 
 def _arithmetic(ops: OpBuilder, shape: MatrixShape) -> Arithmetic:
@@ -98,7 +122,8 @@ def _arithmetic(ops: OpBuilder, shape: MatrixShape) -> Arithmetic:
     else:
         floats = float_modes.NEAREST
     may_saturate = features.matrix_can_saturate and ops.survey.mode_may_have(ModeBit.FP16_OVERFLOW, 1)
-    return Arithmetic(floats, flushes, may_saturate and shape.result != "f64")
+    saturation = Saturation.BY_MODE if may_saturate and shape.result != "f64" else Saturation.NEVER
+    return Arithmetic(floats, flushes, saturation, has_ocp_floats=features.has_ocp_byte_floats)
 
 
 def _single_input(ops: OpBuilder, slot: int, is_overwritten: bool) -> int:
@@ -133,12 +158,12 @@ def _block_broadcast(shape: MatrixShape, cbsz: int, abid: int) -> tuple[int, ...
     That is as the CDNA2 manual and AMD's matrix instruction calculator have it.
     """
     if not cbsz:
-        return tuple(range(MFMA_LANES))
+        return tuple(range(_LANES))
     group_blocks = min(1 << cbsz, shape.blocks)
     if abid >= group_blocks:
         raise Unsupported(f"cbsz:{cbsz} abid:{abid} names no block of A, and the result of that is undefined")
     order = []
-    for lane in range(MFMA_LANES):
+    for lane in range(_LANES):
         block = (lane // shape.m) % shape.blocks
         block_in_group = block % group_blocks
         order.append(lane + (abid - block_in_group) * shape.m)
@@ -155,7 +180,7 @@ def _filled(ops: OpBuilder, constant: int) -> int:
 
 def _rearranged(ops: OpBuilder, first: int, dwords: int, order: tuple[int, ...]) -> int:
     """Some registers, with each lane's value taken from the lane that `order` names."""
-    if order == tuple(range(MFMA_LANES)):
+    if order == tuple(range(_LANES)):
         return first
     result = ops.temp(dwords)
     for dword in range(dwords):

@@ -1,19 +1,19 @@
-"""Vector and scalar memory instructions: first the address, then the move, then what is done to the bytes."""
+"""Vector memory instructions: first the address, then the move, then what is done to the bytes."""
 
 from typing import NamedTuple
 
 from gcnasm.emulator.ir import slots
-from gcnasm.emulator.ir.ops import Addressing
-from gcnasm.emulator.lowering.builder import HIGH_HALF, LOW_HALF, NOT_DEFINED, OpBuilder, Unsupported
-from gcnasm.emulator.semantics import atomics, control, formats, memory
-from gcnasm.emulator.semantics.buffers import Rule
+from gcnasm.emulator.ir.ops import Addressing, Place
+from gcnasm.emulator.lowering.builder import HALVES, HIGH_HALF, LOW_HALF, NOT_DEFINED, OpBuilder, Unsupported
+from gcnasm.emulator.lowering.lanes import deal_transposed
+from gcnasm.emulator.semantics import atomics, buffers, formats, memory, rdna_buffers
+from gcnasm.emulator.semantics.float_atomics import Rules
 from gcnasm.emulator.semantics.memory import dwords_in
-from gcnasm.isa import BitField, Direction, Half, MemoryAccess, Space, Trait
+from gcnasm.isa import BitField, Direction, Half, MemoryAccess, Space, Trait, resource
 from gcnasm.isa import registers as reg
 from gcnasm.isa.operations import Atomic
 
-_HALVES = {Half.LOW: LOW_HALF, Half.HIGH: HIGH_HALF}
-_SCALAR_SCRATCH_UNIT = 64  # bytes, in which the register offset of a scalar scratch instruction counts
+_FIRST_32_LANES = 0xFFFFFFFF
 
 
 class _Address(NamedTuple):
@@ -34,7 +34,7 @@ def deliver(ops: OpBuilder, result: int, loaded: int, access: MemoryAccess) -> N
     """Extends a byte or a short that was loaded, into the whole register or into the half that the access names."""
     value = _extended(ops, loaded, access)
     if access.half:
-        _put_half(ops, result, value, _HALVES[access.half])
+        _put_half(ops, result, value, HALVES[access.half])
     else:
         ops.move(result, value)
 
@@ -62,6 +62,13 @@ def defined_update(access: MemoryAccess) -> Atomic:
     return access.atomic
 
 
+def float_rules(ops: OpBuilder) -> Rules:
+    """The target's, for atomic updates."""
+    if ops.features.global_atomics_keep_denormals:
+        return Rules.KEEPS
+    return Rules.COMPARES_BY_MODE if ops.features.global_atomics_compare_by_mode else Rules.FLUSHES_F32
+
+
 def lane_by_lane_in_lds(ops: OpBuilder, stride: int) -> int:
     """LDS addresses one after another from m0. A global or scratch load ignores its low bits: CDNA3 manual 10.3."""
     bits = BitField(0, 18 if ops.features.lds_address_in_m0_has_18_bits else 16).mask
@@ -83,6 +90,10 @@ def lower_vector_memory(ops: OpBuilder) -> None:
     if ops.operation.has(Trait.FROM_LDS):
         from_lds = ops.compute(memory.load(Addressing.LDS, 4), lane_by_lane_in_lds(ops, 4), ops.inst.offset)
         ops.add(memory.store(address.addressing, 4), *address.args, from_lds)
+    elif ops.operation.has(Trait.TRANSPOSES):
+        _lower_transposing_load(ops, access, address)
+    elif ops.operation.has(Trait.BLOCK):
+        _lower_block(ops, access, address, ops.vector(ops.operand("vdst" if data is None else "data")))
     elif access.channels:
         _lower_formatted(ops, access, address, data)
     elif access.direction is Direction.LOAD:
@@ -92,7 +103,7 @@ def lower_vector_memory(ops: OpBuilder) -> None:
         if access.direction is Direction.STORE:
             ops.add(memory.store(address.addressing, access.size), *address.args, *stored_slots(ops, data, access))
         else:
-            _lower_atomic(ops, access, address, data, result if ops.inst.field("glc") else None)
+            _lower_atomic(ops, access, address, data, result if ops.inst.returns_old_value else None)
 
 
 def _flat_address(ops: OpBuilder, access: MemoryAccess) -> _Address:
@@ -105,6 +116,9 @@ def _flat_address(ops: OpBuilder, access: MemoryAccess) -> _Address:
         constant_part = ops.splat(ops.constant(offset))
         low = ops.compute("v_add3_u32", scalar_part, constant_part, ops.zero() if lane_part is None else lane_part)
         return _Address(Addressing.FLAT, (low, ops.splat(ops.constant(slots.PRIVATE_APERTURE)), 0))
+    if ops.operation.has(Trait.ADDS_LANE_TO_BASE):
+        lane_part = ops.compute("lane_address", ops.constant(0), 0, access.size)
+        return _Address(Addressing.BASED, (ops.scalar(base) if base else ops.constant(0), lane_part, offset))
     assert lane_part is not None
     if base:
         return _Address(Addressing.BASED, (base.code, lane_part, offset))
@@ -114,27 +128,73 @@ def _flat_address(ops: OpBuilder, access: MemoryAccess) -> _Address:
 
 def _buffer_address(ops: OpBuilder, access: MemoryAccess) -> _Address:
     inst = ops.inst
-    resource = ops.operand("srsrc").code
+    srsrc = ops.operand("srsrc").code
     first = ops.register("addr") or 0  # the index if there is one, and then the offset
     index = first if inst.field("idxen") else ops.zero()
     lane_offset = first + inst.field("idxen") if inst.field("offen") else ops.zero()
     scalar_offset = ops.scalar(ops.operand("soffset"))
-    applying = {
-        Rule.INDEXED: inst.field("idxen"),
-        Rule.TYPED: access.channels,
-        Rule.HAS_ELEMENT_SIZE: ops.features.buffer_has_element_size,
-        Rule.SWIZZLE_NEEDS_ADD_TID: ops.features.swizzle_needs_add_tid,
-    }
-    rules = sum(1 << rule for rule, applies in applying.items() if applies)
+    family = "rdna_" if ops.features.buffer_has_bounds_modes else ""
+    rules = _buffer_rules(ops, access)
 
     base = ops.scalar_temp()
     dword_stride = ops.scalar_temp()
-    ops.add("buffer_base", base, dword_stride, resource, resource + 3, scalar_offset, rules)
+    ops.add(f"{family}buffer_base", base, dword_stride, srsrc, srsrc + 3, scalar_offset, rules)
     low = ops.temp()
     in_range = ops.temp()
-    words = (resource + 1, resource + 2, resource + 3)
-    ops.add("buffer_offset", low, in_range, index, lane_offset, inst.offset, *words, scalar_offset, rules)
+    words = (srsrc + 1, srsrc + 2, srsrc + 3)
+    ops.add(f"{family}buffer_offset", low, in_range, index, lane_offset, inst.offset, *words, scalar_offset, rules)
     return _Address(Addressing.BUFFER, (base, low, in_range, dword_stride))
+
+
+def _buffer_rules(ops: OpBuilder, access: MemoryAccess) -> int:
+    features = ops.features
+    applying: dict[int, int]
+    if features.buffer_has_bounds_modes:
+        applying = {
+            rdna_buffers.Rule.HAS_OWN_FORMAT: ops.inst.form.has_own_format,
+            rdna_buffers.Rule.CHECKS_START_OF_FIELD: features.buffer_checks_start_of_field,
+            rdna_buffers.Rule.HAS_GFX11_FIELDS: features.buffer_has_gfx11_fields,
+            rdna_buffers.Rule.SCALES_STRIDE: features.buffer_scales_stride,
+            rdna_buffers.Rule.SWIZZLES_SCALAR_OFFSET: features.buffer_swizzles_scalar_offset,
+        }
+    else:
+        applying = {
+            buffers.Rule.INDEXED: ops.inst.field("idxen"),
+            buffers.Rule.TYPED: access.channels,
+            buffers.Rule.HAS_ELEMENT_SIZE: features.buffer_has_element_size,
+            buffers.Rule.SWIZZLE_NEEDS_ADD_TID: features.swizzle_needs_add_tid,
+        }
+    return sum(1 << rule for rule, applies in applying.items() if applies)
+
+
+def _lower_transposing_load(ops: OpBuilder, access: MemoryAccess, address: _Address) -> None:
+    """Only the first 32 lanes read. See RDNA4 manual 11.6.2."""
+    dwords = dwords_in(access.size)
+    loaded = ops.temp(dwords)
+    readers = ops.scalar_temp()
+    ops.and_masks(readers, reg.EXEC, ops.constant(_FIRST_32_LANES))
+    with ops.under_exec(readers):
+        ops.add(memory.load(address.addressing, access.size), *range(loaded, loaded + dwords), *address.args)
+    deal_transposed(ops, loaded)
+
+
+def _lower_block(ops: OpBuilder, access: MemoryAccess, address: _Address, first: int) -> None:
+    """Moves each of 32 VGPRs that has its bit in m0. See RDNA4 manual 11.5."""
+    *bases, offset = address.args
+    ports = memory.ADDRESS_PORTS[address.addressing]
+    bases = [  # a load may overwrite its own address
+        ops.compute("v_mov_b32", slot) if port.place is Place.VECTOR else slot
+        for port, slot in zip(ports, bases, strict=False)
+    ]
+    for dword in range(dwords_in(access.size)):
+        with ops.passing_temps():
+            is_moved = ops.compute("s_bitcmp1_b32", reg.M0, ops.constant(dword))
+            lanes = ops.compute(f"s_cselect_b{ops.isa.wave_size}", reg.EXEC, ops.constant(0), is_moved)
+            with ops.under_exec(lanes):
+                if access.direction is Direction.LOAD:
+                    ops.add(memory.load(address.addressing, 4), first + dword, *bases, offset + 4 * dword)
+                else:
+                    ops.add(memory.store(address.addressing, 4), *bases, offset + 4 * dword, first + dword)
 
 
 def _lower_load(ops: OpBuilder, access: MemoryAccess, address: _Address, result: int | None) -> None:
@@ -156,17 +216,17 @@ def _to_lds(ops: OpBuilder, first: int, dwords: int) -> None:
     ops.add(memory.store(Addressing.LDS, 4 * dwords), addresses, ops.inst.offset, *range(first, first + dwords))
 
 
-def _second_operand(access: MemoryAccess, data: int) -> int:
+def second_operand(access: MemoryAccess, data: int) -> int:
     """A compare-and-swap has its new value, and then the one to compare with, in one run of registers."""
     return data + dwords_in(access.size) if defined_update(access).name == "cmpswap" else data
 
 
 def _lower_atomic(ops: OpBuilder, access: MemoryAccess, address: _Address, data: int, result: int | None) -> None:
-    atomic = memory.global_atomic(defined_update(access), address.addressing is Addressing.FLAT)
+    atomic = memory.global_atomic(defined_update(access), float_rules(ops), address.addressing is Addressing.FLAT)
     located = ops.temp(2)
     moved = ops.temp()
     ops.add(memory.locate(address.addressing, access.size), located, moved, *address.args)
-    ops.add(atomic, ops.temp(2) if result is None else result, located, moved, data, _second_operand(access, data))
+    ops.add(atomic, ops.temp(2) if result is None else result, located, moved, data, second_operand(access, data))
 
 
 def _channels(ops: OpBuilder, access: MemoryAccess) -> list[_Channel]:
@@ -177,13 +237,23 @@ def _channels(ops: OpBuilder, access: MemoryAccess) -> list[_Channel]:
     return [_Channel(channel, LOW_HALF) for channel in range(access.channels)]
 
 
+def _description(ops: OpBuilder) -> int:
+    """The slot with the format and the channels' order, as semantics/formats.py takes them."""
+    inst = ops.inst
+    in_resource = ops.operand("srsrc").code + 3
+    if not ops.features.buffer_has_bounds_modes:
+        own = formats.description_of(inst.field("dfmt"), inst.field("nfmt"))
+        return ops.constant(own) if inst.form.has_own_format else in_resource
+    unified = formats.unified_formats(ops.isa.target)
+    if inst.form.has_own_format:
+        return ops.constant(formats.description_of(0, 0) | unified[inst.field("format")])
+    format_bits = resource.FORMAT.width - ops.features.buffer_has_gfx11_fields
+    return ops.compute(formats.with_older_fields(unified, format_bits), in_resource)
+
+
 def _lower_formatted(ops: OpBuilder, access: MemoryAccess, address: _Address, data: int | None) -> None:
     """A format load or store. See Vega manual 8.1.4."""
-    inst = ops.inst
-    if inst.form.has_own_format:
-        description = ops.constant(formats.description_of(inst.field("dfmt"), inst.field("nfmt")))
-    else:
-        description = ops.operand("srsrc").code + 3
+    description = _description(ops)
     base, low, in_range, dword_stride = address.args
     address_args = (base, low, ops.compute("format_bytes_in_range", in_range, description), dword_stride)
     first = ops.temp(4)
@@ -197,7 +267,8 @@ def _lower_formatted(ops: OpBuilder, access: MemoryAccess, address: _Address, da
                 ops.part(value, channel.half) for value, channel in zip(values, _channels(ops, access), strict=True)
             ]
             values = [ops.compute("format_widen", half, description) for half in halves]
-        ops.add("format_pack", *element, *values, *[ops.zero()] * (4 - len(values)), description)
+        filler = values[0] if ops.features.format_stores_repeat_x else ops.zero()
+        ops.add("format_pack", *element, *values, *[filler] * (4 - len(values)), description)
         ops.add(memory.store(Addressing.TYPED, formats.LARGEST), *address_args, *element)
         return
 
@@ -205,7 +276,8 @@ def _lower_formatted(ops: OpBuilder, access: MemoryAccess, address: _Address, da
     for number, channel in enumerate(_channels(ops, access)):
         value = ops.compute("format_unpack", *element, description, number)
         if access.half:
-            value = ops.compute("format_narrow", value, description)
+            narrow = "format_narrow_truncating" if ops.features.d16_formats_truncate else "format_narrow"
+            value = ops.compute(narrow, value, description)
         if data is None:
             _to_lds(ops, value, 1)
         elif not (access.half and ops.features.packs_d16_formats):
@@ -214,39 +286,3 @@ def _lower_formatted(ops: OpBuilder, access: MemoryAccess, address: _Address, da
             ops.put_part(data + channel.register, value, channel.half, data + channel.register)
         else:
             _put_half(ops, data + channel.register, value, channel.half)
-
-
-def lower_scalar_memory(ops: OpBuilder) -> None:
-    inst = ops.inst
-    access = ops.operation.memory
-    if ops.operation.has(Trait.READS_CLOCK):
-        ops.add(control.read_clock(), inst.operands[0].code)
-    if access is None:
-        return
-    data = ops.operand("sdata").code
-    base = ops.operand("sbase").code
-    dwords = dwords_in(access.size)
-    register = inst.operand("soffset") or inst.operand("sindex")
-    is_plain_load = access.space is Space.GLOBAL and access.direction is Direction.LOAD
-    if is_plain_load and not register and not inst.field("glc"):  # with glc it may poll, and checks want its address
-        ops.add(memory.scalar_load_at_offset(dwords), data, base, inst.offset)
-        return
-
-    offset = ops.scalar(register) if register else ops.constant(0)
-    if access.space is Space.SCRATCH:
-        offset = ops.compute("s_mul_i32", offset, ops.constant(_SCALAR_SCRATCH_UNIT))
-    address = ops.scalar_temp()
-    in_range = ops.scalar_temp()
-    if access.space is Space.BUFFER:
-        ops.add("scalar_buffer_address", address, in_range, base, base + 2, offset, inst.offset)
-    else:
-        ops.add("scalar_address", address, in_range, base, offset, inst.offset)
-    if access.direction is Direction.ATOMIC:
-        old = data if inst.field("glc") else ops.scalar_temp()
-        ops.add(
-            memory.scalar_atomic(defined_update(access)), old, address, in_range, data, _second_operand(access, data)
-        )
-    elif access.direction is Direction.STORE:
-        ops.add(memory.scalar_store(dwords), data, address, in_range)
-    else:
-        ops.add(memory.scalar_load(dwords), data, address, in_range)

@@ -6,11 +6,12 @@ from contextlib import contextmanager
 
 from gcnasm.emulator.ir import F16, Float
 from gcnasm.emulator.ir.ops import OpType, Port
+from gcnasm.emulator.lowering import dpp
 from gcnasm.emulator.lowering.builder import OpBuilder
 from gcnasm.emulator.semantics import lanes
 from gcnasm.emulator.semantics.lanes import Indexing
 from gcnasm.emulator.semantics.registry import Variant
-from gcnasm.isa import Instruction, Operand
+from gcnasm.isa import Instruction, Operand, Trait
 from gcnasm.isa import registers as reg
 from gcnasm.isa.hardware_registers import ModeBit
 from gcnasm.isa.instruction import SOURCE_INDEX
@@ -21,10 +22,14 @@ _OUTPUT_FACTORS = [int.from_bytes(struct.pack("<f", factor), "little") for facto
 
 def arithmetic_of(ops: OpBuilder) -> OpType:
     """The op at the heart of a vector instruction, in the variant that its modifiers and its target call for."""
+    is_dot = ops.operation.has(Trait.DOT)
     applying = {
         Variant.CLAMP: ops.inst.field("clamp"),  # not `modifier`: LLVM lacks it on v_mul_lo_u16, and the manual has it
         Variant.FLUSHED: ops.features.dot2_flushes_f16,
-        Variant.UNFLUSHED: not ops.features.min_max_flush_by_mode,
+        Variant.UNFLUSHED: ops.features.dots_keep_denormals if is_dot else not ops.features.min_max_flush_by_mode,
+        Variant.NO_IEEE_MODE: not ops.features.has_ieee_mode,
+        Variant.FLUSHED_AS_INPUT: ops.features.min_max_flush_only_inputs,
+        Variant.OCP: ops.features.has_ocp_byte_floats,
         Variant.REDUCED_RANGE: ops.features.trig_has_reduced_range,
     }
     return ops.arithmetic(ops.operation.base, [variant for variant, applies in applying.items() if applies])
@@ -39,8 +44,14 @@ def _indexing_of(inst: Instruction, operand: Operand) -> Indexing:
 
 
 def read_register(ops: OpBuilder, operand: Operand, port: Port | None = None) -> int:
-    """A source as it is, or as GPR indexing redirects it."""
-    first = ops.vector(operand, port)
+    """A source as it is, as GPR indexing redirects it, and as DPP moves it."""
+    first = _indexed(ops, operand, ops.vector(operand, port))
+    if ops.inst.form.is_dpp and operand.slot.field == "src0":
+        return dpp.moved(ops, first, operand.dwords)
+    return first
+
+
+def _indexed(ops: OpBuilder, operand: Operand, first: int) -> int:
     if operand.code < reg.V0 or not ops.is_indexed:
         return first
     moved = ops.temp(operand.dwords)
@@ -58,11 +69,40 @@ def write_indexed(ops: OpBuilder, operand: Operand, source: int, mask: int = reg
 
 @contextmanager
 def destination(ops: OpBuilder, operand: Operand) -> Iterator[int]:
-    """The slot in which to make a result: the register, or if that may be indexed, a copy that is then written back."""
-    slot = read_register(ops, operand)
-    yield slot
+    """The slot in which to make a result. It starts with the register's value, and is that register where it can be."""
+    if writes_directly(ops):
+        yield operand.code - reg.V0
+        return
+    copy = ops.temp(operand.dwords)
+    ops.move(copy, read_register(ops, operand), operand.dwords)
+    yield copy
+    write_result(ops, operand, copy)
+
+
+def writes_directly(ops: OpBuilder) -> bool:
+    """Whether a result goes to the register that the instruction names, in all the lanes that are on."""
+    return ops.dpp_lanes is None and not ops.is_indexed
+
+
+def written_lanes(ops: OpBuilder) -> int:
+    """The slot with the mask of the lanes that are on, and that DPP lets be written."""
+    if ops.dpp_lanes is None:
+        return reg.EXEC
+    mask = ops.scalar_temp()
+    ops.and_masks(mask, reg.EXEC, ops.dpp_lanes)
+    return mask
+
+
+def write_result(ops: OpBuilder, operand: Operand, made: int) -> None:
+    """Moves a result from temporaries to its destination, in the lanes that DPP allows."""
+    register = operand.code - reg.V0
     if ops.is_indexed:
-        write_indexed(ops, operand, slot)
+        write_indexed(ops, operand, made, written_lanes(ops))
+    elif ops.dpp_lanes is None:
+        ops.move(register, made, operand.dwords)
+    else:
+        for dword in range(operand.dwords):
+            ops.add("v_cndmask_b32", register + dword, register + dword, made + dword, ops.dpp_lanes)
 
 
 def with_sign(ops: OpBuilder, slot: int, width: int, negated: bool, absolute: bool) -> int:
@@ -89,9 +129,15 @@ def finish_result(ops: OpBuilder, slot: int, port: Port) -> None:
     """Applies the output modifier, the clamp and the flush of an f16 to a float result, in place."""
     if not issubclass(port.type, Float):
         return
+    features = ops.features
     if omod := ops.inst.modifier("omod"):
-        ops.add(f"scale_f{port.type.width}", slot, slot, _OUTPUT_FACTORS[omod])
-    if ops.inst.modifier("clamp"):
-        ops.add(f"clamp_f{port.type.width}", slot, slot)
-    if port.type is F16 and ops.survey.mode_may_have(ModeBit.ALLOWS_F16_RESULTS, 0):
+        scale = "always_scale" if features.omod_ignores_mode else "scale"
+        ops.add(f"{scale}_f{port.type.width}", slot, slot, _OUTPUT_FACTORS[omod])
+    if ops.inst.modifier("clamp") and not (ops.operation.has(Trait.DOT) and features.float_dots_ignore_clamp):
+        clamp = "clamp" if features.has_ieee_mode else "clamp_nan_to_zero"
+        ops.add(f"{clamp}_f{port.type.width}", slot, slot)
+    keeps_denormals = ops.operation.has(Trait.DOT) or (
+        ops.operation.has(Trait.PICKS_FLOAT) and features.min_max_flush_only_inputs
+    )
+    if port.type is F16 and ops.survey.mode_may_have(ModeBit.ALLOWS_F16_RESULTS, 0) and not keeps_denormals:
         ops.add("flush_half", slot, slot, ModeBit.ALLOWS_F16_RESULTS)

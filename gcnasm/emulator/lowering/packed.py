@@ -14,10 +14,14 @@ from gcnasm.emulator.lowering.operands import (
     read_register,
     with_sign,
 )
+from gcnasm.emulator.semantics.registry import Variant
 from gcnasm.isa import BitField, Operand, Role
 
 _F16_PORT = Port(Place.VECTOR, F16)
 _ALL_SOURCES = 0b111
+
+_DOTS_OF_PAIRS = ("v_dot2_f32_f16", "v_dot2_f32_bf16", "v_dot2_i32_i16", "v_dot2_u32_u16")
+_SIGNED_DOTS = {"v_dot4_i32_i8": 4, "v_dot8_i32_i4": 8}  # with how many elements each has
 
 
 class _Selection(NamedTuple):
@@ -31,7 +35,8 @@ def _selections(ops: OpBuilder) -> tuple[_Selection, _Selection]:
     """For the low half and for the high half."""
     inst = ops.inst
     if not inst.form.selects_halves:
-        return _Selection(0, 0), _Selection(_ALL_SOURCES, 0)
+        negates = inst.field("src0_neg") | (inst.field("src1_neg") << 1)  # DPP has these
+        return _Selection(0, negates), _Selection(_ALL_SOURCES, negates)
     op_sel_hi = inst.field("op_sel_hi") | (inst.field("op_sel_hi2") << 2)
     return _Selection(inst.field("op_sel"), inst.field("neg")), _Selection(op_sel_hi, inst.field("neg_hi"))
 
@@ -47,7 +52,7 @@ def _half(ops: OpBuilder, operand: Operand, slot: int, index: int, selection: _S
 
 def lower_packed(ops: OpBuilder) -> None:
     inst = ops.inst
-    if inst.form.is_dpp or inst.form.is_sdwa:
+    if inst.form.is_sdwa:
         raise Unsupported(NOT_DEFINED)
     result, *operands = inst.operands
     if result.slot.role is Role.ACCUMULATOR:
@@ -115,12 +120,16 @@ def _mixed_source(ops: OpBuilder, operand: Operand, index: int, always_flushes: 
 
 
 def lower_dot(ops: OpBuilder) -> None:
-    """Those of two 16-bit elements take the packed modifiers, and the others none."""
+    """Those of two 16-bit elements take the packed modifiers. In RDNA's of integers, neg_lo says which are signed."""
     result, a, b, c = ops.inst.operands
     op_type = arithmetic_of(ops)
     sources = [read_register(ops, operand) for operand in (a, b, c)]
     selections = _selections(ops)
-    if ops.operation.name in ("v_dot2_f32_f16", "v_dot2_i32_i16", "v_dot2_u32_u16"):
+    if ops.features.dots_take_signs_from_neg and ops.operation.name in _SIGNED_DOTS:
+        kinds = "".join("i" if BitField(index).read(ops.inst.field("neg")) else "u" for index in range(2))
+        variants = [Variant.CLAMP] if ops.inst.field("clamp") else []
+        op_type = ops.arithmetic(f"dot{_SIGNED_DOTS[ops.operation.name]}_{kinds}", variants)
+    if ops.operation.name in _DOTS_OF_PAIRS:
         for index, operand in enumerate((a, b)):
             halves = (_half(ops, operand, sources[index], index, selection) for selection in selections)
             sources[index] = ops.compute("pack_halves", *halves)

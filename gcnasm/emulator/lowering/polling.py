@@ -13,10 +13,9 @@ from gcnasm.isa import registers as reg
 from gcnasm.isa.flow import is_computed_jump, transfers_control
 
 _LONGEST = 100  # instructions in a polling loop
-_LONGEST_INSTRUCTION = 8  # bytes
+_LONGEST_INSTRUCTION = 12  # bytes
 _EXEC = reg.span(reg.EXEC, 2)  # for a wave of any size
 _VECTOR_REGISTERS = reg.VGPRS | reg.AGPRS
-_CACHE_POLICY_FIELDS = ("glc", "scc", "slc")
 _ADDRESS_FIELDS = ("addr", "saddr", "srsrc", "soffset", "sbase", "sindex")
 ALL_REGISTERS = reg.span(0, reg.END)
 
@@ -73,7 +72,7 @@ def _accesses_memory(inst: Instruction) -> bool:
 
 def _expects_fresh_values(body: Sequence[Instruction], loads: Sequence[Instruction]) -> bool:
     """Whether a loop gets past the caches, or sleeps. A plain load is more likely a bound that a compiler could not hoist."""
-    if any(_is_atomic(inst) or any(map(inst.field, _CACHE_POLICY_FIELDS)) for inst in loads):
+    if any(_is_atomic(inst) or inst.passes_nearest_cache or inst.field("slc") for inst in loads):
         return True
     return any(inst.operation.name == "s_sleep" or inst.operation.has(Trait.INVALIDATES_CACHE) for inst in body)
 

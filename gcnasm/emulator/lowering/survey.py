@@ -11,7 +11,7 @@ from gcnasm.codeobject.entry_state import entry_state
 from gcnasm.isa import Features, Instruction, Trait
 from gcnasm.isa import registers as reg
 from gcnasm.isa.flow import is_computed_jump, successors
-from gcnasm.isa.hardware_registers import HardwareRegister, ModeBit, hardware_field
+from gcnasm.isa.hardware_registers import MODE_SETTERS, HardwareRegister, ModeBit, hardware_field
 
 Code = Mapping[int, Instruction | None]  # by address; None where the bytes are no instruction
 
@@ -26,6 +26,7 @@ class Survey:
 
     first_mode: int = 0  # the MODE register at the kernel's entry
     changeable_mode_bits: int = 0  # apart from the watched ones
+    watched_mode_bits: int = WATCHED_MODE_BITS  # or none, on a target where those mean something else
     may_skip: bool = False  # VSKIP may be on
     m0_may_limit_lds: bool = False  # so LDS addresses must be checked against it
     indexed: frozenset[int] = frozenset()  # the addresses at which GPR indexing may be on
@@ -35,7 +36,11 @@ class Survey:
     def at_entry(cls, descriptor: Descriptor, features: Features, code: Code) -> "Survey":
         """The survey of the code that can be reached from a kernel's entry."""
         sets_m0 = any(inst and _writes_m0(inst) for inst in code.values())
-        first = cls(entry_state(descriptor).mode, m0_may_limit_lds=features.m0_limits_lds and not sets_m0)
+        first = cls(
+            entry_state(descriptor).mode,
+            watched_mode_bits=WATCHED_MODE_BITS if features.has_gpr_index_mode else 0,
+            m0_may_limit_lds=features.m0_limits_lds and not sets_m0,
+        )
         return first.including(code, code, features)
 
     def including(self, new: Code, whole: Code, features: Features) -> "Survey":
@@ -43,7 +48,7 @@ class Survey:
         used = {inst for inst in new.values() if inst}
         changeable = self.changeable_mode_bits
         for inst in used:
-            changeable |= self._mode_bits_changed_by(inst) & ~WATCHED_MODE_BITS
+            changeable |= self._mode_bits_changed_by(inst) & ~self.watched_mode_bits
         sets_vskip = any(inst.operation.name == "s_setvskip" for inst in used)
         limits_lds = features.m0_limits_lds and any(_writes_m0(inst) and not _opens_lds(inst) for inst in used)
         indexed = _under_gpr_indexing(new, whole)
@@ -85,10 +90,12 @@ class Survey:
             foreseen |= 1 << ModeBit.VSKIP
         if self.is_indexed_everywhere:
             foreseen |= 1 << ModeBit.GPR_INDEXING
-        return self._mode_bits_changed_by(inst) & WATCHED_MODE_BITS & ~foreseen
+        return self._mode_bits_changed_by(inst) & self.watched_mode_bits & ~foreseen
 
     def _mode_bits_changed_by(self, inst: Instruction) -> int:
         """The bits of MODE to which an instruction may give another value than they have at the entry."""
+        if setter := MODE_SETTERS.get(inst.operation.name):
+            return setter.bits.mask & ((inst.field("simm16") << setter.bits.low) ^ self.first_mode)
         if not inst.operation.has(Trait.SETS_HARDWARE_REGISTER):
             return 0
         register, bits = hardware_field(inst.field("simm16"))

@@ -7,7 +7,7 @@ import numpy as np
 
 from gcnasm.codeobject import CodeObject, KernelInfo
 from gcnasm.codeobject.variables import Variable
-from gcnasm.diagnostics import LaunchError, UsageError
+from gcnasm.diagnostics import UsageError
 from gcnasm.emulator import locks
 from gcnasm.emulator.backends.cpu.address_space import AddressSpace
 from gcnasm.emulator.backends.cpu.program import Program
@@ -18,7 +18,7 @@ from gcnasm.emulator.machine.image import Image
 from gcnasm.emulator.machine.memory import EmulatedMemory
 from gcnasm.emulator.machine.pacing import Pacing
 from gcnasm.emulator.machine.services import Heap
-from gcnasm.isa import Target, features_of, isa_of, parse_target
+from gcnasm.isa import Target, isa_of, parse_target
 from gcnasm.runtime import Device, Kernel, Launch, LaunchResult, Limits
 from gcnasm.runtime.device import DEFAULT_TARGET, LoadedCode
 from gcnasm.runtime.launch import Size3
@@ -43,8 +43,6 @@ class Emulator(Device):
     ) -> None:
         _check_count("compute_units", compute_units)
         _check_count("threads", threads)
-        if target:
-            _check_can_run(target)
         self.target = target
         self._check = bool(check or pedantic)
         self.pedantic = bool(pedantic)
@@ -73,18 +71,12 @@ class Emulator(Device):
         return kernel.loaded.start(kernel.info, launch)
 
     def _load(self, code: CodeObject) -> LoadedCode:
-        _check_can_run(code.target)
         return _EmulatedCode(self, code)
 
 
 def _check_count(option: str, count: object) -> None:
     if count is not None and (not isinstance(count, int | np.integer) or count < 1):
         raise UsageError(f"{option} must be a whole number of 1 or more, not {count!r}")
-
-
-def _check_can_run(target: Target) -> None:
-    if not features_of(target).is_emulated:
-        raise LaunchError(f"the emulator runs gfx8, gfx9 and CDNA code, and {target.name} is RDNA: that needs a GPU")
 
 
 def _usable_cores() -> int:

@@ -4,23 +4,24 @@ from gcnasm.emulator.ir import U32, U64, Int
 from gcnasm.emulator.ir.ops import LaneContext
 from gcnasm.emulator.semantics import bits
 from gcnasm.emulator.semantics.bits import position
-from gcnasm.emulator.semantics.registry import vector
+from gcnasm.emulator.semantics.registry import Number, vector
 
 _LONGEST_SHIFT_ADD_64 = 4
+_PRNG_FEEDBACK = 197
 
 
-@vector("v_and_b32")
-def bitwise_and(a: U32, b: U32) -> U32:
+@vector("v_and_b{16,32}")
+def bitwise_and(a: Int, b: Int) -> Int:
     return a & b
 
 
-@vector("v_or_b32")
-def bitwise_or(a: U32, b: U32) -> U32:
+@vector("v_or_b{16,32}")
+def bitwise_or(a: Int, b: Int) -> Int:
     return a | b
 
 
-@vector("v_xor_b32")
-def bitwise_xor(a: U32, b: U32) -> U32:
+@vector("v_xor_b{16,32}")
+def bitwise_xor(a: Int, b: Int) -> Int:
     return a ^ b
 
 
@@ -29,9 +30,30 @@ def bitwise_xnor(a: U32, b: U32) -> U32:
     return ~(a ^ b)
 
 
-@vector("v_not_b32")
-def bitwise_not(a: U32) -> U32:
+@vector("v_not_b{16,32}")
+def bitwise_not(a: Int) -> Int:
     return ~a
+
+
+@vector("v_xor3_b32")
+def xor_3(a: U32, b: U32, c: U32) -> U32:
+    return a ^ b ^ c
+
+
+@vector("v_bitop3_b{16,32}")
+def by_truth_table(a: Int, b: Int, c: Int, table: Number) -> Int:
+    """Each bit of the result is that bit of `table` whose number is made of the sources' bits, with `a` highest."""
+    result = a.like(0)
+    for row in range(8):
+        matches = (a if row & 4 else ~a) & (b if row & 2 else ~b) & (c if row & 1 else ~c)
+        result |= table.bit(row).select(matches, 0)
+    return result
+
+
+@vector("v_prng_b32")
+def next_random(a: U32) -> U32:
+    """One step of a shift register with feedback. See V_PRNG_B32 in the CDNA4 manual."""
+    return (a << 1) ^ a.bit(31).select(a.like(_PRNG_FEEDBACK), 0)
 
 
 @vector("v_lshlrev_b{16,32,64}")

@@ -1,4 +1,4 @@
-"""From a buffer resource and a lane's index and offset to its address and range.
+"""From a buffer resource and a lane's index and offset to its address and range, before RDNA.
 
 See "Buffer Addressing" and "Buffer Resource" in the manuals (Vega 8.1.5 and 8.1.8).
 """
@@ -11,11 +11,11 @@ from gcnasm.emulator.semantics import bits
 from gcnasm.emulator.semantics.registry import Number, Uniform, scalar, vector
 from gcnasm.isa import resource
 
-_WHOLE_ACCESS = 16  # bytes: as many as any access moves
-_DWORD_BYTES = 4
-_LOG2_DWORD_BYTES = 2
+WHOLE_ACCESS = 16  # bytes: as many as any access moves
+DWORD_BYTES = 4
+LOG2_DWORD_BYTES = 2
 # What the value 0 stands for in the resource's fields.
-_LOG2_SMALLEST_INDEX_STRIDE = 3
+LOG2_SMALLEST_INDEX_STRIDE = 3
 _LOG2_SMALLEST_ELEMENT_SIZE = 1
 
 
@@ -78,31 +78,36 @@ class _Resource:
     @property
     def log2_index_stride(self) -> U32:
         """The index stride is how many records are swizzled together."""
-        return bits.read(self._word3, resource.INDEX_STRIDE) + _LOG2_SMALLEST_INDEX_STRIDE
+        return bits.read(self._word3, resource.INDEX_STRIDE) + LOG2_SMALLEST_INDEX_STRIDE
 
     @property
     def log2_element_size(self) -> U32:
         """The element size is how many bytes of a swizzled record stay together."""
         stated = bits.read(self._word3, resource.ELEMENT_SIZE) + _LOG2_SMALLEST_ELEMENT_SIZE
-        return self.has(Rule.HAS_ELEMENT_SIZE).select(stated, _LOG2_DWORD_BYTES)
+        return self.has(Rule.HAS_ELEMENT_SIZE).select(stated, LOG2_DWORD_BYTES)
 
     def offset_of(self, record: U32, offset: U32) -> U32:
         """How far a byte of a record is from the start of the buffer."""
-        group = record >> self.log2_index_stride
-        record_in_group = record & ((1 << self.log2_index_stride) - 1)
-        byte_in_element = offset & ((1 << self.log2_element_size) - 1)
-        row = (group * self.stride + offset - byte_in_element) << self.log2_index_stride
-        element = row + (record_in_group << self.log2_element_size)
-        return self.swizzles.select(element + byte_in_element, record * self.stride + offset)
+        swizzled = swizzled_offset(record, offset, self.stride, self.log2_index_stride, self.log2_element_size)
+        return self.swizzles.select(swizzled, record * self.stride + offset)
+
+
+def swizzled_offset(record: U32, offset: U32, stride: U32, log2_index_stride: U32, log2_element_size: U32) -> U32:
+    """How far a byte of a record is from the start of a swizzled buffer."""
+    group = record >> log2_index_stride
+    record_in_group = record & ((1 << log2_index_stride) - 1)
+    byte_in_element = offset & ((1 << log2_element_size) - 1)
+    row = (group * stride + offset - byte_in_element) << log2_index_stride
+    return row + (record_in_group << log2_element_size) + byte_in_element
 
 
 @scalar("buffer_base")
 def buffer_base(words: U64, word3: U32, offset: U32, rules: Number) -> tuple[U64, U32]:
     """The address to which lanes' offsets are added, and the distance from one dword of an access to the next."""
     buffer = _Resource((words >> 32).to(U32), word3, rules)
-    spreads_dwords = buffer.swizzles & (buffer.log2_element_size <= _LOG2_DWORD_BYTES)
+    spreads_dwords = buffer.swizzles & (buffer.log2_element_size <= LOG2_DWORD_BYTES)
     base = words.low(resource.BASE_ADDRESS_BITS) + offset.to(U64)
-    return base, spreads_dwords.select(_DWORD_BYTES << buffer.log2_index_stride, _DWORD_BYTES)
+    return base, spreads_dwords.select(DWORD_BYTES << buffer.log2_index_stride, DWORD_BYTES)
 
 
 @vector("buffer_offset")
@@ -131,11 +136,11 @@ def buffer_offset(
         has_element_size = buffer.has(Rule.HAS_ELEMENT_SIZE)
         record = index + buffer.adds_lane.select(context.lane_ids(), 0)
         counts_records = (buffer.stride != 0) & has_element_size.select(buffer.swizzles, is_indexed)
-        by_records = (index < records).select(offset.like(_WHOLE_ACCESS), 0)
+        by_records = (index < records).select(offset.like(WHOLE_ACCESS), 0)
         by_bytes = limit.call("usub.sat", index * buffer.stride + offset)
         in_range = counts_records.select(by_records, by_bytes)
         is_scratch = buffer.add_tid & ~is_indexed  # which has no range check
-        in_range = is_scratch.select(in_range.like(_WHOLE_ACCESS), in_range)
+        in_range = is_scratch.select(in_range.like(WHOLE_ACCESS), in_range)
         return buffer.offset_of(record, offset), buffer.is_unbound.select(in_range.like(0), in_range)
 
     is_rare = ~buffer.is_plain

@@ -6,8 +6,9 @@ Targets are addresses in the code object. `cost` is how many ops the block has, 
 from enum import Enum, IntEnum
 from typing import Any, NamedTuple
 
-from gcnasm.emulator.ir import U32, U64, Bool
+from gcnasm.emulator.ir import U32, Bool, Int
 from gcnasm.emulator.ir.ops import NUMBER, SCALAR, SCALAR_PAIR, Op, OpType, Style, declaration, ports
+from gcnasm.emulator.ir.values import integer
 from gcnasm.isa import Condition
 from gcnasm.isa import registers as reg
 
@@ -16,8 +17,11 @@ class BranchTest(NamedTuple):
     """The register that a conditional branch looks at."""
 
     slot: int
-    type: type[U32 | U64]
     if_nonzero: bool
+
+    def type_in(self, lanes: int) -> type[Int]:
+        """That of the register, in a wave of so many lanes."""
+        return U32 if self.slot == reg.SCC else integer(lanes)
 
     def holds(self, register: Any) -> Bool:
         result: Bool = register != 0 if self.if_nonzero else register == 0
@@ -25,12 +29,12 @@ class BranchTest(NamedTuple):
 
 
 BRANCH_TESTS = {
-    Condition.SCC_CLEAR: BranchTest(reg.SCC, U32, if_nonzero=False),
-    Condition.SCC_SET: BranchTest(reg.SCC, U32, if_nonzero=True),
-    Condition.VCC_ZERO: BranchTest(reg.VCC, U64, if_nonzero=False),
-    Condition.VCC_NONZERO: BranchTest(reg.VCC, U64, if_nonzero=True),
-    Condition.EXEC_ZERO: BranchTest(reg.EXEC, U64, if_nonzero=False),
-    Condition.EXEC_NONZERO: BranchTest(reg.EXEC, U64, if_nonzero=True),
+    Condition.SCC_CLEAR: BranchTest(reg.SCC, if_nonzero=False),
+    Condition.SCC_SET: BranchTest(reg.SCC, if_nonzero=True),
+    Condition.VCC_ZERO: BranchTest(reg.VCC, if_nonzero=False),
+    Condition.VCC_NONZERO: BranchTest(reg.VCC, if_nonzero=True),
+    Condition.EXEC_ZERO: BranchTest(reg.EXEC, if_nonzero=False),
+    Condition.EXEC_NONZERO: BranchTest(reg.EXEC, if_nonzero=True),
 }
 
 
@@ -49,6 +53,7 @@ class Request(IntEnum):
     TRAP = 1  # the offset is its id
     GWS_INIT = 2  # the value is a count of waves, and the offset leads to a resource of the global wave sync unit
     GWS_BARRIER = 3  # likewise. The wave is held, unless it is the last to come
+    UNSIGNALLED_WAIT = 4  # it waits for a split barrier that it has not signalled, which can never complete
 
 
 @declaration
@@ -65,13 +70,13 @@ def jump_to_register() -> OpType:
 @declaration
 def branch(condition: Condition) -> OpType:
     test = BRANCH_TESTS[condition]
-    tested = reg.span(test.slot, test.type.width // 32)
+    tested = reg.span(test.slot, 1 if test.slot == reg.SCC else 2)  # for a wave of any size
     return OpType(Style.WAVE, (), ports(target=NUMBER, following=NUMBER, cost=NUMBER), also_reads=tested)
 
 
 def condition_of(op: Op) -> Condition:
-    """Of an op whose only parameter is one, such as a `branch`."""
-    (condition,) = op.type.parameters
+    """Of an op whose first parameter is one, such as a `branch`."""
+    condition = op.type.parameters[0]
     assert isinstance(condition, Condition)
     return condition
 
@@ -98,6 +103,24 @@ def unsupported() -> OpType:
 def barrier() -> OpType:
     """The wave waits until all those of its workgroup that have not ended are at a barrier."""
     return OpType(Style.WAVE, ends_turn=True)
+
+
+@declaration
+def signal_barrier() -> OpType:
+    """The first half of a split barrier. `is_first` is 1 if no other wave of several has signalled it yet."""
+    return OpType(Style.WAVE, ports(is_first=SCALAR), ends_turn=True)
+
+
+@declaration
+def await_barrier() -> OpType:
+    """The second half: the wave waits until all those that have not ended have signalled."""
+    return OpType(Style.WAVE, ends_turn=True)
+
+
+@declaration
+def barrier_state() -> OpType:
+    """The counts of a split barrier, as s_get_barrier_state gives them."""
+    return OpType(Style.WAVE, ports(result=SCALAR))
 
 
 @declaration

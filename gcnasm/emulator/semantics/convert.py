@@ -1,4 +1,4 @@
-"""Conversions between number types. byte_floats.py has those of fp8 and bf8."""
+"""Conversions between number types. small_conversions.py has those of bf16, and of floats of 8 bits and fewer."""
 
 import math
 
@@ -57,6 +57,16 @@ def to_unsigned_16(a: F16) -> U16:
     return a.saturate(U16)
 
 
+@vector("v_cvt_pk_i16_f32")
+def pack_signed_16(low: F32, high: F32) -> U32:
+    return bits.pack(low.saturate(I16), high.saturate(I16))
+
+
+@vector("v_cvt_pk_u16_f32")
+def pack_unsigned_16(low: F32, high: F32) -> U32:
+    return bits.pack(low.saturate(U16), high.saturate(U16))
+
+
 def _floor_to_signed(a: Float) -> I32:
     """The floor, as an integer.
 
@@ -100,15 +110,19 @@ def into_byte(a: F32, which: U32, old: U32) -> U32:
     return (byte << shift) | (old & ~(0xFF << shift))
 
 
+def half_toward_zero(a: F32) -> U32:
+    """The bits of an f16, rounded toward zero in any mode."""
+    near = a.view(F16).bits()
+    rounded_away = abs(F16.from_bits(near)) > abs(a)
+    return (near - rounded_away.to(U16)).to(U32)
+
+
 @vector("v_cvt_pkrtz_f16_f32")
 def pack_toward_zero(low: F32, high: F32, mode: Mode) -> U32:
     """Two f16 in a dword, each rounded toward zero whatever MODE says."""
 
     def truncated(a: F32) -> Int:
-        near = a.view(F16).bits()
-        rounded_away = abs(F16.from_bits(near)) > abs(a)
-        toward_zero = near - rounded_away.to(U16)
-        return flush_half(toward_zero.to(U32), mode.like(ModeBit.ALLOWS_F16_RESULTS), mode)
+        return flush_half(half_toward_zero(a), mode.like(ModeBit.ALLOWS_F16_RESULTS), mode)
 
     return bits.pack(truncated(low), truncated(high))
 

@@ -1,31 +1,30 @@
-"""What atomic operations on floats compute. See "Float Memory Atomics" in the CDNA3 manual (9.2).
-
-They always round to nearest. In LDS, MODE says whether they flush denormals; in global memory, the type does.
-"""
+"""What atomic operations on floats compute. They always round to nearest."""
 
 from collections.abc import Callable
+from enum import Enum
 from typing import NamedTuple
 
 from gcnasm.emulator.ir import F16, F32, F64, U32, Bool, Float, Int
 from gcnasm.emulator.ir.float_modes import DOUBLE, SINGLE, FloatMode
 from gcnasm.emulator.semantics import bits
-from gcnasm.emulator.semantics.floating import is_signalling, maxnum, minnum
-
-# A bf16 is the upper half of an f32.
-_BF16_QUIET = 0x40
-_JUST_UNDER_HALF_A_BF16_STEP = 0x7FFF
+from gcnasm.emulator.semantics.min_max import Pick, is_signalling, maxnum, minnum, quieted
+from gcnasm.emulator.semantics.small_floats import from_bf16, to_bf16
 
 
-def _from_bf16(raw: Int) -> Float:
-    return F32.from_bits(raw << 16)
+class Rules(Enum):
+    """A target's rules for denormals in global memory. In LDS, MODE says whether they are flushed."""
+
+    FLUSHES_F32 = "flushes f32"  # CDNA3 manual 9.2
+    COMPARES_BY_MODE = "compares by mode"  # but an addition flushes. RDNA3 manual 13.2
+    KEEPS = "keeps"  # and so does a flat instruction in LDS. A number wins over any NaN. RDNA4 manual 13.2 and 13.3
 
 
-def _to_bf16(a: Float) -> Int:
-    """The bits of the nearest bf16. A tie goes to the even one, and a NaN stays a NaN."""
-    raw = a.bits()
-    is_odd = raw.field(16, 1)
-    nearest = (raw + _JUST_UNDER_HALF_A_BF16_STEP + is_odd) >> 16
-    return a.is_nan().select((raw >> 16) | _BF16_QUIET, nearest)
+class Where(NamedTuple):
+    """What decides how an update treats denormals."""
+
+    rules: Rules
+    mode: U32
+    in_lds: Bool
 
 
 def _bits(a: Float) -> Int:
@@ -45,7 +44,7 @@ KINDS = {
     "f32": _Kind(F32.from_bits, _bits, SINGLE),
     "f64": _Kind(F64.from_bits, _bits, DOUBLE),
     "2f16": _Kind(F16.from_bits, _bits, DOUBLE, is_pair=True),
-    "2bf16": _Kind(_from_bf16, _to_bf16, DOUBLE, is_pair=True),
+    "2bf16": _Kind(from_bf16, to_bf16, DOUBLE, is_pair=True),
 }
 
 
@@ -54,6 +53,7 @@ class _Flushing(NamedTuple):
 
     inputs: Bool
     results: Bool
+    rules: Rules
 
     def input(self, a: Float) -> Float:
         return self.inputs.select(a.flushed(), a)
@@ -67,10 +67,12 @@ def _add(old: Float, a: Float, unused: Float, flushing: _Flushing) -> Float:
     return flushing.results.select(total.flushed(), total)
 
 
-def _min_or_max(pick: Callable[[Float, Float], Float]) -> _Update:
+def _min_or_max(pick: Pick) -> _Update:
     def choose(old: Float, a: Float, unused: Float, flushing: _Flushing) -> Float:
         """One of the two as it was, or a signalling NaN made quiet. Only the comparison flushes."""
         compared = flushing.input(old)
+        if flushing.rules is Rules.KEEPS:
+            return (old.is_nan() & a.is_nan()).select(quieted(old), pick(compared, flushing.input(a)))
         keeps_old = pick(compared, flushing.input(a)).bits() == compared.bits()
         chosen = keeps_old.select(old, a)
         chosen = is_signalling(a).select(a + a, chosen)
@@ -84,29 +86,38 @@ def _compare_and_store(old: Float, expected: Float, new: Float, flushing: _Flush
     return flushing.input(matches.select(new, old))
 
 
+def _compare_and_swap(old: Float, new: Float, expected: Float, flushing: _Flushing) -> Float:
+    return _compare_and_store(old, expected, new, flushing)
+
+
 OPERATIONS: dict[str, _Update] = {
     "add": _add,
     "min": _min_or_max(minnum),
     "max": _min_or_max(maxnum),
     "cmpst": _compare_and_store,
+    "cmpstore": _compare_and_swap,
+    "cmpswap": _compare_and_swap,
 }
 
 
-def _flushing(name: str, kind: str, mode: U32, in_lds: Bool) -> _Flushing:
+def _flushing(name: str, kind: str, where: Where) -> _Flushing:
+    rules, mode, in_lds = where
     if name == "add" and kind == "f64":
-        return _Flushing(in_lds.like(False), in_lds.like(False))
+        return _Flushing(in_lds.like(False), in_lds.like(False), rules)
     fields = KINDS[kind].in_lds
-    flushes_in_global = in_lds.like(kind == "f32")
+    follows_mode = in_lds | (rules is Rules.COMPARES_BY_MODE and name != "add")
+    flushes_otherwise = in_lds.like(kind == "f32" and rules is not Rules.KEEPS)
     return _Flushing(
-        inputs=in_lds.select(~mode.bit(fields.inputs), flushes_in_global),
-        results=in_lds.select(~mode.bit(fields.results), flushes_in_global),
+        inputs=follows_mode.select(~mode.bit(fields.inputs), flushes_otherwise),
+        results=follows_mode.select(~mode.bit(fields.results), flushes_otherwise),
+        rules=rules,
     )
 
 
-def update(name: str, kind: str, old: Int, a: Int, b: Int, mode: U32, in_lds: Bool) -> Int:
+def update(name: str, kind: str, old: Int, a: Int, b: Int, where: Where) -> Int:
     """The new bits in memory, from the old ones and those of the two data operands."""
     number = KINDS[kind]
-    flushing = _flushing(name, kind, mode, in_lds)
+    flushing = _flushing(name, kind, where)
 
     def updated(shift: int) -> Int:
         old_value, first, second = (number.read(raw >> shift) for raw in (old, a, b))

@@ -8,19 +8,21 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from gcnasm.emulator.ir import F16, F32, F64, I32, U32, Bool, float_modes
+from gcnasm.emulator.ir.ops import SCALAR, LaneContext, OpType, Style, declaration, ports
 from gcnasm.emulator.semantics import bits
-from gcnasm.emulator.semantics.convert import normalised
+from gcnasm.emulator.semantics.convert import half_toward_zero, normalised
 from gcnasm.emulator.semantics.registry import Number, Uniform, vector
-from gcnasm.isa import resource
+from gcnasm.isa import Target, resource
+from gcnasm.isa.symbols import buffer_formats
 
 LARGEST = 16  # bytes in an element
 _CHANNELS = 4
 
-# The number formats that need telling apart. The rest are UNORM (0), USCALED (2) and SSCALED (3).
-_SNORM = 1
-_UINT = 4
-_SINT = 5
-_FLOAT = 7
+_NUMBER_FORMATS = {"UNORM": 0, "SNORM": 1, "USCALED": 2, "SSCALED": 3, "UINT": 4, "SINT": 5, "FLOAT": 7}
+_SNORM = _NUMBER_FORMATS["SNORM"]
+_UINT = _NUMBER_FORMATS["UINT"]
+_SINT = _NUMBER_FORMATS["SINT"]
+_FLOAT = _NUMBER_FORMATS["FLOAT"]
 
 # The values of a dst_sel. Those from _SELECT_RED on name the channels in order, and the others give 0.
 _SELECT_ONE = 1
@@ -59,6 +61,27 @@ def description_of(data_format: int, number_format: int) -> int:
     """The last dword of a resource with these formats, whose channels are in order."""
     selects = sum((_SELECT_RED + channel) << (channel * resource.DST_SEL_X.width) for channel in range(_CHANNELS))
     return selects | (number_format << resource.NUM_FORMAT.low) | (data_format << resource.DATA_FORMAT.low)
+
+
+def unified_formats(target: Target) -> tuple[int, ...]:
+    """For each value of RDNA's format field, the same format in the two older fields, at their places in a resource."""
+    formats = [0] * (resource.FORMAT.largest + 1)
+    for number, (widths, numbers) in buffer_formats(target).items():
+        data_format = _DATA_FORMATS.index(widths)
+        formats[number] = (_NUMBER_FORMATS[numbers] << resource.NUM_FORMAT.low) | (
+            data_format << resource.DATA_FORMAT.low
+        )
+    return tuple(formats)
+
+
+@declaration
+def with_older_fields(formats: tuple[int, ...], format_bits: int) -> OpType:
+    """Makes a `description` of the last dword of an RDNA resource. `formats` is what `unified_formats` gives."""
+
+    def compute(context: LaneContext, word3: U32) -> U32:
+        return word3.low(resource.FORMAT.low) | _look_up(formats, word3.field(resource.FORMAT.low, format_bits))
+
+    return OpType(Style.SCALAR, ports(description=SCALAR), ports(word3=SCALAR), compute)
 
 
 class _Channel(NamedTuple):
@@ -185,6 +208,12 @@ def format_pack(a: U32, b: U32, c: U32, d: U32, description: Uniform) -> tuple[U
 def format_narrow(a: U32, description: Uniform) -> U32:
     """A loaded channel in 16 bits, for a d16 load."""
     return _NumberFormat(description).is_integer.select(a.low(16), F32.from_bits(a).view(F16).bits().to(U32))
+
+
+@vector("format_narrow_truncating", float_modes.NEAREST)
+def format_narrow_truncating(a: U32, description: Uniform) -> U32:
+    """The same, but an f32 is rounded toward zero. The smaller floats fit exactly."""
+    return _NumberFormat(description).is_float.select(half_toward_zero(F32.from_bits(a)), format_narrow(a, description))
 
 
 @vector("format_widen", float_modes.NEAREST)

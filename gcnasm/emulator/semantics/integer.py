@@ -6,18 +6,23 @@ from gcnasm.emulator.semantics.bits import widen
 from gcnasm.emulator.semantics.registry import vector
 
 
-@vector("v_mov_b{32,64} v_accvgpr_{read,write,mov}_b32")
+@vector("v_mov_b{16,32,64} v_accvgpr_{read,write,mov}_b32")
 def move(a: Int) -> Int:
     return a
 
 
-@vector("v_swap_b32")
-def swap(a: U32, b: U32) -> tuple[U32, U32]:
+@vector("v_cvt_u32_u16 v_cvt_i32_i16")
+def extend(a: Int) -> U32:
+    return a.to(U32)
+
+
+@vector("v_swap_b{16,32}")
+def swap(a: Int, b: Int) -> tuple[Int, Int]:
     return b, a
 
 
-@vector("v_cndmask_b32")
-def choose(a: U32, b: U32, mask: Bool) -> U32:
+@vector("v_cndmask_b{16,32}")
+def choose(a: Int, b: Int, mask: Bool) -> Int:
     return mask.select(b, a)
 
 
@@ -185,6 +190,16 @@ def minimum_of_3(a: Int, b: Int, c: Int) -> Int:
 @vector("v_max3_{i,u}{16,32}")
 def maximum_of_3(a: Int, b: Int, c: Int) -> Int:
     return a.max(b).max(c)
+
+
+@vector("v_minmax_{i32,u32}")
+def minimum_then_maximum(a: Int, b: Int, c: Int) -> Int:
+    return a.min(b).max(c)
+
+
+@vector("v_maxmin_{i32,u32}")
+def maximum_then_minimum(a: Int, b: Int, c: Int) -> Int:
+    return a.max(b).min(c)
 
 
 @vector("v_med3_{i,u}{16,32}")

@@ -5,33 +5,60 @@ Each writes every lane of its result whatever EXEC says, unless it is said other
 
 from enum import IntEnum
 
+from gcnasm.emulator.ir import U32
 from gcnasm.emulator.ir.ops import (
     NUMBER,
     SCALAR,
     SCALAR_PAIR,
     VECTOR,
     VECTOR_UPDATED,
+    LaneContext,
     OpType,
     Style,
     declaration,
     ports,
 )
-from gcnasm.isa.lane_patterns import LanePattern
+from gcnasm.emulator.semantics.registry import Number, Uniform, vector
+from gcnasm.isa import BitField
+from gcnasm.isa.lane_patterns import LanePattern, Transposition
 
 
 class Indexing(IntEnum):
     """What is added to a VGPR's number: m0, or the GPR index if this bit of m0 turns it on. See Vega manual 6.6.1."""
 
     BY_M0 = 0
+    BY_M0_FOR_SOURCE = 1  # one of its two fields: see INDEX_IN_M0
+    BY_M0_FOR_RESULT = 2
     SRC0 = 12
     SRC1 = 13
     SRC2 = 14
     DST = 15
 
 
+INDEX_IN_M0 = {  # RDNA4 manual 7.11
+    Indexing.BY_M0: BitField(0, 32),
+    Indexing.BY_M0_FOR_SOURCE: BitField(0, 10),
+    Indexing.BY_M0_FOR_RESULT: BitField(16, 10),
+}
+
+
+@vector("select_of_column")
+def select_of_column(context: LaneContext, low: Uniform, high: Uniform) -> U32:
+    """Of two scalars with four bits for each column of a row, those of a lane's own column, with others above them."""
+    column = context.lane_ids() & 15
+    return (column < 8).select(low.splat(column.lanes), high) >> ((column & 7) * 4)
+
+
+@vector("address_in_row")
+def address_in_row(context: LaneContext, column: U32, other_row: Number) -> U32:
+    """For `gather_lanes`, the address of a column of a lane's own row, or of the row beside it."""
+    row = (context.lane_ids() & ~15) ^ other_row
+    return (row | (column & 15)) * 4
+
+
 @declaration
-def permute(pattern: LanePattern) -> OpType:
-    """A lane gets zero where its source lane is missing or off. The mask `arrived` marks the others."""
+def permute(pattern: LanePattern, fetches_inactive: bool) -> OpType:
+    """A lane gets zero where its source lane is missing, or is off and not fetched. The mask `arrived` marks the others."""
     return OpType(Style.WAVE, ports(result=VECTOR, arrived=SCALAR_PAIR), ports(source=VECTOR))
 
 
@@ -77,15 +104,23 @@ def write_lane() -> OpType:
 
 
 @declaration
-def gather_lanes() -> OpType:
-    """ds_bpermute_b32: each lane reads the lane whose byte address it has, and gets zero if that one is off."""
+def gather_lanes(reach: int, fetches_inactive: bool) -> OpType:
+    """Each lane reads the lane whose byte address it has, within each `reach` lanes. Otherwise it is as `permute`."""
+    outputs = ports(result=VECTOR, arrived=SCALAR_PAIR)
+    return OpType(Style.WAVE, outputs, ports(address=VECTOR, source=VECTOR, offset=NUMBER))
+
+
+@declaration
+def scatter_lanes(reach: int) -> OpType:
+    """ds_permute_b32: each active lane writes to the lane whose byte address it has, and the highest wins."""
     return OpType(Style.WAVE, ports(result=VECTOR), ports(address=VECTOR, source=VECTOR, offset=NUMBER))
 
 
 @declaration
-def scatter_lanes() -> OpType:
-    """ds_permute_b32: each active lane writes to the lane whose byte address it has, and the highest wins."""
-    return OpType(Style.WAVE, ports(result=VECTOR), ports(address=VECTOR, source=VECTOR, offset=NUMBER))
+def transpose(transposition: Transposition, result_dwords: int) -> OpType:
+    """Deals out the elements that the lanes of a transposing load have read. `result` must not overlap `source`."""
+    source = VECTOR.run_of(transposition.items * transposition.element_bits // 32)
+    return OpType(Style.WAVE, ports(result=VECTOR.run_of(result_dwords)), ports(source=source), is_large=True)
 
 
 @declaration
@@ -102,11 +137,11 @@ def write_indexed() -> OpType:
 
 @declaration
 def read_relative_scalar() -> OpType:
-    """The SGPR m0 places after `first`. Out of range, it reads s0."""
-    return OpType(Style.WAVE, ports(result=SCALAR), ports(first=NUMBER), reads_any_register=True)
+    """The SGPR `index` places after `first`. Out of range, it reads s0."""
+    return OpType(Style.WAVE, ports(result=SCALAR), ports(first=NUMBER, index=SCALAR), reads_any_register=True)
 
 
 @declaration
 def write_relative_scalar() -> OpType:
     """Out of range, it writes nothing."""
-    return OpType(Style.WAVE, (), ports(source=SCALAR, first=NUMBER))
+    return OpType(Style.WAVE, (), ports(source=SCALAR, first=NUMBER, index=SCALAR))

@@ -22,6 +22,7 @@ from gcnasm.emulator.ir.ops import (
     ports,
 )
 from gcnasm.emulator.semantics import atomics
+from gcnasm.emulator.semantics.float_atomics import Rules
 from gcnasm.emulator.semantics.registry import Number, Uniform, scalar, vector
 from gcnasm.isa import Direction
 from gcnasm.isa.operations import Atomic
@@ -150,6 +151,13 @@ def scalar_load(dwords: int) -> OpType:
 
 
 @declaration
+def scalar_load_part(size: int, is_signed: bool) -> OpType:
+    """A byte or a short, extended to a dword. Out of range, it is read as zero."""
+    access = Access(Addressing.SCALAR, size, Direction.LOAD)
+    return OpType(Style.WAVE, ports(data=SCALAR), ports(address=SCALAR_PAIR, in_range=SCALAR), access=access)
+
+
+@declaration
 def scalar_store(dwords: int) -> OpType:
     access = Access(Addressing.SCALAR, 4 * dwords, Direction.STORE)
     return OpType(
@@ -185,13 +193,13 @@ def _atomic(addressing: Addressing, update: Atomic, old: Port, **address: Port) 
 
 
 @declaration
-def global_atomic(update: Atomic, is_flat: bool) -> OpType:
+def global_atomic(update: Atomic, rules: Rules, is_flat: bool) -> OpType:
     """Lane by lane from the lowest, at addresses that `locate` has given."""
     return _atomic(Addressing.LOCATED, update, VECTOR_UPDATED, address=_WHOLE_ADDRESS, moved=VECTOR)
 
 
 @declaration
-def lds_atomic(update: Atomic) -> OpType:
+def lds_atomic(update: Atomic, rules: Rules) -> OpType:
     """Out of range, it changes nothing and gives zero."""
     return _atomic(Addressing.LDS, update, VECTOR_UPDATED, address=VECTOR, offset=NUMBER)
 
@@ -234,16 +242,19 @@ def second_lds_address(address: I32, offset: Number) -> I32:
 
 
 @scalar("scalar_address")
-def scalar_address(base: U64, offset: U32, constant: Number) -> tuple[U64, U32]:
-    """The address, and how many bytes from there are in range. Each part loses its two low bits: Vega manual 7.2.1."""
-    address = (base & ~3) + (offset & ~3).to(U64) + (constant & ~3).view(I32).to(U64)
+def scalar_address(base: U64, offset: U32, constant: Number, low_bits: Number) -> tuple[U64, U32]:
+    """The address, and how many bytes from there are in range.
+
+    Each part loses the low bits that would misalign a dword, or a short: Vega manual 7.2.1, and RDNA4 manual 8.1.1.
+    """
+    address = (base & ~low_bits.to(U64)) + (offset & ~low_bits).to(U64) + (constant & ~low_bits).view(I32).to(U64)
     return address, offset.like(_LARGEST_SCALAR_ACCESS)
 
 
 @scalar("scalar_buffer_address")
-def scalar_buffer_address(words: U64, records: U32, offset: U32, constant: Number) -> tuple[U64, U32]:
+def scalar_buffer_address(words: U64, records: U32, offset: U32, constant: Number, low_bits: Number) -> tuple[U64, U32]:
     """The same, through a buffer resource. `words` has its base and its stride."""
     size = records.to(U64) * words.field(48, 14).max(1)
-    start = ((offset & ~3) + (constant & ~3)).to(U64)
+    start = ((offset & ~low_bits) + (constant & ~low_bits)).to(U64)
     in_range = size.call("usub.sat", start).min(_LARGEST_SCALAR_ACCESS)
-    return (words.low(48) & ~3) + start, in_range.to(U32)
+    return (words.low(48) & ~low_bits.to(U64)) + start, in_range.to(U32)

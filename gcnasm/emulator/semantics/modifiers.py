@@ -82,12 +82,17 @@ def with_fp16_overflow(plain: OpType) -> OpType:
     return replace(plain, inputs=(*plain.inputs, MODE), compute=body)
 
 
+@vector("clamp_nan_to_zero_f{16,32,64}")
+def clamp_nan_to_zero(a: Float) -> Float:
+    """The nearest number from 0 to 1, or 0 for a NaN."""
+    return (a > 0).select((a < 1).select(a, 1), 0)
+
+
 @vector("clamp_f{16,32,64}")
 def clamp(a: Float, mode: Mode) -> Float:
     """The nearest number from 0 to 1. A NaN becomes 0 under DX10_CLAMP, and otherwise stays."""
-    clamped = (a > 0).select((a < 1).select(a, 1), 0)
     stays_nan = a.is_nan() & ~mode.bit(ModeBit.DX10_CLAMP)
-    return stays_nan.select(a, clamped)
+    return stays_nan.select(a, clamp_nan_to_zero(a))
 
 
 @vector("scale_f{16,32,64}")
@@ -103,3 +108,10 @@ def scale(a: Float, factor: Number, mode: Mode) -> Float:
     is_ignored = mode.bit(ModeBit.IEEE) | mode.bit(allowing_bit)
     without_negative_zero = (scaled != 0).select(scaled, 0)
     return is_ignored.select(a, without_negative_zero)
+
+
+@vector("always_scale_f{16,32,64}")
+def always_scale(a: Float, factor: Number) -> Float:
+    """The output modifier on gfx12, where MODE has no say. A result that is denormal or zero becomes +0."""
+    scaled = a * factor.view(F32).to(type(a))
+    return (scaled.rounded().flushed() == 0).select(scaled.like(0), scaled)

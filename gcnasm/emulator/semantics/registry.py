@@ -36,6 +36,9 @@ class Variant(Enum):
     CLAMP = "clamp"
     FLUSHED = "flushed"
     UNFLUSHED = "unflushed"
+    FLUSHED_AS_INPUT = "flushed_as_input"
+    NO_IEEE_MODE = "no_ieee_mode"
+    OCP = "ocp"
     REDUCED_RANGE = "reduced_range"
     TIE_SETS_SCC = "tie_sets_scc"
 

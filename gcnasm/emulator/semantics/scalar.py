@@ -12,9 +12,9 @@ from gcnasm.isa import BitField
 _BFE_WIDTH = BitField(16, 7)  # in s_bfe's second source, whose low bits are the offset
 _LOWEST_BIT_OF_EACH_QUAD = 0x1111_1111_1111_1111
 _HIGH_HALF = 0xFFFF0000
+_SIMDS = 4
 
-# Fields of the hardware registers HW_ID and STATUS. See CDNA3 manual 3.12 and Vega manual 3.4.
-_HW_ID_SIMD = BitField(4, 2)
+# Fields of the hardware register STATUS. See Vega manual 3.4.
 _STATUS_EXECZ = BitField(9)
 _STATUS_VCCZ = BitField(10)
 _STATUS_IN_TG = BitField(11)
@@ -44,14 +44,14 @@ def _define_logic(name: str, combine: Callable[[Any, Any], Any]) -> None:
     def logic(a: Int, b: Int) -> tuple[Int, Bool]:
         return _with_scc(combine(a, b))
 
-    @scalar(f"s_{name}_saveexec_b64")
-    def save_exec(a: U64, old_exec: U64) -> tuple[U64, U64, Bool]:
+    @scalar(f"s_{name}_saveexec_b{{32,64}}")
+    def save_exec(a: Int, old_exec: Int) -> tuple[Int, Int, Bool]:
         """The destination, the new EXEC and SCC."""
         new_exec = combine(a, old_exec)
         return old_exec, new_exec, new_exec != 0
 
-    @scalar(f"s_{name}_wrexec_b64")
-    def write_exec(a: U64, old_exec: U64) -> tuple[U64, U64, Bool]:
+    @scalar(f"s_{name}_wrexec_b{{32,64}}")
+    def write_exec(a: Int, old_exec: Int) -> tuple[Int, Int, Bool]:
         new_exec = combine(a, old_exec)
         return new_exec, new_exec, new_exec != 0
 
@@ -112,8 +112,18 @@ def subtract_signed(a: I32, b: I32) -> tuple[I32, Bool]:
     return difference, ((a ^ b) & (difference ^ a)) < 0
 
 
-@scalar("s_mul_i32 s_mulk_i32")
-def multiply(a: I32, b: I32) -> I32:
+@scalar("s_add_nc_u64")
+def add_64(a: U64, b: U64) -> U64:
+    return a + b
+
+
+@scalar("s_sub_nc_u64")
+def subtract_64(a: U64, b: U64) -> U64:
+    return a - b
+
+
+@scalar("s_mul_i32 s_mulk_i32 s_mul_u64")
+def multiply(a: Int, b: Int) -> Int:
     return a * b
 
 
@@ -257,6 +267,11 @@ def pack_low_high(a: U16, b: U32) -> U32:
     return a.to(U32) | (b & _HIGH_HALF)
 
 
+@scalar("s_pack_hl_b32_b16")
+def pack_high_low(a: U32, b: U32) -> U32:
+    return bits.pack(a >> 16, b)
+
+
 @scalar("s_pack_hh_b32_b16")
 def pack_high_high(a: U32, b: U32) -> U32:
     return (a >> 16) | (b & _HIGH_HALF)
@@ -281,24 +296,38 @@ def set_field(register: U32, value: U32, offset: Number, mask: Number) -> U32:
     return (register & ~mask) | ((value << offset) & mask)
 
 
-@scalar("is_zero")
-def is_zero(a: U64) -> U64:
+@scalar("is_zero_b{32,64}")
+def is_zero(a: Int) -> U64:
     """The operands vccz and execz."""
     return (a == 0).to(U64)
 
 
 @scalar("hardware_id")
-def hardware_id(index: U32) -> U32:
-    """The HW_ID register of a workgroup's wave. The waves are dealt in turn to the four SIMDs of one compute unit."""
-    wave_in_simd = index >> _HW_ID_SIMD.width
-    simd = index & _HW_ID_SIMD.largest
-    return wave_in_simd | (simd << _HW_ID_SIMD.low)
+def hardware_id(index: U32, simd_bit: Number) -> U32:
+    """The HW_ID register of a workgroup's wave. The waves are dealt in turn to four SIMDs that share their LDS."""
+    wave_in_simd = index // _SIMDS
+    return wave_in_simd | ((index % _SIMDS) << simd_bit)
 
 
 @scalar("status")
-def status(scc: U32, exec_mask: U64, vcc: U64, waves: U32) -> U32:
+def status(scc: U32, execz: U32, vccz: U32, waves: U32) -> U32:
     """The STATUS register's SCC, EXECZ, VCCZ, IN_TG and VALID."""
-    execz = (exec_mask == 0).to(U32) << _STATUS_EXECZ.low
-    vccz = (vcc == 0).to(U32) << _STATUS_VCCZ.low
     in_threadgroup = (waves > 1).to(U32) << _STATUS_IN_TG.low
-    return scc | execz | vccz | in_threadgroup | _STATUS_VALID.mask
+    return scc | (execz << _STATUS_EXECZ.low) | (vccz << _STATUS_VCCZ.low) | in_threadgroup | _STATUS_VALID.mask
+
+
+@scalar("subvector_begin")
+def subvector_begin(saved: U32, low: U32, high: U32) -> tuple[U32, U32]:
+    """What is saved for the second pass, and EXEC's high half. See S_SUBVECTOR_LOOP_BEGIN in the RDNA2 manual."""
+    has_low_pass = low != 0
+    without_low_pass = (high != 0).select(low, saved)
+    return has_low_pass.select(high, without_low_pass), has_low_pass.select(high.like(0), high)
+
+
+@scalar("subvector_end")
+def subvector_end(saved: U32, low: U32, high: U32) -> tuple[U32, U32, U32, Bool]:
+    """What is saved, EXEC's two halves, and whether the high half's pass is now to run."""
+    ends_high_pass = high != 0
+    repeats = ~ends_high_pass & (saved != 0)
+    new_low = ends_high_pass.select(saved, repeats.select(low.like(0), low))
+    return repeats.select(low, saved), new_low, repeats.select(saved, high), repeats

@@ -1,10 +1,9 @@
-"""Vector integer operations on the bytes, halves or nibbles of a dword: permutes, differences, dot products and packing."""
+"""Vector integer operations on the bytes, halves or nibbles of a dword: permutes, differences and packing."""
 
 from collections.abc import Callable
 
-from gcnasm.emulator.ir import I16, I32, U16, U32, U64, Int
+from gcnasm.emulator.ir import I8, I16, I32, U8, U16, U32, U64, Int
 from gcnasm.emulator.semantics import bits
-from gcnasm.emulator.semantics.bits import widen
 from gcnasm.emulator.semantics.registry import vector
 
 # The selectors of v_perm_b32. The first eight are the sources' bytes, and those past _ZEROS give ones.
@@ -116,29 +115,6 @@ def quad_sad_32_saturating(a: U64, reference: U32, t0: U32, t1: U32, t2: U32, t3
     return w.call("uadd.sat", t0), x.call("uadd.sat", t1), y.call("uadd.sat", t2), z.call("uadd.sat", t3)
 
 
-def _define_dot(names: str, size: int, cls: type[Int]) -> None:
-    """A dot product of elements of `size` bits, which are signed if `cls` is."""
-
-    def exact(a: U32, b: U32, c: U32) -> Int:
-        total = widen(c.view(cls))
-        for low in range(0, 32, size):
-            total += widen(a.view(cls).field(low, size)) * widen(b.view(cls).field(low, size))
-        return total
-
-    @vector(names)
-    def dot(a: U32, b: U32, c: U32) -> U32:
-        return exact(a, b, c).to(U32)
-
-    @vector(f"{names}:clamp")
-    def dot_saturating(a: U32, b: U32, c: U32) -> U32:
-        return exact(a, b, c).saturate(cls).view(U32)
-
-
-for _size in (16, 8, 4):
-    _define_dot(f"v_dot{32 // _size}{{,c}}_i32_i{_size}", _size, I32)
-    _define_dot(f"v_dot{32 // _size}_u32_u{_size}", _size, U32)
-
-
 @vector("v_cvt_pk_u16_u32")
 def pack_unsigned(a: U32, b: U32) -> U32:
     return bits.pack(a.saturate(U16), b.saturate(U16))
@@ -154,3 +130,16 @@ def pack_bytes(a: I32) -> U32:
     """Two signed halves, each saturated to an unsigned byte."""
     low, high = (a.field(start, 16).max(0).min(0xFF).view(U32) for start in (0, 16))
     return low | (high << 8)
+
+
+@vector("v_ashr_pk_i8_i32")
+def shift_and_pack_signed(low: I32, high: I32, count: I32) -> U16:
+    """Two numbers, each shifted right and saturated to a byte."""
+    first, second = ((a >> (count & 31)).saturate(I8).view(U8).to(U16) for a in (low, high))
+    return first | (second << 8)
+
+
+@vector("v_ashr_pk_u8_i32")
+def shift_and_pack_unsigned(low: I32, high: I32, count: I32) -> U16:
+    first, second = ((a >> (count & 31)).saturate(U8).to(U16) for a in (low, high))
+    return first | (second << 8)

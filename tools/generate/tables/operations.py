@@ -38,8 +38,12 @@ _BASES = (
     (r"v_cmpx_(.*)", r"v_cmp_\1"),
     (r"v_(sub|subb)rev_(.*)", r"v_\1_\2"),
     (r"v_(mad|fma)_mix.*", r"v_\1_f32"),
-    (r"v_(?:mac|madak|madmk)_(f\d+)", r"v_mad_\1"),
-    (r"v_(?:fmac|fmaak|fmamk)_(f\d+)", r"v_fma_\1"),
+    (r"s_cvt_hi_(.*)", r"s_cvt_\1"),
+    (r"s_cvt_pk_rtz_(.*)", r"v_cvt_pkrtz_\1"),
+    (r"(?:v_)?s_((?!buffer_|atomic_).*_f(?:16|32)(?:_[iu]32)?)", r"v_\1"),
+    (r"v_(?:mac|madak|madmk)_((?:legacy_)?f\d+)", r"v_mad_\1"),
+    (r"v_(?:fmac|fmaak|fmamk)_((?:legacy_)?f\d+)", r"v_fma_\1"),
+    (r"v_mul_lo_i32", r"v_mul_lo_u32"),
     (r"s_(n?and|n?or|xn?or|andn2|orn2)_(?:save|wr)exec_(b\d+)", r"s_\1_\2"),
 )
 # The first pattern that matches "ENCODING name" gives the unit.

@@ -1,14 +1,15 @@
 """`Context`: where in a function the code of an op is being put, and how that code reaches the wave."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from gcnasm.emulator.backends.cpu import state
 from gcnasm.emulator.ir import U32, U64, Bool, Function, Pointer, Record
 from gcnasm.emulator.ir.ops import OpType, Port, Style, ports
-from gcnasm.emulator.ir.values import V
+from gcnasm.emulator.ir.values import V, integer
 from gcnasm.isa import registers as reg
 
 Pattern = tuple[int, ...]  # how far each lane's address is from that of the first lane in hand
@@ -57,7 +58,11 @@ class Context:
         return Record(self.wave.fixed("worker"), state.WORKER)
 
     def exec(self) -> U64:
-        return self.scalar(reg.EXEC).load(U64)
+        return self.lane_mask(self.scalar(reg.EXEC))
+
+    def lane_mask(self, place: Pointer) -> U64:
+        """The mask in one SGPR or two, by the wave's size."""
+        return place.load(integer(self.lanes)).to(U64)
 
     def stop(self, status: state.Status, *, again: bool = False) -> None:
         """Gives control back. The wave goes on at the next op, or with `again` at this one."""
@@ -81,3 +86,16 @@ def wave_op(*inputs: Port, **traits: Any) -> Callable[[Callable[..., None]], OpT
         return OpType(Style.WAVE, (), ports(**dict(zip(names, inputs, strict=True))), body, name=name, **traits)
 
     return make
+
+
+@contextmanager
+def each_wave(worker: Record) -> Iterator[Record]:
+    """Loops over the waves of a worker's workgroup."""
+    fn = worker.base.fn
+    first = worker["first_wave"]
+    cursor = fn.variable(first)
+    with fn.forever() as loop:
+        wave = Record(cursor.get(), state.WAVE)
+        yield wave
+        cursor.set(wave["next_wave"])
+        loop.end_with(cursor.get() != first)

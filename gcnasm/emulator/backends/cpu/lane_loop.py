@@ -17,6 +17,7 @@ from gcnasm.emulator.backends.cpu.operands import EncodedOp, Key, Offset, key_of
 from gcnasm.emulator.backends.cpu.scalars import UniformInputs
 from gcnasm.emulator.ir import U32, U64, Bool, Int, Pointer, Value, Variable
 from gcnasm.emulator.ir.ops import Place, Port
+from gcnasm.emulator.ir.values import integer
 
 
 class WriteBack(Enum):
@@ -78,7 +79,7 @@ class _LaneLoop:
             with self._unless_chunk_is_off(steps):
                 self._emit_nodes(nodes)
         for offset, bits in self._masks:
-            (context.wave.base + offset).store(bits.get())
+            (context.wave.base + offset).store(bits.get().to(integer(context.lanes)))
         if any(step.op.type.can_fault for step in steps):
             with fn.when(addressing.has_faulted(context.wave), likely=False):
                 fn.leave(state.Status.BAD_ACCESS)
@@ -112,7 +113,7 @@ class _LaneLoop:
         if writer:
             node.needs.append(writer)
             return lambda: writer.results[key_of(offset)]
-        from_earlier_loop = (self._context.wave.base + offset).load(U64)
+        from_earlier_loop = self._context.lane_mask(self._context.wave.base + offset)
         return lambda: self._chunk_of_mask(from_earlier_loop)
 
     def _vector_reader(self, node: _Node, port: Port, offset: Offset) -> _Reader:
@@ -201,7 +202,7 @@ class _LaneLoop:
         self._chunk_pointer(register).store(value, as_written=blends)
 
     def _chunk_of_mask(self, bits: Int) -> Bool:
-        return (bits >> self._context.first_lane.to(U64)).unpack(self._context.width)
+        return (bits.to(U64) >> self._context.first_lane.to(U64)).unpack(self._context.width)
 
     def _chunk_pointer(self, register: Offset) -> Pointer:
         return self._context.wave.base + self._context.first_lane.to(U64) * 4 + register

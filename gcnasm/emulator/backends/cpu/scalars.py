@@ -39,7 +39,7 @@ class ScalarRegisters:
         self._writes: list[_Write] = []
 
     def exec(self) -> U64:
-        return self._bits(state.scalar_offset(reg.EXEC), 2).view(U64)
+        return self._bits(state.scalar_offset(reg.EXEC), self._context.lanes // 32).to(U64)
 
     def follow(self, op: EncodedOp) -> UniformInputs:
         """Takes the next op, and gives its inputs. A SCALAR op is also computed; a LANE op is left to a lane loop."""

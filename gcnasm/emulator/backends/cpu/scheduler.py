@@ -3,14 +3,12 @@
 All its state is in the worker, so it can return to Python between any two turns and go on from there.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
+from gcnasm.codeobject.entry_state import TTMP_OF_WAVE_ID, TTMP_OF_Y_AND_Z
 from gcnasm.emulator.backends.cpu import state
-from gcnasm.emulator.backends.cpu.context import HANDLER_CONVENTION
+from gcnasm.emulator.backends.cpu.context import HANDLER_CONVENTION, each_wave
 from gcnasm.emulator.backends.cpu.host import Host
-from gcnasm.emulator.backends.cpu.state import Status
-from gcnasm.emulator.ir import U32, U64, Function, Pointer, Record, float_modes, slots
+from gcnasm.emulator.backends.cpu.state import Signal, Status
+from gcnasm.emulator.ir import U32, U64, Bool, Function, Pointer, Record, float_modes, slots
 from gcnasm.isa import registers as reg
 
 _COST_OF_A_TURN = 16  # ops that the worker is charged for switching waves
@@ -89,24 +87,27 @@ class _Scheduler:
                 worker["waves_at_barrier"] = (status == Status.BARRIER).select(waiting + 1, waiting)
             else:  # a wave that uses up its turn does more than poll
                 worker["polls"] = (wave["fuel"] >= 0).select(worker["polls"], 0)
+                with fn.when(wave["signal"] == Signal.GIVEN, likely=False):
+                    self._release_if_all_have_signalled()
 
-    @contextmanager
-    def _each_wave(self) -> Iterator[Record]:
-        """Loops over the waves of the workgroup."""
-        first = self._worker["first_wave"]
-        cursor = self._fn.variable(first)
-        with self._fn.forever() as loop:
-            wave = Record(cursor.get(), state.WAVE)
-            yield wave
-            cursor.set(wave["next_wave"])
-            loop.end_with(cursor.get() != first)
+    def _release_if_all_have_signalled(self) -> None:
+        """Completes a split barrier, although some waves have not come to wait for it."""
+        worker = self._worker
+        have_signalled = self._fn.variable(self._fn.constant(Bool, 1))
+        with each_wave(worker) as wave:
+            has_signalled = (wave["status"] == Status.ENDED) | (wave["signal"] == Signal.GIVEN)
+            have_signalled.set(have_signalled.get() & has_signalled)
+        with self._fn.when(have_signalled.get()):
+            self._release_barrier()
+            worker["barriers"] += 1
 
     def _release_barrier(self) -> None:
         worker = self._worker
-        worker["waves_running"] = worker["waves_at_barrier"]
+        worker["waves_running"] += worker["waves_at_barrier"]
         worker["waves_at_barrier"] = 0
-        with self._each_wave() as wave:
+        with each_wave(worker) as wave:
             status = wave["status"]
+            wave["signal"] = (status == Status.READY).select(status.like(Signal.COMPLETE), Signal.NONE)
             wave["status"] = (status == Status.ENDED).select(status, Status.READY)
 
     def _go_to_next_group(self) -> None:
@@ -175,13 +176,17 @@ class _Scheduler:
         id_offsets = [4 * self._along(axis, "group_id_slots").load(U32).to(U64) for axis in _AXES]
         mode = first_wave["entry_mode"]
         has_more_ids = worker["id_registers"] > 1
+        has_ids_in_ttmps = worker["has_ids_in_ttmps"] != 0
         float_mode = float_modes.SINGLE.setting(mode)
         (entry_scalars,) = state.WAVE["entry_scalars"].shape
-        with self._each_wave() as wave:
+        with each_wave(worker) as wave:
             scalars = wave.place("scalars")
             scalars.store(wave.place("entry_scalars").load(U32, entry_scalars))
             for offset, coordinate in zip(id_offsets, group_id, strict=True):
                 (scalars + offset).store(coordinate)
+            with fn.when(has_ids_in_ttmps):
+                (scalars + 4 * TTMP_OF_Y_AND_Z).store(group_id[1].low(16) | (group_id[2] << 16))
+                (scalars + 4 * TTMP_OF_WAVE_ID).store(wave["entry_wave_id"])
             (scalars + 4 * reg.EXEC).store(wave["entry_exec"])
             (scalars + 4 * reg.M0).store(fn.constant(U32, 0))
             (scalars + 4 * slots.MODE).store(mode)
@@ -190,6 +195,7 @@ class _Scheduler:
                 self._set_lane_ids(wave, 1)
                 self._set_lane_ids(wave, 2)
             wave["float_mode"] = float_mode
+            wave["signal"] = Signal.NONE
             wave["next_op"] = first_op
             wave["status"] = Status.READY
 

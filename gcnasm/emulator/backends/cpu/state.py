@@ -55,6 +55,14 @@ class Status(IntEnum):
     REQUEST = 12  # a trap, an interrupt or a GWS instruction. The wave's `request_` fields describe it
 
 
+class Signal(IntEnum):
+    """How far a wave has got with a split barrier."""
+
+    NONE = 0
+    GIVEN = 1  # it has signalled, and may be waiting
+    COMPLETE = 2  # so have all the others, before it came to wait
+
+
 class FaultKind(IntEnum):
     """What a bad access tried to do."""
 
@@ -130,7 +138,9 @@ WAVE = layout(
     request_value="u4",
     request_offset="u4",
     is_held="u4",  # at a GWS barrier
-    unused=("u4", 12),  # the rest of a cache line
+    signal="u4",  # a Signal
+    entry_wave_id="u4",  # what ttmp8 starts with, where the workgroup's ids are in TTMPs
+    unused=("u4", 10),  # the rest of a cache line
     #
     # What stays the same for a whole launch.
     worker=POINTER,  # its WORKER
@@ -162,6 +172,7 @@ WORKER = layout(
     entry="u4",  # the address of the kernel's first instruction
     id_registers="u4",  # how many of v0 to v2 are set at the start
     group_id_slots=("u4", 3),  # the scalar slots that get the workgroup's x, y and z
+    has_ids_in_ttmps="u4",  # whether ttmp7 gets y and z, and ttmp8 the wave's number
     grid=("u4", 3),  # workgroups in x, y and z
     group_id=("u4", 3),  # of the workgroup that it started last
     next_group_id=("u4", 3),  # of the one that it will start next

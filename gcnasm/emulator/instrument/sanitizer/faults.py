@@ -29,6 +29,7 @@ class Fault(IntEnum):
     LDS_READ_FOR_ZERO = 7
     LDS_STILL_LOADING = 8
     MISALIGNED = 9
+    STORE_IN_FLIGHT = 10
 
 
 _HEAD = {"lanes": "u8", "group": "u8", "wave": "u4", "lane": "u4"}
@@ -46,6 +47,7 @@ _EVIDENCE = {
         ["offset", "other_site", "other_wave", "barrier_site", "queue", "issued_since"], "u4"
     ),
     Fault.MISALIGNED: {"value": "u4", "alignment": "u4"},
+    Fault.STORE_IN_FLIGHT: {"other_site": "u4", "other_group": "u4", "signal_site": "u4"},
 }
 _LAYOUTS = {fault: layout(**_HEAD, **evidence) for fault, evidence in _EVIDENCE.items()}
 _ENTRY_BYTES = max(entry.itemsize for entry in _LAYOUTS.values())

@@ -2,7 +2,7 @@
 
 Two accesses race if they come from different workgroups. One must be a write, and one not atomic. A write of the bytes
 that are there already is no race. Nor is an access by a workgroup that has listened for a signal, after one that another
-made before it gave a signal: that is how data is handed over. A workgroup's clock counts its writes, to tell which those are.
+made before it gave a signal: that is how data is handed over. signals.py tells which those are.
 
 Only an access to a buffer that workgroups share can be a signal, so a printf is none. A barrier across the whole grid is
 more than a signal: the session forgets all that came before it.
@@ -14,20 +14,21 @@ from gcnasm.emulator.backends.cpu import addressing, state
 from gcnasm.emulator.instrument.ops import InstrumentContext, instrument_op
 from gcnasm.emulator.instrument.sanitizer.faults import Fault, report, report_undefined
 from gcnasm.emulator.instrument.sanitizer.lds import LdsCheck, LdsUse
-from gcnasm.emulator.instrument.sanitizer.packing import GLOBAL_TIME, STAMPED_GROUPS, GlobalStamp
+from gcnasm.emulator.instrument.sanitizer.packing import GlobalStamp
 from gcnasm.emulator.instrument.sanitizer.shadow import CELL, RECORD, Action, WaveShadow, is_unchanged, lane_bit
+from gcnasm.emulator.instrument.sanitizer.signals import (
+    next_time,
+    note_write,
+    own_group,
+    signals_of,
+    take_as_signal,
+    was_in_flight,
+)
 from gcnasm.emulator.ir import U32, U64, Bool, Pointer, Record, slots
 from gcnasm.emulator.ir.ops import NUMBER, SCALAR_PAIR, VECTOR, OpType, declaration
 
 _DWORD_BYTE_MASK = 0b1111
 _ARRIVAL_BITS = 16  # the low bits of a grid barrier's counter, which count the workgroups that have arrived
-
-# What a workgroup has done so far to synchronise with others.
-SIGNALS = state.layout(
-    clock="u2",  # it stops at the largest time, after which all accesses count as handed over by any signal
-    given_at="u2",  # the time of its last atomic update, or of the last of its writes that another has polled
-    has_listened="u2",  # it has loaded past the caches, or taken the old value of an atomic update
-)
 
 
 class _LaneAccess(NamedTuple):
@@ -42,8 +43,8 @@ class _LaneAccess(NamedTuple):
 
 
 @declaration
-def check_vector_access(use: LdsUse) -> OpType:
-    """`use` and `first_byte` are as for an LdsCheck, since a flat access may go to LDS."""
+def check_vector_access(use: LdsUse, counts_as_store: bool) -> OpType:
+    """`use` and `first_byte` are as for an LdsCheck, since a flat access may go to LDS. `note_write` explains the other."""
     action = use.action
 
     def body(context: InstrumentContext, addresses: Pointer, moved: Pointer, data: Pointer, first_byte: U32) -> None:
@@ -62,13 +63,10 @@ def check_vector_access(use: LdsUse) -> OpType:
                     is_shared.set(is_shared.get() | _check_lane(context, access))
         context.record["checked_lanes"] = 0
         with fn.when(is_shared.get()):
-            signals = _signals_of(context, _own_group(context))
             if action.writes:
-                signals["clock"] = _next_time(signals)
-            if action.writes and action.is_atomic:
-                signals["given_at"] = signals["clock"]
+                note_write(context, is_signal=action.is_atomic, counts_as_store=counts_as_store)
             if use.learns:
-                signals["has_listened"] = 1
+                signals_of(context, own_group(context))["has_listened"] = 1
         if action.writes and action.is_atomic:
             with fn.when(context.record["ends_grid_barrier"] != 0, likely=False):
                 context.stop_for_session()
@@ -83,34 +81,13 @@ def note_scalar_signal(context: InstrumentContext, address_at: Pointer, gives: U
     address = address_at.load(U64)
     cells = _cells_of(context, address, checked_lanes=address.like(0))
     _, is_inside = addressing.span(context.wave, address, 4, False)
-    signals = _signals_of(context, _own_group(context))
+    signals = signals_of(context, own_group(context))
     with fn.when(listens != 0):
         signals["has_listened"] = 1
         with fn.when(is_inside & (cells != 0)):
-            _take_as_signal(context, GlobalStamp.unpack(_cell_at(cells, address.low(32))["writer"]))
+            take_as_signal(context, GlobalStamp.unpack(_cell_at(cells, address.low(32))["writer"]))
     with fn.when(gives != 0):
-        signals["clock"] = _next_time(signals)
-        signals["given_at"] = signals["clock"]
-
-
-def _own_group(context: InstrumentContext) -> U32:
-    return context.group_number().to(U32) % STAMPED_GROUPS
-
-
-def _signals_of(context: InstrumentContext, group: U32) -> Record:
-    return Record(context.record.fixed("signals") + group * SIGNALS.itemsize, SIGNALS)
-
-
-def _next_time(signals: Record) -> U32:
-    """That of a workgroup's next write, and of the reads before it."""
-    time: U32 = (signals["clock"].to(U32) + 1).min(GLOBAL_TIME.largest)
-    return time
-
-
-def _take_as_signal(context: InstrumentContext, write: GlobalStamp) -> None:
-    """For a write that has been polled. An empty stamp has the time 0, and so changes nothing."""
-    signals = _signals_of(context, write.group)
-    signals["given_at"] = write.time.max(signals["given_at"].to(U32))
+        note_write(context, is_signal=True, counts_as_store=False)
 
 
 def _cells_of(context: InstrumentContext, address: U64, checked_lanes: U64) -> Pointer:
@@ -167,10 +144,10 @@ class _RaceCheck:
         context = self._context
         access = self._access
         fn = context.fn
-        group = _own_group(context)
+        group = own_group(context)
         is_atomic = fn.constant(Bool, access.action.is_atomic)
         polls = fn.constant(Bool, access.action.polls)
-        time = _next_time(_signals_of(context, group))
+        time = next_time(signals_of(context, group))
         offset = access.address.low(32)
         misalignment = offset.to(U32) % 4
         byte_mask = ((fn.constant(U32, 1) << access.moved) - 1) << misalignment  # from the start of its first dword
@@ -201,10 +178,19 @@ class _RaceCheck:
         conflicts = overlaps & (other.group != stamp.group) & ~(other.is_atomic & stamp.is_atomic)
         with context.fn.when(conflicts, likely=False):
             if action.polls and other_writes:
-                _take_as_signal(context, other)
+                take_as_signal(context, other)
                 return
-            was_given = other.time <= _signals_of(context, other.group)["given_at"].to(U32)
-            is_harmless = was_given & (_signals_of(context, stamp.group)["has_listened"] != 0)
+            giver = signals_of(context, other.group)
+            was_given = other.time <= giver["given_at"].to(U32)
+            is_harmless = was_given & (signals_of(context, stamp.group)["has_listened"] != 0)
+            if other_writes and not action.writes:
+                with context.fn.when(is_harmless & was_in_flight(giver, other)):
+                    evidence = {
+                        "other_site": other.site,
+                        "other_group": other.group,
+                        "signal_site": giver["given_site"],
+                    }
+                    report(context, Fault.STORE_IN_FLIGHT, lane_bit(self._access.lane), **evidence)
             if action is Action.WRITE:  # one that a poll was waiting for is harmless too
                 is_harmless |= self._is_unchanged() if other_writes else other.polls
             with context.fn.when(~is_harmless):

@@ -7,10 +7,18 @@ One must be a write, and one not atomic. A write of the bytes that are there alr
 from typing import NamedTuple
 
 from gcnasm.analysis.undefined import NEAR_LDS
+from gcnasm.emulator.backends.cpu.state import Signal
 from gcnasm.emulator.instrument.ops import InstrumentContext, instrument_op
 from gcnasm.emulator.instrument.sanitizer import lds_loads, lds_order
 from gcnasm.emulator.instrument.sanitizer.faults import Fault, report
-from gcnasm.emulator.instrument.sanitizer.packing import LDS_POLLS, Cause, LdsStamp, Origin, is_from_another_wave
+from gcnasm.emulator.instrument.sanitizer.packing import (
+    LDS_AFTER_SIGNAL,
+    LDS_POLLS,
+    Cause,
+    LdsStamp,
+    Origin,
+    is_from_another_wave,
+)
 from gcnasm.emulator.instrument.sanitizer.shadow import (
     RECORD,
     Action,
@@ -73,15 +81,22 @@ def _repeating_lanes(context: InstrumentContext, register: Pointer, active: U64)
 
 
 def _forget_stale_lds(context: InstrumentContext) -> None:
-    """Clears the stamps if a barrier has passed, and makes all LDS undefined if the workgroup is a new one."""
+    """Clears the stamps if a barrier has passed, and makes all LDS undefined if the workgroup is a new one.
+
+    A stamp that was left between a wave's signal and its wait outlasts that barrier.
+    """
     fn = context.fn
     record = context.record
     barriers = context.worker()["barriers"]  # the start of a workgroup counts as one
     with fn.when(record["lds_barriers"] != barriers, likely=False):
+        is_next_barrier = (barriers == record["lds_barriers"] + 1) & (record["lds_group"] == group_tag(context))
+        surviving_bit = is_next_barrier.select(barriers.like(LDS_AFTER_SIGNAL.mask), 0)
         record["lds_barriers"] = barriers
         with fn.count(record["lds_bytes"], CLEARED_AT_ONCE) as start:
-            for stamps in ("lds_writers", "lds_readers"):
-                (record.fixed(stamps) + STAMP_BYTES * start).store(fn.constant(U32, 0, CLEARED_AT_ONCE))
+            for name in ("lds_writers", "lds_readers"):
+                place = record.fixed(name) + STAMP_BYTES * start
+                stamps = place.load(U32, CLEARED_AT_ONCE)
+                place.store(((stamps & surviving_bit) != 0).select(stamps ^ surviving_bit, 0))
         with fn.when(record["lds_group"] != group_tag(context)):
             record["lds_group"] = group_tag(context)
             with fn.count(record["lds_bytes"], CLEARED_AT_ONCE) as start:
@@ -112,6 +127,7 @@ class LdsCheck:
         self._is_defined = context.record["lds_is_defined"]
         is_atomic = context.fn.constant(Bool, use.action.is_atomic)
         self._stamp = LdsStamp(context.site, context.wave.fixed("index"), is_atomic).pack()
+        self._stamp |= (context.wave["signal"] == Signal.GIVEN).to(U32) << LDS_AFTER_SIGNAL.low
         if use.action.polls:
             self._stamp |= LDS_POLLS.mask
         self._time = lds_order.tick(context) if use.kernel_has_flags else None

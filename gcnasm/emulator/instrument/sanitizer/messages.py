@@ -136,11 +136,12 @@ def _missing_wait(fault: _Occurrence) -> _Wording:
 def _lds_race(fault: _Occurrence) -> _Wording:
     isa = fault.context.lowered.isa
     wave = fault.fields["other_wave"]
+    wait = isa.format_wait({isa.counter_of(Event.LDS): 0})
     return _Wording(
         run_time.LDS_RACE,
         fault.address,
         f"{fault.mnemonic} in {fault.who} races with wave {wave} for LDS byte {fault.fields['offset']:,}",
-        f"put `{isa.format_wait({isa.counter_of(Event.LDS): 0})}` and `s_barrier` between the two",
+        f"put `{wait}` and `{'`, `'.join(isa.write_barrier())}` between the two",
         (_Note(fault.other_address, f"wave {wave} {fault.other_verb} it here, with no barrier in between"),),
     )
 
@@ -155,6 +156,26 @@ def _global_race(fault: _Occurrence) -> _Wording:
         f"{fault.mnemonic} in {fault.who} races with workgroup {group} at offset {offset:,} in {region.name}",
         "workgroups run in any order: give each its own elements, use atomics, or split the launch in two",
         (_Note(fault.other_address, Here(f"workgroup {group} {fault.other_verb} it here")),),
+    )
+
+
+def _store_in_flight(fault: _Occurrence) -> _Wording:
+    """It is reported at the signal, where the wait is missing. The fault's own site is the read by the other workgroup."""
+    isa = fault.context.lowered.isa
+    signal = fault.context.site_addresses[fault.fields["signal_site"]]
+    group = fault.context.group_id(fault.fields["other_group"])
+    wait = isa.format_wait({isa.counter_of(Event.VMEM_STORE): 0})
+    return _Wording(
+        run_time.MISSING_WAIT,
+        signal,
+        f"{fault.mnemonic_at(signal)} in workgroup {group} signals another while a store may still be in flight",
+        f"put `{wait}` between the two, in the wave that stores",
+        (
+            _Note(fault.other_address, f"stored here, by {fault.mnemonic_at(fault.other_address)}"),
+            _Note(fault.address, f"{fault.who} reads it here, and could get the old value"),
+        ),
+        variety="store",
+        mistake=(signal, fault.other_address),
     )
 
 
@@ -243,4 +264,5 @@ _WORDINGS: dict[Fault, Callable[[_Occurrence], _Wording]] = {
     Fault.LDS_READ_FOR_ZERO: _lds_read_for_zero,
     Fault.LDS_STILL_LOADING: _lds_still_loading,
     Fault.MISALIGNED: _misaligned,
+    Fault.STORE_IN_FLIGHT: _store_in_flight,
 }

@@ -75,8 +75,9 @@ _LDS_WAVE = BitField(0, 5)  # a workgroup of 1,024 has 32 waves of 32 lanes
 _LDS_IS_ATOMIC = BitField(5)
 _LDS_IS_PRESENT = BitField(6)
 _LDS_SITE = BitField(7, _SITE_BITS)
+LDS_AFTER_SIGNAL = BitField(30)  # it is added between the two halves of a split barrier, which orders no such access
 LDS_POLLS = BitField(31)  # it is added to the stamp of an atomic update that waits for another wave
-assert _LDS_SITE.mask < LDS_POLLS.mask
+assert _LDS_SITE.mask < LDS_AFTER_SIGNAL.mask
 
 
 class LoadStamp(NamedTuple):

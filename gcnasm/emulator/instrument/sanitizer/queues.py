@@ -23,7 +23,7 @@ def queues_of(isa: Isa) -> list[Queue]:
 
 def queue_of(inst: Instruction, isa: Isa) -> Queue | None:
     """The queue that an instruction joins. One with no operands is not counted on, which is the safe side."""
-    event = inst.operation.event
+    event = isa.event_of(inst)
     if event is None or not inst.operands:
         return None
     counter = isa.counter_of(event)

@@ -30,7 +30,8 @@ def start_wave(context: InstrumentContext, undefined_low: U32, undefined_high: U
         shadow.has_undefined.words.place().store(table_at(undefined_low, undefined_high).load(U64, SET_WORDS))
         shadow.loading.words.place().store(fn.constant(U64, 0, SET_WORDS))
         with fn.count(reg.END) as register:
-            shadow.undefined_lanes.place(4 * register).store(every_lane_if(shadow.has_undefined.has(register)).splat(4))
+            lanes = every_lane_if(shadow.has_undefined.has(register)) & context.all_lanes
+            shadow.undefined_lanes.place(4 * register).store(lanes.splat(4))
             shadow.origin[register] = fn.constant(U64, 0)
 
 

@@ -18,6 +18,7 @@ from gcnasm.emulator.instrument.sanitizer.global_memory import check_vector_acce
 from gcnasm.emulator.instrument.sanitizer.lds import LdsUse, check_lds
 from gcnasm.emulator.instrument.sanitizer.queues import Queue, queue_of, queues_of
 from gcnasm.emulator.instrument.sanitizer.session import SanitizerSession
+from gcnasm.emulator.instrument.sanitizer.signals import note_finished_stores
 from gcnasm.emulator.instrument.sanitizer.stack import check_stack
 from gcnasm.emulator.instrument.sanitizer.synchronisation import Synchronisation, bypasses_caches, compared_registers
 from gcnasm.emulator.instrument.sanitizer.undefined_values import assume_defined, take_missing_id
@@ -25,7 +26,7 @@ from gcnasm.emulator.instrument.sanitizer.usage import halves_of_address, regist
 from gcnasm.emulator.ir import slots
 from gcnasm.emulator.ir.ops import Op
 from gcnasm.emulator.lowering import LoweredKernel
-from gcnasm.isa import Direction, Event, Half, Instruction, Space, Trait, Unit
+from gcnasm.isa import Direction, Event, Flow, Half, Instruction, Space, Trait, Unit
 from gcnasm.isa import registers as reg
 from gcnasm.isa.counters import Wait
 from gcnasm.runtime.host_memory import Bytes
@@ -40,6 +41,8 @@ class Sanitizer(Instrument):
         super().__init__(lowered)
         self._isa = lowered.isa
         self._tracked = tracked_registers(lowered.isa)
+        self._store_counter = lowered.isa.counter_of(Event.VMEM_STORE)
+        self._counts_stores_apart = self._store_counter != lowered.isa.counter_of(Event.VMEM_LOAD)
         self._queue_numbers = {queue: number for number, queue in enumerate(queues_of(lowered.isa))}
         # Ops hold the addresses of these tables, which must therefore live as long as the kernel.
         undefined = undefined_at_entry(lowered.kernel, lowered.isa)
@@ -61,10 +64,13 @@ class Sanitizer(Instrument):
             self._survey(site.address if self._surveyed else self.lowered.entry)
         if site.address == self.lowered.entry:
             yield site.op(registers.start_wave, *halves_of_address(self._undefined_at_entry))
-        if (inst.reads | inst.writes) & self._tracked or queue_of(inst, self._isa):
-            yield site.op(registers.check_registers, *halves_of_address(self._usage_table(site)))
-        if inst.operation.name == "s_barrier":
+        for part in _in_reading_order(inst):
+            if (part.reads | part.writes) & self._tracked or queue_of(part, self._isa):
+                yield site.op(registers.check_registers, *halves_of_address(self._usage_table(site, part)))
+        if inst.operation.has(Trait.AWAITS_BARRIER):
             yield site.op(check_barrier)
+        if inst.operation.flow is Flow.END and self._counts_stores_apart:
+            yield site.op(note_finished_stores, True)
         yield from alignment_checks(site, self._isa)
 
     def _survey(self, start: int) -> None:
@@ -95,7 +101,9 @@ class Sanitizer(Instrument):
     def at_access(self, site: Site, access: AccessRecord) -> Iterator[Op]:
         inst = site.inst
         if isinstance(access, ScalarAccess):
-            listens = bool(inst.field("glc") and inst.writes)  # a load past the cache, or an atomic that returns
+            listens = inst.passes_nearest_cache and bool(
+                inst.writes
+            )  # a load past the cache, or an atomic that returns
             if access.writes or listens:
                 assert access.address is not None
                 yield site.op(note_scalar_signal, access.address, access.writes, listens)
@@ -110,7 +118,9 @@ class Sanitizer(Instrument):
             case VectorAccess():
                 if access.direction is not Direction.ATOMIC and self.lowered.kernel.descriptor["uses_dynamic_stack"]:
                     yield site.op(check_stack, access.address, access.moved)
-                check = check_vector_access(use)
+                check = check_vector_access(
+                    use, self._counts_stores_apart and self._isa.event_of(inst) is Event.VMEM_STORE
+                )
                 yield site.op(check, access.address, access.moved, access.data, _first_byte(inst, access))
 
     def after(self, site: Site) -> Iterator[Op]:
@@ -126,6 +136,9 @@ class Sanitizer(Instrument):
         elif dimension := self._missing_ids.get(site.address):
             source = max(reg.members(site.inst.reads & self._tracked))
             yield site.op(take_missing_id, site.inst.operands[0].code, source, dimension)
+        elif _exchanges_registers(site.inst):
+            for register in written:
+                yield site.op(assume_defined, register, 1)
 
     def _is_indexed(self, site: Site) -> bool:
         """Whether m0 may choose its operands, so that they are not the registers that it names."""
@@ -134,16 +147,16 @@ class Sanitizer(Instrument):
             return True
         return operation.unit.is_vector_alu and self.lowered.survey.may_index(site.address)
 
-    def _usage_table(self, site: Site) -> Bytes:
+    def _usage_table(self, site: Site, part: Instruction) -> Bytes:
         is_indexed = self._is_indexed(site)
-        key = (site.inst, is_indexed)
+        key = (part, is_indexed)
         if key not in self._usage_tables:
-            self._usage_tables[key] = usage_table(site.inst, self._isa, is_indexed=is_indexed)
+            self._usage_tables[key] = usage_table(part, self._isa, is_indexed=is_indexed)
         return self._usage_tables[key]
 
     def _issue(self, site: Site, queue: Queue, loaded: list[int]) -> Op:
         capacity = queue.counter.largest if queue.is_in_order else waits.UNLIMITED
-        flat_lds_queue = Queue(self._isa.counter_of(Event.LDS), is_in_order=False)
+        flat_lds_queue = Queue(self._isa.counter_of(Event.LDS), is_in_order=self._isa.features.flat_counts_in_order)
         numbers = self._queue_numbers
         return site.op(
             waits.issue, numbers[queue], capacity, numbers[flat_lds_queue], min(loaded, default=0), len(loaded)
@@ -154,6 +167,21 @@ class Sanitizer(Instrument):
             in_order = self._queue_numbers.get(Queue(counter, is_in_order=True))
             if in_order is not None and limit != counter.largest:
                 yield site.op(waits.wait, in_order, self._queue_numbers[Queue(counter, is_in_order=False)], limit)
+        if self._counts_stores_apart and self._store_counter in wait:
+            yield site.op(note_finished_stores, False)
+
+
+def _exchanges_registers(inst: Instruction) -> bool:
+    """Whether each of a VOPD pair reads the other's result, so that no order of the two follows undefined values rightly."""
+    return bool(inst.pair) and all(first.writes & second.reads for first, second in (inst.pair, inst.pair[::-1]))
+
+
+def _in_reading_order(inst: Instruction) -> tuple[Instruction, ...]:
+    """Its parts, which are checked one after the other. So if one of a VOPD pair reads the other's result, it is first."""
+    if not inst.pair:
+        return (inst,)
+    x, y = inst.pair
+    return (y, x) if x.writes & y.reads else (x, y)
 
 
 def _first_byte(inst: Instruction, access: LdsAccess | VectorAccess) -> int:

@@ -12,12 +12,12 @@ from gcnasm.emulator.backends.cpu.worker import Worker
 from gcnasm.emulator.instrument.interface import LaunchContext, Session
 from gcnasm.emulator.instrument.sanitizer import lds
 from gcnasm.emulator.instrument.sanitizer.faults import FaultTable
-from gcnasm.emulator.instrument.sanitizer.global_memory import SIGNALS
 from gcnasm.emulator.instrument.sanitizer.lds_loads import LOAD_STAMP_BYTES
 from gcnasm.emulator.instrument.sanitizer.messages import describe_faults
 from gcnasm.emulator.instrument.sanitizer.packing import GLOBAL_TIME, STAMPED_GROUPS
 from gcnasm.emulator.instrument.sanitizer.queues import Queue, queues_of
 from gcnasm.emulator.instrument.sanitizer.shadow import CELL, WAVE_SHADOW
+from gcnasm.emulator.instrument.sanitizer.signals import SIGNALS
 from gcnasm.emulator.instrument.sanitizer.stack import stack_bytes_of
 from gcnasm.isa import Event
 from gcnasm.runtime.host_memory import Bytes, fresh_memory, sparse_memory
@@ -58,6 +58,7 @@ class SanitizerSession(Session):
         record["lds_read_times"] = self._allocate(lds_bytes_cleared * lds.STAMP_BYTES)
         record["lds_loads"] = self._allocate(lds_bytes_cleared // 4 * LOAD_STAMP_BYTES)
         record["lds_load_queue"] = queues_of(isa).index(Queue(isa.counter_of(Event.VMEM_LOAD), is_in_order=True))
+        record["store_queue"] = queues_of(isa).index(Queue(isa.counter_of(Event.VMEM_STORE), is_in_order=True))
         record["varying_ids"] = sum(1 << axis for axis, size in enumerate(context.launch.block) if size > 1)
         record["cell_table"] = self._cell_table.ctypes.data
         record["signals"] = self._signals.ctypes.data
@@ -84,6 +85,7 @@ class SanitizerSession(Session):
             signals["clock"][group] = min(signals["clock"][group] + 1, GLOBAL_TIME.largest)
             signals["given_at"][group] = signals["clock"][group]
             signals["has_listened"][group] = True
+            signals["awaited_at"][group] = 0
 
     def _forget_all_accesses(self) -> None:
         for address in list(self._shadows):

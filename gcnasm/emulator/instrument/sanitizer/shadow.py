@@ -17,6 +17,7 @@ SET_WORDS = reg.END // WORD_BITS  # in a set of registers
 MOST_QUEUES = 2 * len(Event)  # see queues.py
 LDS_READ_BYTES = 16  # the most that one instruction reads for a lane
 MOST_WAVES = 32  # in a workgroup
+REMEMBERED_WRITES = 64  # of a workgroup: see signals.py
 
 # The sanitizer's record, of which each worker has one. Workers share what does not belong to a workgroup.
 RECORD = layout(
@@ -39,7 +40,10 @@ RECORD = layout(
     lds_load_queue="u4",  # which those loads join
     # Buffers
     cell_table=POINTER,  # for each slot of the address space, a pointer to a CELL for each dword, or null
-    signals=POINTER,  # a SIGNALS for each workgroup: see global_memory.py
+    signals=POINTER,  # a SIGNALS for each workgroup: see signals.py
+    store_queue="u4",  # which stores join
+    store_waves=("u4", REMEMBERED_WRITES),  # for each of the workgroup's latest stores, the wave that made it
+    store_tickets=("u4", REMEMBERED_WRITES),  # and the low bits of its place in that wave's queue
     unshadowed_address="u8",  # in the buffer whose cells an op has stopped to ask for
     checked_lanes="u8",  # those that the op had done by then
     grid_counter="u8",  # the device address at which a cooperative launch's workgroups count themselves in, or 0
@@ -144,6 +148,7 @@ class WaveShadow(Record):
     def __init__(self, context: InstrumentContext, wave: U32 | None = None) -> None:
         index = context.wave.fixed("index") if wave is None else wave
         super().__init__(context.record.fixed("waves") + index * WAVE_SHADOW.itemsize, WAVE_SHADOW)
+        self._all_lanes = context.all_lanes
         self.has_undefined = RegisterSet(self, "has_undefined")  # those with any undefined lane
         self.loading = RegisterSet(self, "loading")  # those with a load that has not been waited for
 
@@ -175,6 +180,7 @@ class WaveShadow(Record):
         return self.undefined_lanes.place(4 * register).load(U64, 4)
 
     def set_undefined(self, register: U32, lanes_by_byte: U64, origin: U64) -> None:
+        lanes_by_byte &= self._all_lanes
         self.undefined_lanes.place(4 * register).store(lanes_by_byte)
         self.origin[register] = origin
         self.has_undefined.put(register, (lanes_by_byte != 0).any())

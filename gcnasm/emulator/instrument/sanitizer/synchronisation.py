@@ -18,7 +18,7 @@ _EXEC = reg.span(reg.EXEC, 2)
 
 def bypasses_caches(inst: Instruction) -> bool:
     """Whether a load from global memory can see what another workgroup has just written."""
-    return inst.operation.unit is Unit.VMEM and bool(inst.field("glc") or inst.field("scc"))
+    return inst.operation.unit is Unit.VMEM and inst.passes_nearest_cache
 
 
 def compared_registers(inst: Instruction) -> int:
@@ -28,6 +28,8 @@ def compared_registers(inst: Instruction) -> int:
         return 0
     if access.atomic.name == "cmpst":
         return inst.mask("data0")
+    if access.atomic.name == "cmpstore":
+        return inst.mask("data1")
     data = inst.operand("data")
     if access.atomic.name != "cmpswap" or data is None:
         return 0
@@ -62,7 +64,7 @@ class Synchronisation:
             if not poll.start - 4 * _MOST_FOLLOWED <= address <= poll.branch:
                 continue
             body = list(self._instructions(poll.start, poll.branch))
-            if any(step.operation.name == "s_barrier" for step in body):
+            if any(step.operation.has(Trait.AWAITS_BARRIER) for step in body):
                 continue
             if any(_is_same_access(inst, step) for step in body) and self._decides_a_branch(inst, address):
                 return True

@@ -121,10 +121,10 @@ class _Spread:
     def _open_lanes(self, use: UseRecord) -> U64:
         """The lanes in which a source can show in the result, given the mask that it is chosen by or combined with."""
         gate = use.gate
-        value = (self._context.scalar(0) + 4 * gate).load(U64)
+        value = self._context.lane_mask(self._context.scalar(0) + 4 * gate)
         is_set = (gate == reg.SCC).select(every_lane_if(value.bit(0)), value)
         is_open: U64 = use.has(Flag.GATED_BY_CLEAR).select(~is_set, is_set)
-        upper_half = (gate == reg.SCC).select(gate, gate + 1)
+        upper_half = (gate == reg.SCC).select(gate, gate + (self._context.lanes // 32 - 1))
         may_be_open = is_open | in_any(self._shadow.undefined(gate) | self._shadow.undefined(upper_half))
         return may_be_open | every_lane_if(~use.has(Flag.GATED_BY_SET | Flag.GATED_BY_CLEAR))
 

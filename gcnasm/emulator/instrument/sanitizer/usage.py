@@ -17,7 +17,7 @@ from gcnasm.emulator.instrument.ops import InstrumentContext
 from gcnasm.emulator.instrument.sanitizer.queues import queue_of, queues_of
 from gcnasm.emulator.instrument.sanitizer.shadow import MOST_QUEUES, SET_WORDS, RegisterSet, every_lane_if
 from gcnasm.emulator.ir import U8, U32, U64, Bool, Pointer, Record
-from gcnasm.isa import Instruction, Isa, Trait
+from gcnasm.isa import Instruction, Isa, Trait, Unit
 from gcnasm.isa import registers as reg
 from gcnasm.runtime.host_memory import Bytes
 
@@ -103,21 +103,27 @@ def uses_of(inst: Instruction, isa: Isa, policy: Dependence, *, is_indexed: bool
     if inst.operation.event:
         sources.sort(key=_addresses_first)
     routes = routing(inst, isa)
-    queue = queue_of(inst, isa)
     read = []
     for source in sources:
         flags = _flags_of_source(source, policy)
-        if source.influence is Influence.KEPT and queue and queue.is_in_order:
+        if source.influence is Influence.KEPT and _lands_in_order(inst, isa):
             flags |= Flag.LOADED_IN_ORDER
         for dword, register in enumerate(reg.members(source.registers & tracked)):
             use = Use(register, flags, gate=source.gate.register if source.gate else 0)
             if source.is_lane_mask:
-                is_upper = register % 2
+                is_upper = register % isa.mask_dwords
                 use = use._replace(lanes=_LANES_OF_DWORD << (32 * is_upper))
             elif register < reg.V0:
                 use = use._replace(flags=flags | Flag.WHOLE_VALUE)
             read += _ways_of_showing(inst, source, dword, use, routes)
     return [*read, *_uses_of_results(inst, isa, policy)]
+
+
+def _lands_in_order(inst: Instruction, isa: Isa) -> bool:
+    """Whether a load writes its registers after any earlier one in its queue has."""
+    queue = queue_of(inst, isa)
+    may_overtake = inst.operation.unit is Unit.VMEM and not isa.features.loads_write_in_order
+    return queue is not None and queue.is_in_order and not may_overtake
 
 
 def _addresses_first(source: Source) -> tuple[bool, int]:
@@ -158,7 +164,6 @@ def _ways_of_showing(inst: Instruction, source: Source, dword: int, use: Use, ro
 
 def _uses_of_results(inst: Instruction, isa: Isa, policy: Dependence) -> Iterator[Use]:
     operation = inst.operation
-    queue = queue_of(inst, isa)
     main = inst.operands[0].mask & inst.writes if inst.operands and not operation.has(Trait.COMPARE) else 0
     for register in reg.members(inst.writes & (tracked_registers(isa) | isa.exec)):
         flags = Flag.WRITTEN
@@ -172,7 +177,7 @@ def _uses_of_results(inst: Instruction, isa: Isa, policy: Dependence) -> Iterato
             flags |= Flag.WHOLE_VALUE
         if reg.span(register) & isa.exec:
             flags |= Flag.MUST_BE_DEFINED
-        if queue and queue.is_in_order:
+        if _lands_in_order(inst, isa):
             flags |= Flag.LOADED_IN_ORDER
         yield Use(register, flags)
 

@@ -83,6 +83,9 @@ class LaunchServices:
                 case Request.GWS_BARRIER:
                     if groups := self._required_grid_barrier().arrive(wave):
                         self._sessions.pass_grid_barrier(groups)
+                case Request.UNSIGNALLED_WAIT:
+                    what = "waits for a barrier that it has not signalled, so this would hang on a GPU"
+                    raise ServiceFault(run_time.DEADLOCK, what, "put `s_barrier_signal -1` before it")
         except ServiceFault as fault:
             return finding_at(self._lowered, wave.stopped_at, fault.rule, f"{wave} {fault.what}", fault.help)
         return None

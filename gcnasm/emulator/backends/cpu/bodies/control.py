@@ -43,7 +43,7 @@ def _enter_block(context: Context, target: U64, cost: U32) -> None:
 
 def _holds(context: Context, condition: Condition) -> Bool:
     test = BRANCH_TESTS[condition]
-    return test.holds(context.scalar(test.slot).load(test.type))
+    return test.holds(context.scalar(test.slot).load(test.type_in(context.lanes)))
 
 
 @implements(control.jump)

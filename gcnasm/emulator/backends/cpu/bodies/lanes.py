@@ -3,21 +3,30 @@
 from gcnasm.emulator.backends.cpu import state
 from gcnasm.emulator.backends.cpu.bodies.registry import implements
 from gcnasm.emulator.backends.cpu.context import Context
+from gcnasm.emulator.backends.cpu.shuffles import concatenate
 from gcnasm.emulator.ir import I32, U32, U64, Bool, Int, Pointer, slots
 from gcnasm.emulator.semantics import lanes
-from gcnasm.emulator.semantics.lanes import Indexing
+from gcnasm.emulator.semantics.lanes import INDEX_IN_M0
 from gcnasm.isa import registers as reg
 from gcnasm.isa.hardware_registers import ModeBit
-from gcnasm.isa.lane_patterns import LanePattern
+from gcnasm.isa.lane_patterns import LanePattern, Transposition
 
 _FILE = 256  # registers: the VGPRs are one file, and the AGPRs another
+_WIDEST_LOAD = 4  # dwords for each lane
 _F32_EXPONENT = 0x7F800000
 _F32_SIGN = 0x80000000
 
 
+def _readable_lanes(context: Context, fetches_inactive: bool) -> U64:
+    return context.fn.constant(U64, context.all_lanes) if fetches_inactive else context.exec()
+
+
 @implements(lanes.permute)
-def permute(pattern: LanePattern, context: Context, result: Pointer, arrived: Pointer, source: Pointer) -> None:
-    ones_where_on = context.exec().unpack(context.lanes).select(context.fn.constant(I32, -1), 0)
+def permute(
+    pattern: LanePattern, fetches_inactive: bool, context: Context, result: Pointer, arrived: Pointer, source: Pointer
+) -> None:
+    is_readable = _readable_lanes(context, fetches_inactive).unpack(context.lanes)
+    ones_where_on = is_readable.select(context.fn.constant(I32, -1), 0)
     zeros = ones_where_on.like(0)
     picks = [context.lanes if lane is None else lane for lane in pattern]  # a missing lane is picked from `zeros`
     ones_where_arrived = ones_where_on.shuffle(picks, zeros)
@@ -68,29 +77,82 @@ def write_lane(context: Context, result: Pointer, source: Pointer, lane: Pointer
     _lane(context, result, lane.load(U32)).store(source.load(U32))
 
 
+def _addressed_lane(context: Context, address: Pointer, offset: U32, lane: U32, reach: int) -> U32:
+    """The lane whose byte address a lane has, among its own `reach` lanes."""
+    number = (_lane(context, address, lane).load(U32) + offset) >> 2
+    return (lane & -reach) | (number & (reach - 1))
+
+
 @implements(lanes.gather_lanes)
-def gather_lanes(context: Context, result: Pointer, address: Pointer, source: Pointer, offset: U32) -> None:
-    lanes_on = context.exec()
+def gather_lanes(
+    reach: int,
+    fetches_inactive: bool,
+    context: Context,
+    result: Pointer,
+    arrived: Pointer,
+    address: Pointer,
+    source: Pointer,
+    offset: U32,
+) -> None:
+    readable = _readable_lanes(context, fetches_inactive)
+    arrivals = context.fn.variable(readable.like(0))
     with context.fn.count(context.lanes) as lane:
-        other = ((_lane(context, address, lane).load(U32) + offset) >> 2) & (context.lanes - 1)
-        value = _lane(context, source, other).load(U32)
-        _lane(context, result, lane).store(lanes_on.bit(other.to(U64)).select(value, 0))
+        other = _addressed_lane(context, address, offset, lane, reach)
+        arrives = readable.bit(other.to(U64))
+        _lane(context, result, lane).store(arrives.select(_lane(context, source, other).load(U32), 0))
+        arrivals.set(arrivals.get() | (arrives.to(U64) << lane.to(U64)))
+    arrived.store(arrivals.get())
 
 
 @implements(lanes.scatter_lanes)
-def scatter_lanes(context: Context, result: Pointer, address: Pointer, source: Pointer, offset: U32) -> None:
+def scatter_lanes(
+    reach: int, context: Context, result: Pointer, address: Pointer, source: Pointer, offset: U32
+) -> None:
     result.store(context.fn.constant(U32, 0, context.lanes))
     with context.fn.each_bit(context.exec()) as lane:
-        other = (_lane(context, address, lane).load(U32) + offset) >> 2
+        other = _addressed_lane(context, address, offset, lane, reach)
         _lane(context, result, other).store(_lane(context, source, lane).load(U32))
+
+
+@implements(lanes.transpose)
+def transpose(
+    transposition: Transposition, result_dwords: int, context: Context, result: Pointer, source: Pointer
+) -> None:
+    width = transposition.element_bits
+    results = 32 * result_dwords // width
+    registers = [(source + state.vector_offset(dword)).load(U32, context.lanes) for dword in range(_WIDEST_LOAD)]
+    dwords_read = concatenate(registers)
+
+    dealt = [registers[0].like(0)] * (result_dwords + 1)
+    for item in range(results):
+        sources = [transposition.source(lane, item, results) for lane in range(context.lanes)]
+        element = _elements_at(context, dwords_read, [(lane, read * width) for lane, read in sources], width)
+        dword, bit = divmod(item * width, 32)
+        dealt[dword] |= element << bit
+        if bit + width > 32:
+            dealt[dword + 1] |= element >> (32 - bit)
+    for dword in range(result_dwords):
+        (result + state.vector_offset(dword)).store(dealt[dword])
+
+
+def _elements_at(context: Context, dwords: U32, places: list[tuple[int, int]], width: int) -> U32:
+    """For each lane, the bits from a place, given as a lane and a bit among its registers. `dwords` has those end to end."""
+    low = dwords.shuffle([bit // 32 * context.lanes + lane for lane, bit in places])
+    shifts = context.fn.constants(U32, [bit % 32 for _, bit in places])
+    if 32 % width == 0:
+        return (low >> shifts).low(width)
+    high = dwords.shuffle([(bit // 32 + 1) * context.lanes + lane for lane, bit in places])
+    return high.call("fshr", low, shifts).low(width)
 
 
 def _indexed_slot(context: Context, first: U32, indexing: U32) -> tuple[U32, Bool]:
     """The slot, and whether it is still in the same file."""
     m0 = context.scalar(reg.M0).load(U32)
     is_on = context.scalar(slots.MODE).load(U32).bit(ModeBit.GPR_INDEXING) & m0.bit(indexing)
-    gpr_index = is_on.select(m0.low(8), 0)
-    slot = first + (indexing == Indexing.BY_M0).select(m0.min(_FILE), gpr_index)
+    index = is_on.select(m0.low(8), 0)
+    for kind, bits in INDEX_IN_M0.items():
+        index = (indexing == kind).select(m0.field(bits.low, bits.width).min(_FILE), index)
+    slot = first + index
     return slot, (slot ^ first) < _FILE
 
 
@@ -106,21 +168,21 @@ def write_indexed(context: Context, source: Pointer, first: U32, indexing: U32, 
     slot, in_range = _indexed_slot(context, first, indexing)
     with context.fn.when(in_range):
         result = context.wave.base + slot * state.VECTOR_STRIDE
-        is_written = mask.load(U64).unpack(context.lanes)
+        is_written = context.lane_mask(mask).unpack(context.lanes)
         blended = is_written.select(source.load(U32, context.lanes), result.load(U32, context.lanes))
         result.store(blended, as_written=True)
 
 
-def _relative_scalar(context: Context, first: U32, if_out_of_range: int) -> Pointer:
-    slot = first + context.scalar(reg.M0).load(U32).min(slots.SCALAR_TEMPS)
+def _relative_scalar(context: Context, first: U32, index: Pointer, if_out_of_range: int) -> Pointer:
+    slot = first + index.load(U32).min(slots.SCALAR_TEMPS)
     return context.scalar(0) + (slot < reg.M0).select(slot, if_out_of_range) * 4
 
 
 @implements(lanes.read_relative_scalar)
-def read_relative_scalar(context: Context, result: Pointer, first: U32) -> None:
-    result.store(_relative_scalar(context, first, 0).load(U32))
+def read_relative_scalar(context: Context, result: Pointer, first: U32, index: Pointer) -> None:
+    result.store(_relative_scalar(context, first, index, 0).load(U32))
 
 
 @implements(lanes.write_relative_scalar)
-def write_relative_scalar(context: Context, source: Pointer, first: U32) -> None:
-    _relative_scalar(context, first, slots.DISCARD).store(source.load(U32))
+def write_relative_scalar(context: Context, source: Pointer, first: U32, index: Pointer) -> None:
+    _relative_scalar(context, first, index, slots.DISCARD).store(source.load(U32))

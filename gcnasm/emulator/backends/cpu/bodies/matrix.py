@@ -1,17 +1,16 @@
 """Matrix multiplication, a few chunks of a few result registers at a time."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 from itertools import product
 from typing import Any, NamedTuple
 
 from gcnasm.emulator.backends.cpu.bodies.registry import implements
 from gcnasm.emulator.backends.cpu.context import Context
 from gcnasm.emulator.backends.cpu.state import VECTOR_STRIDE
-from gcnasm.emulator.ir import F16, F32, TYPES, U32, U64, Pointer, Value, slots
+from gcnasm.emulator.ir import F16, F32, TYPES, U32, U64, Int, Pointer, Value, slots
 from gcnasm.emulator.semantics import matrix
-from gcnasm.emulator.semantics.matrix import MFMA_LANES, WIDENINGS, Arithmetic
-from gcnasm.isa import MatrixShape
+from gcnasm.emulator.semantics.matrix import SCALED_BLOCK, Arithmetic, Saturation
 from gcnasm.isa.matrix_layouts import ELEMENT_BITS, InputElement, MatrixLayout, ResultElement
 
 _ITEMS_TOGETHER = 4  # result registers that are made at once
@@ -33,7 +32,7 @@ class _Tile(NamedTuple):
 
 @implements(matrix.multiply_matrices)
 def multiply_matrices(
-    shape: MatrixShape,
+    layout: MatrixLayout,
     arithmetic: Arithmetic,
     adds_constant: bool,
     context: Context,
@@ -42,25 +41,26 @@ def multiply_matrices(
     b: Pointer,
     c: Pointer,
     first_index_bit: U32,
+    *scales: Pointer,
 ) -> None:
-    layout = MatrixLayout(shape)
+    shape = layout.shape
     if shape.a == "f32":  # the registers serve as they are
         tables = _Table(a, VECTOR_STRIDE), _Table(b, VECTOR_STRIDE)
     else:
-        count = layout.inputs_per_lane("b")
+        count = layout.inputs_per_lane("a")
         if shape.is_sparse:
-            indices = c.load(U32, MFMA_LANES) >> first_index_bit
-            a_items = matrix.spread_sparse(_widened(a, shape.a, count // 2, arithmetic), indices)
+            indices = c.load(U32, context.lanes) >> first_index_bit
+            a_items = matrix.spread_sparse(_widened(context, a, shape.a, count // 2, arithmetic), indices)
         else:
-            a_items = _widened(a, shape.a, count, arithmetic)
-        b_items = _widened(b, shape.b, count, arithmetic)
+            a_items = _widened(context, a, shape.a, count, arithmetic)
+        b_items = _widened(context, b, shape.b, layout.inputs_per_lane("b"), arithmetic)
         tables = _on_stack(context, a_items), _on_stack(context, b_items)
         context.fn.keep_in_memory(*(table.start for table in tables))
-    sums = _Sums(context, layout, arithmetic, *tables)
+    sums = _Sums(context, layout, arithmetic, *tables, scales)
 
     # There are as many sums at once as a chunk has lanes, which takes half of the host's registers.
     items = range(layout.results_per_lane)
-    chunks = range(0, MFMA_LANES, context.width)
+    chunks = range(0, context.lanes, context.width)
     for some_items, some_chunks in product(
         _groups(items, _ITEMS_TOGETHER), _groups(chunks, context.width // _ITEMS_TOGETHER)
     ):
@@ -73,84 +73,121 @@ def _groups(whole: range, size: int) -> list[range]:
     return [whole[first : first + size] for first in range(0, len(whole), size)]
 
 
-def _items(register: Pointer, type_name: str, count: int, lanes: int) -> list[Value]:
-    """The first elements that some lanes of a run of registers hold."""
-    width = ELEMENT_BITS[type_name]
-    widen = WIDENINGS[type_name]
+def _items(register: Pointer, width: int, count: int, lanes: int) -> list[Int]:
+    """Bits that begin with each of the first elements that some lanes of a run of registers hold."""
 
     def dword(index: int) -> U32:
         return (register + index * VECTOR_STRIDE).load(U32, lanes)
 
     if width == 64:
-        return [widen(dword(2 * item).to(U64) | (dword(2 * item + 1).to(U64) << 32)) for item in range(count)]
-    return [widen(dword(item * width // 32) >> (item * width % 32)) for item in range(count)]
+        return [dword(2 * item).to(U64) | (dword(2 * item + 1).to(U64) << 32) for item in range(count)]
+    items: list[Int] = []
+    for item in range(count):
+        index, bit = divmod(item * width, 32)
+        is_split = bit + width > 32
+        items.append(dword(index + 1).call("fshr", dword(index), bit) if is_split else dword(index) >> bit)
+    return items
 
 
-def _widened(register: Pointer, type_name: str, count: int, arithmetic: Arithmetic) -> list[Value]:
-    items = _items(register, type_name, count, MFMA_LANES)
+def _widened(context: Context, register: Pointer, type_name: str, count: int, arithmetic: Arithmetic) -> list[Value]:
+    widen = arithmetic.widening(type_name)
+    items = [widen(bits) for bits in _items(register, ELEMENT_BITS[type_name], count, context.lanes)]
     if type_name == "f16" and arithmetic.flushes_f16:
         return [item.view(F16).flushed().view(F32) for item in items]
     return items
 
 
 def _on_stack(context: Context, items: Sequence[Value]) -> _Table:
-    stride = MFMA_LANES * items[0].width // 8
+    stride = context.lanes * items[0].width // 8
     table = _Table(context.fn.stack(len(items) * stride), stride)
     for index, item in enumerate(items):
         (table.start + index * stride).store(item)
     return table
 
 
+@cache
+def _result_elements(layout: MatrixLayout, tile: _Tile, width: int) -> tuple[ResultElement, ...]:
+    return tuple(layout.result_element(tile.item, tile.first_lane + lane) for lane in range(width))
+
+
 class _Sums:
     """Writes the sums of products of one multiplication."""
 
-    def __init__(self, context: Context, layout: MatrixLayout, arithmetic: Arithmetic, a: _Table, b: _Table) -> None:
+    def __init__(
+        self,
+        context: Context,
+        layout: MatrixLayout,
+        arithmetic: Arithmetic,
+        a: _Table,
+        b: _Table,
+        scales: Sequence[Pointer],
+    ) -> None:
         self._context = context
         self._layout = layout
         self._shape = layout.shape
         self._arithmetic = arithmetic
         self._a = a
         self._b = b
+        self._scales = scales
         self._type = TYPES[layout.shape.result]
         self._dwords = self._type.width // 32
 
     def add_products(self, tiles: Sequence[_Tile], d: Pointer, c: Pointer, *, adds_constant: bool) -> None:
         """The tiles go together, so that they share loads and no multiply-add waits for the last."""
-        shape = self._shape
-        lanes = range(self._context.width)
-        elements = [
-            [self._layout.result_element(tile.item, tile.first_lane + lane) for lane in lanes] for tile in tiles
-        ]
         starts = [self._load(c, tile._replace(item=0) if adds_constant else tile) for tile in tiles]
-        totals: list[Any] = list(starts)
-        for k in range(shape.k):
-            for index, of_tile in enumerate(elements):
-                totals[index] = matrix.multiply_add(
-                    *self._factors(of_tile, k), totals[index], is_sparse=shape.is_sparse
-                )
-        if self._arithmetic.can_saturate:
-            mode = self._context.scalar(slots.MODE).load(U32)
-            totals = [
-                matrix.saturated(total, start, partial(self._all_factors, of_tile), mode)
-                for total, start, of_tile in zip(totals, starts, elements, strict=True)
-            ]
-        for tile, total in zip(tiles, totals, strict=True):
+        totals: list[Any] = starts
+        if self._scales:
+            for block in range(self._shape.k // SCALED_BLOCK):
+                depths = range(block * SCALED_BLOCK, (block + 1) * SCALED_BLOCK)
+                block_sums = self._sums(tiles, depths, [start.like(0) for start in starts])
+                totals = [
+                    matrix.add_scaled(block_sum, *self._scales_of(tile, block), total)
+                    for tile, block_sum, total in zip(tiles, block_sums, totals, strict=True)
+                ]
+        else:
+            totals = self._sums(tiles, range(self._shape.k), starts)
+
+        saturation = self._arithmetic.saturation
+        for tile, total, start in zip(tiles, totals, starts, strict=True):
+            if saturation is not Saturation.NEVER:
+                mode = self._context.scalar(slots.MODE).load(U32)
+                total = matrix.saturated(total, start, partial(self._all_factors, tile), saturation, mode)
             self._store(d, tile, total)
 
-    def _factors(self, elements: Sequence[ResultElement], k: int) -> tuple[Any, Any]:
-        in_a = matrix.input_positions(self._layout, "a")
-        in_b = matrix.input_positions(self._layout, "b")
-        rows = [in_a[InputElement(element.block, element.row, k)] for element in elements]
-        columns = [in_b[InputElement(element.block, element.column, k)] for element in elements]
+    def _sums(self, tiles: Sequence[_Tile], depths: range, starts: Sequence[Any]) -> list[Any]:
+        totals = list(starts)
+        for k in depths:
+            for index, tile in enumerate(tiles):
+                totals[index] = matrix.multiply_add(
+                    *self._factors(tile, k), totals[index], is_sparse=self._shape.is_sparse
+                )
+        return totals
+
+    def _elements(self, tile: _Tile) -> tuple[ResultElement, ...]:
+        return _result_elements(self._layout, tile, self._context.width)
+
+    def _factors(self, tile: _Tile, k: int) -> tuple[Any, Any]:
+        in_a = matrix.input_positions(self._layout, "a", tile.first_lane)
+        in_b = matrix.input_positions(self._layout, "b", tile.first_lane)
+        rows = [in_a[InputElement(element.block, element.row, k)] for element in self._elements(tile)]
+        columns = [in_b[InputElement(element.block, element.column, k)] for element in self._elements(tile)]
         return self._fetch(self._a, rows), self._fetch(self._b, columns)
 
-    def _all_factors(self, elements: Sequence[ResultElement]) -> list[Any]:
-        return [factor for k in range(self._shape.k) for factor in self._factors(elements, k)]
+    def _all_factors(self, tile: _Tile) -> list[Any]:
+        return [factor for k in range(self._shape.k) for factor in self._factors(tile, k)]
+
+    def _scales_of(self, tile: _Tile, block: int) -> tuple[U32, U32]:
+        """Those of each result's row of A and column of B, for one block of k."""
+        a_scales, b_scales = (scales.load(U32, self._context.lanes) for scales in self._scales)
+        first_lane = block * self._shape.m
+        rows = [first_lane + element.row for element in self._elements(tile)]
+        columns = [first_lane + element.column for element in self._elements(tile)]
+        return a_scales.shuffle(rows), b_scales.shuffle(columns)
 
     def _fetch(self, table: _Table, positions: Sequence[int]) -> Any:
         """Elements that lie among the lanes of one item, by one load and a shuffle."""
         first = min(positions)
-        item, lane = divmod(first, MFMA_LANES)
+        item, lane = divmod(first, self._context.lanes)
         start = table.start + (item * table.stride + lane * 4 * self._dwords)
         loaded = start.load(self._type, max(positions) - first + 1, fixed=True)
         return loaded.shuffle([position - first for position in positions])
@@ -159,7 +196,7 @@ class _Sums:
         return registers + ((tile.item * self._dwords + dword) * VECTOR_STRIDE + 4 * tile.first_lane)
 
     def _load(self, registers: Pointer, tile: _Tile) -> Value:
-        (value,) = _items(self._pointer(registers, tile), "f64" if self._dwords == 2 else "f32", 1, self._context.width)
+        (value,) = _items(self._pointer(registers, tile), self._type.width, 1, self._context.width)
         return value.view(self._type)
 
     def _store(self, registers: Pointer, tile: _Tile, value: Value) -> None:

@@ -8,6 +8,7 @@ from gcnasm.emulator.backends.cpu.bodies.registry import implements
 from gcnasm.emulator.backends.cpu.context import Context, Pattern
 from gcnasm.emulator.ir import I32, U32, U64, Pointer
 from gcnasm.emulator.ir.ops import Addressing
+from gcnasm.emulator.ir.values import integer
 from gcnasm.emulator.semantics import memory
 from gcnasm.emulator.semantics.memory import ADDRESS_PORTS, lane_addresses, scalar_address
 from gcnasm.isa import registers as reg
@@ -110,6 +111,17 @@ def scalar_load(dwords: int, context: Context, data: Pointer, address: Pointer, 
             _copy(context, data, source, size)
 
 
+@implements(memory.scalar_load_part)
+def scalar_load_part(
+    size: int, is_signed: bool, context: Context, data: Pointer, address: Pointer, in_range: Pointer
+) -> None:
+    value = context.fn.variable(context.fn.constant(U32, 0))
+    with context.fn.when(in_range.load(U32) >= size):
+        source = _scalar_span(context, address.load(U64), context.fn.constant(U32, size), writes=False)
+        value.set(source.load(integer(8 * size, "i" if is_signed else "u")).to(U32))
+    data.store(value.get())
+
+
 @implements(memory.scalar_store)
 def scalar_store(dwords: int, context: Context, data: Pointer, address: Pointer, in_range: Pointer) -> None:
     size = _bytes_moved(dwords, in_range)
@@ -123,7 +135,7 @@ def scalar_store(dwords: int, context: Context, data: Pointer, address: Pointer,
 
 @implements(memory.scalar_load_at_offset)
 def scalar_load_at_offset(dwords: int, context: Context, data: Pointer, base: Pointer, offset: U32) -> None:
-    address, _ = scalar_address(base.load(U64), offset.like(0), offset)
+    address, _ = scalar_address(base.load(U64), offset.like(0), offset, low_bits=offset.like(3))
     source = _scalar_span(context, address, offset.like(4 * dwords), writes=False)
     data.store(source.load(U32, dwords))
 

@@ -30,9 +30,10 @@ class Unrolled(NamedTuple):
 
 
 @declaration
-def round_end(condition: Condition) -> OpType:
+def round_end(condition: Condition, lanes: int) -> OpType:
     """Stands between two rounds, and reads what the loop's branch tests. It computes nothing."""
-    return OpType(Style.SCALAR, (), (Port(Place.SCALAR, BRANCH_TESTS[condition].type),), lambda context, tested: None)
+    tested = Port(Place.SCALAR, BRANCH_TESTS[condition].type_in(lanes))
+    return OpType(Style.SCALAR, (), (tested,), lambda context, value: None)
 
 
 def unrolled(job: Job) -> Unrolled | None:
@@ -48,7 +49,7 @@ def unrolled(job: Job) -> Unrolled | None:
         return None
 
     condition = condition_of(branch)
-    between = Op(round_end(condition), (BRANCH_TESTS[condition].slot,), branch.address)
+    between = Op(round_end(condition, job.lanes), (BRANCH_TESTS[condition].slot,), branch.address)
     ops = [*body, between] * (rounds - 1)
     ops += [*body, branch.with_arg("cost", rounds * round_length)]
     segment = Segment(start=0, tail_start=len(ops) - 1, stop=len(ops))
