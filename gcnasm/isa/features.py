@@ -14,7 +14,7 @@ class Features(NamedTuple):
     d16_clears_other_half: bool  # a d16 load writes the whole VGPR, because ECC cannot update half of one
     packs_d16_formats: bool  # a d16 format load or store has two channels in each VGPR, not one
     max_sets_scc_on_tie: bool
-    null_result_cancels_salu: bool  # an instruction whose result is null does not set SCC either
+    div_scale_flags_zeros: bool  # v_div_scale sets its flag for a numerator or a denominator of zero
     results_keep_high_half: bool  # every 16-bit result leaves the other half of its VGPR alone
     mac_f16_keeps_high_half: bool  # so do v_madak_f16 and v_madmk_f16
     moves_take_float_modifiers: bool  # neg and abs work on v_mov_b32 and v_mov_b64

@@ -79,6 +79,12 @@ def dpp8_choices(selects: int) -> list[int]:
     return [BitField(3 * lane, 3).read(selects) for lane in range(8)]
 
 
+def crosses_rows(value: int) -> bool:
+    """Whether a value of DPP_CTRL takes lanes out of their row. RDNA has none that do (RDNA4 manual 7.9.1)."""
+    control = dpp_control(value)
+    return control is not None and control.text.startswith(("wave_", "row_bcast"))
+
+
 def is_quad_permutation(value: int) -> bool:
     """Whether a value of DPP_CTRL keeps each lane within its own four."""
     return value < _FIRST_ROW_CONTROL

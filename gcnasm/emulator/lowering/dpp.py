@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from gcnasm.emulator.lowering.builder import OpBuilder, Unsupported
 from gcnasm.emulator.semantics import lanes
-from gcnasm.isa.lane_patterns import LanePattern, dpp8_pattern, dpp_control
+from gcnasm.isa.lane_patterns import LanePattern, crosses_rows, dpp8_pattern, dpp_control
 
 
 def moved(ops: OpBuilder, first: int, dwords: int) -> int:
@@ -31,7 +31,7 @@ def _pattern(ops: OpBuilder) -> LanePattern:
     if "dpp8" in inst.encoding.fields:
         return dpp8_pattern(inst.field("dpp8"), ops.isa.wave_size)
     control = dpp_control(inst.field("dpp_ctrl"))
-    if control is None:
+    if control is None or (ops.features.has_wave32 and crosses_rows(inst.field("dpp_ctrl"))):
         raise Unsupported("its DPP control is not a valid one")
     return control.pattern(ops.isa.wave_size)
 

@@ -29,6 +29,7 @@ def arithmetic_of(ops: OpBuilder) -> OpType:
         Variant.UNFLUSHED: ops.features.dots_keep_denormals if is_dot else not ops.features.min_max_flush_by_mode,
         Variant.NO_IEEE_MODE: not ops.features.has_ieee_mode,
         Variant.FLUSHED_AS_INPUT: ops.features.min_max_flush_only_inputs,
+        Variant.FLAGS_ZEROS: ops.features.div_scale_flags_zeros,
         Variant.OCP: ops.features.has_ocp_byte_floats,
         Variant.REDUCED_RANGE: ops.features.trig_has_reduced_range,
     }

@@ -12,18 +12,9 @@ from gcnasm.isa import Trait
 from gcnasm.isa import registers as reg
 
 
-def is_cancelled(ops: OpBuilder) -> bool:
-    """Whether it does nothing at all, since its result is null."""
-    result = ops.inst.operand("sdst")
-    is_discarded = result is not None and "w" in result.slot.access and result.code == reg.NULL
-    return is_discarded and ops.features.null_result_cancels_salu
-
-
 def lower(ops: OpBuilder) -> None:
     """An ordinary scalar ALU instruction. A Bool among its op's inputs or outputs is SCC."""
     op_type = ops.arithmetic(ops.operation.name, [Variant.TIE_SETS_SCC] if ops.features.max_sets_scc_on_tie else [])
-    if is_cancelled(ops):
-        return
     written = [operand for operand in ops.inst.operands if "w" in operand.slot.access]
     results = [ops.scalar_result(operand) for operand in written]
 

@@ -6,7 +6,6 @@ from gcnasm.emulator.ir.ops import OpType, Port, Style
 from gcnasm.emulator.lowering import vector
 from gcnasm.emulator.lowering.builder import HIGH_HALF, OpBuilder
 from gcnasm.emulator.lowering.operands import arithmetic_of, finish_result, flushed_input
-from gcnasm.emulator.lowering.scalar import is_cancelled
 from gcnasm.emulator.semantics import adapters
 from gcnasm.isa import Operand
 from gcnasm.isa import registers as reg
@@ -26,8 +25,6 @@ class ScalarOpBuilder(OpBuilder):
 
 
 def lower(ops: OpBuilder) -> None:
-    if is_cancelled(ops):
-        return
     op_type = arithmetic_of(ops)
     read = [operand for operand in ops.inst.operands if operand.slot.access == "r"]
     written = [operand for operand in ops.inst.operands if "w" in operand.slot.access]

@@ -62,6 +62,12 @@ def div_scale(a: Float, denominator: Float, numerator: Float) -> tuple[Float, Bo
     return has_zero.select(a.like(math.nan), result), (quotient_is_huge | quotient_is_denormal) & ~has_zero
 
 
+@vector("v_div_scale_f{32,64}:flags_zeros")
+def div_scale_flagging_zeros(a: Float, denominator: Float, numerator: Float) -> tuple[Float, Bool]:
+    result, flag = div_scale(a, denominator, numerator)
+    return result, flag | (numerator == 0) | (denominator == 0)
+
+
 @vector("v_div_fmas_f32", float_modes.SINGLE._replace(inputs=float_modes.Fixed.KEEP))
 @vector("v_div_fmas_f64", float_modes.DOUBLE._replace(inputs=float_modes.Fixed.KEEP))
 def div_fmas(a: Float, b: Float, quotient: Float, scaled: Bool) -> Float:
@@ -78,7 +84,7 @@ def div_fmas(a: Float, b: Float, quotient: Float, scaled: Bool) -> Float:
     broke_wrongly = is_tie & (first_error != 0) & ((first_error > 0) == (second_error > 0))
     scaled_down = broke_wrongly.select((total + second_error) * (1 / factor), scaled_down)
 
-    was_huge = abs(quotient) >= 1
+    was_huge = abs(quotient) >= 2  # as tinygrad's tests found on a gfx1100. A division's own is far from that
     return scaled.select(was_huge.select(total * factor, scaled_down), total)
 
 

@@ -34,6 +34,7 @@ class Variant(Enum):
     """Another meaning of an operation, which a modifier or a feature of the target calls for."""
 
     CLAMP = "clamp"
+    FLAGS_ZEROS = "flags_zeros"
     FLUSHED = "flushed"
     UNFLUSHED = "unflushed"
     FLUSHED_AS_INPUT = "flushed_as_input"
