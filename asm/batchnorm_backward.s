@@ -16,14 +16,14 @@
 .macro load_step
   load_values v_x, s_x
   load_values v_dy, s_dy
-  s_waitcnt vmcnt(PIECES & 15)
+  wait_for_loads PIECES&15
   widen_values v_x
   times VALUES, v_subrev_f32 v[v_x+i], s[s_mean], v[v_x+i]
-  s_waitcnt vmcnt(0)
+  wait_for_loads
   widen_values v_dy
 .endm
 
-.kernel batchnorm_sums, block=64, dims=3, flush=-IS_GFX8
+.kernel batchnorm_sums, block=WAVE, dims=3, flush=-IS_GFX8
   declare_rows
 .args const void* dy, const void* x, f32* partials, const f32* mean, const f32* inv_std
 .sgprs dy:2:4, x:2, partials:2, vectors:4:2, numbers:2:1
@@ -40,13 +40,13 @@
     add_values v_dscale, v_dy, v_x
   next_step .Lsums
   v_mul_f32 v[v_dscale], s[s_inv_std], v[v_dscale]
-  sum_lanes v_dbias, 64
-  sum_lanes v_dscale, 64
+  sum_lanes v_dbias, WAVE
+  sum_lanes v_dscale, WAVE
   store_partial v_sums, PARTIAL, s_partials
   s_endpgm
 .end_kernel
 
-.kernel batchnorm_totals, block=64, dims=3, flush=-IS_GFX8
+.kernel batchnorm_totals, block=WAVE, dims=3, flush=-IS_GFX8
   declare_channel
 .args f32* dscale, f32* dbias
 .sgprs dscale:2:4, dbias:2
@@ -57,14 +57,14 @@
   each_partial .Ltotals, v_new, PARTIAL
     times 2, v_add_f32 v[v_sums+i], v[v_sums+i], v[v_new+i]
   next_partial .Ltotals, PARTIAL
-  sum_lanes v_dbias, 64
-  sum_lanes v_dscale, 64
+  sum_lanes v_dbias, WAVE
+  sum_lanes v_dscale, WAVE
   move_channel store, v_dbias, s_dbias
   move_channel store, v_dscale, s_dscale
   s_endpgm
 .end_kernel
 
-.kernel batchnorm_gradient, block=64, dims=3, flush=-IS_GFX8
+.kernel batchnorm_gradient, block=WAVE, dims=3, flush=-IS_GFX8
   declare_rows
 .args const void* dy, const void* x, void* dx
 .args const f32* mean, const f32* inv_std, const f32* scale, const f32* dscale, const f32* dbias, f32 inverse_n

@@ -2,7 +2,7 @@
 // inv_std = 1 / sqrt(variance + eps) are those of each channel, over the batch and the plane.
 //
 // x and y are NCHW, in f32 or f16; all else is f32. To include/rows.inc, which gives the first arguments, the grid and
-// the symbols, a plane is a row and a channel is a layer. TEAM is at most 64, so a workgroup is one wave, and there is
+// the symbols, a plane is a row and a channel is a layer. TEAM is at most a wave, so a workgroup is one, and there is
 // no LDS and no barrier. A channel is shared among as many waves as will fill the device, hence three kernels.
 //
 // No sum of x^2 is ever formed: it loses the variance when the mean is far from zero. Lanes, waves and channels each
@@ -21,22 +21,22 @@
   cdna3_nop 0
   v_readfirstlane_b32 s[s_origin], v[v_mean]
   v_mov_b32 v[v_own], v[v_count]
-  sum_lanes v_count, 64
+  sum_lanes v_count, WAVE
   v_subrev_f32 v[v_mean], s[s_origin], v[v_mean]
   v_mul_f32 v[v_drift], v[v_own], v[v_mean]
   v_rcp_f32 v[v_spare+1], v[v_count]
-  sum_lanes v_drift, 64
+  sum_lanes v_drift, WAVE
   v_mul_f32 v[v_drift], v[v_drift], v[v_spare+1]
   v_sub_f32 v[v_mean], v[v_mean], v[v_drift]
   v_mul_f32 v[v_own], v[v_own], v[v_mean]
   accumulate v[v_squares], v[v_own], v[v_mean]
-  sum_lanes v_squares, 64
+  sum_lanes v_squares, WAVE
   v_add_f32 v[v_mean], s[s_origin], v[v_drift]
 .endm
 
 // A lane that has seen nothing yet takes `value` as its mean.
 .macro start_mean_at value
-  v_cmp_eq_u32 vcc, 0, v[v_count]
+  compare eq_u32, 0, v[v_count]
   choose v[v_mean], v[v_mean], v[\value]
 .endm
 
@@ -44,10 +44,10 @@
 .macro invert_count
   v_max_f32 v[v_spare], 1.0, v[v_spare]
   v_rcp_f32 v[v_spare], v[v_spare]
-  cdna3_nop 0
+  after_transcendental
 .endm
 
-.kernel batchnorm_statistics, block=64, dims=3, flush=-IS_GFX8
+.kernel batchnorm_statistics, block=WAVE, dims=3, flush=-IS_GFX8
   declare_rows
 .args const void* x, f32* partials
 .sgprs x:2:4, partials:2, origin
@@ -59,7 +59,7 @@
   each_step .Lstatistics
     load_values v_x, s_x
     v_mov_b32 v[v_drift], 0
-    s_waitcnt vmcnt(0)
+    wait_for_loads
     widen_values v_x
     start_mean_at v_x
     each_piece centre_piece v_x, v_mean, v_count
@@ -81,14 +81,14 @@
 // running = keep * running + take * value
 .macro update_running vector, value, take
   move_channel load, v_own, \vector
-  s_waitcnt vmcnt(0)
+  wait_for_loads
   v_mul_f32 v[v_own], s[s_keep], v[v_own]
   accumulate v[v_own], s[\take], v[\value]
   move_channel store, v_own, \vector
 .endm
 
 // `keep` is 1 - momentum, and `take_squares` is momentum / (n - 1): the running variance is the unbiased one.
-.kernel batchnorm_finish, block=64, dims=3, flush=-IS_GFX8
+.kernel batchnorm_finish, block=WAVE, dims=3, flush=-IS_GFX8
   declare_channel
 .args f32* mean, f32* inv_std, f32* running_mean, f32* running_var
 .args f32 inverse_n, f32 eps, f32 keep, f32 momentum, f32 take_squares
@@ -120,7 +120,7 @@
   s_endpgm
 .end_kernel
 
-.kernel batchnorm_apply, block=64, dims=3, flush=-IS_GFX8
+.kernel batchnorm_apply, block=WAVE, dims=3, flush=-IS_GFX8
   declare_rows
 .args const void* x, void* y, const f32* mean, const f32* inv_std, const f32* scale, const f32* bias
 .sgprs x:2:4, y:2, vectors:8, numbers:4:1
@@ -133,7 +133,7 @@
   v_mul_f32 v[v_factor], s[s_inv_std], v[v_factor]
   each_step .Lapply
     load_values v_x, s_x
-    s_waitcnt vmcnt(0)
+    wait_for_loads
     widen_values v_x
     // Folding the mean into the bias would save this subtraction, and cost the digits that it keeps.
     times VALUES, v_subrev_f32 v[v_x+i], s[s_mean], v[v_x+i]

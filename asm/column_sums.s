@@ -2,7 +2,7 @@
 //
 // With NORMALIZED, these are layernorm's gradients for its weight and bias: the sums of dy * (x - mean) * rstd, and,
 // `second` bytes further on, the sums of dy. Without it they are the sums of dy alone, which is how the parts' sums are
-// then added up. include/rows.inc gives the first arguments, the grid and the other symbols; TEAM is at most 64.
+// then added up. include/rows.inc gives the first arguments, the grid and the other symbols; TEAM is at most a wave.
 //
 // VGPRs: VALUES each of x, dy and the two sums, an offset for each piece, and about 12 others.
 
@@ -11,14 +11,14 @@
 
 default NORMALIZED, 1
 
-// Adds the sums of the lanes whose numbers differ from this one's in the bit s_spare / 4.
+// Adds the sums of the lanes whose numbers differ from this one's in the bit s_edge / 4.
 .macro add_other_team sums
   times VALUES, ds_bpermute_b32 v[v_dy+i], v[v_spare], v[\sums+i]
-  s_waitcnt lgkmcnt(0)
+  wait_for_lds
   times VALUES, v_add_f32 v[\sums+i], v[\sums+i], v[v_dy+i]
 .endm
 
-.kernel column_sums, block=64, dims=3, flush=-IS_GFX8
+.kernel column_sums, block=WAVE, dims=3, flush=-IS_GFX8
   declare_rows
 .args const void* dy, const void* x, const f32* mean, const f32* rstd, f32* sums, u64 sums_step, u64 second
 .sgprs dy:2:4, x:2, mean:2, rstd:2, sums:2, sums_step:2, second:2
@@ -38,7 +38,7 @@ default NORMALIZED, 1
       move_row_number load, v_mean, s_mean
       move_row_number load, v_rstd, s_rstd
     .endif
-    s_waitcnt vmcnt(0)
+    wait_for_loads
     widen_values v_dy
     times VALUES, v_add_f32 v[v_plain+i], v[v_plain+i], v[v_dy+i]
     .if NORMALIZED
@@ -52,18 +52,20 @@ default NORMALIZED, 1
   next_step .Lrows
 
   .if ROWS > 1
-    s_mov_b32 s[s_spare], 4 * TEAM
+    s_mov_b32 s[s_edge], 4 * TEAM
 .Lteams:
     v_lshlrev_b32 v[v_spare], 2, v[v_local_x]
-    v_xor_b32 v[v_spare], s[s_spare], v[v_spare]
+    after_scalar_write
+    v_xor_b32 v[v_spare], s[s_edge], v[v_spare]
     add_other_team v_plain
     .if NORMALIZED
       add_other_team v_scaled
     .endif
-    s_lshl_b32 s[s_spare], s[s_spare], 1
-    s_cmpk_lt_u32 s[s_spare], 4 * 64
+    s_lshl_b32 s[s_edge], s[s_edge], 1
+    after_scalar_write
+    s_cmp_lt_u32 s[s_edge], 4 * WAVE
     s_cbranch_scc1 .Lteams
-    s_bfm_b64 exec, TEAM, 0         // every team has the totals, and the first stores them
+    keep_first_lanes TEAM           // every team has the totals, and the first stores them
   .endif
   add_wide_product s_sums, s[s_group_x], s_sums_step, s_spare, v_spare
   .if NORMALIZED

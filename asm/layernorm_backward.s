@@ -22,7 +22,7 @@ default SAVED, 0
   .if STREAMED && COLUMN_ELEMENT
     move_columns load, v_weight, s_weight
   .endif
-  s_waitcnt vmcnt(0)
+  wait_for_loads
   .if \with_x
     widen_values v_x
   .endif
@@ -51,7 +51,7 @@ default SAVED, 0
   start_sums TEAM
   .if !STREAMED && COLUMN_ELEMENT
     move_columns load, v_weight, s_weight
-    s_waitcnt vmcnt(0)
+    wait_for_loads
     widen_values v_weight, COLUMN_ELEMENT
   .endif
 
@@ -59,14 +59,14 @@ default SAVED, 0
     .if SAVED
       move_row_number load, v_mean, s_mean
       move_row_number load, v_rstd, s_rstd
-      s_waitcnt vmcnt(0)
+      wait_for_loads
       share_row_numbers v_mean, v_rstd
     .else
       v_mov_b32 v[v_mean], 0
       v_mov_b32 v[v_rstd], 0
       each_tile .Lmean
         load_values v_x, s_x
-        s_waitcnt vmcnt(0)
+        wait_for_loads
         widen_values v_x
         add_values v_mean, v_x
       next_tile .Lmean

@@ -6,7 +6,8 @@
 //
 // Grid: ceil(n / TILE), ceil(m / TILE), batch. Block: 256. TILE is 128, or 64 for problems that would leave compute
 // units idle. A lane makes 4 x 4 squares of results, 64 apart, so that its operands are 16-byte LDS reads with no bank
-// conflict. On CDNA the products are MFMAs, with operands picked so that each lane ends with the same squares.
+// conflict. On CDNA the products are MFMAs, with operands picked so that each lane ends with the same squares. On gfx11
+// and gfx12 they are issued two at a time, by VOPD.
 //
 // k is taken 8 at a time. While one slice of A and B is multiplied from LDS, the next travels through registers
 // into the other half of LDS, so one barrier a slice is enough. The slice that is short comes first, which keeps
@@ -40,31 +41,31 @@ default TILE, 128
   .set v_depth, v_operands
   .set v_place, v_operands + 1
   s_cmp_lt_u32 s[\along], s[\across]
-  s_cselect_b32 s[s_spare], 0, 5
-  s_cselect_b32 s[s_spare+1], 3, 0
-  v_bfe_u32 v[v_depth], v[v_local_x], s[s_spare], 3
-  v_bfe_u32 v[v_place], v[v_local_x], s[s_spare+1], 5
+  s_cselect_b32 s[s_shifts], 0, 5
+  s_cselect_b32 s[s_shifts+1], 3, 0
+  s_sub_u32 s[s_last], s[\count], 1
+  s_movk_i32 s[s_pitch], PITCH
+  after_scalar_write
+  v_bfe_u32 v[v_depth], v[v_local_x], s[s_shifts], 3
+  v_bfe_u32 v[v_place], v[v_local_x], s[s_shifts+1], 5
   v_lshlrev_b32 v[\write], 2, v[v_place]
-  s_movk_i32 s[s_spare], PITCH
-  v_mad_u32_u24 v[\write], v[v_depth], s[s_spare], v[\write]
+  v_mad_u32_u24 v[\write], v[v_depth], s[s_pitch], v[\write]
   .if \lds
     add_u32 v[\write], \lds, v[\write]
   .endif
-  s_sub_u32 s[s_spare], s[\count], 1
   v_mul_lo_u32 v[v_spare], v[v_depth], s[\along]
   .set i, 0
   .rept LOADS
     v_or_b32 v[\at+i], 32*i, v[v_place]
-    v_min_u32 v[\at+i], s[s_spare], v[\at+i]
+    v_min_u32 v[\at+i], s[s_last], v[\at+i]
     v_mul_lo_u32 v[\at+i], v[\at+i], s[\across]
     add_u32 v[\at+i], v[\at+i], v[v_spare]
     v_mov_b32 v[\transit+i], 0
     .set i, i + 1
   .endr
-  v_cmp_gt_u32 vcc, s[s_k], v[v_depth]
-  s_mov_b64 exec, vcc
+  keep_lanes gt_u32, s[s_k], v[v_depth]
   fetch \matrix, \at, \transit
-  s_mov_b64 exec, -1
+  all_lanes_on
   // The address is left one step before the second slice.
   s_lshl_b32 s[\step], s[\along], 3
   s_sub_u32 s[s_spare], DEPTH, s[s_k]
@@ -74,17 +75,18 @@ default TILE, 128
 .endm
 
 .macro fetch matrix, at, transit
-  times LOADS, buffer_load_dword v[\transit+i], v[\at+i], s[\matrix:\matrix+3], 0 offen
+  times LOADS, on_buffer load_dword, v[\transit+i], \at+i, \matrix
 .endm
 
 .macro fetch_next matrix, at, transit, step
+  before_scalar_write
   add_wide \matrix, s[\step]
   fetch \matrix, \at, \transit
 .endm
 
 // Puts the slice in transit into LDS, and waits until every wave has done so.
 .macro publish
-  s_waitcnt vmcnt(0)
+  wait_for_loads
   .set i, 0
   .rept LOADS / 2
     ds_write2_b32 v[v_a_write], v[v_transit+i], v[v_transit+i+1] offset0:32*i offset1:32*i+32
@@ -94,8 +96,7 @@ default TILE, 128
   .irp address, v_a_write, v_b_write, v_a_read, v_b_read
     v_xor_b32 v[\address], OTHER_HALF, v[\address]
   .endr
-  s_waitcnt lgkmcnt(0)
-  s_barrier
+  barrier
 .endm
 
 // A slice is multiplied in STEPS steps. The operands of each are 2 * SQUARES reads.
@@ -157,7 +158,21 @@ default TILE, 128
 
   .macro multiply step
     .set from, v_operands + (\step) % 2 * 2 * PER_LANE
-    times PER_LANE*PER_LANE, accumulate v[v_sum+i], v[from+i/PER_LANE], v[from+PER_LANE+i%PER_LANE]
+    .if GFX >= 11
+      times PER_LANE*PER_LANE/2, accumulate_two i/PER_LANE*2, i%PER_LANE
+    .else
+      times PER_LANE*PER_LANE, accumulate v[v_sum+i], v[from+i/PER_LANE], v[from+PER_LANE+i%PER_LANE]
+    .endif
+  .endm
+
+  // VOPD does two multiply-adds at once, if they take each operand from another VGPR bank, and one sum is even and one odd.
+  // Diagonal neighbours are such a pair.
+  .macro accumulate_two row, column
+    .set x_sum, v_sum + (\row) * PER_LANE + (\column)
+    .set y_sum, (x_sum + PER_LANE) ^ 1
+    .set x_a, from + (\row)
+    .set x_b, from + PER_LANE + (\column)
+    v_dual_fmac_f32 v[x_sum], v[x_a], v[x_b] :: v_dual_fmac_f32 v[y_sum], v[x_a+1], v[x_b^1]
   .endm
 
   .macro take_row
@@ -170,7 +185,7 @@ default TILE, 128
   .set step, 0
   .rept STEPS - 1
     read_operands step+1
-    s_waitcnt lgkmcnt(2*SQUARES)
+    wait_for_lds 2*SQUARES
     multiply step
     .set step, step + 1
   .endr
@@ -181,41 +196,42 @@ default TILE, 128
   .set j, 0
   .rept PER_LANE
     .if \is_edge
-      s_and_b64 exec, s[s_spare:s_spare+1], s[s_columns+2*j:s_columns+2*j+1]
-      \access\()_dword v[\first+j], v[v_c_at], s[s_c:s_c+3], 0 offen offset:j/4*256+j%4*4
+      set_exec s_spare, s_columns+MASK*j
+      on_buffer \access\()_dword, v[\first+j], v_c_at, s_c, j/4*256+j%4*4
     .elseif j % 4 == 0
-      \access\()_dwordx4 v[\first+j:\first+j+3], v[v_c_at], s[s_c:s_c+3], 0 offen offset:j*64
+      on_buffer \access\()_dwordx4, v[\first+j:\first+j+3], v_c_at, s_c, j*64
     .endif
     .set j, j + 1
   .endr
   .if \is_edge
-    s_mov_b64 exec, s[s_spare:s_spare+1]
+    set_exec s_spare
   .endif
 .endm
 
 .macro store_results is_edge, reads_c
+  after_lds_and_branch
   .set row, 0
   .rept PER_LANE
     // Rows only rise, so a lane that has passed the last stays off.
-    v_cmp_lt_i32 vcc, row/4*64+row%4, v[v_rows_left]
-    s_and_b64 exec, exec, vcc
+    keep_lanes lt_i32, row/4*64+row%4, v[v_rows_left]
     .if \is_edge
-      s_mov_b64 s[s_spare:s_spare+1], exec
+      save_mask s_spare, exec
     .endif
     .if \reads_c
-      each_piece buffer_load, v_operands, \is_edge
+      each_piece load, v_operands, \is_edge
     .endif
     take_row
     times PER_LANE, v_mul_f32 v[sums+i], s[s_alpha], v[sums+i]
     .if \reads_c
-      s_waitcnt vmcnt(0)
+      wait_for_loads
       times PER_LANE, accumulate v[sums+i], s[s_beta], v[v_operands+i]
     .endif
-    each_piece buffer_store, sums, \is_edge
+    each_piece store, sums, \is_edge
     .if row % 4 < 3
       add_u32 v[v_c_at], s[s_c_row], v[v_c_at]
     .elseif row < PER_LANE - 1
       s_mul_i32 s[s_left], s[s_c_row], 61
+      after_scalar_write
       add_u32 v[v_c_at], s[s_left], v[v_c_at]
     .endif
     .set row, row + 1
@@ -236,13 +252,13 @@ default TILE, 128
 .args u32 m, u32 n, u32 k, u32 c_row, u32 a_row, u32 a_col, u32 b_row, u32 b_col, f32 alpha, f32 beta
 .lds u8 halves[OTHER_HALF + 2 * B_SLICE]
 .sgprs left, spare:2, a:4, b:4, c:4, batches:6, m:1:4, n, k, c_row, a_row, a_col, b_row, b_col, alpha, beta
-.sgprs a_step, b_step, columns:2*PER_LANE
-.vgprs spare, a_write, b_write, operands:4*PER_LANE, transit:2*LOADS, a_at:LOADS, b_at:LOADS, a_read, b_read
+.sgprs shifts:2, last, pitch, a_step, b_step, columns:MASK*PER_LANE:2
+.vgprs spare, a_write, b_write, operands:4*PER_LANE:2, transit:2*LOADS, a_at:LOADS, b_at:LOADS, a_read, b_read
 .if IS_CDNA
   .agprs sum:PER_LANE*PER_LANE
   .vgprs sum:2*PER_LANE
 .else
-  .vgprs sum:PER_LANE*PER_LANE
+  .vgprs sum:PER_LANE*PER_LANE:2
 .endif
   s_load_dwordx2 s[s_a:s_a+1], s[s_kernarg:s_kernarg+1], arg_a
   s_load_dwordx2 s[s_b:s_b+1], s[s_kernarg:s_kernarg+1], arg_b
@@ -254,7 +270,7 @@ default TILE, 128
   open_lds
   s_mul_i32 s[s_group_x], s[s_group_x], TILE
   s_mul_i32 s[s_group_y], s[s_group_y], TILE
-  s_waitcnt lgkmcnt(0)
+  wait_for_scalars
 
   // From here, m and n count what is left from this tile's corner, and k is the depth of the first slice.
   s_sub_u32 s[s_m], s[s_m], s[s_group_y]
@@ -282,6 +298,7 @@ default TILE, 128
   s_cbranch_scc1 .Llast_slice
 
 .Lslice:
+  after_lds_and_branch
   fetch_next s_a, v_a_at, v_transit, s_a_step
   fetch_next s_b, v_b_at, v_transit+LOADS, s_b_step
   multiply_all_but_last
@@ -293,7 +310,7 @@ default TILE, 128
 
 .Llast_slice:
   multiply_all_but_last
-  s_waitcnt lgkmcnt(0)
+  wait_for_lds
   multiply STEPS-1
 
   // The load addresses are done with, so their registers serve for C. s_k becomes 0 if beta is 0 or -0.
@@ -302,6 +319,7 @@ default TILE, 128
   .set v_column, v_b_at
   s_lshl_b32 s[s_k], s[s_beta], 1
   s_min_u32 s[s_m], s[s_m], TILE
+  after_scalar_write
   v_lshrrev_b32 v[v_spare], 4, v[v_local_x]
   v_mad_i32_i24 v[v_rows_left], v[v_spare], -4, s[s_m]
   v_lshlrev_b32 v[v_spare], 2, v[v_spare]
@@ -316,8 +334,8 @@ default TILE, 128
   v_mad_i32_i24 v[v_column], v[v_column], -4, s[s_n]
   .set j, 0
   .rept PER_LANE
-    v_cmp_lt_i32 vcc, j/4*64+j%4, v[v_column]
-    s_mov_b64 s[s_columns+2*j:s_columns+2*j+1], vcc
+    compare lt_i32, j/4*64+j%4, v[v_column]
+    save_mask s_columns+MASK*j, vcc
     .set j, j + 1
   .endr
   store_results_by_beta 1

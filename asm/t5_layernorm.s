@@ -28,7 +28,7 @@
   start_sums TEAM
   .if !STREAMED
     load_weights
-    s_waitcnt vmcnt(0)
+    wait_for_loads
     widen_values v_weight, COLUMN_ELEMENT
   .endif
 
@@ -36,7 +36,7 @@
     v_mov_b32 v[v_rstd], 0
     each_tile .Lsquares
       load_values v_x, s_x
-      s_waitcnt vmcnt(0)
+      wait_for_loads
       widen_values v_x
       add_values v_rstd, v_x, v_x
     next_tile .Lsquares
@@ -48,7 +48,7 @@
       .if STREAMED
         load_values v_x, s_x
         load_weights
-        s_waitcnt vmcnt(0)
+        wait_for_loads
         widen_values v_x
         widen_values v_weight, COLUMN_ELEMENT
       .endif

@@ -6,7 +6,7 @@
 // of the rows keeps them aligned.
 //
 // Grid: tiles along a, tiles along b, and all other axes as one number, which the kernel takes apart with the table
-// `axes`. Block: 64. Addresses are 64-bit throughout, and all steps are in bytes.
+// `axes`. Block: one wave. Addresses are 64-bit throughout, and all steps are in bytes.
 //
 // In LDS the tile lies as in the source. On the way out a lane reads GROUP rows of one column, and its neighbours the
 // next GROUP, so the padding that spreads them over the banks comes after every GROUP rows. The planner alone works
@@ -28,14 +28,14 @@ default LDS_BYTES, 4224
 .set ROW, TILE_A * ELEMENT          // bytes in a row of the tile, as it comes in
 .set GROUP, OUT_PIECE / ELEMENT
 .set IN_LANES, ROW / IN_PIECE       // along a row
-.set IN_ROWS, 64 / IN_LANES         // that the wave moves at once
+.set IN_ROWS, WAVE / IN_LANES       // that the wave moves at once
 .set LOADS, TILE_B / IN_ROWS
 .set IN_DWORDS, (IN_PIECE + 3) / 4
 .set OUT_DWORDS, (OUT_PIECE + 3) / 4
 .set DATA, LOADS * IN_DWORDS
 .if TURN
   .set OUT_LANES, TILE_B / GROUP
-  .set OUT_ROWS, 64 / OUT_LANES
+  .set OUT_ROWS, WAVE / OUT_LANES
   .set STORES, TILE_A / OUT_ROWS
   .if STORES * OUT_DWORDS > DATA
     .set DATA, STORES * OUT_DWORDS
@@ -45,10 +45,20 @@ default LDS_BYTES, 4224
   .endif
 .endif
 
+// The VGPR pair `sum` += a * b. On gfx11 that instruction's result must not be among its sources.
+.macro add_vector_product sum, a, b
+  .if GFX == 11
+    multiply_add_wide v_product, \a, \b, v[\sum:\sum+1]
+    v_dual_mov_b32 v[\sum], v[v_product] :: v_dual_mov_b32 v[\sum+1], v[v_product+1]
+  .else
+    multiply_add_wide \sum, \a, \b, v[\sum:\sum+1]
+  .endif
+.endm
+
 // The VGPR pair `address` += the VGPR `index` * the SGPR pair `step`.
 .macro add_steps address, index, step
   v_mul_lo_u32 v[v_spare], v[\index], s[\step+1]
-  v_mad_u64_u32 v[\address:\address+1], vcc, v[\index], s[\step], v[\address:\address+1]
+  add_vector_product \address, v[\index], s[\step]
   add_u32 v[\address+1], v[\address+1], v[v_spare]
 .endm
 
@@ -60,19 +70,20 @@ default LDS_BYTES, 4224
 
 // Spreads the lanes over the first rows of one side, `lanes` to a row, and turns off those past its `width` elements.
 .macro spread address, lanes, piece, stride, width, height
-  s_mov_b64 exec, -1
+  all_lanes_on
   v_and_b32 v[v_column], \lanes - 1, v[v_local_x]
   shift_down v[v_row], v[v_local_x], \lanes
   add_steps \address, v_row, \stride
-  v_mad_u64_u32 v[\address:\address+1], vcc, v[v_column], \piece, v[\address:\address+1]
+  add_vector_product \address, v[v_column], \piece
   s_mul_i32 s[s_spare], s[\width], ELEMENT
   v_mul_u32_u24 v[v_spare], \piece, v[v_column]
   subtract_u32 v[v_rows_left], s[\height], v[v_row]
-  log2 64/\lanes
+  log2 WAVE/\lanes
   s_lshl_b64 s[\stride:\stride+1], s[\stride:\stride+1], logarithm
+  after_scalar_write
   v_mov_b32 v[v_stride_high], s[\stride+1]
-  v_cmp_gt_u32 vcc, s[s_spare], v[v_spare]
-  s_mov_b64 s[s_columns:s_columns+1], vcc
+  compare gt_u32, s[s_spare], v[v_spare]
+  save_mask s_columns, vcc
 .endm
 
 // Moves a piece of each of the next `rows` rows. Rows only rise, so a lane that has passed the last stays off.
@@ -80,9 +91,9 @@ default LDS_BYTES, 4224
   .if piece
     add_wide_vector \address, s[\stride], v[v_stride_high]
   .else
-    s_mov_b64 exec, s[s_columns:s_columns+1]
+    set_exec s_columns
   .endif
-  v_cmpx_lt_i32 vcc, piece*\rows, v[v_rows_left]
+  keep_lanes lt_i32, piece*\rows, v[v_rows_left]
   move_global \way, \first, \bytes, \address
 .endm
 
@@ -124,7 +135,7 @@ default LDS_BYTES, 4224
     times GROUP, move_lds read, into+i*ELEMENT/4, ELEMENT, v_lds, at+i*ROW
   .else
     times GROUP, move_lds read, v_small+i, ELEMENT, v_lds, at+i*ROW
-    s_waitcnt lgkmcnt(0)
+    wait_for_lds
     .if OUT_PIECE == 2
       v_perm_b32 v[into], v[v_small+1], v[v_small], s[s_low_bytes]
     .elseif ELEMENT == 2
@@ -138,20 +149,20 @@ default LDS_BYTES, 4224
 
 // `last_a` and `last_b` are the sides of the last tiles, and `a_steps` and `b_steps` lead from one tile to the next.
 // An entry of `axes` has 32 bytes: ceil(2^64 / size), the size, and the two steps, as u64. The last is the outermost.
-.kernel transpose, block=64, dims=3
+.kernel transpose, block=WAVE, dims=3
   declare_grid
 .args u32 axis_count, const void* source, void* result, const u64* axes, u64 in_stride, u64 out_stride
 .args u64 a_steps[2], u64 b_steps[2], u32 tiles_a, u32 tiles_b, u32 last_a, u32 last_b
 .sgprs axis_count, source:2:4, result:2, axes:2, in_stride:2, out_stride:2, tile_steps:8:2
-.sgprs tiles:2:1, sides:2:1, spare, low_bytes, low_halves, columns:2, inverse:2:4, size:2, steps:4
+.sgprs tiles:2:1, sides:2:1, spare, low_bytes, low_halves, columns:MASK, inverse:2:4, size:2, steps:4
 .lds u8 tile[LDS_BYTES]
-.vgprs spare, from:2, to:2, quotient:2, index, row, column, rows_left, stride_high, lds
+.vgprs spare, from:2, to:2, quotient:2, product:2*(GFX==11&&1), index, row, column, rows_left, stride_high, lds
 .vgprs small:GROUP*(TURN&&ELEMENT<4), data:DATA:2
   name_each s_sides, s_width, s_height
   load_arguments s_axis_count, s_axis_count, arg_axis_count
   load_arguments s_source, s_height, arg_source
   open_lds
-  s_waitcnt lgkmcnt(0)
+  wait_for_scalars
   join_grid
   times 2, v_mov_b32 v[v_from+i], s[s_source+i]
   times 2, v_mov_b32 v[v_to+i], s[s_result+i]
@@ -171,10 +182,10 @@ default LDS_BYTES, 4224
 .Laxis:
   s_load_dwordx8 s[s_inverse:s_steps+3], s[s_axes:s_axes+1], 0
   v_mov_b32 v[v_quotient+1], 0
-  s_waitcnt lgkmcnt(0)
+  wait_for_scalars
   add_wide s_axes, 32
   v_mul_hi_u32 v[v_quotient], v[v_row], s[s_inverse]
-  v_mad_u64_u32 v[v_quotient:v_quotient+1], vcc, v[v_row], s[s_inverse+1], v[v_quotient:v_quotient+1]
+  add_vector_product v_quotient, v[v_row], s[s_inverse+1]
   v_mul_lo_u32 v[v_index], v[v_quotient+1], s[s_size]
   subtract_u32 v[v_index], v[v_row], v[v_index]
   v_mov_b32 v[v_row], v[v_quotient+1]
@@ -192,8 +203,8 @@ default LDS_BYTES, 4224
   each_piece LOADS, move_rows load, v_from, s_in_stride, v_data+piece*IN_DWORDS, IN_PIECE, IN_ROWS
   .if TURN
     // Elements past the edges go through LDS too, and are never stored. One wave needs no barrier.
-    s_mov_b64 exec, -1
-    s_waitcnt vmcnt(0) lgkmcnt(0)
+    all_lanes_on
+    wait_for_global
     each_piece LOADS, write_piece
     spread v_to, OUT_LANES, OUT_PIECE, s_out_stride, s_height, s_width
     v_mul_u32_u24 v[v_lds], GROUP_PITCH, v[v_column]
@@ -203,11 +214,11 @@ default LDS_BYTES, 4224
       s_mov_b32 s[s_low_halves], 0x05040100
     .endif
     each_piece STORES, read_piece
-    s_waitcnt lgkmcnt(0)
+    wait_for_lds
     each_piece STORES, move_rows store, v_to, s_out_stride, v_data+piece*OUT_DWORDS, OUT_PIECE, OUT_ROWS
   .else
     spread v_to, IN_LANES, IN_PIECE, s_out_stride, s_width, s_height
-    s_waitcnt vmcnt(0) lgkmcnt(0)
+    wait_for_global
     each_piece LOADS, move_rows store, v_to, s_out_stride, v_data+piece*IN_DWORDS, IN_PIECE, IN_ROWS
   .endif
   s_endpgm

@@ -2,6 +2,7 @@
 
 // Aims the resource at `bytes` bytes from a pointer plus a position, which are both numbers of SGPR pairs.
 .macro point pointer, position, bytes
+  before_scalar_write
   s_add_u32 s[s_buffer], s[\pointer], s[\position]
   s_addc_u32 s[s_buffer+1], s[\pointer+1], s[\position+1]
   s_mov_b32 s[s_buffer+2], \bytes
@@ -13,40 +14,39 @@
     move_piece \way, \first, 16, \at
     move_piece \way, \first+4, \bytes-16, \at, 16
   .elseif \bytes == 4
-    buffer_\way\()_dword v[\first], v[\at], s[s_buffer:s_buffer+3], 0 offen offset:\offset
+    on_buffer \way\()_dword, v[\first], \at, s_buffer, \offset
   .elseif \bytes > 4
     .irp dwords, 2, 3, 4
       .if \bytes == 4 * \dwords
-        buffer_\way\()_dwordx\dwords v[\first:\first+\dwords-1], v[\at], s[s_buffer:s_buffer+3], 0 offen offset:\offset
+        on_buffer \way\()_dwordx\dwords, v[\first:\first+\dwords-1], \at, s_buffer, \offset
       .endif
     .endr
   .else
     .ifc \way, load
-      buffer_load_ushort v[\first], v[\at], s[s_buffer:s_buffer+3], 0 offen
+      on_buffer load_ushort, v[\first], \at, s_buffer
     .else
-      buffer_store_short v[\first], v[\at], s[s_buffer:s_buffer+3], 0 offen
+      on_buffer store_short, v[\first], \at, s_buffer
     .endif
   .endif
 .endm
 
-// Packed f16 to one f32 a register, in place, so from the top down. SDWA reaches the upper halves on every target:
-// op_sel and the d16 loads begin with gfx900.
+// Packed f16 to one f32 a register, in place, so from the top down.
 .macro widen first, count
   .set i, \count
   .rept \count
     .set i, i - 1
-    .if i % 2
-      v_cvt_f32_f16_sdwa v[\first+i], v[\first+i/2] src0_sel:WORD_1
-    .else
-      v_cvt_f32_f16 v[\first+i], v[\first+i/2]
-    .endif
+    widen_half v[\first+i], v[\first+i/2], i%2
   .endr
 .endm
 
 .macro narrow first, count
   .set i, 0
   .rept \count
-    .if i % 2
+    .if GFX >= 11 && i % 2
+      v_fma_mixhi_f16 v[\first+i/2], v[\first+i], 1.0, neg(0)
+    .elseif GFX >= 11
+      v_fma_mixlo_f16 v[\first+i/2], v[\first+i], 1.0, neg(0)
+    .elseif i % 2
       v_cvt_f16_f32_sdwa v[\first+i/2], v[\first+i] dst_sel:WORD_1 dst_unused:UNUSED_PRESERVE
     .else
       v_cvt_f16_f32 v[\first+i/2], v[\first+i]

@@ -1,6 +1,6 @@
 // For the kernels that finish batchnorm's sums: one wave goes through the partial sums of one channel.
 //
-// Grid: the channels. Block: 64.
+// Grid: the channels. Block: one wave.
 
 // Each channel has `count` entries of `bytes` bytes in the table `partials`.
 .macro declare_channel
@@ -12,24 +12,24 @@
   load_arguments s_partials, s_partials+1, arg_partials
 .endm
 
-// What lies between `each_partial` and `next_partial` runs for 64 entries at a time. Those past the end are zeros.
+// What lies between `each_partial` and `next_partial` runs for an entry in each lane at a time. Those past the end are zeros.
 .macro each_partial label, registers, bytes
   raw_buffer s_buffer, 0
   v_mul_u32_u24 v[v_at], \bytes, v[v_local_x]
   s_mov_b64 s[s_position:s_position+1], 0
-  s_waitcnt lgkmcnt(0)
+  wait_for_scalars
   join_grid
   s_mul_i32 s[s_count], s[s_count], \bytes
   add_product s_position, s[s_group_x], s[s_count], s_spare, v_spare
 \label:
   point s_partials, s_position, s[s_count]
   move_piece load, \registers, \bytes, v_at
-  s_waitcnt vmcnt(0)
+  wait_for_loads
 .endm
 
 .macro next_partial label, bytes
-  add_wide s_position, 64*\bytes
-  s_sub_i32 s[s_count], s[s_count], 64*\bytes
+  add_wide s_position, WAVE*\bytes
+  s_sub_i32 s[s_count], s[s_count], WAVE*\bytes
   s_cmp_gt_i32 s[s_count], 0
   s_cbranch_scc1 \label
   s_mov_b32 s[s_position], s[s_group_x]
@@ -52,5 +52,5 @@
   s_lshl_b64 s[s_spare:s_spare+1], s[s_spare:s_spare+1], 2
   times \count, add_wide \vectors+2*i, s[s_spare], s[s_spare+1]
   times \count, s_load_dword s[\registers+i], s[\vectors+2*i:\vectors+2*i+1], 0
-  s_waitcnt lgkmcnt(0)
+  wait_for_scalars
 .endm

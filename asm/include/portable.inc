@@ -1,45 +1,23 @@
-// What differs between gfx803, gfx900, gfx906, gfx908, gfx90a and gfx942, behind one name each.
+// What differs between the targets, from gfx803 to gfx1201, behind one name each. On RDNA, waves have 32 lanes.
 
-.ifndef IS_GFX8
-.set IS_GFX8, .amdgcn.gfx_generation_number == 8
-.set IS_CDNA, .amdgcn.gfx_generation_number == 9 && (.amdgcn.gfx_generation_minor >= 4 || .amdgcn.gfx_generation_stepping == 8 || .amdgcn.gfx_generation_stepping == 10)
-.set HAS_FMAC, IS_CDNA || (.amdgcn.gfx_generation_number == 9 && .amdgcn.gfx_generation_stepping == 6)
-.set IS_CDNA3, IS_CDNA && .amdgcn.gfx_generation_minor >= 4
+.ifndef GFX
+.set GFX, .amdgcn.gfx_generation_number
+.set MODEL, 16 * .amdgcn.gfx_generation_minor + .amdgcn.gfx_generation_stepping     // the last two digits of its name
+.set IS_GFX8, GFX == 8
+.set IS_CDNA, GFX == 9 && (MODEL >= 0x40 || MODEL == 0x08 || MODEL == 0x0a)
+.set IS_CDNA3, IS_CDNA && MODEL >= 0x40                                             // or later
+.set IS_RDNA, GFX >= 10
+.set IS_RDNA1, GFX == 10 && MODEL < 0x30
+.set HAS_FMAC, IS_CDNA || IS_RDNA || (GFX == 9 && MODEL == 0x06)
 
-// Gives a symbol a value, unless the build has defined it.
-.macro default name, value
-  .ifndef \name
-    .set \name, \value
-  .endif
-.endm
+.set WAVE, 64
+.if IS_RDNA
+  .set WAVE, 32
+.endif
 
-// Repeats one statement, with `i` counting from 0.
-.macro times count, statement:vararg
-  .set i, 0
-  .rept \count
-    \statement
-    .set i, i + 1
-  .endr
-.endm
-
-// Gives each register of a declared run a name of its own, in order.
-.macro name_each run, names:vararg
-  .set i, 0
-  .irp name, \names
-    .set \name, \run + i
-    .set i, i + 1
-  .endr
-.endm
-
-// Sets `logarithm` for a power of two.
-.macro log2 power
-  .set logarithm, 0
-  .rept 16
-    .if (\power) >> logarithm > 1
-      .set logarithm, logarithm + 1
-    .endif
-  .endr
-.endm
+.include "macros.inc"
+.include "waits.inc"
+.include "masks.inc"
 
 // dst = value / divisor, which is a power of two.
 .macro shift_down dst, value, divisor
@@ -47,17 +25,12 @@
   v_lshrrev_b32 \dst, logarithm, \value
 .endm
 
-// Wait states that only gfx942 needs: after a transcendental, and between a VALU write and some reads.
-.macro cdna3_nop count
-  .if IS_CDNA3
-    s_nop \count
-  .endif
-.endm
-
 // dst = a + b. On gfx8 this overwrites vcc.
 .macro add_u32 dst, a, b
   .if IS_GFX8
     v_add_u32 \dst, vcc, \a, \b
+  .elseif IS_RDNA
+    v_add_nc_u32 \dst, \a, \b
   .else
     v_add_u32 \dst, \a, \b
   .endif
@@ -67,6 +40,8 @@
 .macro subtract_u32 dst, a, b
   .if IS_GFX8
     v_sub_u32 \dst, vcc, \a, \b
+  .elseif IS_RDNA
+    v_sub_nc_u32 \dst, \a, \b
   .else
     v_sub_u32 \dst, \a, \b
   .endif
@@ -132,14 +107,27 @@
   .if IS_GFX8
     v_add_u32 v[\sum], vcc, \low, v[\sum]
     v_addc_u32 v[\sum+1], vcc, \high, v[\sum+1], vcc
+  .elseif IS_RDNA
+    v_add_co_u32 v[\sum], vcc_lo, \low, v[\sum]
+    after_vcc_write
+    v_add_co_ci_u32 v[\sum+1], vcc_lo, \high, v[\sum+1], vcc_lo
   .else
     v_add_co_u32 v[\sum], vcc, \low, v[\sum]
-    cdna3_nop 1
+    after_vcc_write
     v_addc_co_u32 v[\sum+1], vcc, \high, v[\sum+1], vcc
   .endif
 .endm
 
-// Loads or stores 1, 2, 4, 8 or 16 bytes at the address in a VGPR pair. gfx8 has only flat_*, which counts on lgkmcnt too.
+// The VGPR pair numbered `dst` = a * b + c, where c has 64 bits. It may overwrite vcc.
+.macro multiply_add_wide dst, a, b, c
+  .if IS_RDNA
+    v_mad_u64_u32 v[\dst:\dst+1], null, \a, \b, \c
+  .else
+    v_mad_u64_u32 v[\dst:\dst+1], vcc, \a, \b, \c
+  .endif
+.endm
+
+// Loads or stores 1, 2, 4, 8 or 16 bytes at the address in a VGPR pair. gfx8 has only flat_*.
 .macro move_global way, first, bytes, address
   .macro move_if size, load, store
     .if \bytes == \size
@@ -195,6 +183,31 @@
 // Makes the four SGPRs from `resource` a raw buffer of `bytes` bytes. The first two must hold its address.
 .macro raw_buffer resource, bytes
   s_mov_b32 s[\resource+2], \bytes
-  s_mov_b32 s[\resource+3], 0x20000 // any valid data format: the dword instructions ignore it
+  // Any valid data format will do, since the dword instructions ignore it. RDNA must also be told to check bytes.
+  .if IS_RDNA
+    s_mov_b32 s[\resource+3], 0x31004000
+  .else
+    s_mov_b32 s[\resource+3], 0x20000
+  .endif
+.endm
+
+// A load or store, as in load_dwordx2, at the offset in the VGPR `at`. gfx12 has null in place of a scalar offset of 0.
+.macro on_buffer access, data, at, resource, offset=0
+  .if GFX >= 12
+    buffer_\access \data, v[\at], s[\resource:\resource+3], null offen offset:\offset
+  .else
+    buffer_\access \data, v[\at], s[\resource:\resource+3], 0 offen offset:\offset
+  .endif
+.endm
+
+// The f32 of one half of a register that has two f16. SDWA reaches the upper half from gfx803 to gfx10, and op_sel later.
+.macro widen_half dst, halves, is_upper
+  .if GFX >= 11
+    v_fma_mix_f32 \dst, \halves, 1.0, neg(0) op_sel:[\is_upper,0,0] op_sel_hi:[1,0,0]
+  .elseif \is_upper
+    v_cvt_f32_f16_sdwa \dst, \halves src0_sel:WORD_1
+  .else
+    v_cvt_f32_f16 \dst, \halves
+  .endif
 .endm
 .endif

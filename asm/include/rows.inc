@@ -17,13 +17,13 @@
 default ELEMENT, 4                  // bytes: 4 for f32, 2 for f16
 default PIECE, 16
 default TAIL, 0
-default TEAM, 64
+default TEAM, WAVE
 default COUNT, 4
 default STREAMED, 0
 default COLUMN_ELEMENT, ELEMENT     // of the vector that has one number for each column; 0 if there is none
 
-.set BLOCK, 64
-.if TEAM > 64
+.set BLOCK, WAVE
+.if TEAM > WAVE
   .set BLOCK, TEAM
 .endif
 .set ROWS, BLOCK / TEAM
@@ -41,7 +41,8 @@ default COLUMN_ELEMENT, ELEMENT     // of the vector that has one number for eac
   declare_grid
   .args u32 parts, u32 part_rows, u32 last_rows, u32 tiles, u32 last_bytes, u64 stride, u64 part_step, u64 layer_step
   .sgprs parts, part_rows:1:4, last_rows, tiles, last_bytes, stride:2, part_step:2, layer_step:2
-  .sgprs buffer:4, spare:2, row:2, column:2, position:2, row_number:2, rows_left, reach, rows_reach
+  .sgprs buffer:4, spare:2, row:2, column:2, position:2, row_number:2, rows_left, rows_reach
+  .sgprs reach:2, edge:2            // the VALU reads these, so on gfx12 they are best in pairs of their own
   .vgprs spare:4:2, member, row_at, nowhere, at:PIECES
   load_arguments s_parts, s_parts, arg_parts
   load_arguments s_part_rows, s_layer_step+1, arg_part_rows
@@ -53,7 +54,7 @@ default COLUMN_ELEMENT, ELEMENT     // of the vector that has one number for eac
   raw_buffer s_buffer, 0
   v_mov_b32 v[v_nowhere], NOWHERE
   v_and_b32 v[v_member], TEAM - 1, v[v_local_x]
-  s_waitcnt lgkmcnt(0)
+  wait_for_scalars
   join_grid
   .if ROWS > 1
     shift_down v[v_row_at], v[v_local_x], TEAM
@@ -79,34 +80,30 @@ default COLUMN_ELEMENT, ELEMENT     // of the vector that has one number for eac
   s_add_u32 s[s_spare], s[s_group_y], 1
   s_cmp_eq_u32 s[s_spare], s[s_tiles]
   s_cselect_b32 s[s_spare], s[s_last_bytes], SPAN
-  s_and_b32 s[s_spare+1], s[s_spare], PIECE - 1
-  s_and_b32 s[s_spare], s[s_spare], -PIECE
+  s_and_b32 s[s_edge+1], s[s_spare], PIECE - 1
+  s_and_b32 s[s_edge], s[s_spare], -PIECE
+  after_scalar_write
   v_mad_u32_u24 v[v_spare], v[v_member], PIECE, v[v_row_at]
-  v_mad_i32_i24 v[v_spare+1], v[v_member], -PIECE, s[s_spare]
+  v_mad_i32_i24 v[v_spare+1], v[v_member], -PIECE, s[s_edge]
   .set piece, 0
   .rept COUNT
     add_u32 v[v_at+piece], piece*TEAM*PIECE, v[v_spare]
-    v_cmp_lt_i32 vcc, piece*TEAM*PIECE, v[v_spare+1]
+    compare lt_i32, piece*TEAM*PIECE, v[v_spare+1]
     choose v[v_at+piece], v[v_nowhere], v[v_at+piece]
     .set piece, piece + 1
   .endr
   .if TAIL
-    add_u32 v[v_at+COUNT], s[s_spare], v[v_row_at]
+    add_u32 v[v_at+COUNT], s[s_edge], v[v_row_at]
     v_mul_u32_u24 v[v_spare], PIECE, v[v_member]
-    v_cmp_gt_u32 vcc, s[s_spare+1], v[v_spare]
+    compare gt_u32, s[s_edge+1], v[v_spare]
     choose v[v_at+COUNT], v[v_nowhere], v[v_at+COUNT]
   .endif
-.endm
-
-// dst = vcc ? yes : no
-.macro choose dst, no, yes
-  cdna3_nop 1
-  v_cndmask_b32 \dst, \no, \yes, vcc
 .endm
 
 // What lies between `each_step` and `next_step` runs for each ROWS rows of the part.
 .macro each_step label
 \label:
+  after_lds_and_branch
   s_min_u32 s[s_rows_reach], s[s_rows_left], ROWS
   .if ROWS > 1
     s_mul_i32 s[s_reach], s[s_rows_reach], s[s_stride]
@@ -114,6 +111,7 @@ default COLUMN_ELEMENT, ELEMENT     // of the vector that has one number for eac
     s_mov_b32 s[s_reach], NOWHERE
   .endif
   s_lshl_b32 s[s_rows_reach], s[s_rows_reach], 2
+  after_scalar_write
   .if !STREAMED
     set_position
   .endif
@@ -133,6 +131,7 @@ default COLUMN_ELEMENT, ELEMENT     // of the vector that has one number for eac
   s_sub_i32 s[s_rows_left], s[s_rows_left], ROWS
   s_cmp_gt_i32 s[s_rows_left], 0
   s_cbranch_scc1 \label
+  after_lds_and_branch
 .endm
 
 // What lies between `each_tile` and `next_tile` is one pass over the row: a loop, if the row is streamed.
@@ -228,10 +227,10 @@ default COLUMN_ELEMENT, ELEMENT     // of the vector that has one number for eac
 
 // Takes `mean` from the values that exist, so that the zeros past the edges stay zeros. `count` counts the former.
 .macro centre_piece registers, mean, count
-  v_cmp_gt_u32 vcc, s[s_reach], v[v_at+piece]
+  compare gt_u32, s[s_reach], v[v_at+piece]
   choose v[v_spare], 0, v[\mean]
   .ifnb \count
-    v_cndmask_b32 v[v_spare+1], 0, values, vcc
+    choose v[v_spare+1], 0, values
     add_u32 v[\count], v[v_spare+1], v[\count]
   .endif
   times values, v_sub_f32 v[\registers+first+i], v[\registers+first+i], v[v_spare]
@@ -245,8 +244,8 @@ default COLUMN_ELEMENT, ELEMENT     // of the vector that has one number for eac
   s_lshl_b64 s[s_row_number:s_row_number+1], s[s_row_number:s_row_number+1], 2
   shift_down v[v_row_number_at], v[v_local_x], TEAM
   v_lshlrev_b32 v[v_row_number_at], 2, v[v_row_number_at]
-  v_and_b32 v[v_leader], ~((TEAM - 1) & 63), v[v_local_x]
-  v_cmp_eq_u32 vcc, v[v_leader], v[v_local_x]
+  v_and_b32 v[v_leader], ~((TEAM - 1) & (WAVE - 1)), v[v_local_x]
+  compare eq_u32, v[v_leader], v[v_local_x]
   choose v[v_row_number_at], v[v_nowhere], v[v_row_number_at]
   v_lshlrev_b32 v[v_leader], 2, v[v_leader]
 .endm
@@ -261,7 +260,7 @@ default COLUMN_ELEMENT, ELEMENT     // of the vector that has one number for eac
     .irp register, \registers
       ds_bpermute_b32 v[\register], v[v_leader], v[\register]
     .endr
-    s_waitcnt lgkmcnt(0)
+    wait_for_lds
   .endif
 .endm
 

@@ -127,10 +127,9 @@ class _Router:
         inst = self._inst
         operation = inst.operation
         if not inst.operands or "w" not in inst.operands[0].slot.access:
-            is_narrow_compare = operation.has(Trait.COMPARE) and (
-                inst.form.is_sdwa or self._is_16_bit(self._sources[0])
-            )
-            return mixed(self._isa.wave_size, *self.sources()) if is_narrow_compare else None  # whose result is EXEC
+            is_compare = operation.has(Trait.COMPARE, Trait.SCALAR_FLOAT)
+            is_narrow_compare = is_compare and (inst.form.is_sdwa or self._is_16_bit(self._sources[0]))
+            return mixed(self._isa.wave_size, *self.sources()) if is_narrow_compare else None  # into EXEC or SCC
         if operation.memory:
             return self._kept_by_load()
         if operation.unit not in (Unit.SALU, Unit.VALU) or not self._sources:
@@ -161,7 +160,7 @@ class _Router:
         if operand.half:
             return _HIGH_HALF if operand.half is Half.HIGH else None
         if index is None:
-            return None
+            return _HIGH_HALF if inst.operation.name == "s_cvt_hi_f32_f16" else None
         if f"src{index}_sel" in inst.form.modifiers:
             selected = _SDWA_SELECTS[inst.field(f"src{index}_sel")]
             return None if selected == _WHOLE else selected
@@ -174,6 +173,8 @@ class _Router:
             return index is not None and bool(BitField(index).read(self._op_sel_hi()))
         if self._inst.form.is_dual or operand.slot.takes_half:
             return operand.slot.takes_half
+        if self._inst.operation.has(Trait.SCALAR_FLOAT):
+            return self._sources[0].slot.type in _16_BIT_TYPES or self._inst.operation.base == "v_cvt_f32_f16"
         types = _source_types(self._isa, self._inst.mnemonic)
         return types.get(index, types.get(0)) in _16_BIT_TYPES
 
@@ -209,6 +210,15 @@ class _Router:
         return operand.code if operand.is_register and not is_moved and not self._selected(operand) else None
 
     # What rules are made of
+
+    def lowest_one(self) -> Bits:
+        """A byte counts only where those below it are zero. Compilers set the bit above a narrow value to end the search."""
+        register = self._controlling_register(0)
+        bits = self.source(0)[:8]
+        for low in (8, 16, 24):
+            control = None if register is None else Control(register, (1 << low) - 1, 0, is_equal=True)
+            bits += self.source(0, control)[low : low + 8]
+        return mixed(32, bits)
 
     def masked(self, place: int, mask_place: int, *, shows_when_set: bool, is_likely: bool = False) -> Bits:
         """A source, in the bits where another is 1, or where it is 0."""
@@ -333,7 +343,8 @@ class _Router:
         inst = self._inst
         operation = inst.operation
         result = inst.operands[0]
-        if operation.unit is not Unit.VALU or result.dwords > 2 or any(source.dwords > 1 for source in self._sources):
+        is_on_floats_or_lanes = operation.unit is Unit.VALU or operation.has(Trait.SCALAR_FLOAT)
+        if not is_on_floats_or_lanes or result.dwords > 2 or any(source.dwords > 1 for source in self._sources):
             return None
         has_narrow_source = self._is_16_bit(self._sources[0])
         is_wide = operation.has(Trait.F32_RESULT, Trait.COMPARE, Trait.MIXED) or operation.name in _WIDENING
@@ -414,8 +425,8 @@ _16_BIT_SHIFTS = ("v_lshlrev_b16", "v_lshrrev_b16", "v_ashrrev_i16")
 _WIDENING = ("v_mad_u32_u16", "v_mad_i32_i16", "v_cvt_u32_u16", "v_cvt_i32_i16")
 
 _PACKING: dict[str, _Rule] = {
-    **_each("v_and_b32 s_and_b32", _Router.conjunction),
-    **_each("v_or_b32 s_or_b32", _Router.disjunction),
+    **_each("v_and_b16 v_and_b32 s_and_b32", _Router.conjunction),
+    **_each("v_or_b16 v_or_b32 s_or_b32", _Router.disjunction),
     "s_andn2_b32": lambda router: router.conjunction(negates_second=True),
     "v_or3_b32": lambda router: bitwise(*router.sources()),
     "v_and_or_b32": lambda router: bitwise(router.conjunction(), router.source(2)),
@@ -450,7 +461,7 @@ _RULES: dict[str, _Rule] = {
     **_PACKING,
     **_CARRYING,
     **_each(
-        "v_xor_b32 v_xor3_b32 v_xnor_b32 v_not_b32 s_xor_b32 s_xnor_b32 s_not_b32",
+        "v_xor_b16 v_not_b16 v_xor_b32 v_xor3_b32 v_xnor_b32 v_not_b32 s_xor_b32 s_xnor_b32 s_not_b32",
         lambda router: bitwise(*router.sources()),
     ),
     **_each("v_lshlrev_b16 v_lshlrev_b32 v_lshlrev_b64", lambda router: router.shift(1, 0, shifted_left)),
@@ -470,6 +481,8 @@ _RULES: dict[str, _Rule] = {
     "v_add_lshl_u32": lambda router: router.shifted(
         lambda control: carried(router.source(0, control), router.source(1, control)), 2, shifted_left, 31
     ),
+    **_each("v_bfrev_b32 s_brev_b32 s_brev_b64", lambda router: router.source(0)[::-1]),
+    **_each("v_ffbl_b32 s_ff1_i32_b32", _Router.lowest_one),
     "v_readlane_b32": lambda router: bitwise(router.source(0), mixed(32, router.source(1)[:6])),
     **{f"v_cvt_f32_ubyte{number}": _byte(number) for number in range(4)},
     **_each("v_cvt_f32_fp8 v_cvt_f32_bf8", _byte(0)),

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from gcnasm.diagnostics import LaunchError
 from gcnasm.ops.inputs import FLOATS, array_like, array_of, check_updatable, kernel_input, number_of, vector_of
-from gcnasm.ops.library import WAVE_SIZE, choose_device, launch, resident, shipped_kernel
+from gcnasm.ops.library import choose_device, launch, resident, shipped_kernel
 from gcnasm.ops.rows import Matrix, Walk, plan_walk
 from gcnasm.runtime import Device, DeviceArray
 from gcnasm.runtime.arrays import Array
@@ -135,7 +135,7 @@ def _running_copy(running: Array | None, name: str, x: Array) -> Array | None:
 def _plan(x: Array, device: Device) -> Walk:
     """A walk in which each plane is a row, and each channel a layer."""
     batch, channels, height, width = x.shape
-    return plan_walk(Matrix(batch, height * width, x.itemsize, layers=channels), device.limits())
+    return plan_walk(Matrix(batch, height * width, x.itemsize, layers=channels), device)
 
 
 def _empty_partials(walk: Walk, device: Device, floats: int) -> DeviceArray:
@@ -149,4 +149,4 @@ def _merge_partials(
     """Launches a kernel in which one wave for each channel merges that channel's partial results."""
     channels, partials_per_channel, _ = partials.shape
     kernel = shipped_kernel(device, source, name, **walk.defines)
-    launch(kernel, (channels, 1, 1), WAVE_SIZE, (partials_per_channel, partials, *arguments))
+    launch(kernel, (channels, 1, 1), walk.wave_size, (partials_per_channel, partials, *arguments))

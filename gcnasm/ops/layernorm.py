@@ -77,7 +77,7 @@ def t5_layernorm(
     if not x.size:
         return y, np.full(axes.leading, np.nan, np.float32)
     rstd = np.empty(axes.leading, np.float32)
-    walk = plan_walk(Matrix(axes.rows, axes.columns, x.itemsize), device.limits(), whole_rows=True)
+    walk = plan_walk(Matrix(axes.rows, axes.columns, x.itemsize), device, whole_rows=True)
     arguments = (kernel_input(x), weight, y, rstd, 1 / axes.columns, eps)
     walk.run(device, "t5_layernorm", arguments, COLUMN_ELEMENT=_element_bytes(weight))
     return y, rstd
@@ -126,8 +126,7 @@ def layernorm_backward(
     if not x.size:
         return dx, dweight, dbias
 
-    limits = device.limits()
-    layout = _plan_workspace(axes, saved is not None, limits.compute_units)
+    layout = _plan_workspace(axes, saved is not None, device.limits().compute_units)
     workspace = device.empty(layout.floats, np.float32) if layout.floats else np.empty(0, np.float32)
     rstd_start = layout.sums_floats + axes.rows
     statistics = saved or _Statistics(mean=workspace[layout.sums_floats : rstd_start], rstd=workspace[rstd_start:])
@@ -136,12 +135,12 @@ def layernorm_backward(
 
     # First dx, and the statistics if they were not saved.
     matrix = Matrix(axes.rows, axes.columns, x.itemsize)
-    walk = plan_walk(matrix, limits, whole_rows=True)
+    walk = plan_walk(matrix, device, whole_rows=True)
     arguments = (device_dy, device_x, weight, *statistics, dx, 1 / axes.columns, eps)
     walk.run(device, "layernorm_backward", arguments, COLUMN_ELEMENT=_element_bytes(weight), SAVED=1 if saved else 0)
 
     # Then dweight and dbias, side by side, for each part of the rows.
-    walk = plan_walk(matrix, limits, most_values=_MOST_SUMMED_VALUES, parts=layout.parts or 1)
+    walk = plan_walk(matrix, device, most_values=_MOST_SUMMED_VALUES, parts=layout.parts or 1)
     part_sums = workspace if layout.parts else sums
     dbias_offset = F32_BYTES * axes.columns
     part_step = 2 * dbias_offset
@@ -153,7 +152,7 @@ def layernorm_backward(
 
 def _sum_rows(device: Device, matrix: Matrix, rows: _Buffer, total: Array) -> None:
     """Adds up the rows of a matrix."""
-    walk = plan_walk(matrix, device.limits(), most_values=_MOST_SUMMED_VALUES, parts=1)
+    walk = plan_walk(matrix, device, most_values=_MOST_SUMMED_VALUES, parts=1)
     arguments = {"dy": rows, "x": None, "mean": None, "rstd": None, "sums": total, "sums_step": 0, "second": 0}
     walk.run(device, "column_sums", list(arguments.values()), NORMALIZED=0)
 

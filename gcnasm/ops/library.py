@@ -17,8 +17,6 @@ from gcnasm.runtime.arrays import Array
 from gcnasm.runtime.device import DEFAULT_TARGET
 from gcnasm.runtime.launch import MOST_WORK_ITEMS, Size3
 
-WAVE_SIZE = 64  # that the shipped kernels are written for
-
 _BUILDS_KEPT = 256
 _LOADING = threading.Lock()
 
@@ -44,6 +42,11 @@ def choose_device(device: Device | str | None) -> Device:
 def target_of(device: Device) -> Target:
     """The target that the shipped kernels are built for on a device."""
     return device.target or parse_target(DEFAULT_TARGET)
+
+
+def wave_size_of(device: Device) -> int:
+    """The lanes in a wave of the shipped kernels: 32 on RDNA, and otherwise 64."""
+    return target_of(device).wave_size
 
 
 def shipped_kernel(device: Device, source: str, name: str | None = None, /, **defines: int) -> Kernel:

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from gcnasm.diagnostics import LaunchError
 from gcnasm.ops.inputs import DWORD_BYTES, as_array, kernel_input
-from gcnasm.ops.library import WAVE_SIZE, ceil_div, choose_device, launch, shipped_kernel
+from gcnasm.ops.library import ceil_div, choose_device, launch, shipped_kernel, wave_size_of
 from gcnasm.ops.transpose_plan import ELEMENT_SIZES, Axis, Plan, plan_transpose
 from gcnasm.runtime import Device
 from gcnasm.runtime.arrays import Array
@@ -23,7 +23,7 @@ def transpose(x: ArrayLike, axes: Sequence[int] | None, *, device: Device | None
         raise LaunchError(f"x must hold plain elements of 1, 2, 4, 8 or 16 bytes, and is {x.dtype}")
     result = np.empty([x.shape[axis] for axis in order], x.dtype)
     if result.size:
-        _run(plan_transpose(x.shape, order, x.itemsize, device.limits()), device, x, result)
+        _run(plan_transpose(x.shape, order, x.itemsize, device.limits(), wave_size_of(device)), device, x, result)
     return result
 
 
@@ -57,7 +57,7 @@ def _run(plan: Plan, device: Device, source: Array, result: Array) -> None:
         "last_a": plan.a.size - (tiles_a - 1) * tile.a,
         "last_b": plan.b.size - (tiles_b - 1) * tile.b,
     }
-    launch(shipped_kernel(device, "transpose", **tile.defines), plan.grid, WAVE_SIZE, list(arguments.values()))
+    launch(shipped_kernel(device, "transpose", **tile.defines), plan.grid, tile.wave_size, list(arguments.values()))
 
 
 def _as_bytes(array: Array) -> Array:

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from gcnasm.ops.inputs import DWORD_BYTES
-from gcnasm.ops.library import WAVE_SIZE, ceil_div, launch, next_power_of_two, shipped_kernel
-from gcnasm.runtime import Device, Limits
+from gcnasm.ops.library import ceil_div, launch, next_power_of_two, shipped_kernel, wave_size_of
+from gcnasm.runtime import Device
 
 _WIDEST_PIECE = 16  # bytes
 _MOST_PIECES = 16  # in one lane
@@ -50,10 +50,11 @@ class Walk(NamedTuple):
     tiles: int  # of each row
     is_streamed: bool  # one workgroup goes through all the tiles of its rows
     part_rows: int
+    wave_size: int
 
     @property
     def block(self) -> int:
-        return max(self.team, WAVE_SIZE)
+        return max(self.team, self.wave_size)
 
     @property
     def parts(self) -> int:
@@ -94,17 +95,19 @@ class Walk(NamedTuple):
 
 
 def plan_walk(
-    matrix: Matrix, limits: Limits, *, whole_rows: bool = False, most_values: int = 32, parts: int | None = None
+    matrix: Matrix, device: Device, *, whole_rows: bool = False, most_values: int = 32, parts: int | None = None
 ) -> Walk:
     """A walk in which a lane holds at most `most_values` elements.
 
     With `whole_rows`, a workgroup sees all of each of its rows. There are at most `parts` parts, if that is given.
     """
+    limits = device.limits()
+    wave_size = wave_size_of(device)
     piece_bytes = _WIDEST_PIECE if matrix.row_bytes % DWORD_BYTES == 0 else matrix.element_bytes
     row_pieces = matrix.row_bytes // piece_bytes
     most_lane_pieces = min(most_values * matrix.element_bytes // piece_bytes, _MOST_PIECES)
-    largest_team = min(_LARGEST_TEAM, limits.block) if whole_rows else WAVE_SIZE
-    team = min(_wanted_team(matrix, piece_bytes, most_lane_pieces), largest_team)
+    largest_team = min(_LARGEST_TEAM, limits.block) if whole_rows else wave_size
+    team = min(_wanted_team(matrix, piece_bytes, most_lane_pieces, wave_size), largest_team)
 
     fewest_tiles = max(ceil_div(row_pieces, team * most_lane_pieces), 1)
     is_streamed = whole_rows and fewest_tiles > 1
@@ -113,28 +116,27 @@ def plan_walk(
 
     if parts is None:
         groups_per_part = matrix.layers if is_streamed else matrix.layers * tiles
-        part_rows = _rows_of_a_part(matrix.rows, team, groups_per_part, limits.compute_units)
+        part_rows = _rows_of_a_part(matrix.rows, max(wave_size // team, 1), groups_per_part, limits.compute_units)
     else:
         part_rows = ceil_div(matrix.rows, parts)
-    return Walk(matrix, piece_bytes, team, lane_pieces, tiles, is_streamed, part_rows)
+    return Walk(matrix, piece_bytes, team, lane_pieces, tiles, is_streamed, part_rows, wave_size)
 
 
-def _wanted_team(matrix: Matrix, piece_bytes: int, most_lane_pieces: int) -> int:
+def _wanted_team(matrix: Matrix, piece_bytes: int, most_lane_pieces: int, wave_size: int) -> int:
     """How many lanes should share a row: a power of two, and as few as will do."""
     row_pieces = matrix.row_bytes // piece_bytes
     team = next_power_of_two(ceil_div(row_pieces, most_lane_pieces))  # enough to hold the row
     if row_pieces * piece_bytes >= _CACHE_LINE:  # enough to read a cache line together
         team = max(team, _CACHE_LINE // _WIDEST_PIECE)
-    lanes_per_row = WAVE_SIZE // next_power_of_two(matrix.rows)  # enough that few rows leave no lane idle
+    lanes_per_row = wave_size // next_power_of_two(matrix.rows)  # enough that few rows leave no lane idle
     team = max(team, min(lanes_per_row, next_power_of_two(row_pieces)))
-    while team < WAVE_SIZE and (WAVE_SIZE // team) * matrix.stride > _MOST_BYTES_OF_A_STEP:
+    while team < wave_size and (wave_size // team) * matrix.stride > _MOST_BYTES_OF_A_STEP:
         team *= 2
     return team
 
 
-def _rows_of_a_part(rows: int, team: int, groups_per_part: int, compute_units: int) -> int:
+def _rows_of_a_part(rows: int, step_rows: int, groups_per_part: int, compute_units: int) -> int:
     """How many rows a workgroup takes: a whole number of steps, which gives every compute unit several workgroups."""
-    step_rows = max(WAVE_SIZE // team, 1)
     steps = ceil_div(rows, step_rows)
     steps_per_unit = steps * groups_per_part // compute_units
     fewest_steps = max(min(steps_per_unit, _FEWEST_STEPS), 1)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from gcnasm.diagnostics import LaunchError
 from gcnasm.ops.inputs import DWORD_BYTES
-from gcnasm.ops.library import WAVE_SIZE, ceil_div
+from gcnasm.ops.library import ceil_div
 from gcnasm.runtime import Limits
 
 ELEMENT_SIZES = (1, 2, 4, 8, 16)
@@ -53,6 +53,7 @@ class Tile(NamedTuple):
     in_piece: int  # bytes
     out_piece: int
     turns: bool
+    wave_size: int
 
     @property
     def size(self) -> int:
@@ -91,11 +92,11 @@ class Tile(NamedTuple):
 
     def suits_a_wave(self) -> bool:
         """Whether a wave can move whole rows at a time, and each lane's share is whole pieces that fit its registers."""
-        lane_bytes = self.size // WAVE_SIZE
+        lane_bytes = self.size // self.wave_size
         if lane_bytes > _MOST_LANE_BYTES:
             return False
         return all(
-            piece_bytes <= row_bytes <= WAVE_SIZE * piece_bytes
+            piece_bytes <= row_bytes <= self.wave_size * piece_bytes
             and piece_bytes <= lane_bytes <= _MOST_LANE_PIECES * piece_bytes
             for row_bytes, piece_bytes in self._transfers
         )
@@ -104,7 +105,7 @@ class Tile(NamedTuple):
         """A rough sum of the instructions, memory lines and LDS cycles that moving it takes."""
         moving = 0.0
         for row_bytes, piece_bytes in self._transfers:
-            moves = self.size / (WAVE_SIZE * piece_bytes)
+            moves = self.size / (self.wave_size * piece_bytes)
             memory_lines = self.size / min(row_bytes, _MEMORY_LINE)
             moving += _MOVE_COST * moves + memory_lines
         if not self.turns:
@@ -113,7 +114,7 @@ class Tile(NamedTuple):
         # LDS is read by elements. A piece that the pitch leaves unaligned takes several writes, which also conflict.
         writes_per_piece = self.in_piece // math.gcd(self.in_piece, self.group_pitch)
         lds_cycles_per_byte = 1 / self.element_bytes + writes_per_piece**2 / self.in_piece
-        return _START_COST + moving + (self.size / WAVE_SIZE) * lds_cycles_per_byte
+        return _START_COST + moving + (self.size / self.wave_size) * lds_cycles_per_byte
 
     @property
     def _groups(self) -> int:
@@ -142,7 +143,9 @@ class Plan(NamedTuple):
         return ceil_div(self.a.size, self.tile.a), ceil_div(self.b.size, self.tile.b), others
 
 
-def plan_transpose(shape: Sequence[int], order: Sequence[int], element_bytes: int, limits: Limits) -> Plan:
+def plan_transpose(
+    shape: Sequence[int], order: Sequence[int], element_bytes: int, limits: Limits, wave_size: int
+) -> Plan:
     """The cheapest plan that fits the device's LDS, for a contiguous array that is not empty."""
     axes = _simplified_axes(shape, order, element_bytes)
     innermost = axes[0]
@@ -159,7 +162,7 @@ def plan_transpose(shape: Sequence[int], order: Sequence[int], element_bytes: in
     out_piece = math.gcd(_WIDEST_PIECE, b.size * element_bytes) if turns else in_piece
     plans = []
     for side_a, side_b in product(_TILE_SIDES, repeat=2):
-        tile = Tile(element_bytes, side_a, side_b, in_piece, out_piece, turns)
+        tile = Tile(element_bytes, side_a, side_b, in_piece, out_piece, turns, wave_size)
         if tile.suits_a_wave() and tile.lds_bytes <= limits.lds_bytes:
             plans.append(Plan(tile, a, b, others))
     if not plans:

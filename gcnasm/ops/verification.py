@@ -14,6 +14,7 @@ from gcnasm.ops import reference
 from gcnasm.ops.library import ceil_div, shipped_kernel
 from gcnasm.runtime import Device
 from gcnasm.runtime.arrays import Array
+from gcnasm.runtime.number_types import dtype_named
 
 _SAXPY_BLOCK = 256
 
@@ -93,6 +94,20 @@ def _ragged_sgemm(device: Device, rng: Generator) -> _Comparison:
     return _Comparison([ops.sgemm(a, b, c, alpha=0.5, beta=-2, device=device)], [expected])
 
 
+def _hgemm(device: Device, rng: Generator) -> _Comparison:
+    a = _normal(rng, 16, 256, 72).astype(np.float16)
+    b = _normal(rng, 72, 640).astype(np.float16)
+    return _Comparison([ops.hgemm(a, b, device=device)], [a.astype(float) @ b.astype(float)])
+
+
+def _ragged_hgemm(device: Device, rng: Generator) -> _Comparison:
+    a = _normal(rng, 3, 131, 77).astype(dtype_named("bfloat16"))
+    b = _normal(rng, 3, 197, 77).astype(dtype_named("bfloat16")).mT
+    c = _normal(rng, 3, 131, 197)
+    expected = 0.5 * (a.astype(float) @ b.astype(float)) - 2 * c.astype(float)
+    return _Comparison([ops.hgemm(a, b, c, alpha=0.5, beta=-2, device=device)], [expected])
+
+
 def _t5_layernorm(device: Device, rng: Generator, *, shape: tuple[int, ...], dtype: DTypeLike) -> _Comparison:
     x = _normal(rng, *shape).astype(dtype)
     weight = _normal(rng, shape[-1]).astype(dtype)
@@ -140,6 +155,8 @@ _CASES = (
     _Case("saxpy", "100,003 elements", 1e-6, _saxpy),
     _Case("sgemm", "16 of 256 x 640 x 24", 1e-5, _sgemm),
     _Case("sgemm", "3 of 131 x 197 x 77, B transposed, beta -2", 1e-5, _ragged_sgemm),
+    _Case("hgemm", "f16 16 of 256 x 640 x 72", 1e-5, _hgemm),
+    _Case("hgemm", "bf16 3 of 131 x 197 x 77, B transposed, beta -2", 1e-5, _ragged_hgemm),
     _Case(
         "batchnorm_forward",
         "f32 9x5x13x11, mean 1,000",
