@@ -65,6 +65,7 @@ default NORMALIZED, 1
     after_scalar_write
     s_cmp_lt_u32 s[s_edge], 4 * WAVE
     s_cbranch_scc1 .Lteams
+    after_lds_and_branch
     keep_first_lanes TEAM           // every team has the totals, and the first stores them
   .endif
   add_wide_product s_sums, s[s_group_x], s_sums_step, s_spare, v_spare

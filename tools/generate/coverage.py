@@ -5,23 +5,32 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from gcnasm.emulator.lowering import Unsupported, lower
-from gcnasm.emulator.lowering.builder import NO_GDS, NO_GRAPHICS, NO_TRAP_HANDLER, NOT_DEFINED
+from gcnasm.emulator.lowering.builder import ILLEGAL, NO_GDS, NO_GRAPHICS, NO_TRAP_HANDLER, NOT_FOR_HIP
 from gcnasm.emulator.lowering.survey import Survey
 from gcnasm.isa import Form, Instruction, Isa, Target, Trait, decoder_for, isa_of, parse_target
 from gcnasm.isa import registers as reg
-from gcnasm.isa.encodings import encodings
 from gcnasm.isa.hardware_registers import HardwareRegister
 from gcnasm.isa.tables import table_of
 
-TARGETS = ("gfx803", "gfx900", "gfx906", "gfx908", "gfx90a", "gfx942", "gfx950")  # the columns of the page
+# The columns of the page.
+TARGETS = ("gfx803", "gfx900", "gfx906", "gfx908", "gfx90a", "gfx942", "gfx950")
+TARGETS += ("gfx1010", "gfx1030", "gfx1100", "gfx1151", "gfx1201")
 _LABELS = {
     NO_GRAPHICS: "images and graphics",
     NO_GDS: "the global data share",
     NO_TRAP_HANDLER: "trap handlers and halts",
-    NOT_DEFINED: "other compute instructions",
+    ILLEGAL: "meant to fault",
+    NOT_FOR_HIP: "launch modes that HIP lacks",
 }
 _ANY_SOURCE_BITS = 9  # the width of a field that can name a VGPR as well as an SGPR or a constant
-_INTERRUPT = 1  # the one message that a compute kernel sends
+_MINUS_ONE = 193  # the code of that inline constant, which is the number of the workgroup's barrier
+# The operands of the instructions for which 0 is nothing that a compute kernel uses.
+_USUAL_OPERANDS = {
+    "s_sendmsg": {"simm16": 1},  # MSG_INTERRUPT
+    **dict.fromkeys(("s_sendmsg_rtn_b32", "s_sendmsg_rtn_b64"), {"ssrc0": 131}),  # MSG_RTN_GET_REALTIME
+    **dict.fromkeys(("s_barrier_signal", "s_barrier_signal_isfirst", "s_get_barrier_state"), {"ssrc0": _MINUS_ONE}),
+    "s_barrier_wait": {"simm16": 0xFFFF},
+}
 _SMALLEST_GROUP = 3  # so many mnemonics are written as their prefix and a star
 
 
@@ -38,7 +47,7 @@ class BareContext:
 
 def sample(form: Form, target: Target) -> Instruction | None:
     """An instruction of a form, with register 0 for every operand: v0 where it can be that."""
-    encoding = encodings()[form.encoding]
+    encoding = isa_of(target).encodings[form.encoding]
     values = {}
     for slot in form.slots:
         if (
@@ -50,10 +59,9 @@ def sample(form: Form, target: Target) -> Instruction | None:
     values |= {"op": form.opcode, **dict(form.when)}
     if form.operation.name == "s_getreg_b32" or form.operation.has(Trait.SETS_HARDWARE_REGISTER):
         values["simm16"] = HardwareRegister.MODE
-    if form.operation.name == "s_sendmsg":
-        values["simm16"] = _INTERRUPT
+    values |= {name: value for name, value in _USUAL_OPERANDS.get(form.operation.name, {}).items() if name in encoding.fields}
     bits = encoding.value | sum(value << encoding.fields[name].low for name, value in values.items())
-    return decoder_for(target).decode(bits.to_bytes(16, "little"))
+    return decoder_for(target).decode(bits.to_bytes(24, "little"))
 
 
 @cache
@@ -63,8 +71,8 @@ def refusals(target_name: str) -> dict[str, str | None]:
     table = table_of(target)
     result: dict[str, str | None] = {}
     for mnemonic in sorted(table.mnemonics):
-        reasons = [_refusal(form, target) for form in table.forms(mnemonic)]
-        result[mnemonic] = reasons[0] if all(reasons) else None
+        reasons = [_refusal(form, target) for form in table.forms(mnemonic) if not form.is_dual]
+        result[mnemonic] = reasons[0] if reasons and all(reasons) else None
     return result
 
 
