@@ -14,7 +14,7 @@ from functools import cache
 from tests.emulator.float_models import FLOAT_MODELS
 from tests.emulator.register_values import clamp, joined, parts, signed, unsigned
 
-_SET_SCC_ON_A_TIE = ("gfx942", "gfx950")  # see S_MAX_I32 in each manual
+_SET_SCC_ON_A_TIE = ("gfx942", "gfx950", "gfx1151", "gfx1201")  # see S_MAX_I32 in each manual
 
 
 def nonzero(value, width):
@@ -106,7 +106,10 @@ _OPPOSITES = {"t|tru": "f", "u": "o", "nlt": "lt", "ne|neq": "eq", "nle": "le", 
 
 
 def _logic_models(name, combine):
-    return {rf"s_{name}_b\d+": lambda a, b, w: nonzero(combine(a, b), w), f"v_{name}_b32": lambda a, b: combine(a, b)}
+    return {
+        rf"s_{name}_b\d+": lambda a, b, w: nonzero(combine(a, b), w),
+        f"v_{name}_b(16|32)": lambda a, b: combine(a, b),
+    }
 
 
 def _comparison_model(names, test, *, negated):
@@ -126,10 +129,10 @@ def _dot_models(width):
 MODELS = {
     **FLOAT_MODELS,
     # Moves
-    r"[sv]_movk?_\w+|s_sext_\w+": lambda a: a,
+    r"[sv]_movk?_\w+|s_sext_\w+|v_cvt_[iu]32_[iu]16": lambda a: a,
     r"s_cmovk?_\w+": lambda a, d, k: a if k else d,
     r"s_cselect_\w+": lambda a, b, k: a if k else b,
-    "v_cndmask_b32": lambda a, b, k: b if k else a,
+    r"v_cndmask_b\d+": lambda a, b, k: b if k else a,
     # Sums
     "s_add_i32": lambda a, b: overflowed(a + b),
     "s_sub_i32": lambda a, b: overflowed(a - b),
@@ -142,6 +145,8 @@ MODELS = {
     r"v_subbrev(_co)?_u32": lambda a, b, k: borrowed(b - a - k),
     r"v_(pk_)?add_[iu]\d+": lambda a, b: a + b,
     r"v_(pk_)?sub_[iu]\d+": lambda a, b: a - b,
+    "s_add_nc_u64": lambda a, b: a + b,
+    "s_sub_nc_u64": lambda a, b: a - b,
     "v_subrev_u16": lambda a, b: b - a,
     "s_lshl1_add_u32": lambda a, b: carried((a << 1) + b),
     "s_lshl2_add_u32": lambda a, b: carried((a << 2) + b),
@@ -155,21 +160,25 @@ MODELS = {
     "s_absdiff_i32": lambda a, b: nonzero(abs(signed(a - b, 32)), 32),
     # Products
     "s_mulk_i32": lambda a, d: a * d,
-    r"s_mul_i32|v_(pk_)?mul_lo_\w+|v_mul_[iu]32_[iu]24": lambda a, b: a * b,
+    r"s_mul_(i32|u64)|v_(pk_)?mul_lo_\w+|v_mul_[iu]32_[iu]24": lambda a, b: a * b,
     r"[sv]_mul_hi_[iu]32(_[iu]24)?": lambda a, b: (a * b) >> 32,
     "v_mad_[iu]64_[iu]32": lambda a, b, c: (a * b + c, ((a * b + c) >> 64) & 1),
     r"v_(pk_)?mad(_legacy)?_[iu]\d+(_[iu]\d+)?": lambda a, b, c: a * b + c,
     # Minimum and maximum
-    r"s_min_\w+": lambda a, b: (min(a, b), a < b),
-    r"s_max_\w+": lambda a, b, target: (max(a, b), a >= b if target in _SET_SCC_ON_A_TIE else a > b),
+    r"s_min_[iu]32": lambda a, b: (min(a, b), a < b),
+    r"s_max_[iu]32": lambda a, b, target: (max(a, b), a >= b if target in _SET_SCC_ON_A_TIE else a > b),
     r"v_(pk_)?min_[iu]\d+": lambda a, b: min(a, b),
     r"v_(pk_)?max_[iu]\d+": lambda a, b: max(a, b),
     r"v_min3_[iu]\d+": lambda a, b, c: min(a, b, c),
     r"v_max3_[iu]\d+": lambda a, b, c: max(a, b, c),
+    "v_minmax_[iu]32": lambda a, b, c: max(min(a, b), c),
+    "v_maxmin_[iu]32": lambda a, b, c: min(max(a, b), c),
     r"v_med3_[iu]\d+": lambda a, b, c: sorted([a, b, c])[1],
     # Logic and shifts
     r"s_not_\w+": lambda a, w: nonzero(~a, w),
-    "v_not_b32": lambda a: ~a,
+    r"v_not_b\d+": lambda a: ~a,
+    "v_xor3_b32": lambda a, b, c: a ^ b ^ c,
+    "v_prng_b32": lambda a: (a << 1) ^ (197 if a >> 31 else 0),
     "v_or3_b32": lambda a, b, c: a | b | c,
     "v_and_or_b32": lambda a, b, c: (a & b) | c,
     "v_lshl_or_b32": lambda a, b, c: (a << (b % 32)) | c,
@@ -206,10 +215,13 @@ MODELS = {
     # Bytes and halves
     "s_pack_ll_b32_b16": lambda a, b: joined([a, b], 16),
     "s_pack_lh_b32_b16": lambda a, b: joined([a, b >> 16], 16),
+    "s_pack_hl_b32_b16": lambda a, b: joined([a >> 16, b], 16),
     "s_pack_hh_b32_b16": lambda a, b: joined([a >> 16, b >> 16], 16),
     "v_cvt_pk_i16_i32": lambda a, b: [clamp(a, -32768, 32767), clamp(b, -32768, 32767)],
     "v_cvt_pk_u16_u32": lambda a, b: [min(a, 65535), min(b, 65535)],
-    "v_sat_pk_u8_i16": lambda a: joined([clamp(half, 0, 255) for half in parts(a, 16, 2, is_signed=True)], 8),
+    "v_ashr_pk_i8_i32": lambda a, b, c: [clamp(value >> (c % 32), -128, 127) for value in (a, b)],
+    "v_ashr_pk_u8_i32": lambda a, b, c: [clamp(value >> (c % 32), 0, 255) for value in (a, b)],
+    "v_sat_pk_u8_i16": lambda a: [clamp(half, 0, 255) for half in parts(a, 16, 2, is_signed=True)],
     "v_perm_b32": permute,
     "v_lerp_u8": lerp,
     "v_sad_u8": lambda a, b, c: sad(a, b) + c,

@@ -1,4 +1,4 @@
-"""What the float instructions compute, from the pseudocode and the notes in chapter 12 of AMD's Vega and CDNA3 manuals.
+"""What the float instructions compute, from the pseudocode and the notes in the chapter on instructions of each of AMD's manuals.
 
 alu_models.py explains the form. These are for a MODE that rounds to nearest, keeps denormals and has IEEE set. They
 compute in f64, or in fractions where that is not enough, and the test rounds the result. None stands for a result that
@@ -15,6 +15,7 @@ import numpy as np
 from tests.emulator.register_values import Signalling, clamp, f16, flushed, from_bits, is_denormal, parts, rounded
 
 _FLUSH_IN_DOT2 = ("gfx90a", "gfx942", "gfx950")  # CDNA2 manual 6.4. The earlier manuals are silent
+_NO_IEEE_MODE = ("gfx1201",)  # a number wins over a signalling NaN too: see V_MIN_NUM_F32 in the RDNA4 manual
 _UNDERFLOW_GAPS = {16: -math.inf, 32: -150, 64: -1075}  # of v_div_fixup
 
 
@@ -42,29 +43,63 @@ def mad(a, b, c, width, multiply=operator.mul):
     return flushed(product + flushed(c, width), width)
 
 
-def min_or_max(pick, a, b):
-    if isinstance(a, Signalling) or isinstance(b, Signalling):
-        return math.nan
-    if math.isnan(a):
-        return b
-    if math.isnan(b):
-        return a
+def fma_legacy(a, b, c, width):
+    """It has no denormals (RDNA4 manual 7.2.4). The manuals differ on the sign of a zero sum."""
+    a, b, c = (flushed(value, width) for value in (a, b, c))
+    if a == 0 or b == 0:
+        return None if c == 0 else c
+    return flushed(fma(a, b, c, width), width)
+
+
+def mullit(a, b, c):
+    """The pseudocode multiplies plainly, and the words say that 0 times anything is 0."""
+    lowest = float(np.finfo(np.float32).min)
+    if not (b > lowest and c > 0):
+        return lowest
+    return None if a == 0 or b == 0 else a * b
+
+
+def ordered(pick, a, b):
     return pick(a, b, key=lambda value: (value, not is_negative(value)))
 
 
-def min3_or_max3(pick, a, b, c):
-    return min_or_max(pick, min_or_max(pick, a, b), c)
+def min_or_max(pick, a, b, target):
+    if target not in _NO_IEEE_MODE and (isinstance(a, Signalling) or isinstance(b, Signalling)):
+        return math.nan
+    if math.isnan(a):
+        return math.nan if math.isnan(b) else b
+    return a if math.isnan(b) else ordered(pick, a, b)
 
 
-def med3(a, b, c):
+def minimum_or_maximum(pick, a, b, target):
+    return math.nan if math.isnan(a) or math.isnan(b) else ordered(pick, a, b)
+
+
+def med3(a, b, c, target):
     if any(map(math.isnan, (a, b, c))):
-        return min3_or_max3(min, a, b, c)
-    largest = min3_or_max3(max, a, b, c)
+        return min_or_max(min, min_or_max(min, a, b, target), c, target)
+    largest = max(a, b, c)
     if largest == a:
-        return min_or_max(max, b, c)
+        return ordered(max, b, c)
     if largest == b:
-        return min_or_max(max, a, c)
-    return min_or_max(max, a, b)
+        return ordered(max, a, c)
+    return ordered(max, a, b)
+
+
+def min_max_models(low, high, choose):
+    """`low` and `high` are the mnemonics' words, and `choose` has their rule for NaNs."""
+
+    def of_three(first, second):
+        return lambda a, b, c, target: choose(second, choose(first, a, b, target), c, target)
+
+    return {
+        rf"[sv]_(pk_)?{low}_f\d+": lambda a, b, target: choose(min, a, b, target),
+        rf"[sv]_(pk_)?{high}_f\d+": lambda a, b, target: choose(max, a, b, target),
+        rf"v_(pk_)?{low}3_f\d+": of_three(min, min),
+        rf"v_(pk_)?{high}3_f\d+": of_three(max, max),
+        rf"v_{low}{high}_f\d+": of_three(min, max),
+        rf"v_{high}{low}_f\d+": of_three(max, min),
+    }
 
 
 def fract(a, w):
@@ -118,8 +153,13 @@ def f16_toward_zero(a):
     return from_bits(nearest - 1 if rounded_away else nearest, 16)
 
 
-def dot2(a, b, c, target):
+def sum_of_products(a, b):
     """`a` and `b` are the bits of two f16."""
+    low, high = (from_bits(x, 16) * from_bits(y, 16) for x, y in zip(parts(a, 16, 2), parts(b, 16, 2), strict=True))
+    return low + high
+
+
+def dot2(a, b, c, target):
     halves = [from_bits(bits, 16) for bits in parts(a, 16, 2) + parts(b, 16, 2)]
     has_denormal = is_denormal(c, 32) or any(is_denormal(half, 16) for half in halves)
     if has_denormal and target not in _FLUSH_IN_DOT2:
@@ -176,38 +216,41 @@ def cube(x, y, z):
 
 
 FLOAT_MODELS = {
-    r"v_(pk_)?add_f\d+": lambda a, b: a + b,
-    r"v_sub_f\d+": lambda a, b: a - b,
+    r"[sv]_(pk_)?add_f\d+": lambda a, b: a + b,
+    r"[sv]_sub_f\d+": lambda a, b: a - b,
     r"v_subrev_f\d+": lambda a, b: b - a,
-    r"v_(pk_)?mul_f\d+": lambda a, b: a * b,
-    r"v_(pk_)?fma(_legacy|[am]k)?_f\d+": lambda a, b, c, w: fma(a, b, c, w),
-    r"v_(pk_)?fmac_f\d+": lambda a, b, d, w: fma(a, b, d, w),
+    r"[sv]_(pk_)?mul_f\d+": lambda a, b: a * b,
+    "v_fma_legacy_f32": lambda a, b, c, w: fma_legacy(a, b, c, w),
+    "v_fmac_legacy_f32": lambda a, b, d, w: fma_legacy(a, b, d, w),
+    "v_mac_legacy_f32": lambda a, b, d: mad(a, b, d, 32, mul_legacy),
+    "v_mullit_f32": mullit,
+    r"[sv]_(pk_)?fma(_legacy|[am]k)?_f\d+": lambda a, b, c, w: fma(a, b, c, w),
+    r"[sv]_(pk_)?fmac_f\d+": lambda a, b, d, w: fma(a, b, d, w),
     "v_mul_legacy_f32": mul_legacy,
     "v_mad_legacy_f32": lambda a, b, c: mad(a, b, c, 32, mul_legacy),
     r"v_mad(_legacy|[am]k)?_f\d+": lambda a, b, c, w: mad(a, b, c, w),
     r"v_mac_f\d+": lambda a, b, d, w: mad(a, b, d, w),
     "v_dot2_f32_f16": dot2,
+    "v_dot2_f16_f16": lambda a, b, c: sum_of_products(a, b) + c,
     "v_dot2c_f32_f16": lambda a, b, d, target: dot2(a, b, d, target),
-    r"v_(pk_)?min_f\d+": lambda a, b: min_or_max(min, a, b),
-    r"v_(pk_)?max_f\d+": lambda a, b: min_or_max(max, a, b),
-    r"v_min3_f\d+": lambda a, b, c: min3_or_max3(min, a, b, c),
-    r"v_max3_f\d+": lambda a, b, c: min3_or_max3(max, a, b, c),
+    **min_max_models("min", "max", min_or_max),
+    **min_max_models("minimum", "maximum", minimum_or_maximum),
     r"v_med3_f\d+": med3,
     r"v_cmpx?_class_f\d+": lambda a, b, w: (None, (b >> float_class(a, w)) & 1),
     r"v_div_fixup(_legacy)?_f\d+": lambda a, b, c, w: div_fixup(a, b, c, w),
-    r"v_ceil_f\d+": lambda a: np.ceil(a),
-    r"v_floor_f\d+": lambda a: np.floor(a),
-    r"v_trunc_f\d+": lambda a: np.trunc(a),
-    r"v_rndne_f\d+": lambda a: np.rint(a),
+    r"[sv]_ceil_f\d+": lambda a: np.ceil(a),
+    r"[sv]_floor_f\d+": lambda a: np.floor(a),
+    r"[sv]_trunc_f\d+": lambda a: np.trunc(a),
+    r"[sv]_rndne_f\d+": lambda a: np.rint(a),
     r"v_fract_f\d+": fract,
     r"v_frexp_mant_f\d+": lambda a: math.frexp(a)[0],
     r"v_frexp_exp_\w+": lambda a: math.frexp(a)[1],
     r"v_ldexp_f\d+": lambda a, b: np.ldexp(a, b),
-    r"v_exp_\w+": transcendental(np.exp2),
-    r"v_log_\w+": transcendental(np.log2),
-    r"v_rcp_\w+": transcendental(np.reciprocal),
-    r"v_rsq_\w+": transcendental(lambda a: 1 / np.sqrt(a)),
-    r"v_sqrt_\w+": transcendental(np.sqrt),
+    r"v_(s_)?exp_\w+": transcendental(np.exp2),
+    r"v_(s_)?log_\w+": transcendental(np.log2),
+    r"v_(s_)?rcp_\w+": transcendental(np.reciprocal),
+    r"v_(s_)?rsq_\w+": transcendental(lambda a: 1 / np.sqrt(a)),
+    r"v_(s_)?sqrt_\w+": transcendental(np.sqrt),
     r"v_sin_\w+": lambda a, target: sine_or_cosine(math.sin, a, target),
     r"v_cos_\w+": lambda a, target: sine_or_cosine(math.cos, a, target),
     "v_cubeid_f32": lambda a, b, c: cube(a, b, c).face,
@@ -220,9 +263,9 @@ FLOAT_MODELS = {
     "v_cvt_f32_ubyte2": lambda a: parts(a, 8, 4)[2],
     "v_cvt_f32_ubyte3": lambda a: parts(a, 8, 4)[3],
     "v_cvt_off_f32_i4": lambda a: a / 16,
-    r"v_cvt_f\d+_[iuf]\d+": lambda a: a,
-    r"v_cvt_i32_f\d+": lambda a: to_integer(a, -(2**31), 2**31 - 1),
-    r"v_cvt_u32_f\d+": lambda a: to_integer(a, 0, 2**32 - 1),
+    r"[sv]_cvt_f\d+_[iuf]\d+": lambda a: a,
+    r"[sv]_cvt_i32_f\d+": lambda a: to_integer(a, -(2**31), 2**31 - 1),
+    r"[sv]_cvt_u32_f\d+": lambda a: to_integer(a, 0, 2**32 - 1),
     "v_cvt_i16_f16": lambda a: to_integer(a, -(2**15), 2**15 - 1),
     "v_cvt_u16_f16": lambda a: to_integer(a, 0, 2**16 - 1),
     "v_cvt_flr_i32_f32": floor_to_i32,
@@ -231,6 +274,10 @@ FLOAT_MODELS = {
     "v_cvt_norm_u16_f16": unorm16,
     r"v_cvt_pknorm_i16_f\d+": lambda a, b: [snorm16(a), snorm16(b)],
     r"v_cvt_pknorm_u16_f\d+": lambda a, b: [unorm16(a), unorm16(b)],
-    "v_cvt_pkrtz_f16_f32": lambda a, b: [f16_toward_zero(a), f16_toward_zero(b)],
+    "s_cvt_hi_f32_f16": lambda a: from_bits(a >> 16, 16),
+    "v_cvt_pk_f16_f32": lambda a, b: [a, b],
+    "v_cvt_pk_i16_f32": lambda a, b: [to_integer(value, -(2**15), 2**15 - 1) for value in (a, b)],
+    "v_cvt_pk_u16_f32": lambda a, b: [to_integer(value, 0, 2**16 - 1) for value in (a, b)],
+    "v_cvt_pkrtz_f16_f32|s_cvt_pk_rtz_f16_f32": lambda a, b: [f16_toward_zero(a), f16_toward_zero(b)],
     "v_pack_b32_f16": lambda a, b: [a, b],
 }

@@ -4,7 +4,7 @@
 """
 
 from tests.emulator.harness import Example, register_range
-from tests.emulator.register_values import f16, f32, joined
+from tests.emulator.register_values import f16, f32, joined, parts
 
 OWN_DWORD = "v_lshlrev_b32 v5, 2, v0"  # an offset for each lane
 
@@ -15,7 +15,14 @@ def buffer(last_dword):
 
 
 RAW_BUFFER = buffer(0x27FAC)  # its data format is 32, and its channels are in order
-UNORM_BUFFER = buffer(0x50FAC)  # 8_8_8_8
+# A resource whose format is four unsigned normalised bytes, and the name of that format. Its number is 56 in the RDNA2
+# manual's table of buffer formats, and 42 in the later ones.
+UNORM_BUFFERS = {
+    "gfx906": (buffer(0x50FAC), "BUF_DATA_FORMAT_8_8_8_8"),
+    "gfx1030": (buffer(0x31000FAC | 56 << 12), "BUF_FMT_8_8_8_8_UNORM"),
+    "gfx1100": (buffer(0x30000FAC | 42 << 12), "BUF_FMT_8_8_8_8_UNORM"),
+    "gfx1201": (buffer(0x30000FAC | 42 << 12), "BUF_FMT_8_8_8_8_UNORM"),
+}
 LANE_NUMBERS = f"{RAW_BUFFER}; buffer_store_dword v0, v5, s[8:11], 0 offen"  # dword n of memory is n
 
 
@@ -130,6 +137,30 @@ TO_AND_FROM_LDS = [
     ),
 ]
 
+
+def transposing_read(name, bits, dwords):
+    """Each 16 lanes read a matrix of 16 columns, row after row, and get a column each. This one is all ones in column 5.
+
+    The manual has only a picture of this. See ds_transpose.h in rocjitsu.
+    """
+    elements = 32 * dwords // bits
+    matrix = joined([-(index % 16 == 5) for index in range(16 * elements)], bits)
+    table = "; ".join(
+        f"v_mov_b32 v6, {dword}; ds_write_b32 v4, v6 offset:{16 * (index // dwords) + 4 * (index % dwords)}"
+        for index, dword in enumerate(parts(matrix, 32, 16 * dwords))
+    )
+    code = f"""{table}; v_and_b32 v5, 15, v0; v_lshlrev_b32 v5, 4, v5; *{name} {register_range("v", 8, dwords)}, v5;
+        v_and_b32 v4, v8, v9; v_and_b32 v4, v4, v{7 + dwords}"""
+    return Example(code, lambda lane: -(lane % 16 == 5), "gfx950")
+
+
+TRANSPOSING_READS = [
+    transposing_read("ds_read_b64_tr_b16", 16, 2),
+    transposing_read("ds_read_b64_tr_b8", 8, 2),
+    transposing_read("ds_read_b96_tr_b6", 6, 3),
+    transposing_read("ds_read_b64_tr_b4", 4, 2),
+]
+
 UNORM_BYTES = [255, 51, 102, 204]  # a different one for each channel
 
 
@@ -144,19 +175,20 @@ def format_registers(prefix, channels):
     return [joined(halves[first : first + 2], 16) for first in range(0, len(halves), 2)]
 
 
-def format_accesses(family, prefix, channels):
+def format_accesses(family, prefix, channels, target="gfx906"):
     """A store of some channels to unsigned normalised bytes, and a load of them, with an example for each register."""
     registers = format_registers(prefix, len(channels))
-    own_format = "format:[BUF_DATA_FORMAT_8_8_8_8]" if family == "tbuffer" else ""
-    operands = f"{register_range('v', 8, len(registers))}, v5, s[8:11], 0 {own_format} offen"
+    resource, format_name = UNORM_BUFFERS[target]
+    own_format = f"format:[{format_name}]" if family == "tbuffer" else ""
+    operands = f"{register_range('v', 8, len(registers))}, v5, s[8:11], s12 {own_format} offen"
     moves = "; ".join(f"v_mov_b32 v{8 + index}, {bits}" for index, bits in enumerate(registers))
-    store = f"""{UNORM_BUFFER}; buffer_store_dword v4, v5, s[8:11], 0 offen; {moves};
-        *{family}_store_format_{prefix}{channels} {operands}; buffer_load_dword v4, v5, s[8:11], 0 offen"""
-    load = f"""{UNORM_BUFFER}; v_mov_b32 v6, {joined(UNORM_BYTES, 8)}; buffer_store_dword v6, v5, s[8:11], 0 offen;
+    store = f"""{resource}; s_mov_b32 s12, 0; buffer_store_dword v4, v5, s[8:11], s12 offen; {moves};
+        *{family}_store_format_{prefix}{channels} {operands}; buffer_load_dword v4, v5, s[8:11], s12 offen"""
+    load = f"""{resource}; s_mov_b32 s12, 0; v_mov_b32 v6, {joined(UNORM_BYTES, 8)}; buffer_store_dword v6, v5, s[8:11], s12 offen;
         *{family}_load_format_{prefix}{channels} {operands}"""
     return [
-        Example(store, joined(UNORM_BYTES[: len(channels)], 8)),
-        *(Example(f"{load}; v_mov_b32 v4, v{8 + index}", bits) for index, bits in enumerate(registers)),
+        Example(store, joined(UNORM_BYTES[: len(channels)], 8), target),
+        *(Example(f"{load}; v_mov_b32 v4, v{8 + index}", bits, target) for index, bits in enumerate(registers)),
     ]
 
 
@@ -164,5 +196,7 @@ FORMATS = format_accesses("buffer", "d16_hi_", "x")
 for _family in ("buffer", "tbuffer"):
     for _channels in ("x", "xy", "xyz", "xyzw"):
         FORMATS += format_accesses(_family, "", _channels) + format_accesses(_family, "d16_", _channels)
+    for _target in ("gfx1030", "gfx1100", "gfx1201"):
+        FORMATS += format_accesses(_family, "", "xyzw", _target) + format_accesses(_family, "d16_", "xyzw", _target)
 
-EXAMPLES = [*LDS, *BUFFERS, *WIDE_SCALAR_LOADS, *TO_AND_FROM_LDS, *FORMATS]
+EXAMPLES = [*LDS, *BUFFERS, *WIDE_SCALAR_LOADS, *TO_AND_FROM_LDS, *TRANSPOSING_READS, *FORMATS]

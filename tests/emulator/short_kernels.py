@@ -18,9 +18,9 @@ def text_of(body):
     return START + body.replace("|", "\n") + "\ns_endpgm"
 
 
-def launch(body, grid=1, block=128, *, check=False, pedantic=False, **options):
+def launch(body, grid=1, block=128, *, check=False, pedantic=False, target="gfx906", **options):
     device = gcnasm.open_device("emu", check=check, pedantic=pedantic)
-    kernel = load_kernel(text_of(body), ["int*"], lds=512, device=device)
+    kernel = load_kernel(text_of(body), ["int*"], target=target, lds=512, device=device)
     return kernel(grid, block, (np.zeros(1024, np.int32),), **options)
 
 

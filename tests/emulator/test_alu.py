@@ -13,8 +13,9 @@ import pytest
 from gcnasm.isa import Role
 from tests.emulator import register_values as values
 from tests.emulator.alu_models import model_of
-from tests.emulator.harness import EMULATED_TARGETS, FIRST_VGPR, LANES, forms, mnemonics, register_range, run_pieces
+from tests.emulator.harness import FIRST_VGPR, LANES, forms, operations, register_range, run_pieces
 from tests.emulator.register_values import joined, parts, signed, unsigned
+from tests.support import EVERY_TARGET, waves_of
 from tools.generate.coverage import refusals
 
 # Where a case keeps its operands. A scalar instruction has them in the SGPRs that are numbered SGPR_OFFSET higher.
@@ -29,8 +30,9 @@ FIRST_ORDINARY_LANE = (
     52  # from here all floats are of like size and inexact, so that a rounding too many or too few shows
 )
 PERMUTE_SELECTORS = [0x0C090403, 0x00080004, 0x0D0A0807]  # which also make good bit fields
-TAKES_WHOLE_DWORDS = re.compile(r"sad_|lerp|sat_pk|_dot.c?_[iu]|s_pack|ubyte")  # whatever types its name has
-IS_APPROXIMATE = re.compile(r"v_(exp|log|rcp|rsq|sqrt|sin|cos)_")  # the manuals allow most of these 1 ULP
+TAKES_WHOLE_DWORDS = re.compile(r"sad_|lerp|sat_pk|_dot.c?_[iu]|s_pack|ubyte|cvt_hi")  # whatever types its name has
+IS_SCALAR = re.compile(r"(v_)?s_")  # the second kind runs on the vector unit, with SGPRs for its operands
+IS_APPROXIMATE = re.compile(r"v_(s_)?(exp|log|rcp|rsq|sqrt|sin|cos)_")  # the manuals allow most of these 1 ULP
 
 
 class Type(NamedTuple):
@@ -108,22 +110,25 @@ def number_in(bits, of):
 
 
 class Case:
-    """One instruction on one target. Its types are read from its name, and not from the emulator's definition."""
+    """One instruction on one target. Its types are read from its oldest name, and not from the emulator's definition."""
 
-    def __init__(self, target, name):
+    def __init__(self, target, wave_size, mnemonic):
         self.target = target
-        self.name = name
+        self.wave_size = wave_size
+        self.mnemonic = mnemonic
+        self.name = name = operations(target)[mnemonic]
         self.model = model_of(name)
         self.parameters = inspect.signature(self.model).parameters
-        self.is_scalar = name.startswith("s_")
+        self.is_scalar = bool(IS_SCALAR.match(name))
         self.packed_parts = 2 if name.startswith("v_pk_") else 1
         self.steps = 1 if IS_APPROXIMATE.match(name) else 0
 
-        every_form = forms(target, name)
+        every_form = forms(target, mnemonic, wave_size)
         self.form = next((form for form in every_form if form.suffix == "e64"), every_form[0])
         self.sources = [slot for slot in self.form.slots if not self.is_mask(slot)]
         self.result = None if re.match("._(bit)?cmp", name) else self.sources.pop(0)
-        self.writes_flag = self.is_scalar or any(self.is_mask(slot) and "w" in slot.access for slot in self.form.slots)
+        self.writes_mask = any(self.is_mask(slot) and "w" in slot.access for slot in self.form.slots)
+        self.writes_flag = self.is_scalar or self.writes_mask or "cmpx" in name
 
         self.named_types = [Type(kind, int(width)) for kind, width in re.findall(r"_([biuf])(\d+)", name)]
         self.source_types = [self.source_type(index, slot) for index, slot in enumerate(self.sources)]
@@ -149,28 +154,40 @@ class Case:
     def type_of_result(self):
         if self.name == "v_pack_b32_f16":
             return Type("f", 16)
-        if TAKES_WHOLE_DWORDS.search(self.name) and "ubyte" not in self.name:
+        if self.name == "v_sat_pk_u8_i16":
+            return Type("u", 8)
+        if TAKES_WHOLE_DWORDS.search(self.name) and not re.search("ubyte|cvt_hi", self.name):
             return Type("b", 32 * self.result.dwords)
         return self.named_types[0]
 
+    def takes_high_half(self, slot):
+        """Where an operand names half of a VGPR, every other one takes the high half: the rest do in the other wave size."""
+        return slot.takes_half and self.form.slots.index(slot) % 2 == (self.wave_size == 32)
+
     def operand_text(self, slot):
         if slot.field in ("simm16", "literal"):
-            return hex(SCALAR_IMMEDIATE) if self.is_scalar else str(FLOAT_LITERAL)
+            return hex(SCALAR_IMMEDIATE) if slot.field == "simm16" else str(FLOAT_LITERAL)
         if self.is_mask(slot):
             return "vcc"
         first = RESULT if slot is self.result else SOURCES[self.sources.index(slot)]
         if self.is_scalar:
             return register_range("s", first + SGPR_OFFSET, slot.dwords)
+        if slot.takes_half:
+            return f"v{first}.{'h' if self.takes_high_half(slot) else 'l'}"
         return register_range("v", first, slot.dwords)
 
     def text(self):
         """The instruction, with what moves its operands from the row and back."""
-        instruction = f"{self.name} {', '.join(map(self.operand_text, self.form.slots))}"
+        instruction = f"{self.mnemonic} {', '.join(map(self.operand_text, self.form.slots))}"
+        if "_iu" in self.mnemonic:
+            instruction += " neg_lo:[1,1,0]"  # both are signed
         if not self.is_scalar:
-            lines = [f"v_cmp_ne_u32 vcc, 0, v{FLAG}", instruction, "s_mov_b64 exec, -1"]
-            return "\n".join([*lines, f"v_cndmask_b32_e64 v{FLAG}, 0, 1, vcc"])
+            lines = [f"v_cmp_ne_u32 vcc, 0, v{FLAG}", instruction]
+            if self.writes_flag and not self.writes_mask:  # RDNA's v_cmpx writes EXEC alone
+                lines += ["s_mov_b32 vcc_lo, exec_lo", "s_mov_b32 vcc_hi, exec_hi"]
+            return "\n".join([*lines, "s_mov_b64 exec, -1", f"v_cndmask_b32_e64 v{FLAG}, 0, 1, vcc"])
         written = [RESULT, RESULT + 1, FLAG]
-        read = [SOURCES[0], SOURCES[0] + 1, SOURCES[1], SOURCES[1] + 1, *written]
+        read = [SOURCES[0], SOURCES[0] + 1, SOURCES[1], SOURCES[1] + 1, SOURCES[2], *written]
         return "\n".join(
             [
                 *(f"v_readfirstlane_b32 s{vgpr + SGPR_OFFSET}, v{vgpr}" for vgpr in read),
@@ -181,16 +198,21 @@ class Case:
             ]
         )
 
-    def draw(self, rng, of, lowest_part=None):
+    def draw(self, rng, slot, of, lowest_part=None):
         """An operand. The bits of its register that it does not fill are random, for the instruction to ignore."""
         fields = [draw_bits(rng, of) for _ in range(self.packed_parts)]
         if lowest_part is not None:
             fields[0] = lowest_part
         ignored = unsigned(rng.getrandbits(32) << (of.width * len(fields)), 32)
-        return Drawn([number_in(bits, of) for bits in fields], joined(fields, of.width) | ignored)
+        register = joined(fields, of.width) | ignored
+        return Drawn([number_in(bits, of) for bits in fields], self.with_half_in_place(slot, register))
 
-    def constant(self):
-        if not self.is_scalar:
+    def with_half_in_place(self, slot, register):
+        """Exchanges the halves for an operand that is the high one, and so also undoes that."""
+        return joined(reversed(parts(register, 16, 2)), 16) if slot and self.takes_high_half(slot) else register
+
+    def constant(self, slot):
+        if slot.field == "literal":
             return FLOAT_LITERAL
         return signed(SCALAR_IMMEDIATE, 16) if self.named_types[-1].kind == "i" else SCALAR_IMMEDIATE
 
@@ -210,20 +232,20 @@ class Case:
         sources = []
         for index, slot in enumerate(self.sources):
             if slot.field in ("simm16", "literal"):
-                sources.append(Drawn([self.constant()], 0))
+                sources.append(Drawn([self.constant(slot)], 0))
             else:
-                sources.append(self.draw(rng, self.source_types[index], fixed.get(index)))
+                sources.append(self.draw(rng, slot, self.source_types[index], fixed.get(index)))
         return sources
 
     def sample(self, rng, lane):
         sources = self.draw_sources(rng, lane)
-        old = self.draw(rng, self.result_type)
+        old = self.draw(rng, self.result, self.result_type)
         flag = rng.getrandbits(1)
         unused = [0] * (len(SOURCES) - len(sources))
         quads = [*(source.bits for source in sources), *unused, old.bits, flag]
         row = np.frombuffer(b"".join(bits.to_bytes(16, "little") for bits in quads), np.uint32)
 
-        known = {"k": flag, "w": self.named_types[-1].width, "lane": lane, "target": self.target}
+        known = {"k": flag, "w": self.named_types[-1].width, "lane": lane % self.wave_size, "target": self.target}
         results = []
         for part in range(self.packed_parts):
             known |= {name: source.numbers[part] for name, source in zip("abc", sources, strict=False)}
@@ -238,6 +260,11 @@ class Case:
         if self.writes_flag and row[FLAG - FIRST_VGPR] != sample.flag:
             return False
         register = joined(row[RESULT - FIRST_VGPR : FLAG - FIRST_VGPR], 32)
+        register = self.with_half_in_place(self.result, register)
+        if self.result and self.result.takes_half:
+            old = self.with_half_in_place(self.result, int(sample.row[RESULT - FIRST_VGPR]))
+            if parts(register, 16, 2)[1] != old >> 16:
+                return False
         found = parts(register, self.result_type.width, len(sample.results))
         return all(map(self.is_right, found, sample.results))
 
@@ -254,11 +281,17 @@ def in_hex(row):
     return " ".join(f"v{vgpr}={joined(row[vgpr - FIRST_VGPR :][:2], 32):#x}" for vgpr in (*SOURCES, RESULT, FLAG))
 
 
-@pytest.mark.parametrize("prefix", ["s_", "v_"])
-@pytest.mark.parametrize("target", EMULATED_TARGETS)
-def test_each_instruction_matches_its_model(target, prefix):
-    names = [name for name in mnemonics(target) if name.startswith(prefix) and model_of(name)]
-    cases = [Case(target, name) for name in names if not refusals(target)[name]]
+@pytest.mark.parametrize(
+    ("target", "wave_size", "is_scalar"),
+    [
+        *((target, lanes, False) for target, lanes in waves_of(EVERY_TARGET)),
+        *((target, 64, True) for target in EVERY_TARGET),
+    ],
+)
+def test_each_instruction_matches_its_model(target, wave_size, is_scalar):
+    modelled = [mnemonic for mnemonic, name in operations(target).items() if model_of(name)]
+    cases = [Case(target, wave_size, mnemonic) for mnemonic in modelled if not refusals(target)[mnemonic]]
+    cases = [case for case in cases if case.is_scalar == is_scalar]
     samples = []
     with np.errstate(all="ignore"):
         for case in cases:
@@ -266,13 +299,15 @@ def test_each_instruction_matches_its_model(target, prefix):
             samples.append([case.sample(rng, lane) for lane in range(LANES)])
 
     rows = [[sample.row for sample in lanes] for lanes in samples]
-    results = run_pieces(target, [case.text() for case in cases], rows, one_lane=prefix == "s_").tolist()
+    results = run_pieces(
+        target, [case.text() for case in cases], rows, wave_size=wave_size, one_lane=is_scalar
+    ).tolist()
 
     wrong = {}
     for case, lanes, rows_after in zip(cases, samples, results, strict=True):
         for sample, row in zip(lanes, rows_after, strict=True):
             if not case.agrees(sample, row):
-                wrong[case.name] = (
+                wrong[case.mnemonic] = (
                     f"{in_hex(sample.row.tolist())} should give {sample.results}, {sample.flag}; not {in_hex(row)}"
                 )
     assert len(cases) > 100

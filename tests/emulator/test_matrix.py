@@ -9,38 +9,33 @@ import numpy as np
 import pytest
 
 import gcnasm
-from tests.emulator.harness import LANES, forms, mnemonics, register_range
-from tests.support import load_kernel
-from tools.generate.coverage import refusals
+from tests.emulator.elements import bits_of, packed, thinned, unpacked
+from tests.emulator.harness import LANES, forms, mnemonics, operations, register_range, run_on_vgprs
 
 NAME = re.compile(
     r"v_(mfma|(?P<sparse>smfmac))_(?P<result>[fi]\d+)_(?P<size>\d+)x\d+x(?P<depth>\d+)(_\d+b)?"
     r"_?(?P<a>[a-z]+\d+)(_(?P<b>fp8|bf8)|_1k)?"
 )
-# How the numbers 0 to 3 are stored in the 8-bit formats, whose biases are 8 and 16.
-BYTE_FLOATS = {"fp8": [0, 0x40, 0x48, 0x4C], "bf8": [0, 0x40, 0x44, 0x46]}
-BYTE_FLOAT_SIGN = 0x80
-DTYPES = {"f64": "<f8", "f32": "<f4", "xf32": "<f4", "f16": "<f2", "i8": "i1", "i32": "<i4"}
-INPUT_DWORDS = 4  # that each lane has for A, for B, and for a sparse A's indices
-RESULT_DWORDS = 32
+F8F6F4_NAME = re.compile(r"v_mfma(?P<scaled>_scale)?_f32_(?P<size>\d+)x\d+x(?P<depth>\d+)_f8f6f4")
+F8F6F4_FORMATS = ("fp8", "bf8", "fp6", "bf6", "fp4")  # by the value of cbsz or blgp: CDNA4 manual 7.1.5
+BYTE_FLOATS = ("fp8", "bf8")
+SCALED_BLOCK = 32  # so many consecutive k share a scale
 
 
-def stored(values, kind, dwords):
-    """Each lane's elements as its registers."""
-    if kind in BYTE_FLOATS:
-        data = (np.array(BYTE_FLOATS[kind])[abs(values)] | np.where(values < 0, BYTE_FLOAT_SIGN, 0)).astype(np.uint8)
-    elif kind == "bf16":
-        data = (values.astype("<f4").view("<u4") >> 16).astype("<u2")
-    else:
-        data = values.astype(DTYPES[kind])
-    data = np.ascontiguousarray(data).view(np.uint32)
-    return np.pad(data, ((0, 0), (0, dwords - data.shape[1])))
+def stored(values, kind, target):
+    return packed(values, f"{kind} fnuz" if kind in BYTE_FLOATS and target == "gfx942" else kind)
 
 
 def as_input(matrix):
     """Each lane's elements of A or B. A lane holds consecutive k, and lanes go through rows, blocks, then the other k."""
     blocks, size, _ = matrix.shape
     return matrix.reshape(blocks, size, LANES // (size * blocks), -1).transpose(2, 0, 1, 3).reshape(LANES, -1)
+
+
+def as_long_input(matrix, kind):
+    """The same, but an input of eight registers is laid out as two of four. See CDNA4 manual 7.5.1.3."""
+    is_long = matrix.size * bits_of(kind) == LANES * 8 * 32
+    return np.hstack([as_input(half) for half in np.split(matrix, 2, axis=2)]) if is_long else as_input(matrix)
 
 
 def as_output(matrix, kind):
@@ -66,74 +61,67 @@ def random_matrices(blocks, size, depth, lowest=-9, highest=9):
 def multiply(target, name, a_lanes, b, c, *, indices=None, modifiers=""):
     """Runs an instruction, and gives each lane's elements of D. `a_lanes` is A as lanes hold it."""
     match = NAME.fullmatch(name)
-    result = match["result"]
-    c_lanes = as_output(c, result)
-    operands = [
-        stored(a_lanes, match["a"], INPUT_DWORDS),
-        stored(as_input(b), match["b"] or match["a"], INPUT_DWORDS),
-        stored(np.zeros((LANES, 1)) if indices is None else indices, "i32", INPUT_DWORDS),
-        stored(c_lanes, result, RESULT_DWORDS),
-    ]
-    rows = np.hstack(operands)  # v4 onwards: A, B from v8, the indices in v12, and C from v16
-    first_of_c = 3 * INPUT_DWORDS
+    b_kind = match["b"] or match["a"]
+    sums = packed(as_output(c, match["result"]), match["result"])
+    inputs = [stored(a_lanes, match["a"], target), stored(as_long_input(b, b_kind), b_kind, target)]
+    d = register_range("a", 0, sums.shape[1])
+    if match["sparse"]:
+        inputs.append(packed(indices, "index"))
 
-    d_slot, a_slot, b_slot, _ = forms(target, name)[0].slots
-    d = register_range("a", 0, d_slot.dwords)
-    factors = f"{register_range('v', 4, a_slot.dwords)}, {register_range('v', 8, b_slot.dwords)}"
-    body = ["s_load_dwordx2 s[4:5], s[0:1], 0", f"v_mul_u32_u24 v1, {rows[0].nbytes}, v0", "s_waitcnt 0"]
-    for dword in range(0, rows.shape[1], 4):
-        body.append(f"global_load_dwordx4 {register_range('v', 4 + dword, 4)}, v1, s[4:5] offset:{4 * dword}")
-    body.append("s_waitcnt 0")
-    body += [f"v_accvgpr_write_b32 a{dword}, v{16 + dword}" for dword in range(d_slot.dwords)]
-    body.append(f"{name} {d}, {factors}, {'v12' if match['sparse'] else d} {modifiers}")
-    for dword in range(d_slot.dwords):
-        body.append(f"v_accvgpr_read_b32 v2, a{dword}")
-        body.append(f"global_store_dword v1, v2, s[4:5] offset:{4 * (first_of_c + dword)}")
-    load_kernel("\n".join([*body, "s_endpgm"]), ["int*"], target=target)(1, LANES, (rows,))
-    return rows[:, first_of_c : first_of_c + d_slot.dwords].copy().view(DTYPES[result])
-
-
-def made_sparse(a):
-    """Keeps two of every four elements. It gives the thinned matrix, then each lane's kept elements and its indices."""
-    _, size, _ = a.shape
-    fours = a.reshape(-1, 4)
-    shuffled = np.random.default_rng(0).permuted(np.tile(np.arange(4), (len(fours), 1)), axis=1)
-    places = np.sort(shuffled[:, :2])
-    kept = np.take_along_axis(fours, places, 1)
-    thinned = np.zeros_like(fours)
-    np.put_along_axis(thinned, places, kept, 1)
-    lane_places = as_input(places.reshape(1, size, -1))
-    indices = (lane_places << (2 * np.arange(lane_places.shape[1]))).sum(1, keepdims=True)
-    return thinned.reshape(a.shape), as_input(kept.reshape(1, size, -1)), indices
+    code = [f"v_accvgpr_write_b32 a{dword}, v{4 + dword}" for dword in range(sums.shape[1])]
+    code.append(f"{name} {d}, {{1}}, {{2}}, {'{3}' if match['sparse'] else d} {modifiers}")
+    code += [f"v_accvgpr_read_b32 v{4 + dword}, a{dword}" for dword in range(sums.shape[1])]
+    return unpacked(run_on_vgprs(target, "\n".join(code), sums, *inputs)[0], match["result"])
 
 
 def _products():
-    """Each mnemonic that runs, on the first of these targets on which it does."""
-    targets = {}
+    """Each operation on the first of these targets that has it. Those of 8-bit floats differ on gfx950, and are there too."""
+    products = {}
     for target in ("gfx942", "gfx90a", "gfx908", "gfx950"):
-        for name in mnemonics(target):
-            if NAME.fullmatch(name) and not refusals(target)[name]:
-                targets.setdefault(name, target)
-    return [(target, name) for name, target in targets.items()]
+        for mnemonic, name in operations(target).items():
+            if NAME.fullmatch(mnemonic):
+                products.setdefault((name, target == "gfx950" and name.endswith(BYTE_FLOATS)), (target, mnemonic))
+    return list(products.values())
 
 
 PRODUCTS = _products()
+F8F6F4_PRODUCTS = list(filter(F8F6F4_NAME.fullmatch, mnemonics("gfx950")))
 
 
 @pytest.mark.parametrize(("target", "name"), PRODUCTS)
 def test_a_matrix_product_matches_numpy(target, name):
     match = NAME.fullmatch(name)
     size = int(match["size"])
-    result_bytes = 4 * LANES * forms(target, name)[0].slots[0].dwords
-    blocks = result_bytes // (np.dtype(DTYPES[match["result"]]).itemsize * size * size)
-    lowest, highest = (-3, 3) if match["a"] in BYTE_FLOATS else (-128, 127)  # all of these are exact in a bf16
+    result_bits = 32 * LANES * forms(target, name)[0].slots[0].dwords
+    blocks = result_bits // (bits_of(match["result"]) * size * size)
+    lowest, highest = (-8, 8) if match["a"] in BYTE_FLOATS else (-128, 127)  # all of these are exact in a bf16
     a, b, c = random_matrices(blocks, size, int(match["depth"]), lowest, highest)
     if match["sparse"]:
-        a, a_lanes, indices = made_sparse(a)
-        found = multiply(target, name, a_lanes, b, c, indices=indices)
+        a, kept, places = thinned(a)
+        found = multiply(target, name, as_input(kept), b, c, indices=as_input(places))
     else:
         found = multiply(target, name, as_input(a), b, c)
     np.testing.assert_array_equal(found, as_output(product(a, b) + c, match["result"]))
+
+
+@pytest.mark.parametrize("name", F8F6F4_PRODUCTS)
+@pytest.mark.parametrize(("cbsz", "blgp"), [(0, 0), (1, 2), (2, 4), (3, 1), (4, 3), (4, 4)])
+def test_cbsz_and_blgp_choose_the_formats_and_each_block_has_its_scale(name, cbsz, blgp):
+    match = F8F6F4_NAME.fullmatch(name)
+    a, b, c = random_matrices(1, int(match["size"]), int(match["depth"]), -4, 4)
+    operands = [packed(as_output(c, "f32"), "f32")]
+    for matrix, number in ((a, cbsz), (b, blgp)):
+        operands.append(packed(as_long_input(matrix, F8F6F4_FORMATS[number]), F8F6F4_FORMATS[number]))
+    code = f"{name} {{0}}, {{1}}, {{2}}, {{0}}"
+
+    if match["scaled"]:  # a register has four scales, of which A takes byte 1 and B byte 2
+        exponents = np.random.default_rng(1).integers(-2, 3, (2, 4, *a[:, :, ::SCALED_BLOCK].shape))
+        operands += [packed(np.hstack([as_input(127 + byte) for byte in of_input]), "iu8") for of_input in exponents]
+        a = a * 2.0 ** np.repeat(exponents[0, 1], SCALED_BLOCK, axis=2)
+        b = b * 2.0 ** np.repeat(exponents[1, 2], SCALED_BLOCK, axis=2)
+        code += ", {3}, {4} op_sel:[1,0,0] op_sel_hi:[0,1,0]"
+    found = run_on_vgprs("gfx950", f"{code} cbsz:{cbsz} blgp:{blgp}", *operands)[0]
+    np.testing.assert_array_equal(unpacked(found, "f32"), as_output(product(a, b) + c, "f32"))
 
 
 @pytest.mark.parametrize(
@@ -180,16 +168,6 @@ def test_for_f64_the_bits_of_blgp_negate(negated):
 
 def test_a_result_may_take_the_place_of_its_inputs():
     a, b, _ = random_matrices(1, 16, 4)
-    rows = np.hstack([stored(as_input(a), "f32", 2), stored(as_input(b), "f32", 2)])
-    body = """
-        s_load_dwordx2 s[4:5], s[0:1], 0
-        v_lshlrev_b32 v1, 4, v0
-        s_waitcnt 0
-        global_load_dwordx4 v[4:7], v1, s[4:5]
-        s_waitcnt 0
-        v_mfma_f32_16x16x4f32 v[4:7], v4, v6, 2.0
-        global_store_dwordx4 v1, v[4:7], s[4:5]
-        s_endpgm
-    """
-    load_kernel(body, ["int*"], target="gfx90a")(1, LANES, (rows,))
-    np.testing.assert_array_equal(rows.view("<f4"), as_output(product(a, b) + 2, "f32"))
+    inputs = np.hstack([packed(as_input(a), "f32"), packed(as_input(b), "f32")] * 2)
+    (found,) = run_on_vgprs("gfx90a", "v_mfma_f32_16x16x4f32 {0}, v4, v7, 2.0", inputs)
+    np.testing.assert_array_equal(unpacked(found, "f32"), as_output(product(a, b) + 2, "f32"))

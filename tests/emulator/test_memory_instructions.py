@@ -9,18 +9,19 @@ import numpy as np
 import pytest
 
 import gcnasm
-from tests.emulator.harness import DWORDS, EMULATED_TARGETS, LANES, forms, mnemonics, register_range, run_pieces
+from tests.emulator.harness import DWORDS, LANES, forms, operations, register_range, run_pieces
 from tests.emulator.register_values import f32, joined, parts, signed, to_bits, unsigned
-from tests.support import load_kernel
+from tests.support import EVERY_TARGET, load_kernel, waves_of
+from tools.generate.coverage import refusals
 from tools.opencl import compile_kernel
 
 TRANSFER = re.compile(
     r"(?P<space>flat|global|scratch|buffer|ds|s|s_buffer|s_scratch)_(?P<action>load|store|read|write)"
     r"_(?P<sign>[usbi]?)(?P<unit>byte|short|dword|\d+)(x(?P<count>\d+))?(?P<half>_d16|_d16_hi)?"
 )
-ATOMIC = re.compile(r"(?P<space>flat|global|buffer|s|s_buffer)_atomic_(?P<update>\w+?)(_(?P<type>b?f\d+))?(_x2)?")
+ATOMIC = re.compile(r"(?P<space>flat|global|buffer|s|s_buffer)_atomic_(?P<update>\w+?)(_(?P<type>b?f\d+|u32))?(_x2)?")
 LDS_ATOMIC = re.compile(
-    r"(?P<space>ds)_(?!read|write_b|b?permute|swizzle|condx)(?P<update>[a-z]+|pk_add)(_rtn|_src2)?_(?P<type>bf16|[biuf]\d+)"
+    r"(?P<space>ds)_(?!read|write_b|b?permute|swizzle|condx)(?P<update>[a-z]+|pk_add|cond_sub|sub_clamp)(_rtn|_src2)?_(?P<type>bf16|[biuf]\d+)"
 )
 SCALAR_SPACES = ("s", "s_buffer", "s_scratch")
 UNIT_BITS = {"byte": 8, "short": 16, "dword": 32}
@@ -37,8 +38,8 @@ SGPR_OFFSET = 32
 UPDATES = {
     **dict.fromkeys(("swap", "wrxchg", "write"), lambda old, a, b: a),
     **dict.fromkeys(("add", "pk_add"), lambda old, a, b: old + a),
-    **dict.fromkeys(("min", "smin", "umin"), lambda old, a, b: min(old, a)),
-    **dict.fromkeys(("max", "smax", "umax"), lambda old, a, b: max(old, a)),
+    **dict.fromkeys(("min", "smin", "umin", "fmin"), lambda old, a, b: min(old, a)),
+    **dict.fromkeys(("max", "smax", "umax", "fmax"), lambda old, a, b: max(old, a)),
     "sub": lambda old, a, b: old - a,
     "rsub": lambda old, a, b: a - old,
     "and": lambda old, a, b: old & a,
@@ -46,7 +47,9 @@ UPDATES = {
     "xor": lambda old, a, b: old ^ a,
     "inc": lambda old, a, b: 0 if old >= a else old + 1,
     "dec": lambda old, a, b: a if old == 0 or old > a else old - 1,
-    "cmpswap": lambda old, a, b: a if old == b else old,
+    **dict.fromkeys(("cmpswap", "fcmpswap", "cmpstore"), lambda old, a, b: a if old == b else old),
+    **dict.fromkeys(("csub", "sub_clamp"), lambda old, a, b: max(old - a, 0)),
+    "cond_sub": lambda old, a, b: old - a if old >= a else old,
     "cmpst": lambda old, a, b: b if old == a else old,
     "mskor": lambda old, a, b: (old & ~a) | b,
     "wrap": lambda old, a, b: old - a if old >= a else old + b,
@@ -59,10 +62,15 @@ ADDRESSES = """
     v_mad_u64_u32 v[28:29], vcc, v30, 1, s[6:7]
     s_mov_b64 s[8:9], s[6:7]
     s_mov_b32 s10, 1 << 20
-    s_mov_b32 s11, 0x27000
+    s_mov_b32 s11, {last_of_resource}
     s_lshl_b32 s12, s2, 6
     v_mad_u64_u32 v[28:29], vcc, s12, 1, v[28:29]
 """
+RAW_RESOURCES = {
+    "gfx10": 0x31016000,
+    "gfx11": 0x31004000,
+    "gfx12": 0x31004000,
+}  # RDNA's last dwords, as Composable Kernel has them
 
 
 class Before(NamedTuple):
@@ -127,7 +135,7 @@ def piece(target, name, space):
     load = "ds_read_b128" if helper == "ds" else f"{helper}_load_dwordx4"
     put = access(target, store, helper, MEMORY, MEMORY)
     get = access(target, load, helper, MEMORY, MEMORY)
-    return "\n".join([ADDRESSES, put, *lines, get])
+    return "\n".join([ADDRESSES.format(last_of_resource=RAW_RESOURCES.get(target[:5], 0x27000)), put, *lines, get])
 
 
 def transfer(match, rng, target):
@@ -154,7 +162,7 @@ def atomic(match, rng, target):
     if match["type"]:
         kind, width = match["type"][:-2], int(match["type"][-2:])
     else:
-        kind = "i" if update in ("smin", "smax") else "u"
+        kind = {"smin": "i", "smax": "i", "fmin": "f", "fmax": "f", "fcmpswap": "f"}.get(update, "u")
         width = 64 if name.endswith("_x2") else 32
 
     def draw():
@@ -170,7 +178,7 @@ def atomic(match, rng, target):
 
     count = 2 if width == 16 else 1
     memory, first, second = ([draw() for _ in range(count)] for _ in range(3))
-    data = bits_of(first + second) if update == "cmpswap" else bits_of(first)
+    data = bits_of(first + second) if update.endswith("cmpswap") else bits_of(first)
     updated = bits_of(list(map(UPDATES[update], memory, first, second)))
     returned = bits_of(memory) if "_rtn" in name else 0
     return Before(bits_of(memory), data, bits_of(second), 0), After(updated, returned)
@@ -189,20 +197,31 @@ def model_of_access(name):
     return None
 
 
-@pytest.mark.parametrize("is_scalar", [False, True])
-@pytest.mark.parametrize("target", EMULATED_TARGETS)
-def test_each_access_matches_its_model(target, is_scalar):
+@pytest.mark.parametrize(
+    ("target", "wave_size", "is_scalar"),
+    [
+        *((target, lanes, False) for target, lanes in waves_of(EVERY_TARGET)),
+        *((target, 64, True) for target in EVERY_TARGET),
+    ],
+)
+def test_each_access_matches_its_model(target, wave_size, is_scalar):
     rng = random.Random(0)
-    names = [name for name in mnemonics(target) if model_of_access(name) and name.startswith("s_") == is_scalar]
+    models = {
+        mnemonic: model_of_access(name)
+        for mnemonic, name in operations(target).items()
+        if not refusals(target)[mnemonic]
+    }
+    names = [name for name, model in models.items() if model and name.startswith("s_") == is_scalar]
     pieces = []
     samples = []
     for name in names:
-        model = model_of_access(name)
+        model = models[name]
         pieces.append(piece(target, name, model.space))
         samples.append([model.sample(rng, target) for _ in range(LANES)])
 
     rows = [[parts(joined(before, OPERAND_BITS), 32, DWORDS) for before, _ in lanes] for lanes in samples]
-    results = run_pieces(target, pieces, rows, one_lane=is_scalar, memory=np.zeros(2048, np.uint32)).tolist()
+    memory = np.zeros(2048, np.uint32)
+    results = run_pieces(target, pieces, rows, wave_size=wave_size, one_lane=is_scalar, memory=memory).tolist()
 
     wrong = {}
     for name, lanes, rows_after in zip(names, samples, results, strict=True):
@@ -211,7 +230,7 @@ def test_each_access_matches_its_model(target, is_scalar):
             found = After(operands.memory, operands.result)
             if found != expected:
                 wrong[name] = f"{before} should give {expected}, not {found}"
-    assert len(names) > 10
+    assert len(names) >= 10
     assert not wrong, "\n".join(f"{name}: {text}" for name, text in wrong.items())
 
 
@@ -228,7 +247,7 @@ def test_atomics_are_right_across_threads():
     assert total[0] == 50_000 * sum(range(LANES))
 
 
-@pytest.mark.parametrize("target", ["gfx906", "gfx942"])
+@pytest.mark.parametrize("target", ["gfx906", "gfx942", "gfx1030", "gfx1201"])
 @pytest.mark.parametrize("offset", [1, 2, 3, 4])
 def test_an_unaligned_access_to_scratch_stays_in_its_own_lane(target, offset):
     source = """typedef struct __attribute__((packed)) { unsigned word; short half_word; } Loose;

@@ -3,8 +3,10 @@
 import pytest
 
 from gcnasm.emulator.instrument.profiler import class_of
-from gcnasm.isa.operations import operation_named
+from gcnasm.isa import isa_of, parse_target
+from tests.emulator.harness import forms
 from tests.emulator.short_kernels import STORE, launch, line_of
+from tools.generate.coverage import sample
 
 
 def test_a_profile_counts_instructions_and_bytes():
@@ -45,4 +47,19 @@ def test_bank_conflicts_follow_the_stride(stride, cycles):
     ],
 )
 def test_the_class_of_an_operation(name, expected):
-    assert class_of(operation_named(name)) == expected
+    target = parse_target("gfx908")
+    assert class_of(sample(forms("gfx908", name)[0], target), isa_of(target)) == expected
+
+
+@pytest.mark.parametrize(
+    ("target", "stride", "cycles"), [("gfx950", 128, 31), ("gfx950", 256, 63), ("gfx1100", 128, 62)]
+)
+def test_the_banks_are_the_target_s(target, stride, cycles):
+    body = f"v_mul_u32_u24 v3, {stride}, v0|ds_read_b32 v2, v3"
+    assert launch(body, 1, 64, target=target, profile=True).profile.bank_conflicts == cycles
+
+
+def test_on_rdna_a_pair_is_one_instruction_and_each_wave_has_32_lanes():
+    body = f"v_dual_mov_b32 v2, v0 :: v_dual_mov_b32 v3, v1|s_delay_alu instid0(VALU_DEP_1)|{STORE}|s_wait_storecnt 0"
+    profile = launch(body, 1, 96, target="gfx1201", profile=True).profile
+    assert (profile.by_class["vector"], profile.by_class["wait"], profile.bytes_written) == (3 * 2, 3 * 3, 96 * 4)

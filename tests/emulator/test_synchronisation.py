@@ -97,7 +97,7 @@ kernel void k(global int *out, global float *sum) {
 """
 
 
-@pytest.mark.parametrize("target", ["gfx803", "gfx906", "gfx942"])
+@pytest.mark.parametrize("target", ["gfx803", "gfx906", "gfx942", "gfx1030", "gfx1100", "gfx1201"])
 def test_compiled_loops_are_recognised(target):
     out = np.zeros(8, np.int32)
     total = np.zeros(1, np.float32)

@@ -29,3 +29,11 @@ def test_only_a_result_that_is_a_float_is_shown_as_one():
         "v_mov_b32 v2, 4.0|v_frexp_mant_f32 v3, v2|v_frexp_exp_i32_f32 v3, v2|v_cvt_u32_f32 v3, v2", trace=lines.append
     )
     assert [line.partition("v3 = ")[2] for line in lines[4:7]] == ["0.5", "0x3", "0x4"]
+
+
+def test_a_trace_of_rdna_shows_both_results_of_a_pair_and_a_mask_of_32_lanes():
+    lines = []
+    body = "v_dual_mov_b32 v2, 5 :: v_dual_mov_b32 v3, v0|v_cmp_gt_u32 vcc_lo, 36, v0"
+    launch(body, target="gfx1100", trace=lines.append, trace_wave=(0, 1))
+    assert lines[3].endswith(" v2 = 0x5; v3 = 0x20, 0x21, 0x22, 0x23, ...")
+    assert lines[4].endswith(" vcc_lo = 0xf")

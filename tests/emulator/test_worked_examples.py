@@ -6,40 +6,50 @@ import numpy as np
 import pytest
 
 import gcnasm
-from gcnasm.emulator.lowering.builder import NO_GDS, NO_GRAPHICS, NO_TRAP_HANDLER, NOT_DEFINED
+from gcnasm.emulator.lowering.builder import ILLEGAL, NO_GDS, NO_GRAPHICS, NO_TRAP_HANDLER, NOT_FOR_HIP
 from gcnasm.isa import parse_target
-from tests.emulator import memory_examples, test_float_sequences, test_matrix, worked_examples
+from tests.emulator import (
+    memory_examples,
+    rdna_examples,
+    test_float_sequences,
+    test_matrix,
+    test_small_floats,
+    test_wmma,
+    worked_examples,
+)
 from tests.emulator.alu_models import model_of
-from tests.emulator.harness import DWORDS, EMULATED_TARGETS, LANES, forms, mnemonics, run_pieces
+from tests.emulator.harness import DWORDS, LANES, forms, operations, run_pieces
 from tests.emulator.test_memory_instructions import model_of_access
-from tests.support import TARGETS, load_kernel
+from tests.support import EVERY_TARGET, load_kernel
 from tools.generate.coverage import refusals, sample
 
-EXAMPLES = [*worked_examples.EXAMPLES, *memory_examples.EXAMPLES]
+EXAMPLES = [*worked_examples.EXAMPLES, *memory_examples.EXAMPLES, *rdna_examples.EXAMPLES]
 # Hints and cache control, which change nothing that a kernel can see.
 INERT = re.compile(
-    r"buffer_(inv|wb).*|ds_nop|v_nop|v_clrexcp|s_(dcache|icache|atc|..cperflevel|nop|setprio|sleep|ttrace|waitcnt|wakeup).*"
+    r"(buffer|global)_(gl._)?(inv|wb).*|ds_nop|v_(nop|clrexcp|pipeflush)"
+    r"|s_(dcache|icache|gl1_inv|atc|..cperflevel|nop|setprio|sleep|ttrace|wait|wakeup|clause|delay_alu|version|.*prefetch).*"
 )
 ENDINGS = ("s_endpgm", "s_endpgm_saved", "s_endpgm_ordered_ps_done")
 REQUESTS = ("s_trap", "s_sendmsg", "ds_gws_init", "ds_gws_barrier")  # see test_traps, test_printf and test_cooperative
 
 
-@pytest.mark.parametrize("target", sorted({example.target for example in EXAMPLES}))
-def test_worked_examples(target):
-    examples = [example for example in EXAMPLES if example.target == target]
+@pytest.mark.parametrize(("target", "wave_size"), sorted({(example.target, example.wave_size) for example in EXAMPLES}))
+def test_worked_examples(target, wave_size):
+    examples = [example for example in EXAMPLES if (example.target, example.wave_size) == (target, wave_size)]
     rows = np.zeros((len(examples), LANES, DWORDS))
-    results = run_pieces(target, [example.text() for example in examples], rows, memory=np.zeros(1024, np.uint32))
+    pieces = [example.text() for example in examples]
+    results = run_pieces(target, pieces, rows, wave_size=wave_size, memory=np.zeros(1024, np.uint32))
     wrong = [
-        f"{found[:4]}, not {example.expected()[:4]}: {example.code}"
+        f"{found}, not {example.expected()}: {example.code}"
         for example, found in zip(examples, results[:, :, 0].tolist(), strict=True)
         if found != example.expected()
     ]
     assert not wrong, "\n".join(wrong)
 
 
-@pytest.mark.parametrize("target", EMULATED_TARGETS)
+@pytest.mark.parametrize("target", EVERY_TARGET)
 def test_hints_and_cache_control_run_and_change_no_vector_register(target):
-    names = [name for name in mnemonics(target) if INERT.fullmatch(name)]
+    names = [mnemonic for mnemonic, name in operations(target).items() if INERT.fullmatch(name)]
     instructions = [sample(forms(target, name)[0], parse_target(target)) for name in names]
     pieces = [f".byte {', '.join(map(str, inst.bits.to_bytes(inst.size, 'little')))}" for inst in instructions]
     rows = np.random.default_rng(0).integers(0, 2**32, (len(names), LANES, DWORDS), np.uint32)
@@ -84,10 +94,10 @@ def test_after_a_barrier_each_wave_sees_what_the_other_wrote():
 
 def operation_of(target, mnemonic):
     """Which is the same for all of an instruction's spellings."""
-    return forms(target, mnemonic)[0].operation
+    return forms(target, mnemonic)[0].operation.name
 
 
-@pytest.mark.parametrize("target", EMULATED_TARGETS)
+@pytest.mark.parametrize("target", EVERY_TARGET)
 def test_every_instruction_that_runs_has_a_test_of_its_own(target):
     """An instruction that an example only uses does not count: it must be marked as the one under test."""
     in_examples = {operation_of(example.target, name) for example in EXAMPLES for name in example.tested}
@@ -96,21 +106,22 @@ def test_every_instruction_that_runs_has_a_test_of_its_own(target):
         *REQUESTS,
         "s_barrier",
         *test_float_sequences.TESTED,
-        *(name for _, name in test_matrix.PRODUCTS),
+        *test_small_floats.TESTED,
+        *test_matrix.F8F6F4_PRODUCTS,
+        *(operation_of(*product) for product in (*test_matrix.PRODUCTS, *test_wmma.PRODUCTS)),
     }
 
     def is_tested(name):
         has_model = model_of(name) or model_of_access(name)
-        return has_model or name in by_name or INERT.fullmatch(name) or operation_of(target, name) in in_examples
+        return has_model or name in by_name or INERT.fullmatch(name) or name in in_examples
 
-    assert [name for name, refusal in refusals(target).items() if not refusal and not is_tested(name)] == []
+    running = [name for mnemonic, name in operations(target).items() if not refusals(target)[mnemonic]]
+    assert [name for name in running if not is_tested(name)] == []
 
 
-@pytest.mark.parametrize("target", EMULATED_TARGETS)
+@pytest.mark.parametrize("target", EVERY_TARGET)
 def test_instructions_are_left_out_only_for_known_reasons(target):
-    known = {None, NO_GRAPHICS, NO_GDS, NO_TRAP_HANDLER}
-    if target not in TARGETS:
-        known.add(NOT_DEFINED)
+    known = {None, NO_GRAPHICS, NO_GDS, NO_TRAP_HANDLER, ILLEGAL, NOT_FOR_HIP}
     assert {name: refusal for name, refusal in refusals(target).items() if refusal not in known} == {}
 
 

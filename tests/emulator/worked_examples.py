@@ -15,14 +15,14 @@ def row_start(lane):
     return lane - lane % ROW
 
 
-def dpp(control, source_of, target="gfx906"):
+def dpp(control, source_of, target="gfx906", wave_size=64):
     """`source_of` gives the lane that a lane reads, or None if it is not written."""
     old = 77
 
     def result(lane):
         return old if source_of(lane) is None else source_of(lane)
 
-    return Example(f"v_mov_b32 v4, {old}; v_mov_b32_dpp v4, v0 {control}", result, target)
+    return Example(f"v_mov_b32 v4, {old}; v_mov_b32_dpp v4, v0 {control}", result, target, wave_size)
 
 
 DPP = [
@@ -89,6 +89,16 @@ MODES = [
     Example("v_mov_b32 v4, 3; *s_setvskip 1, 0; v_mov_b32 v4, 4; s_setvskip 0, 0", 3),
 ]
 
+
+def lane_swap(name, distance):
+    """The first operand's upper lanes, which hold their own numbers, change places with the second's lower ones."""
+    code = f"v_mov_b32 v5, v0; v_add_u32 v6, 100, v0; *{name} v5, v6"
+    return [
+        Example(f"{code}; v_mov_b32 v4, v5", lambda lane: 100 + lane - distance if lane & distance else lane, "gfx950"),
+        Example(f"{code}; v_mov_b32 v4, v6", lambda lane: 100 + lane if lane & distance else lane + distance, "gfx950"),
+    ]
+
+
 LANE_MOVES = [
     Example(
         "*v_readlane_b32 s10, v0, 37; v_mov_b32 v4, s10; *v_writelane_b32 v4, 5, 9", lambda lane: 5 if lane == 9 else 37
@@ -96,6 +106,8 @@ LANE_MOVES = [
     Example("s_mov_b64 exec, 48; *v_readfirstlane_b32 s10, v0; s_mov_b64 exec, -1; v_mov_b32 v4, s10", 4),
     Example("v_lshlrev_b32 v5, 2, v0; *ds_bpermute_b32 v4, v5, v0 offset:8", lambda lane: (lane + 2) % 64),
     Example("v_lshlrev_b32 v5, 2, v0; *ds_permute_b32 v4, v5, v0 offset:8", lambda lane: (lane - 2) % 64),
+    *lane_swap("v_permlane16_swap_b32", 16),
+    *lane_swap("v_permlane32_swap_b32", 32),
     Example("*ds_swizzle_b32 v4, v0 offset:swizzle(SWAP,4)", lambda lane: lane ^ 4),
     Example("*ds_swizzle_b32 v4, v0 offset:swizzle(QUAD_PERM,3,2,1,0)", lambda lane: lane ^ 3),
 ]
@@ -201,6 +213,13 @@ def byte_float(kind, three):
     return [Example(code, result, "gfx942") for code, result in codes]
 
 
+def truth_table(name, table, result):
+    """The bits of these three sources count from 0 to 7, so that each byte of the result is the table itself."""
+    sources = "v_mov_b32 v5, 0xf0f0f0f0; v_mov_b32 v6, 0xcccccccc; v_mov_b32 v7, 0xaaaaaaaa"
+    return Example(f"{sources}; *{name} v4, v5, v6, v7 bitop3:{table}", result, "gfx950")
+
+
+BF16_PAIR = joined([f32(2) >> 16, f32(3) >> 16], 16)
 TWO_OVER_PI = 0xA2F9836E4E441529  # its first 64 bits after the point
 ARITHMETIC = [
     *mixed("v_mad_mix", "gfx900"),
@@ -208,6 +227,11 @@ ARITHMETIC = [
     *map(class_of_constant, (16, 32, 64)),
     *byte_float("fp8", 0x4C),
     *byte_float("bf8", 0x46),
+    truth_table("v_bitop3_b32", 0x96, 0x96969696),
+    truth_table("v_bitop3_b32", 0x1B, 0x1B1B1B1B),
+    truth_table("v_bitop3_b16", 0xE8, 0xE8E8),
+    Example(f"v_mov_b32 v5, {BF16_PAIR}; *v_cvt_f32_bf16 v4, v5", f32(2), "gfx950"),
+    Example(f"v_mov_b32 v5, {BF16_PAIR}; v_mov_b32 v4, 1.0; *v_dot2c_f32_bf16 v4, v5, v5", f32(14), "gfx950"),
     Example("v_mov_b32 v5, 0x11223344; *v_cvt_pk_u8_f32 v4, 4.0, 1, v5", 0x11220444),
     Example("v_mov_b32 v4, 0x11223344; *v_cvt_pkaccum_u8_f32 v4, 4.0, 2", 0x11043344),
     Example("*v_trig_preop_f64 v[4:5], 1.0, 0", TWO_OVER_PI >> 11),  # the low dword of the first 53 bits

@@ -33,7 +33,7 @@ def test_the_facts_agree_with_llvm_s_flags(name):
     for row in rows:
         operation = operation_named(row["mnemonic"] if row["operation"] == "-" else row["operation"])
         flags = row["flags"].split()
-        if "vh" not in row["operands"]:  # LLVM leaves the flag off its true16 encodings
+        if "vh" not in row["operands"] and row["suffix"] != "e64_dpp":  # LLVM leaves the flag off these encodings
             assert operation.has(Trait.TRANSCENDENTAL) == ("trans" in flags), operation
         assert operation.has(Trait.DOT) or "dot" not in flags, operation
         assert operation.unit is not Unit.MATRIX or "matrix" in flags or "wmma" in operation.name, operation

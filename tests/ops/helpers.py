@@ -8,11 +8,12 @@ from gcnasm.emulator import Emulator
 from gcnasm.isa import parse_target
 from gcnasm.rules import runner
 from gcnasm.rules.context import LintContext
-from tests.support import TARGETS
+from tests import support
 
+TARGETS = (*support.TARGETS, "gfx950", "gfx1030", "gfx1100", "gfx1201")
 # Both types where the f16 instructions differ, and one on each of the other targets.
-TARGETS_AND_TYPES = [(target, np.float32) for target in TARGETS if target != "gfx908"]
-TARGETS_AND_TYPES += [(target, np.float16) for target in ("gfx803", "gfx900", "gfx908", "gfx942")]
+TARGETS_AND_TYPES = [(target, np.float32) for target in TARGETS if target not in ("gfx908", "gfx950")]
+TARGETS_AND_TYPES += [(target, np.float16) for target in ("gfx803", "gfx900", "gfx908", "gfx950", "gfx1030", "gfx1201")]
 
 
 class Strict(Emulator):

@@ -4,8 +4,7 @@ import pytest
 import gcnasm
 from gcnasm import ops
 from gcnasm.ops import reference
-from tests.ops.helpers import TARGETS_AND_TYPES, Strict, assert_close, normal
-from tests.support import TARGETS
+from tests.ops.helpers import TARGETS, TARGETS_AND_TYPES, Strict, assert_close, normal
 
 
 def check_both_passes(rng, x, device, tolerance=2e-5):

@@ -5,9 +5,7 @@ import gcnasm
 from gcnasm import ops
 from gcnasm.ops import reference
 from gcnasm.ops.rows import Matrix, plan_walk
-from gcnasm.runtime import Limits
-from tests.ops.helpers import TARGETS_AND_TYPES, Strict, assert_close, normal
-from tests.support import TARGETS
+from tests.ops.helpers import TARGETS, TARGETS_AND_TYPES, Strict, assert_close, normal
 
 LENGTHS = [1, 2, 3, 11, 16, 30, 97, 256, 521, 1000, 2050, 4099, 8196, 20_011, 33_000]
 
@@ -65,7 +63,7 @@ def test_empty_inputs(shape):
 
 @pytest.mark.parametrize(("rows", "columns"), [(128 * 256 * 512, 11), (1 << 34, 1), (1, 1 << 35), (1 << 20, 100_000)])
 def test_one_launch_is_enough_for_the_largest_shapes(rows, columns):
-    walk = plan_walk(Matrix(rows, columns, 2), Limits(304, 65536), whole_rows=True)
+    walk = plan_walk(Matrix(rows, columns, 2), Strict("gfx942", 304), whole_rows=True)
     assert walk.grid[0] * walk.block < 1 << 32 and walk.grid[1:] == (1, 1)
     assert walk.parts * walk.part_rows >= rows
 

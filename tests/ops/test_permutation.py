@@ -6,8 +6,7 @@ from gcnasm import ops
 from gcnasm.files import ASM
 from gcnasm.ops.transpose_plan import plan_transpose
 from gcnasm.runtime import Limits
-from tests.ops.helpers import Strict
-from tests.support import TARGETS
+from tests.ops.helpers import TARGETS, Strict
 
 SIZES = [1, 2, 3, 4, 7, 16, 31, 48, 64, 130, 257]
 
@@ -37,7 +36,7 @@ def test_the_planned_bytes_are_those_of_the_built_kernel_and_fit():
     rng, tiles = np.random.default_rng(0), set()
     for _ in range(100):
         limit = int(rng.choice([2500, 4224, 65536]))
-        tile = plan_transpose(*random_case(rng, 1 << 40), int(rng.choice([1, 2, 4, 8])), Limits(60, limit)).tile
+        tile = plan_transpose(*random_case(rng, 1 << 40), int(rng.choice([1, 2, 4, 8])), Limits(60, limit), 64).tile
         assert tile.lds_bytes <= limit
         tiles.add(tile)
     assert len(tiles) > 50

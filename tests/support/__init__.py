@@ -18,9 +18,10 @@ from gcnasm.isa import features_of, parse_target
 
 ROOT = Path(__file__).parents[2]
 CASES = ROOT / "tests" / "cases"
-# One processor of each kind for which the emulator has every compute instruction.
-TARGETS = ("gfx803", "gfx900", "gfx906", "gfx908", "gfx90a", "gfx942")
+TARGETS = ("gfx803", "gfx900", "gfx906", "gfx908", "gfx90a", "gfx942")  # one processor of each kind up to CDNA3
 RDNA_TARGETS = ("gfx1010", "gfx1030", "gfx1100", "gfx1151", "gfx1201")  # one for each set of hazards
+EVERY_TARGET = (*TARGETS, "gfx950", *RDNA_TARGETS)
+WAVE64 = ".amdhsa_wavefront_size32 0"  # for the descriptor of an RDNA kernel
 C_SIZES = {
     "char": 1,
     "uchar": 1,
@@ -92,7 +93,7 @@ def kernel_source(body, args=(), *, target="gfx906", descriptor="", metadata="",
         entries.append(f"{{.name: p{index}, .offset: {end}, .size: {size}, .value_kind: {kind}, .type_name: '{name}'}}")
         end += size
     unified = target.startswith(("gfx90a", "gfx94", "gfx95"))
-    wave_size = 32 if target.startswith("gfx1") and ".amdhsa_wavefront_size32 0" not in descriptor else 64
+    wave_size = 32 if target.startswith("gfx1") and WAVE64 not in descriptor else 64
     return f"""\
 .text
 .globl k

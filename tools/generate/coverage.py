@@ -56,11 +56,13 @@ def sample(form: Form, target: Target) -> Instruction | None:
             and encoding.fields[slot.field].width == _ANY_SOURCE_BITS
         ):
             values[slot.field] = reg.V0
-    values |= {"op": form.opcode, **dict(form.when)}
+    values |= dict(form.when)
     if form.operation.name == "s_getreg_b32" or form.operation.has(Trait.SETS_HARDWARE_REGISTER):
         values["simm16"] = HardwareRegister.MODE
-    values |= {name: value for name, value in _USUAL_OPERANDS.get(form.operation.name, {}).items() if name in encoding.fields}
-    bits = encoding.value | sum(value << encoding.fields[name].low for name, value in values.items())
+    values |= {
+        name: value for name, value in _USUAL_OPERANDS.get(form.operation.name, {}).items() if name in encoding.fields
+    }
+    bits = encoding.with_opcode(form.opcode) | sum(value << encoding.fields[name].low for name, value in values.items())
     return decoder_for(target).decode(bits.to_bytes(24, "little"))
 
 
