@@ -27,8 +27,8 @@ _MINUS_ONE = 193  # the code of that inline constant, which is the number of the
 # The operands of the instructions for which 0 is nothing that a compute kernel uses.
 _USUAL_OPERANDS = {
     "s_sendmsg": {"simm16": 1},  # MSG_INTERRUPT
-    **dict.fromkeys(("s_sendmsg_rtn_b32", "s_sendmsg_rtn_b64"), {"ssrc0": 131}),  # MSG_RTN_GET_REALTIME
-    **dict.fromkeys(("s_barrier_signal", "s_barrier_signal_isfirst", "s_get_barrier_state"), {"ssrc0": _MINUS_ONE}),
+    **{name: {"ssrc0": 131} for name in ("s_sendmsg_rtn_b32", "s_sendmsg_rtn_b64")},  # MSG_RTN_GET_REALTIME
+    **{name: {"ssrc0": _MINUS_ONE} for name in ("s_barrier_signal", "s_barrier_signal_isfirst", "s_get_barrier_state")},
     "s_barrier_wait": {"simm16": 0xFFFF},
 }
 _SMALLEST_GROUP = 3  # so many mnemonics are written as their prefix and a star
