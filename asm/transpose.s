@@ -212,6 +212,7 @@ default LDS_BYTES, 4224
     .if ELEMENT < 4
       s_mov_b32 s[s_low_bytes], 0x0c0c0400
       s_mov_b32 s[s_low_halves], 0x05040100
+      after_scalar_write
     .endif
     each_piece STORES, read_piece
     wait_for_lds

@@ -76,6 +76,17 @@ class Routing(NamedTuple):
         starts = range(0, len(self.bits), 8)
         return sum(1 << (start // 8) for start in starts if union(self.bits[start : start + 8]) & given)
 
+    def bytes_straddling(self, number: int, byte: int) -> int:
+        """Those that a shift has put together from the end of one byte of an input and the start of the next."""
+        if byte == 3:
+            return 0
+        of_input = ALL_BITS << (32 * number)
+        both = self.bytes_reached(number, byte) & self.bytes_reached(number, byte + 1)
+        for position, shown in enumerate(self.bits):
+            if (shown & of_input).bit_count() > 1:
+                both &= ~(1 << (position // 8))
+        return both
+
 
 def routing(inst: Instruction, isa: Isa, known: _Known | None = None) -> Routing | None:
     """None if any bit of a source may show in any bit of the result."""

@@ -117,11 +117,10 @@ def test_llvm_ir_says_what_is_left_to_the_interpreter(tmp_path, body, comment):
     assert comment in text
 
 
-def test_rdna_is_refused(tmp_path):
-    source = kernel_source("s_endpgm", descriptor=".amdhsa_wavefront_size32 1")
-    result = lower(write(tmp_path, source.replace("wavefront_size: 64", "wavefront_size: 32")), "--target", "gfx1030")
-    assert (result.exit_code, result.stdout) == (1, "")
-    assert "gfx1030 is RDNA" in result.stderr
+def test_rdna_is_lowered_to_the_same_ops(tmp_path):
+    source = write(tmp_path, kernel_source("v_add_nc_u32 v1, v0, v0\ns_endpgm", target="gfx1030"))
+    result = lower(source, "--target", "gfx1030")
+    assert result.exit_code == 0 and "v_add_u32" in result.stdout
 
 
 @pytest.mark.parametrize(

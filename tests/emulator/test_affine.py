@@ -3,6 +3,7 @@
 import ctypes
 import inspect
 import random
+from typing import get_type_hints
 from contextlib import suppress
 from enum import IntEnum
 
@@ -92,7 +93,7 @@ def _attempts_at(op_type):
 def _trials(seed):
     """Pairs of a definition's name and a trial of it, for those on integers that need no context."""
     for op_type in _lane_op_types():
-        if op_type.floats or LaneContext in DEFINITIONS[op_type.name].body.__annotations__.values():
+        if op_type.floats or LaneContext in get_type_hints(DEFINITIONS[op_type.name].body).values():
             continue
         rng = random.Random(f"{seed} {op_type.name}")  # so that a new definition changes no other's trials
         for attempt in range(_attempts_at(op_type)):

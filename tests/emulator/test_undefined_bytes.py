@@ -25,6 +25,8 @@ PACKINGS = [
     "v_mov_b32 v8, 0x01000500|v_perm_b32 v2, v9, v0, v8",
     "s_mov_b32 s8, 0xffff|v_bfi_b32 v2, s8, v0, v9",
     f"{HALF_DEFINED}|v_bfe_u32 v2, v3, 8, 16",
+    f"{HALF_DEFINED}|v_bfrev_b32 v3, v3|v_lshrrev_b32 v3, 14, v3|v_and_b32 v2, 28, v3",
+    "v_lshlrev_b32 v2, 3, v9",
     "v_alignbit_b32 v2, v9, v0, 8",
     "v_alignbyte_b32 v2, v0, v9, 1",
     "v_pack_b32_f16 v2, v0, v9",

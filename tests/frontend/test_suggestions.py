@@ -21,7 +21,7 @@ from gcnasm.isa.suggestions import all_replacements, replacements
 from tests.support import CASES, assemble_text, write
 
 # The target that has them, the target that lacks them, and instructions. v1 to v4, s8 and s9 hold data. v[6:7] points at
-# the lane's own memory, as does s[6:7] plus v5. Where the first target cannot be emulated, `=` gives the meaning.
+# the lane's own memory, as does s[6:7] plus v5. `=` gives the meaning, where it is not the instruction's own.
 TABLE = """
 gfx900 gfx803
     v_add_co_u32 v1, vcc, v2, v3
@@ -109,8 +109,8 @@ gfx906 gfx900
 gfx906 gfx1030
     v_subrev_u32 v1, 100, v2
     v_add_i32 v1, v2, v3 clamp
-    v_sub_u16 v1, v2, v3
-    v_addc_co_u32 v1, vcc_lo, 0, v3, vcc_lo
+    v_sub_u16 v1, v2, v3 = v_sub_u16_sdwa v1, v2, v3 dst_sel:WORD_0 dst_unused:UNUSED_PRESERVE
+    v_addc_co_u32 v1, vcc, 0, v3, vcc
     v_mac_f16 v1, v2, v3
     v_madak_f16 v1, v2, v3, 1.25
 gfx1100 gfx1201
@@ -156,7 +156,7 @@ for case in read_cases():
 
 def kernel(bodies, results):
     """It runs each body in turn. Only v0, v10, v11 and s0 to s3 last from one to the next, and no add is needed."""
-    lines = [".kernel k, block=64", ".args u64* addresses", "s_load_dwordx2 s[2:3], s[0:1], 0", "s_waitcnt lgkmcnt(0)"]
+    lines = [".kernel k, block=64, wave=64", ".args u64* addresses", "s_load_dwordx2 s[2:3], s[0:1], 0", "s_waitcnt lgkmcnt(0)"]
     lines += ["s_load_dwordx2 s[0:1], s[2:3], 0", "s_load_dwordx2 s[2:3], s[2:3], 8", "s_waitcnt lgkmcnt(0)"]
     for body in bodies:
         lines += ["s_load_dwordx2 s[8:9], s[0:1], 0", "s_add_u32 s6, s0, 4096", "s_addc_u32 s7, s1, 0"]

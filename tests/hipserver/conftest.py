@@ -12,7 +12,8 @@ from tests.support import program
 def built(tmp_path_factory):
     """A folder with the two programs, and with the harness's kernel in several forms."""
     folder = tmp_path_factory.mktemp("programs")
-    link(compile_hip(PROGRAMS / "kernels.hip", folder, "gfx803", "gfx90a:xnack+", "gfx90a:xnack-"), folder / "kernels")
+    targets = ("gfx803", "gfx90a:xnack+", "gfx90a:xnack-", "gfx1030", "gfx1201")
+    link(compile_hip(PROGRAMS / "kernels.hip", folder, *targets), folder / "kernels")
     command = [
         program("clang-22"),
         "-x",

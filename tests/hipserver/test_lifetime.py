@@ -127,7 +127,7 @@ def test_a_damaged_library_is_built_again(tmp_path, monkeypatch):
     [
         ([], "name the program"),
         (["--", "no-such-program"], "cannot run no-such-program: No such file"),
-        (["--target", "gfx1100", "true"], "RDNA"),
+        (["--target", "gfx1", "true"], "gfx1"),
         (["--device", "hip", "true"], "run it as it is"),
         (["--timeout", "nan", "true"], "above 0"),
         (["--pad", "-1", "true"], "--pad"),

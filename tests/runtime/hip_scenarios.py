@@ -164,14 +164,16 @@ def the_thread_keeps_its_device():
     assert variable("current_gpu").value == 2
 
 
-def operations_beside_an_rdna_gpu():
+def operations_on_an_rdna_gpu():
+    """The stand-in computes nothing, so this looks only at the launch."""
     from gcnasm import ops
 
-    x = np.arange(6, dtype=np.float32).reshape(2, 3)
-    for device in (None, "auto", gcnasm.open_device()):
-        assert ops.transpose(x, (1, 0), device=device).tolist() == x.T.tolist()
-    with pytest.raises(gcnasm.LaunchError, match="is RDNA: choose the device auto or emu"):
-        ops.transpose(x, (1, 0), device="hip")
+    x = np.ones((2, 2), np.float32)
+    device = gcnasm.open_device()
+    ops.sgemm(x, x, device=device)
+    (module,) = device.module_cache.values()
+    assert (module.device.name, module["sgemm"].info.descriptor.wave_size) == ("hip", 32)
+    assert list((ctypes.c_uint * 7).in_dll(LIBRARY, "launch_shape")) == [1, 1, 1, 256, 1, 1, 0]
 
 
 def arguments():

@@ -63,14 +63,8 @@ def test_an_old_code_object_that_would_lose_its_arguments_is_refused(library_fol
 
 
 @needs_hip_python
-def test_the_shipped_kernels_beside_an_rdna_gpu(library_folder):
-    environment = {"LD_LIBRARY_PATH": library_folder, "STAND_IN_GPU": "gfx1100"}
-    run_scenario("operations_beside_an_rdna_gpu", **environment)
-    on_gpu = gcnasm_command("verify", "--device", "hip", **environment)
-    assert (on_gpu.returncode, on_gpu.stdout) == (1, "") and "(gfx1100) is RDNA" in on_gpu.stderr
-    by_default = gcnasm_command("verify", **environment)
-    assert by_default.returncode == 0 and "on the CPU emulator" in by_default.stdout
-    assert "so the emulator will run them" in by_default.stderr
+def test_the_shipped_kernels_are_built_for_an_rdna_gpu(library_folder):
+    run_scenario("operations_on_an_rdna_gpu", LD_LIBRARY_PATH=library_folder, STAND_IN_GPU="gfx1100")
 
 
 @needs_hip_python

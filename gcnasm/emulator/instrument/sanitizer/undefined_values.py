@@ -70,6 +70,7 @@ class _Spread:
             all_lanes = (1 << self._context.lanes) - 1
             by_byte = use.has(Flag.WHOLE_VALUE).select(every_lane_if(undefined != 0), undefined)
             by_byte = use.has(Flag.CROSSES_LANES).select(every_lane_if((undefined & all_lanes) == all_lanes), by_byte)
+            by_byte = use.has(Flag.WITH_NEXT_BYTE).select(by_byte & by_byte.shuffle([1, 2, 3, 3]), by_byte)
             by_byte &= every_lane_if(use.shows_in != 0) & (self._active & use.lanes)
             with fn.when((by_byte != 0).any()):
                 by_byte &= self._open_lanes(use) & self._lanes_that_pass(use)

@@ -41,6 +41,7 @@ class Flag(IntFlag):
     CONTROLLED = auto()  # it counts only in the lanes that pass its control
     WHOLE_VALUE = auto()  # a scalar that is no lane mask: one undefined bit spoils them all
     CROSSES_LANES = auto()  # it is not known which of its lanes are read, so it counts only if none is defined
+    WITH_NEXT_BYTE = auto()  # a byte counts only if the one above it is undefined too
     GATED_BY_SET = auto()  # it counts only in the lanes where its gate is 1
     GATED_BY_CLEAR = auto()
     LOADED_IN_ORDER = auto()  # by a load that finishes after any earlier one in its queue
@@ -152,14 +153,21 @@ def _ways_of_showing(inst: Instruction, source: Source, dword: int, use: Use, ro
         for number, (register, control) in enumerate(routes.inputs):
             if register != use.register:
                 continue
-            way = use._replace(shows_in=tuple(routes.bytes_reached(number, byte) for byte in range(4)))
-            ways.append(way._replace(flags=use.flags | Flag.CONTROLLED, control=control) if control else way)
+            way = use._replace(flags=use.flags | Flag.CONTROLLED, control=control) if control else use
+            ways += _routed(way, routes, number)
         return [way for way in ways if any(way.shows_in)] or [use]
     if source.influence is Influence.KEPT:
         return [use]
     spares_first = dword and source.upper is not Upper.SPOILS_ALL and not source.is_lane_mask
     has_upper = bool(inst.operands) and inst.operands[0].dwords > 1
     return [use._replace(shows_in=(_UPPER_DWORDS if spares_first and has_upper else _WHOLE_RESULT,) * 4)]
+
+
+def _routed(use: Use, routes: Routing, number: int) -> list[Use]:
+    """The uses of one input. A byte that straddles two is undefined only if both are, as a mask may yet drop either part."""
+    straddling = tuple(routes.bytes_straddling(number, byte) for byte in range(4))
+    whole = tuple(routes.bytes_reached(number, byte) & ~sum(straddling) for byte in range(4))
+    return [use._replace(shows_in=whole), use._replace(flags=use.flags | Flag.WITH_NEXT_BYTE, shows_in=straddling)]
 
 
 def _uses_of_results(inst: Instruction, isa: Isa, policy: Dependence) -> Iterator[Use]:
