@@ -6,7 +6,6 @@ While one is being made, its values are those of bit_sets.py.
 """
 
 from collections.abc import Callable, Mapping
-from functools import cache
 from typing import NamedTuple
 
 from gcnasm.analysis.bit_sets import (
@@ -21,39 +20,15 @@ from gcnasm.analysis.bit_sets import (
     shifted_right_with_sign,
     union,
 )
-from gcnasm.isa import BitField, Form, Half, Instruction, Isa, Operand, Role, Trait, Unit
+from gcnasm.analysis.source_bits import HIGH_HALF, LOW_HALF, SDWA_SELECTS, Control, Input, Known, SourceBits, sources_of
+from gcnasm.isa import BitField, Form, Half, Instruction, Isa, Role, Trait, Unit
 from gcnasm.isa import registers as reg
-from gcnasm.isa.instruction import SOURCE_INDEX
 
 ALL_BITS = 0xFFFFFFFF  # of a register
-_Known = Mapping[int, int]  # the values of some registers
 
-_LOW_HALF = BitField(0, 16)
-_HIGH_HALF = BitField(16, 16)
-_WHOLE = BitField(0, 32)
-# The bits that each value of an SDWA select names, and two values of dst_unused. See Vega manual 13.3.7.
-_SDWA_SELECTS = (*(BitField(8 * byte, 8) for byte in range(4)), _LOW_HALF, _HIGH_HALF, _WHOLE, _WHOLE)
 _SDWA_EXTENDS_SIGN = 1
 _SDWA_KEEPS_REST = 2
 _OP_SEL_OF_RESULT = BitField(3)
-_16_BIT_TYPES = ("f16", "bf16", "i16")
-
-
-class Control(NamedTuple):
-    """A test of a register that holds a mask, a selector or a shift's count. It says whether an input shows at all."""
-
-    register: int
-    mask: int
-    value: int
-    is_equal: bool  # the input shows if `register & mask` equals `value`; or else if it does not
-    is_likely: bool = False  # it is taken to pass where the register's value is not known
-
-
-class Input(NamedTuple):
-    """A register that is read. One that shows in several ways is several inputs."""
-
-    register: int
-    control: Control | None = None
 
 
 class Routing(NamedTuple):
@@ -88,7 +63,7 @@ class Routing(NamedTuple):
         return both
 
 
-def routing(inst: Instruction, isa: Isa, known: _Known | None = None) -> Routing | None:
+def routing(inst: Instruction, isa: Isa, known: Known | None = None) -> Routing | None:
     """None if any bit of a source may show in any bit of the result."""
     router = _Router(inst, isa, known or {})
     bits = router.result()
@@ -99,7 +74,7 @@ def moves_bits(inst: Instruction) -> bool:
     """Whether it only moves, masks or packs its sources, so that an undefined one need not be a mistake."""
     name = inst.operation.name
     if name in _COUNTED_BY:
-        return all(not operand.mask for operand in _sources_of(inst)[_COUNTED_BY[name]])
+        return all(not operand.mask for operand in sources_of(inst)[_COUNTED_BY[name]])
     return name in _PACKING or inst.operation.has(Trait.PACKED)
 
 
@@ -111,28 +86,8 @@ def may_keep_part(form: Form) -> bool:
     return chooses_part or form.slots[0].takes_half or form.slots[0].role in (Role.LOW_HALF, Role.HIGH_HALF)
 
 
-def _sources_of(inst: Instruction) -> list[Operand]:
-    """In the order of their fields. An accumulator comes last."""
-    sources = [operand for operand in inst.operands if operand.slot.access == "r"]
-    return sources + [operand for operand in inst.operands[:1] if operand.slot.role is Role.ACCUMULATOR]
-
-
-@cache
-def _source_types(isa: Isa, mnemonic: str) -> dict[int | None, str]:
-    """By a source's index. A slot that takes only VGPRs has no number type, so all the mnemonic's forms are asked."""
-    slots = [slot for form in isa.table.forms(mnemonic) for slot in form.slots if "c" in slot.takes]
-    return {SOURCE_INDEX[slot.field]: slot.type for slot in slots if slot.field in SOURCE_INDEX}
-
-
-class _Router:
-    """Works out the routing of one instruction. Its methods know sources by their place in `_sources_of`."""
-
-    def __init__(self, inst: Instruction, isa: Isa, known: _Known) -> None:
-        self.inputs: dict[Input, int] = {}  # the number of each
-        self._inst = inst
-        self._isa = isa
-        self._known = known
-        self._sources = _sources_of(inst)
+class _Router(SourceBits):
+    """Works out the routing of one instruction."""
 
     def result(self) -> Bits | None:
         inst = self._inst
@@ -155,81 +110,28 @@ class _Router:
             return None
         return self._narrow_arithmetic()
 
-    # Sources
-
-    def _bits_of(self, operand: Operand, control: Control | None = None) -> Bits:
-        bits = []
-        for register in reg.members(operand.mask):
-            first = 32 * self.inputs.setdefault(Input(register, control), len(self.inputs))
-            bits += [1 << member for member in range(first, first + 32)]
-        return resized(bits, 32 * max(operand.dwords, 1))
-
-    def _selected(self, operand: Operand) -> BitField | None:
-        """The part of a source that SDWA or op_sel chooses, if it is not all."""
-        inst = self._inst
-        index = SOURCE_INDEX.get(operand.slot.field)
-        if operand.half:
-            return _HIGH_HALF if operand.half is Half.HIGH else None
-        if index is None:
-            return _HIGH_HALF if inst.operation.name == "s_cvt_hi_f32_f16" else None
-        if f"src{index}_sel" in inst.form.modifiers:
-            selected = _SDWA_SELECTS[inst.field(f"src{index}_sel")]
-            return None if selected == _WHOLE else selected
-        op_sel = inst.field("op_sel") if inst.operation.has(Trait.LEGACY_16_BIT) else inst.modifier("op_sel")
-        return _HIGH_HALF if BitField(index).read(op_sel) and self._is_16_bit(operand) else None
-
-    def _is_16_bit(self, operand: Operand) -> bool:
-        index = SOURCE_INDEX.get(operand.slot.field)
-        if self._inst.operation.has(Trait.MIXED):  # there op_sel_hi says which sources are f16
-            return index is not None and bool(BitField(index).read(self._op_sel_hi()))
-        if self._inst.form.is_dual or operand.slot.takes_half:
-            return operand.slot.takes_half
-        if self._inst.operation.has(Trait.SCALAR_FLOAT):
-            return self._sources[0].slot.type in _16_BIT_TYPES or self._inst.operation.base == "v_cvt_f32_f16"
-        types = _source_types(self._isa, self._inst.mnemonic)
-        return types.get(index, types.get(0)) in _16_BIT_TYPES
-
-    def _op_sel_hi(self) -> int:
-        return self._inst.field("op_sel_hi") | (self._inst.field("op_sel_hi2") << 2)
-
-    def source(self, place: int, control: Control | None = None) -> Bits:
-        """A source as the arithmetic gets it. A 16-bit one has 16 bits."""
-        operand = self._sources[place]
-        bits = self._bits_of(operand, control)
-        if selected := self._selected(operand):
-            is_signed = bool(self._inst.field(f"src{SOURCE_INDEX.get(operand.slot.field)}_sext"))
-            bits = resized(part(bits, selected), 32, is_signed=is_signed)
-        return bits[:16] if operand.dwords == 1 and self._is_16_bit(operand) else bits
-
-    def sources(self) -> list[Bits]:
-        """All but a lane mask, which the policy deals with."""
-        return [
-            self.source(place) for place, operand in enumerate(self._sources) if operand.slot.role is not Role.LANE_MASK
-        ]
-
-    def constant(self, place: int) -> int | None:
-        operand = self._sources[place]
-        value = self._known.get(operand.code) if operand.mask else operand.constant
-        if value is None:
-            return None
-        return (self._selected(operand) or _WHOLE).read(value)
-
-    def _controlling_register(self, place: int) -> int | None:
-        """That of a source whose value each lane uses as it is."""
-        operand = self._sources[place]
-        is_moved = place == 0 and self._inst.form.is_dpp
-        return operand.code if operand.is_register and not is_moved and not self._selected(operand) else None
-
     # What rules are made of
 
     def lowest_one(self) -> Bits:
-        """A byte counts only where those below it are zero. Compilers set the bit above a narrow value to end the search."""
+        """A byte counts only where all up to its lowest bit is zero. Compilers set that bit to end the search."""
         register = self._controlling_register(0)
         bits = self.source(0)[:8]
         for low in (8, 16, 24):
-            control = None if register is None else Control(register, (1 << low) - 1, 0, is_equal=True)
+            control = None if register is None else Control(register, (2 << low) - 1, 0, True, trusts_garbage=True)
             bits += self.source(0, control)[low : low + 8]
         return mixed(32, bits)
+
+    def product(self) -> Bits:
+        """The high half of a factor counts only where the low half of the other is not zero."""
+        factors = []
+        for place, other in ((0, 1), (1, 0)):
+            register = self._controlling_register(other)
+            control = None if register is None else Control(register, LOW_HALF.mask, 0, is_equal=False, is_likely=True)
+            constant = self.constant(other)
+            is_shifted_out = constant is not None and LOW_HALF.read(constant) == 0
+            high_half = [0] * 16 if is_shifted_out else self.source(place, control)[16:]
+            factors.append(self.source(place)[:16] + high_half)
+        return carried(*factors)
 
     def masked(self, place: int, mask_place: int, *, shows_when_set: bool, is_likely: bool = False) -> Bits:
         """A source, in the bits where another is 1, or where it is 0."""
@@ -240,7 +142,7 @@ class _Router:
         if register is None or not self._sources[place].mask:
             return self.source(place)
         bits = []
-        for byte in _SDWA_SELECTS[:4]:
+        for byte in SDWA_SELECTS[:4]:
             hiding = 0 if shows_when_set else byte.mask
             control = Control(register, byte.mask, hiding, is_equal=False, is_likely=is_likely)
             bits += part(self.source(place, control), byte)
@@ -306,7 +208,7 @@ class _Router:
         selectors = self.constant(2)
         register = self._controlling_register(2)
         bits = []
-        for byte in _SDWA_SELECTS[:4]:
+        for byte in SDWA_SELECTS[:4]:
             cases = [mixed(8, part(self.source(2), byte))]
             if selectors is not None:
                 cases.append(self._picked_byte(byte.read(selectors), None))
@@ -318,7 +220,7 @@ class _Router:
 
     def _picked_byte(self, selector: int, control: Control | None) -> Bits:
         if selector < 8:
-            return part(self.source(0 if selector >= 4 else 1, control), _SDWA_SELECTS[selector % 4])
+            return part(self.source(0 if selector >= 4 else 1, control), SDWA_SELECTS[selector % 4])
         if selector < 12:  # the sign of one of the four halves
             return [self.joined(control)[16 * (selector - 8) + 15]] * 8
         return [0] * 8
@@ -373,7 +275,7 @@ class _Router:
             return None
         if self._isa.features.d16_clears_other_half:
             return None
-        return self._beside_old_value([0] * 16, _HIGH_HALF if access.half is Half.HIGH else _LOW_HALF)
+        return self._beside_old_value([0] * 16, HIGH_HALF if access.half is Half.HIGH else LOW_HALF)
 
     def _placed(self, bits: Bits) -> Bits:
         """A result in the part of its register that SDWA or op_sel chooses."""
@@ -382,15 +284,15 @@ class _Router:
         if result.code < reg.V0 or result.dwords > 1:
             return resized(bits, 32 * result.dwords)
         if "dst_sel" in inst.form.modifiers:
-            field = _SDWA_SELECTS[inst.field("dst_sel")]
+            field = SDWA_SELECTS[inst.field("dst_sel")]
             is_signed = inst.field("dst_unused") == _SDWA_EXTENDS_SIGN
             return self._beside_old_value(resized(bits, 32), field, is_signed=is_signed)
         if result.half:
-            return self._beside_old_value(resized(bits, 16), _HIGH_HALF if result.half is Half.HIGH else _LOW_HALF)
+            return self._beside_old_value(resized(bits, 16), HIGH_HALF if result.half is Half.HIGH else LOW_HALF)
         if len(bits) > 16 or inst.operation.name in _WIDENING:
             return resized(bits, 32)
         is_high = _OP_SEL_OF_RESULT.read(inst.modifier("op_sel")) and not inst.operation.has(Trait.MIXED)
-        return self._beside_old_value(bits, _HIGH_HALF if is_high or result.slot.role is Role.HIGH_HALF else _LOW_HALF)
+        return self._beside_old_value(bits, HIGH_HALF if is_high or result.slot.role is Role.HIGH_HALF else LOW_HALF)
 
     def _beside_old_value(self, bits: Bits, field: BitField, *, is_signed: bool = False) -> Bits:
         """A part of a result, with what the instruction keeps of the rest."""
@@ -421,7 +323,7 @@ def _each(names: str, rule: _Rule) -> dict[str, _Rule]:
 
 
 def _byte(number: int) -> _Rule:
-    return lambda router: mixed(32, part(router.source(0), _SDWA_SELECTS[number]))
+    return lambda router: mixed(32, part(router.source(0), SDWA_SELECTS[number]))
 
 
 # These only move bits if their counts are constants, which are these sources.
@@ -462,8 +364,8 @@ _PACKING: dict[str, _Rule] = {
 _CARRYING = _each(
     "v_add_u16 v_sub_u16 v_add_i16 v_sub_i16 v_mul_lo_u16 v_mad_u16 v_mad_i16 v_mad_legacy_u16 v_mad_legacy_i16 "
     "v_add_u32 v_sub_u32 v_add_i32 v_sub_i32 v_add_co_u32 v_sub_co_u32 v_addc_co_u32 v_subb_co_u32 v_add3_u32 "
-    "v_xad_u32 v_mul_lo_u32 v_mad_u32_u16 v_mad_i32_i16 v_mad_u64_u32 v_mad_i64_i32 "
-    "s_add_u32 s_add_i32 s_addk_i32 s_addc_u32 s_sub_u32 s_sub_i32 s_subb_u32 s_mul_i32 s_mulk_i32 "
+    "v_xad_u32 v_mad_u32_u16 v_mad_i32_i16 v_mad_u64_u32 v_mad_i64_i32 "
+    "s_add_u32 s_add_i32 s_addk_i32 s_addc_u32 s_sub_u32 s_sub_i32 s_subb_u32 s_mulk_i32 "
     "s_add_nc_u64 s_sub_nc_u64 s_mul_u64",
     lambda router: carried(*router.sources()),
 )
@@ -485,6 +387,7 @@ _RULES: dict[str, _Rule] = {
     **_each("s_bfe_i32 s_bfe_i64", lambda router: router.scalar_field(is_signed=True)),
     "v_bfe_u32": lambda router: router.vector_field(is_signed=False),
     "v_bfe_i32": lambda router: router.vector_field(is_signed=True),
+    **_each("v_mul_lo_u32 s_mul_i32", _Router.product),
     **_each("v_mul_u32_u24 v_mul_i32_i24 v_mad_u32_u24 v_mad_i32_i24", _product_of_24_bits),
     **_each(
         "v_lshl_add_u32 v_lshl_add_u64", lambda router: carried(router.shift(0, 1, shifted_left), router.source(2))

@@ -3,9 +3,9 @@
 import ctypes
 import inspect
 import random
-from typing import get_type_hints
 from contextlib import suppress
 from enum import IntEnum
+from typing import get_type_hints
 
 import numpy as np
 import pytest

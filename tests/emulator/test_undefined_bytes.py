@@ -148,3 +148,22 @@ def test_all_of_v0_may_be_used_as_x_and_the_other_ids_unpacked_in_vain(body):
 def test_an_id_that_is_not_enabled_is_right_in_a_block_that_is_flat():
     _, found = store_with_ids("v_bfe_u32 v2, v0, 10, 10", 0, block=64)
     assert rules_of(found) == set()
+
+
+@pytest.mark.parametrize(
+    ("code", "is_reported"),
+    [
+        (f"{HALF_DEFINED}|s_mov_b32 s8, 0x30000|v_mul_lo_u32 v2, v3, s8", False),
+        (f"{HALF_DEFINED}|s_mov_b32 s8, 0x30001|v_mul_lo_u32 v2, v3, s8", True),
+        (
+            f"{HALF_DEFINED}|v_readfirstlane_b32 s9, v3|s_mov_b32 s8, 0x30000|s_mul_i32 s9, s9, s8|v_mov_b32 v2, s9",
+            False,
+        ),
+        (f"{HALF_DEFINED}|v_readfirstlane_b32 s9, v3|s_mul_i32 s9, s9, 0x30000|v_mov_b32 v2, s9", False),
+        ("v_lshl_or_b32 v3, v9, 8, v0|v_or_b32 v3, 0x100, v3|v_ffbl_b32 v2, v3", False),
+        ("v_lshl_or_b32 v3, v9, 9, v0|v_ffbl_b32 v2, v3", True),
+    ],
+)
+@pytest.mark.parametrize("target", ["gfx906", "gfx1100"])
+def test_the_values_of_other_bits_can_hide_garbage(code, is_reported, target):
+    assert bool(checked(f"{code}|{STORE}", target=target)) == is_reported

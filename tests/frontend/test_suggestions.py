@@ -156,7 +156,12 @@ for case in read_cases():
 
 def kernel(bodies, results):
     """It runs each body in turn. Only v0, v10, v11 and s0 to s3 last from one to the next, and no add is needed."""
-    lines = [".kernel k, block=64, wave=64", ".args u64* addresses", "s_load_dwordx2 s[2:3], s[0:1], 0", "s_waitcnt lgkmcnt(0)"]
+    lines = [
+        ".kernel k, block=64, wave=64",
+        ".args u64* addresses",
+        "s_load_dwordx2 s[2:3], s[0:1], 0",
+        "s_waitcnt lgkmcnt(0)",
+    ]
     lines += ["s_load_dwordx2 s[0:1], s[2:3], 0", "s_load_dwordx2 s[2:3], s[2:3], 8", "s_waitcnt lgkmcnt(0)"]
     for body in bodies:
         lines += ["s_load_dwordx2 s[8:9], s[0:1], 0", "s_add_u32 s6, s0, 4096", "s_addc_u32 s7, s1, 0"]

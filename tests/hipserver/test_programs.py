@@ -19,7 +19,10 @@ def run_each(folder, name, scenarios, *options):
     return gcnasm_command("exec", *options, "--", "sh", "-c", script, cwd=folder)
 
 
-@pytest.mark.parametrize("options", [("--target", "gfx803"), *(("--target", target, "--check") for target in ("gfx90a", "gfx1030", "gfx1201"))])
+@pytest.mark.parametrize(
+    "options",
+    [("--target", "gfx803"), *(("--target", target, "--check") for target in ("gfx90a", "gfx1030", "gfx1201"))],
+)
 def test_a_program_with_kernels_of_its_own(built, options):
     scenarios = "axpy structure variables shared_memories threads forked reversed deep_stack signalled_by_host"
     result = run_each(built, "kernels", scenarios, *options)

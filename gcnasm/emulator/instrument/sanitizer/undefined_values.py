@@ -136,8 +136,9 @@ class _Spread:
         with fn.when(use.has(Flag.CONTROLLED)):
             control = use.control
             register = control["register"]
-            equal = ((self._context.lanes_of(register) & control["mask"]) == control["value"]).pack()
+            is_equal = (self._context.lanes_of(register) & control["mask"]) == control["value"]
             tested_bytes = ((control["mask"].splat(4) >> fn.constants(U32, range(0, 32, 8))) & 0xFF) != 0
             unknown = in_any(self._shadow.undefined(register) & every_lane_if(tested_bytes))
-            passing.set((control["is_equal"] != 0).select(equal, ~equal) | unknown)
+            unknown &= every_lane_if(control["trusts_garbage"] == 0)
+            passing.set((control["is_equal"] != 0).select(is_equal.pack(), (~is_equal).pack()) | unknown)
         return passing.get()

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gcnasm.analysis.routing import Control, Routing, routing
+from gcnasm.analysis.routing import Routing, routing
+from gcnasm.analysis.source_bits import Control
 from gcnasm.analysis.undefined import Dependence, Influence, Source, Upper, dependence, tracked_registers
 from gcnasm.emulator.backends.cpu.state import layout
 from gcnasm.emulator.instrument.ops import InstrumentContext
@@ -61,7 +62,7 @@ class Use(NamedTuple):
 
 
 # A Control, without the last field, which is for lint.
-_CONTROL = layout(register="u4", mask="u4", value="u4", is_equal="u4")
+_CONTROL = layout(register="u4", mask="u4", value="u4", is_equal="u4", trusts_garbage="u4")
 _USE = layout(register="u4", flags="u4", shows_in=("u1", 4), lanes="u8", gate="u4", control=_CONTROL)
 # The head of a table. Its uses follow, the sources first.
 _HEAD = layout(registers=("u8", SET_WORDS), use_count="u8", ignores_exec="u4", queue="u4")
