@@ -63,8 +63,8 @@ def _device(target: str = _TARGET, threads: int = 1, **options: Any) -> Any:
     return gcnasm.open_device("emu", target=target, threads=threads, **options)
 
 
-def _compiled(file: str, name: str, *flags: str) -> Any:
-    return _device().load(compile_kernel((KERNELS / file).read_text(), _TARGET, *flags))[name]
+def _compiled(file: str, name: str, *flags: str, target: str = _TARGET) -> Any:
+    return _device(target).load(compile_kernel((KERNELS / file).read_text(), target, *flags))[name]
 
 
 def _filling(result: Any, function: Callable[..., object], *args: object) -> Job:
@@ -87,13 +87,18 @@ def sgemm_on_two_threads() -> Pair:
     return Pair(sgemm(threads=2).emulated, sgemm().emulated, "one thread")
 
 
-def compiled_sgemm(per_lane: int) -> Pair:
+def compiled_sgemm(per_lane: int, target: str = _TARGET) -> Pair:
     """Each of a workgroup's 16x16 lanes computes a square of results, whose side is `per_lane`."""
     a, b, c, native_c = _normal(4, N, N)
-    kernel = _compiled("sgemm.cl", "sgemm", f"-DR={per_lane}")
+    kernel = _compiled("sgemm.cl", "sgemm", f"-DR={per_lane}", target=target)
     tiles = N // (16 * per_lane)
     emulated = _filling(c, kernel, (tiles, tiles), BLOCK, (a, b, c, N))
     return Pair(emulated, lambda: np.matmul(a, b, native_c), "OpenBLAS")
+
+
+def against_gfx906(case: Callable[[str], Pair], target: str) -> Pair:
+    """One source, built for two targets."""
+    return Pair(case(target).emulated, case(_TARGET).emulated, _TARGET)
 
 
 def saxpy() -> Pair:
@@ -173,6 +178,9 @@ CASES: dict[str, Callable[[], Pair]] = {
     "sgemm, MFMA, gfx90a": partial(sgemm, "gfx90a"),
     "sgemm, MFMA, gfx942 (small tile)": partial(sgemm, "gfx942"),
     "sgemm, gfx803 (no fused multiply-add)": partial(sgemm, "gfx803"),
+    "sgemm, hand-written, gfx1100": partial(against_gfx906, sgemm, "gfx1100"),
+    "sgemm, compiled, 4x4 a lane, gfx1100": partial(against_gfx906, partial(compiled_sgemm, 4), "gfx1100"),
+    "sgemm, compiled, 8x8 a lane, gfx1100": partial(against_gfx906, partial(compiled_sgemm, 8), "gfx1100"),
     "sgemm with checks": partial(sgemm, check=True),
     "saxpy, 16M": saxpy,
     "reduction, compiled, 16M": reduction,
