@@ -10,7 +10,8 @@ order. gfx12 has a wait for each counter: `s_wait_loadcnt`, `s_wait_dscnt` for L
 There, two loads into one VGPR can land in either order.
 
 A load to LDS counts on `vmcnt`. Lint reports a read of its bytes where both addresses are made of constants and
-work-item ids, or where nothing else can have filled LDS yet. The emulator's checks see every address.
+work-item ids, or where nothing else can have filled LDS yet. The emulator's checks see every address. On RDNA they
+also find a store that is still in flight when a flag or an atomic hands its data to another workgroup.
 
 A path does not count if it takes one scalar condition both ways. In compiled code, a function must begin by waiting
 for everything, since its callers leave their loads in flight.

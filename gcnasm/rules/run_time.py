@@ -93,7 +93,8 @@ All the workgroups that the device can hold are waiting for one that cannot star
 
 The kernel would hang on a GPU. The usual cause is a barrier across the whole grid, with a grid that is larger than the
 device holds at once. Launch no more workgroups than that and let each loop over the work, or wait only for earlier ones.
-In a cooperative launch it means that some workgroups have ended while the others wait at `grid.sync()`.
+In a cooperative launch it means that some workgroups have ended while the others wait at `grid.sync()`. On gfx12 it
+is also a workgroup whose waves wait at a barrier that some have not signalled.
 
 For example, where each of 1,000 workgroups counts itself in, and waits until all have:
 
