@@ -156,6 +156,14 @@ class _Router(SourceBits):
         first = self.masked(0, 1, shows_when_set=False, is_likely=True)
         return bitwise(first, self.masked(1, 0, shows_when_set=False, is_likely=True))
 
+    def inserted(self) -> Bits:
+        """The first source chooses between the others bit by bit, and so does not show where two constants agree."""
+        chooser = self.source(0)
+        if_set, if_clear = self.constant(1), self.constant(2)
+        if if_set is not None and if_clear is not None:
+            chooser = [bit if (if_set ^ if_clear) >> at & 1 else 0 for at, bit in enumerate(chooser)]
+        return bitwise(chooser, self.masked(1, 0, shows_when_set=True), self.masked(2, 0, shows_when_set=False))
+
     def shifted(
         self, value: Callable[[Control | None], Bits], count_place: int, shift: Callable[[Bits, int], Bits], top: int
     ) -> Bits:
@@ -344,9 +352,7 @@ _PACKING: dict[str, _Rule] = {
     "v_or3_b32": lambda router: bitwise(*router.sources()),
     "v_and_or_b32": lambda router: bitwise(router.conjunction(), router.source(2)),
     "v_lshl_or_b32": lambda router: bitwise(router.shift(0, 1, shifted_left), router.source(2)),
-    "v_bfi_b32": lambda router: bitwise(
-        router.source(0), router.masked(1, 0, shows_when_set=True), router.masked(2, 0, shows_when_set=False)
-    ),
+    "v_bfi_b32": _Router.inserted,
     "v_alignbit_b32": lambda router: router.shifted(router.joined, 2, shifted_right, 31)[:32],
     "v_alignbyte_b32": _Router.aligned_by_bytes,
     "v_perm_b32": _Router.permuted,
@@ -395,6 +401,7 @@ _RULES: dict[str, _Rule] = {
     "v_add_lshl_u32": lambda router: router.shifted(
         lambda control: carried(router.source(0, control), router.source(1, control)), 2, shifted_left, 31
     ),
+    "v_bcnt_u32_b32": lambda router: carried(mixed(32, router.source(0)), router.source(1)),
     **_each("v_bfrev_b32 s_brev_b32 s_brev_b64", lambda router: router.source(0)[::-1]),
     **_each("v_ffbl_b32 s_ff1_i32_b32", _Router.lowest_one),
     "v_readlane_b32": lambda router: bitwise(router.source(0), mixed(32, router.source(1)[:6])),

@@ -167,3 +167,16 @@ def test_an_id_that_is_not_enabled_is_right_in_a_block_that_is_flat():
 @pytest.mark.parametrize("target", ["gfx906", "gfx1100"])
 def test_the_values_of_other_bits_can_hide_garbage(code, is_reported, target):
     assert bool(checked(f"{code}|{STORE}", target=target)) == is_reported
+
+
+@pytest.mark.parametrize(
+    ("code", "is_reported"),
+    [
+        (f"{HALF_DEFINED}|v_bcnt_u32_b32 v2, v0, v3|v_and_b32 v2, 0xffff, v2", False),
+        (f"{HALF_DEFINED}|v_bcnt_u32_b32 v2, v3, v0|v_and_b32 v2, 0xffff, v2", True),
+        (f"{HALF_DEFINED}|v_bfi_b32 v2, v3, -16, -1", False),
+        (f"{HALF_DEFINED}|v_bfi_b32 v2, v3, 15, -1", True),
+    ],
+)
+def test_garbage_shows_only_where_it_can_change_the_result(code, is_reported):
+    assert bool(checked(f"{code}|{STORE}")) == is_reported
