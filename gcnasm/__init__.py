@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from gcnasm.api.building import assemble
     from gcnasm.api.devices import open_device
     from gcnasm.api.linting import lint
+    from gcnasm.api.porting import port
     from gcnasm.codeobject import CodeObject, read, read_all
     from gcnasm.diagnostics import (
         ArgumentTypeWarning,
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
         Error,
         KernelFault,
         LaunchError,
+        PortError,
         Report,
         UsageError,
     )
@@ -29,6 +31,7 @@ _MODULES = {
     "gcnasm.api.building": ("assemble",),
     "gcnasm.api.devices": ("open_device",),
     "gcnasm.api.linting": ("lint",),
+    "gcnasm.api.porting": ("port",),
     "gcnasm.codeobject": ("CodeObject", "read", "read_all"),
     "gcnasm.diagnostics": (
         "ArgumentTypeWarning",
@@ -37,6 +40,7 @@ _MODULES = {
         "Error",
         "KernelFault",
         "LaunchError",
+        "PortError",
         "Report",
         "UsageError",
     ),
@@ -50,12 +54,14 @@ __all__ = [
     "Error",
     "KernelFault",
     "LaunchError",
+    "PortError",
     "Report",
     "UsageError",
     "__version__",
     "assemble",
     "lint",
     "open_device",
+    "port",
     "read",
     "read_all",
 ]

@@ -10,7 +10,8 @@ from collections.abc import Mapping
 from gcnasm.analysis.exec_masks import EVERY_LANE, ExecRegions, Region, is_within, outside, start_of
 from gcnasm.analysis.graph import Block, Graph
 from gcnasm.analysis.lane_liveness import Live
-from gcnasm.isa import Instruction, Unit
+from gcnasm.analysis.routing import may_keep_part
+from gcnasm.isa import Flow, Instruction, Trait, Unit
 from gcnasm.isa import registers as reg
 from gcnasm.isa.lane_patterns import is_quad_permutation
 from gcnasm.isa.modifiers import SdwaUnused
@@ -20,21 +21,36 @@ _WORK_ITEM_IDS = reg.span(reg.V0, 3)
 _Needs = dict[Region, int]  # the set of vector registers that the lanes of each region may still read
 
 
-def live_registers(graph: Graph, filled: int = _WORK_ITEM_IDS) -> dict[int, int]:
+def live_registers(graph: Graph, filled: int = _WORK_ITEM_IDS, read_elsewhere: int = 0) -> dict[int, int]:
     """For each address, the set that is live before its instruction. `filled` has the VGPRs that are set at entry.
 
-    Lanes that no write has reached hold no value, so they do not keep a register live.
+    Lanes that no write has reached hold no value, so they do not keep a register live. `read_elsewhere` has what may be
+    read where control leaves the graph, by a return or a jump that is not followed.
     """
-    surely = _live_if_writes_were_whole(graph)
-    needed = _needed_by_any_lane(graph)
+    exits = dict.fromkeys(exits_of(graph), read_elsewhere)
+    surely = _live_if_writes_were_whole(graph, exits)
+    needed = _needed_by_any_lane(graph, exits)
     written = _maybe_written(graph, filled)
     live: dict[int, int] = defaultdict(int)
     for node, address in enumerate(graph.addresses):
         live[address] |= surely[node] | (needed[node] & written[node])
+
+    # A routine's own nodes do not stand for the calls of it that were summarised.
+    across_calls = 0
+    for node in graph.summarised:
+        across_calls |= live[graph.addresses[node]]
+    for address, is_in_call in zip(graph.addresses, graph.in_call, strict=True):
+        live[address] |= across_calls if is_in_call else 0
     return dict(live)
 
 
-def _live_if_writes_were_whole(graph: Graph) -> dict[int, int]:
+def exits_of(graph: Graph) -> set[int]:
+    """The nodes after which the wave may go on in code that the graph does not have."""
+    last = (node for node, following in enumerate(graph.successors) if not following)
+    return graph.unfollowed | {node for node in last if graph.instructions[node].operation.flow is not Flow.END}
+
+
+def _live_if_writes_were_whole(graph: Graph, exits: Mapping[int, int]) -> dict[int, int]:
     """Before each node, what is live if every write reaches every lane. For scalar registers that is all there is."""
     live: dict[int, int] = {}
 
@@ -44,7 +60,8 @@ def _live_if_writes_were_whole(graph: Graph) -> dict[int, int]:
             registers |= at_start[successor]
         for node in reversed(block.nodes):
             inst = graph.instructions[node]
-            registers = (registers & ~inst.writes) | inst.reads
+            overwritten = 0 if node in graph.summarised else inst.writes
+            registers = (registers & ~overwritten) | inst.reads | exits.get(node, 0)
             live[node] = registers
         return registers
 
@@ -52,7 +69,7 @@ def _live_if_writes_were_whole(graph: Graph) -> dict[int, int]:
     return live
 
 
-def _needed_by_any_lane(graph: Graph) -> dict[int, int]:
+def _needed_by_any_lane(graph: Graph, exits: Mapping[int, int]) -> dict[int, int]:
     """Before each node, the vector registers that some lane may read before that lane is written."""
     regions = ExecRegions(graph)
     needed: dict[int, int] = {}
@@ -68,7 +85,10 @@ def _needed_by_any_lane(graph: Graph) -> dict[int, int]:
             inst = graph.instructions[node]
             # v_readlane_b32 and MFMA ignore EXEC (CDNA3 manual 7.1).
             obeys_exec = inst.reads & graph.isa.exec and inst.operation.unit is not Unit.MATRIX
-            needs = _before(inst, node, regions.at_node[node] if obeys_exec else EVERY_LANE, needs)
+            overwritten = 0 if node in graph.summarised or _keeps_some_of_its_result(inst) else inst.writes
+            needs = _before(inst, overwritten, node, regions.at_node[node] if obeys_exec else EVERY_LANE, needs)
+            if exits.get(node):
+                needs[EVERY_LANE] |= exits[node] & _VECTORS
             needed[node] = _union(needs)
         return needs
 
@@ -77,9 +97,8 @@ def _needed_by_any_lane(graph: Graph) -> dict[int, int]:
     return needed
 
 
-def _before(inst: Instruction, node: int, active: Region, needs: _Needs) -> _Needs:
+def _before(inst: Instruction, overwritten: int, node: int, active: Region, needs: _Needs) -> _Needs:
     """What is needed before an instruction that runs in the lanes of `active`, from what is needed after it."""
-    overwritten = 0 if _keeps_some_of_its_result(inst) else inst.writes
     before: _Needs = defaultdict(int)
     for region, registers in needs.items():
         region = outside(region, node)
@@ -96,6 +115,8 @@ def _before(inst: Instruction, node: int, active: Region, needs: _Needs) -> _Nee
 def _keeps_some_of_its_result(inst: Instruction) -> bool:
     """Whether DPP may pass over an active lane, or SDWA or a 16-bit result over some bits."""
     if any(operand.half and "w" in operand.slot.access for operand in inst.operands):
+        return True
+    if inst.operation.has(Trait.MAC_F16) or (may_keep_part(inst.form) and not inst.form.is_sdwa):
         return True
     if "row_mask" in inst.form.modifiers:
         has_every_source = is_quad_permutation(inst.field("dpp_ctrl")) or inst.field("bound_ctrl")

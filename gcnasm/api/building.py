@@ -59,7 +59,7 @@ def expand_source(
         return expand(source, target, options)
     if target is None:  # the preprocessor defines macros for the target, so it runs once just to find that
         target = named_target(source, options, preprocess(source, None, options, clang))
-    return expand(source, target, options, preprocess(source, target, options, clang))
+    return expand(source, target, options, preprocess(source, options.as_if_for or target, options, clang))
 
 
 def build_source(
@@ -70,6 +70,11 @@ def build_source(
         program = expand_source(source, target, options, clang=clang)
     except AssemblyError as error:
         return SourceBuild(error.diagnostics)
+    return build_program(program, clang=clang, debug=debug)
+
+
+def build_program(program: FlatProgram, *, clang: StrPath | None = None, debug: bool = False) -> SourceBuild:
+    source = program.source
     output = build(program, clang=clang, debug=debug)
     if output.data is None:
         return SourceBuild(output.findings, program=program)

@@ -1,19 +1,25 @@
-"""Applies the fixes that findings carry, to the file that was named and no other."""
+"""Applies the fixes that findings carry, and the exact rewrites of `port`, to the file that was named and no other."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from gcnasm.api.building import expand_source
 from gcnasm.api.linting import LintedBuild, check_source, merged
 from gcnasm.api.settings import Settings
-from gcnasm.diagnostics import Diagnostic, Fix, Origin, Report
-from gcnasm.frontend import FlatProgram, Kind, Source
+from gcnasm.api.subjects import code_to_analyse
+from gcnasm.diagnostics import Diagnostic, Report
+from gcnasm.frontend import FlatProgram, Kind, Source, check
+from gcnasm.isa import Target, all_targets, features_of, isa_of
+from gcnasm.porting.document import Document, Edit
+from gcnasm.porting.planner import plan_fixes
+from gcnasm.porting.subject import Subject
+from gcnasm.rules.context import LintContext
 
-_MOST_ROUNDS = 20
+MOST_ROUNDS = 20
 _RULES_FIXED_LAST = ("wait-states", "xnack-clause")  # a wait that is put in counts as a wait state too
-_LINE_END = re.compile(r"\r\n|\r|\n")
+_OLD_TARGETS = ("gfx906", "gfx900", "gfx803", "gfx908", "gfx90a", "gfx942", "gfx950")  # tried in this order
 
 
 class Fixed(NamedTuple):
@@ -23,23 +29,18 @@ class Fixed(NamedTuple):
     report: Report
 
 
-class _Edit(NamedTuple):
-    """A fix that can safely be applied, with the rule that asks for it and its place."""
-
-    rule: str
-    origin: Origin
-    fix: Fix
-
-
 def fix(source: Source, settings: Settings) -> Fixed:
     """Fixes and checks again, until nothing is left to fix. Edits that stop any target from building are dropped."""
     checks = check_source(source, settings)
-    for _ in range(_MOST_ROUNDS):
-        edits = [edit for check in checks for edit in _safe_edits(check, is_only_target=len(checks) == 1)]
-        if not edits:
+    if len(checks) == 1 and (rewritten := _rewritten(checks[0], settings)):
+        source = rewritten
+        checks = check_source(source, settings)
+    for _ in range(MOST_ROUNDS):
+        findings = [finding for check in checks for finding in _safe_to_fix(check, is_only_target=len(checks) == 1)]
+        first_of_each_line = {finding.line: finding for finding in reversed(findings_to_fix(findings))}
+        if not first_of_each_line:
             break
-        first_edits = [edit for edit in edits if edit.rule not in _RULES_FIXED_LAST]
-        edited = replace(source, text=_apply(first_edits or edits, source.text))
+        edited = Document(source).edited((_edit(finding, source) for finding in first_of_each_line.values()), {}).source
         new_checks = check_source(edited, settings)
         if any(old.built.code and not new.built.code for old, new in zip(checks, new_checks, strict=True)):
             break
@@ -48,21 +49,47 @@ def fix(source: Source, settings: Settings) -> Fixed:
     return Fixed(source, merged(check.report for check in checks))
 
 
-def _safe_edits(check: LintedBuild, *, is_only_target: bool) -> list[_Edit]:
+def findings_to_fix(findings: Iterable[Diagnostic]) -> list[Diagnostic]:
+    """Those whose edits are to be made next."""
+    with_edits = list(_with_further_fixes(findings))
+    return [finding for finding in with_edits if finding.rule not in _RULES_FIXED_LAST] or with_edits
+
+
+def _rewritten(linted: LintedBuild, settings: Settings) -> Source | None:
+    """The source with its instructions of other targets rewritten. Liveness comes from a target on which it builds."""
+    program = linted.built.program
+    if program is None or linted.built.code or not program.complete or features_of(program.target).has_wave32:
+        return None
+    if not any(settings.wants(found.finding.rule) for found in check(program)):
+        return None
+    for name in _OLD_TARGETS:
+        if subject := _as_written_for(all_targets()[name], program, settings):
+            plan = plan_fixes(subject)
+            return Document(program.source).edited(plan.edits, {}).source if plan and plan.edits else None
+    return None
+
+
+def _as_written_for(old: Target, program: FlatProgram, settings: Settings) -> Subject | None:
+    options = replace(settings.options, as_if_for=program.target)
+    expanded = expand_source(program.source, old, options, clang=settings.clang)
+    code = code_to_analyse(expanded, settings) if old.name != program.target.name and expanded.complete else None
+    if code is None:
+        return None
+    return Subject(expanded, code, LintContext(program.source.name, old, code, expanded), isa_of(program.target))
+
+
+def _safe_to_fix(check: LintedBuild, *, is_only_target: bool) -> Iterator[Diagnostic]:
     program = check.built.program
     if program is None:
-        return []
+        return
     shared_lines = _lines_of_shared_macros(program)
-    edits = []
     for finding in _with_further_fixes(check.report.findings):
         origin = finding.origin
         if not (finding.fix and origin and origin.file == program.source.name):
             continue
         # A new spelling suits one target only. An instruction put into a shared macro would slow all its callers.
-        is_safe = is_only_target if finding.fix.replacement else origin.line not in shared_lines
-        if is_safe:
-            edits.append(_Edit(finding.rule, origin, finding.fix))
-    return edits
+        if is_only_target if finding.fix.replacement else origin.line not in shared_lines:
+            yield replace(finding, fix=replace(finding.fix, further=()))
 
 
 def _with_further_fixes(findings: Iterable[Diagnostic]) -> Iterator[Diagnostic]:
@@ -84,36 +111,11 @@ def _lines_of_shared_macros(program: FlatProgram) -> set[int]:
     return {line for line, calls in calls_by_line.items() if len(calls) > 1}
 
 
-def _apply(edits: list[_Edit], text: str) -> str:
-    """The text with the first edit of each line applied. Every line keeps its own line end."""
-    lines = _LINE_END.split(text)
-    line_ends = _LINE_END.findall(text)
-    usual_line_end = line_ends[0] if line_ends else "\n"
-    line_ends.append("")  # after the last line
-
-    edited_lines = set()
-    for edit in edits:
-        index = edit.origin.line - 1
-        if index in edited_lines:
-            continue
-        edited_lines.add(index)
-        if edit.fix.replacement:
-            lines[index] = _respelled(lines[index], edit.origin, edit.fix.replacement)
-        lines[index] = _inserted(lines[index], edit.origin, edit.fix.before, line_ends[index] or usual_line_end)
-    return "".join(line + line_end for line, line_end in zip(lines, line_ends, strict=True))
-
-
-def _respelled(line: str, origin: Origin, replacement: str) -> str:
-    """A line with another word at the origin, in capitals if the old word was."""
-    start = origin.column - 1
-    end = start + origin.length
-    if line[start:end].isupper():
-        replacement = replacement.upper()
-    return line[:start] + replacement + line[end:]
-
-
-def _inserted(line: str, origin: Origin, statements: tuple[str, ...], line_end: str) -> str:
-    """A line with statements before the one at the origin, each on a line of its own and in the same column."""
-    start = origin.column - 1
-    indent = re.sub(r"[^\t]", " ", line[:start])
-    return line[:start] + "".join(f"{statement}{line_end}{indent}" for statement in statements) + line[start:]
+def _edit(finding: Diagnostic, source: Source) -> Edit:
+    """A new word is in capitals if the old one was."""
+    assert finding.origin and finding.fix
+    start = finding.origin.column - 1
+    end = start + finding.origin.length
+    old = source.rows[finding.origin.line - 1][start:end]
+    new = finding.fix.replacement or old
+    return Edit(source, finding.origin.line, start, end, (*finding.fix.before, new.upper() if old.isupper() else new))

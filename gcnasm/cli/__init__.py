@@ -21,6 +21,7 @@ _COMMANDS = (
     "inspect",
     "disasm",
     "lower",
+    "port",
     "pack",
     "extract",
     "isa",

@@ -25,7 +25,11 @@ def load_kernel(file: str, kernel_name: str | None, settings: Settings, *, devic
     loadable = open_loadable(file, settings)
     is_pedantic = check and settings.configured(file).pedantic
     module = open_device(device, check=check, pedantic=is_pedantic).load_all(loadable)
-    return _only_kernel(module) if kernel_name is None else _kernel_called(kernel_name, module)
+    return pick_kernel(module, kernel_name)
+
+
+def pick_kernel(module: Module, name: str | None) -> Kernel:
+    return _only_kernel(module) if name is None else _kernel_called(name, module)
 
 
 def _only_kernel(module: Module) -> Kernel:

@@ -41,18 +41,22 @@ def _parse_defines(ctx: click.Context, param: click.Parameter, texts: Sequence[s
 
 def target_option(help: str, *, multiple: bool = False) -> Callable[[F], F]:
     """--target, as the parameter `target`, or if it may repeat, as `targets`."""
-    return click.option(
-        "--target",
-        "targets" if multiple else "target",
-        type=_TargetType(),
-        multiple=multiple,
-        shell_complete=completer(all_targets),
-        help=help,
-    )
+    return option_of_target("--target", "targets" if multiple else "target", help=help, multiple=multiple)
+
+
+def option_of_target(flag: str, parameter: str, **settings: Any) -> Callable[[F], F]:
+    return click.option(flag, parameter, type=_TargetType(), shell_complete=completer(all_targets), **settings)
 
 
 def source_options(command: F) -> F:
     """-D, -I and --wave-size, as the parameters `defines`, `include_dirs` and `wave_size`."""
+    wave_option = click.option(
+        "--wave-size", type=click.Choice([32, 64]), help="The lanes in a wave, on RDNA. By default the source's own."
+    )
+    return define_and_include_options(wave_option(command))
+
+
+def define_and_include_options(command: F) -> F:
     define_option = click.option(
         "-D",
         "defines",
@@ -64,10 +68,7 @@ def source_options(command: F) -> F:
     include_option = click.option(
         "-I", "include_dirs", multiple=True, type=click.Path(), metavar="DIR", help="Look here for includes."
     )
-    wave_option = click.option(
-        "--wave-size", type=click.Choice([32, 64]), help="The lanes in a wave, on RDNA. By default the source's own."
-    )
-    return define_option(include_option(wave_option(command)))
+    return define_option(include_option(command))
 
 
 clang_option = click.option(

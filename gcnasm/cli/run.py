@@ -3,9 +3,6 @@
 import math
 import re
 import sys
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import NamedTuple
 
 import click
@@ -13,10 +10,19 @@ import numpy as np
 
 from gcnasm import limits
 from gcnasm.api.settings import Settings
-from gcnasm.cli.arguments import NamedValue, bind
+from gcnasm.cli.arguments import bind
 from gcnasm.cli.array_files import save_array
 from gcnasm.cli.expectations import Expectation, compare, describe_differences, read_expectation
 from gcnasm.cli.kernels import kernel_option, load_kernel
+from gcnasm.cli.launches import (
+    Sizes,
+    arrays_among,
+    block_for,
+    check_tolerance,
+    shape_options,
+    showing_type_warnings,
+    timeout_option,
+)
 from gcnasm.cli.options import (
     SOURCE_TARGET,
     all_option,
@@ -29,13 +35,12 @@ from gcnasm.cli.options import (
 from gcnasm.cli.output import FAILED, say, showing_faults
 from gcnasm.cli.profiling import show_profile
 from gcnasm.cli.progress import launch_progress
-from gcnasm.diagnostics import ArgumentTypeWarning, UsageError, join, one_line, plural
+from gcnasm.diagnostics import UsageError, join, one_line, plural
 from gcnasm.frontend import Defines
 from gcnasm.isa import Target
 from gcnasm.runtime import Kernel
 from gcnasm.runtime.arrays import Array
 
-_SIZE = r"-?(?>0[xX][0-9a-fA-F]{1,30}|[0-9]{1,30})"
 _WAVE = re.compile(r"(?P<group>[0-9]{1,18})(?:,(?P<wave>[0-9]{1,2}))?")
 _MOST_ELEMENTS_SHOWN = 64  # a longer array is shown by its ends
 _ENDS_OF_AN_AXIS = 6  # elements that NumPy shows
@@ -57,15 +62,6 @@ class _Output(NamedTuple):
     path: str
 
 
-def _parse_sizes(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple[int, ...] | None:
-    """Reads one to three sizes. Commas or the letter x separate them, except that 0x begins a hexadecimal one."""
-    if text is None:
-        return None
-    if not re.fullmatch(f"{_SIZE}([,x]{_SIZE}){{0,2}}", text):
-        raise click.BadParameter("it takes one to three whole numbers, as in 256, 0x100 or 16,16")
-    return tuple(int(size, 16 if "x" in size.lower() else 10) for size in re.findall(_SIZE, text))
-
-
 def _parse_wave(ctx: click.Context, param: click.Parameter, text: str | None) -> _WaveId | None:
     if text is None:
         return None
@@ -79,16 +75,7 @@ def _parse_wave(ctx: click.Context, param: click.Parameter, text: str | None) ->
 @click.argument("file", type=click.Path(readable=False))
 @click.argument("args", nargs=-1, type=click.UNPROCESSED)
 @kernel_option
-@click.option(
-    "--grid", default="1", callback=_parse_sizes, metavar="X[,Y,Z]", help="How many workgroups.  [default: 1]"
-)
-@click.option(
-    "--block",
-    callback=_parse_sizes,
-    metavar="X[,Y,Z]",
-    help="A workgroup's size.  [default: the kernel's required size]",
-)
-@click.option("--shared-mem", default=0, metavar="BYTES", help="Dynamic LDS.")
+@shape_options
 @device_option
 @click.option("--check", is_flag=True, help="Look for races, undefined values and missing waits, on the emulator.")
 @pedantic_option
@@ -101,7 +88,7 @@ def _parse_wave(ctx: click.Context, param: click.Parameter, text: str | None) ->
     metavar="GROUP[,WAVE]",
     help="Trace this wave; groups count in x first.  [default: 0,0]",
 )
-@click.option("--timeout", type=float, metavar="SECONDS", help="Stop the kernel after this long.")
+@timeout_option
 @click.option(
     "--repeat", default=1, type=click.IntRange(1), metavar="N", help="Run it N times, and report the kernel's time."
 )
@@ -120,8 +107,8 @@ def command(
     file: str,
     args: list[str],
     kernel_name: str | None,
-    grid: tuple[int, ...],
-    block: tuple[int, ...] | None,
+    grid: Sizes,
+    block: Sizes | None,
     shared_mem: int,
     device: str,
     check: bool,
@@ -152,21 +139,18 @@ def command(
     """
     if tolerance is not None and not expect:
         raise UsageError("--tolerance is for --expect NAME=FILE.npy, which is not given")
-    if tolerance is not None and not 0 <= tolerance < math.inf:
-        raise UsageError(f"--tolerance takes a number of 0 or more, and not {tolerance:g}")
+    check_tolerance(tolerance)
     trace = trace or trace_wave is not None
     if device == "auto" and (profile or trace):
         device = "emu"
     settings = Settings.of(target, defines, include_dirs, clang=clang, pedantic=pedantic, wave_size=wave_size)
     kernel = load_kernel(file, kernel_name, settings, device=device, check=check)
     arguments = bind(kernel.info, args)
-    outputs = [_parse_output(text, _arrays_among(arguments)) for text in save]
-    expectations = [read_expectation(text, _arrays_among(arguments)) for text in expect]
-    block = block or kernel.info.required_block
-    if block is None:
-        raise UsageError(f"{kernel.info.name} requires no particular block size, so give one with --block")
+    outputs = [_parse_output(text, arrays_among(arguments)) for text in save]
+    expectations = [read_expectation(text, arrays_among(arguments)) for text in expect]
+    block = block_for(kernel.info, block)
 
-    click.get_current_context().with_resource(_showing_type_warnings())
+    click.get_current_context().with_resource(showing_type_warnings())
     seconds: list[float] = []
     for _ in range(repeat):
         if seconds:  # so that each run does the same work. A copy would touch all of an array of zeros
@@ -185,7 +169,7 @@ def command(
             )
         seconds.append(result.seconds)
 
-    arrays = _arrays_among(arguments)
+    arrays = arrays_among(arguments)
     for output in outputs:
         save_array(arrays[output.name], output.path)
     _show_timing(kernel, seconds)
@@ -198,10 +182,6 @@ def command(
     verdicts = [_meets(arrays[expectation.name], expectation, tolerance or 0) for expectation in expectations]
     if not all(verdicts):
         sys.exit(FAILED)
-
-
-def _arrays_among(arguments: list[NamedValue]) -> dict[str, Array]:
-    return {name: value for name, value in arguments if isinstance(value, np.ndarray)}
 
 
 def _parse_output(text: str, arrays: dict[str, Array]) -> _Output:
@@ -222,15 +202,6 @@ def _meets(array: Array, expectation: Expectation, tolerance: float) -> bool:
     else:
         say(one_line(f"{expectation.name} matches {expectation.path}"), err=True)
     return not differences.count
-
-
-@contextmanager
-def _showing_type_warnings() -> Iterator[None]:
-    """Prints each of those once, and without the line of Python that made it."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("default", ArgumentTypeWarning)
-        warnings.showwarning = lambda message, *_, **__: say(f"warning: {one_line(str(message))}", err=True)
-        yield
 
 
 def _show_timing(kernel: Kernel, seconds: list[float]) -> None:

@@ -153,6 +153,8 @@ def descriptor_fields(settings: Mapping[str, int], target: Target) -> dict[str, 
     if target.unified_vgprs:
         fields["accum_offset"] = min(align_up(fields["next_free_vgpr"], descriptor.ACCUM_OFFSET_GRANULE), _MOST_VGPRS)
     if target.architected_scratch:  # a directive that is turned on stays, so that it is reported
+        if not fields["user_sgpr_private_segment_buffer"]:  # then the bit for the wave's offset only turns scratch on
+            fields["enable_private_segment"] = fields.pop("system_sgpr_private_segment_wavefront_offset")
         fields = {name: value for name, value in fields.items() if value or name not in _SCRATCH_DIRECTIVES}
     return fields
 

@@ -7,6 +7,7 @@ from gcnasm.diagnostics.errors import (
     Error,
     KernelFault,
     LaunchError,
+    PortError,
     UsageError,
 )
 from gcnasm.diagnostics.model import Diagnostic, Fix, Here, Note, Origin, Report, Severity, Unchecked, fold
@@ -25,6 +26,7 @@ __all__ = [
     "LaunchError",
     "Note",
     "Origin",
+    "PortError",
     "Report",
     "Severity",
     "Unchecked",

@@ -41,6 +41,10 @@ class AssemblyError(DiagnosedError):
     """A source does not build."""
 
 
+class PortError(DiagnosedError):
+    """A source cannot be rewritten for another target. There is a diagnostic for each reason."""
+
+
 class KernelFault(DiagnosedError):
     """A running kernel made a bad access, failed a check or ran out of time."""
 

@@ -14,7 +14,7 @@ from gcnasm.isa import TRIPLE, Target, parse_target
 _TARGET_ID = r"(gfx[\w-]+(?::\w+[-+]|\+[a-z-]+)*)"
 _DECLARATION = re.compile(rf"\s*(?:\.amdgcn_target|amdhsa\.target:)\s.*?{_TARGET_ID}")
 _V2_DECLARATION = re.compile(r"\s*\.hsa_code_object_isa\s+(\d{1,2})\s*,\s*(\d)\s*,\s*(\d{1,2})\b")
-_COMMENT = re.compile(rf"^[ \t]*(?://|;|#)[ \t]*target:[ \t]*{_TARGET_ID}", re.M)
+TARGET_COMMENT = re.compile(rf"^[ \t]*(?://|;|#)[ \t]*target:[ \t]*{_TARGET_ID}", re.M)
 
 
 class NoTarget(UsageError):
@@ -25,7 +25,7 @@ def find_target(source: Source, lines: Body, include_dirs: Sequence[str]) -> Tar
     """The target that a source names, in a directive, in its metadata or in a comment. Raises NoTarget."""
     if name := _only_plain_declaration(lines):
         return _parse_declared(name)
-    if comment := _COMMENT.search(source.text):
+    if comment := TARGET_COMMENT.search(source.text):
         return parse_target(comment[1])
     expansion = expand_lines(lines, None, include_dirs)  # the name may be in an include, a macro or a condition
     for statement in expansion.statements:

@@ -53,13 +53,12 @@ class Arg(NamedTuple):
 def arguments(statement: Statement) -> list[Arg]:
     """The operands and modifiers of an instruction. Commas between them are optional, as they are for clang."""
     if DUAL_SEPARATOR in statement.text:
-        return [arg for part in statement.parts for arg in _arguments(part)]
-    return _arguments(statement)
+        return [arg for part in statement.parts for arg in read_arguments(part.rest, part.values)]
+    return read_arguments(statement.rest, statement.values)
 
 
-def _arguments(statement: Statement) -> list[Arg]:
-    rest = statement.rest
-    values = statement.values
+def read_arguments(rest: str, values: Mapping[str, int] | None) -> list[Arg]:
+    """Those in the text that follows a mnemonic."""
     may_bracket_a_comma = "(" in rest or ":[" in rest or " [" in rest
     pieces = _UP_TO_COMMA.findall(rest) if may_bracket_a_comma else rest.split(",")
     result: list[Arg] = []

@@ -10,6 +10,7 @@ from gcnasm.diagnostics import UsageError
 from gcnasm.files import StrPath
 from gcnasm.frontend.expressions import NAME, try_evaluate
 from gcnasm.frontend.source import Line, Source
+from gcnasm.isa import Target
 
 WAVE_SIZES = (32, 64)
 Defines = Mapping[str, int | str | None]  # a text is an expression, which may use earlier names, and None is 1
@@ -23,6 +24,7 @@ class Options:
     include_dirs: tuple[str, ...] = ()
     wave_size: int | None = None  # None leaves it to the source
     source_may_override: bool = False  # a kernel may declare another wave size, as under clang's -mwavefrontsize64
+    as_if_for: Target | None = None  # the target whose version the source's conditions see, if not the one being built
 
     @classmethod
     def of(

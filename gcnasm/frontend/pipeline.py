@@ -31,7 +31,7 @@ def expand(source: Source, target: Target | None, options: Options, preprocessed
     """
     lines = _lines_to_expand(source, options, preprocessed)
     target = target or find_target(source, lines, options.include_dirs)
-    expansion = expand_lines(lines, target, options.include_dirs, options.wave_size)
+    expansion = expand_lines(lines, target, options.include_dirs, options.wave_size, options.as_if_for)
     program = FlatProgram(
         source,
         target,
@@ -41,6 +41,8 @@ def expand(source: Source, target: Target | None, options: Options, preprocessed
         complete=not any(finding.severity == "error" for finding in expansion.findings),
         has_lost_text=expansion.has_lost_text,
         sources=[source, *expansion.files.sources],
+        included=expansion.files.included,
+        branches_taken=expansion.branches_taken,
         signatures=expansion.signatures,
         kernels_of_any_block=expansion.kernels_of_any_block,
     )

@@ -167,6 +167,8 @@ class FlatProgram:
     complete: bool = True  # False if an error kept part of it from being expanded or translated
     has_lost_text: bool = False  # the error may have cost it any definition at all, as a missing include does
     sources: list[Source] = field(default_factory=list)  # its own, then those that it includes
+    included: dict[Line, set[Source]] = field(default_factory=dict)  # what each .include has read
+    branches_taken: set[Line] = field(default_factory=set)  # each .if, .elseif and .else whose lines were read
     reserved_bytes: int = 0  # by .fill and the like, as far as is known before assembly
     signatures: dict[str, dict[str, DeclaredName]] = field(default_factory=dict)  # by kernel, and then by symbol
     kernels_of_any_block: set[str] = field(default_factory=set)  # whose signatures say nothing of a workgroup's size

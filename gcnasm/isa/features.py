@@ -16,6 +16,8 @@ class Features(NamedTuple):
     max_sets_scc_on_tie: bool
     div_scale_flags_zeros: bool  # v_div_scale sets its flag for a numerator or a denominator of zero
     results_keep_high_half: bool  # every 16-bit result leaves the other half of its VGPR alone
+    vop3_keeps_other_half: bool  # v_mad_u16, v_fma_f16 and their like have op_sel, and write only half of a VGPR
+    has_fp16_overflow_mode: bool  # a bit of MODE, and so a directive of the descriptor
     mac_f16_keeps_high_half: bool  # so do v_madak_f16 and v_madmk_f16
     moves_take_float_modifiers: bool  # neg and abs work on v_mov_b32 and v_mov_b64
     omod_ignores_mode: bool  # it always applies, and then flushes a denormal result

@@ -10,7 +10,7 @@ from gcnasm.isa.decode import Decoder, decoder_for
 from gcnasm.isa.encodings import Encoding, encodings
 from gcnasm.isa.features import Features, features_of
 from gcnasm.isa.instruction import Instruction
-from gcnasm.isa.operations import Event
+from gcnasm.isa.operations import Event, Operation, Space
 from gcnasm.isa.printer import format_instruction
 from gcnasm.isa.tables import Table, table_of
 from gcnasm.isa.targets import Target
@@ -83,6 +83,13 @@ class Isa:
 
     def counter_of(self, event: Event) -> Counter:
         return next(counter for counter in self.counters if event in counter.in_order | counter.any_order)
+
+    def counters_for(self, operation: Operation) -> list[Counter]:
+        """Those that a load counts on. A flat one may reach LDS, and so has that counter too."""
+        events = [operation.event] if operation.event else []
+        if operation.memory and operation.memory.space is Space.FLAT:
+            events.append(Event.LDS)
+        return [self.counter_of(event) for event in events]
 
     def event_of(self, inst: Instruction) -> Event | None:
         """What an instruction sets off. An atomic that returns nothing is counted with the stores."""

@@ -5,11 +5,12 @@ The head of that file explains the fields of the rows.
 
 import re
 import tomllib
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from gcnasm.files import ISA_TABLES
+from gcnasm.isa.features import features_of
 from gcnasm.isa.operations import Direction
 from gcnasm.isa.tables import split_suffix, table_of
 from gcnasm.isa.targets import Target, all_targets
@@ -18,9 +19,12 @@ _RENAMING_TARGETS = ("gfx950", "gfx1100", "gfx1201")  # one of each family that 
 _MNEMONIC = re.compile(r"(?<![\w`] isa )\b(?:[sv]|ds|flat|buffer)_\w+")  # but not the start of one, after `gcnasm isa`
 _FIELD = re.compile(r"\{(\w+)")
 
+# How the result of a row can differ from the original's.
+Difference = Literal["rarely", "in rounding", "in value"]
+
 
 class Replacement(NamedTuple):
-    """One [[replacement]]: a way to do without an instruction."""
+    """One [[replacement]], which is a way to do without an instruction, or one [[difference]]."""
 
     number: int  # in the table
     mnemonic: str
@@ -28,12 +32,35 @@ class Replacement(NamedTuple):
     last: str | None = None
     registers: Sequence[int] = ()
     dropped: Sequence[int] = ()
+    dropped_modifiers: bool = False
     apart: Sequence[int] = ()
     targets_with: str | None = None
     write: Sequence[str] = ()
     note: str = ""
-    exact: bool = True
+    differs: Difference | None = None
+    same_if: Mapping[str, int] = {}
     same: bool = False
+    modifier: str | None = None
+    each: Sequence[int] = ()
+    spoils_scc: bool = False
+    changes_scc: bool = False
+    fixed_heads: Collection[str] = ()  # the mnemonics in `write` that take nothing from the old one
+    # These are for a [[difference]] only.
+    lost: str | None = None
+    gained: str | None = None
+    reads: str | None = None
+    if_needed: Literal["scc", "m0", "low half", "high half"] | None = None
+    is_replaced: bool = False
+
+    @property
+    def exact(self) -> bool:
+        return self.differs is None
+
+    def filled_from(self, match: re.Match[str]) -> "Replacement":
+        """The row with the parts of a mnemonic put in."""
+        fixed_heads = {line.lstrip("*").split()[0] for line in self.write}
+        write = [match.expand(line) for line in self.write]
+        return self._replace(write=write, note=match.expand(self.note), fixed_heads=fixed_heads)
 
     @property
     def fields(self) -> set[str]:
@@ -63,6 +90,7 @@ class _Table(NamedTuple):
 
     commutative: str
     replacements: list[Replacement]
+    differences: list[Replacement]
     modifiers: list[_ModifierRow]
     by_missing_instruction: dict[str, str]
 
@@ -71,11 +99,17 @@ class _Table(NamedTuple):
 def _table() -> _Table:
     data = tomllib.loads((ISA_TABLES / "suggestions.toml").read_text(encoding="utf-8"))
     rows = [Replacement(number, **row) for number, row in enumerate(data["replacement"])]
-    return _Table(data["commutative"], rows, [_ModifierRow(**row) for row in data["modifier"]], data["missing"])
+    differences = [Replacement(number, **row) for number, row in enumerate(data["difference"], len(rows))]
+    modifiers = [_ModifierRow(**row) for row in data["modifier"]]
+    return _Table(data["commutative"], rows, differences, modifiers, data["missing"])
 
 
 def all_replacements() -> list[Replacement]:
     return _table().replacements
+
+
+def all_differences() -> list[Replacement]:
+    return _table().differences
 
 
 def is_commutative(name: str) -> bool:
@@ -109,16 +143,42 @@ def advice_on_unknown(mnemonic: str) -> str | None:
     return None
 
 
-def replacements(mnemonic: str, operand_count: int, target: Target) -> Iterator[Replacement]:
-    """The rows that may serve for an instruction, the best first, with the parts of its mnemonic put in."""
-    is_lacking = mnemonic not in table_of(target).mnemonics
+@cache
+def replacements(mnemonic: str, operand_count: int, target: Target, is_wrong: bool = False) -> list[Replacement]:
+    """The rows that may serve for an instruction, the best first. One that `is_wrong` on the target counts as lacking."""
+    is_lacking = is_wrong or mnemonic not in table_of(target).mnemonics
+    rows = []
     for row in _table().replacements:
         match = re.fullmatch(row.mnemonic, mnemonic)
-        if not match or not (operand_count in row.operands if row.operands else is_lacking):
-            continue
-        note = match.expand(row.note)
-        if _has_all(target, note, row.targets_with):
-            yield row._replace(write=[match.expand(line) for line in row.write], note=note)
+        if match and (operand_count in row.operands if row.operands else is_lacking):
+            rows.append(row.filled_from(match))
+    return [row for row in rows if _has_all(target, row.note, row.targets_with)]
+
+
+@cache
+def differences(mnemonic: str, source: Target, target: Target) -> list[Replacement]:
+    """The rows on how an instruction behaves otherwise on one target than on another, though both may assemble it."""
+    before = features_of(source)._asdict()
+    after = features_of(target)._asdict()
+    rows = []
+    for row in _table().differences:
+        is_lost = row.lost and before[row.lost] and not after[row.lost]
+        is_gained = row.gained and after[row.gained] and not before[row.gained]
+        if (is_lost or is_gained) and (match := re.fullmatch(row.mnemonic, mnemonic)):
+            rows.append(row.filled_from(match))
+    return rows
+
+
+@cache
+def spelling_on(target: Target, name: str, source: Target) -> str | None:
+    """What a target calls the operation that another calls `name`, with the same suffix. None if it lacks that."""
+    mnemonic, _ = split_suffix(name)
+    operations = {form.operation for form in table_of(source).forms(mnemonic)}
+    table = table_of(target)
+    for candidate in (mnemonic, *table.mnemonics_of({operation.name for operation in operations})):
+        if any(form.operation in operations for form in table.forms(candidate)):
+            return name.replace(mnemonic, candidate)
+    return None
 
 
 def _has_all(target: Target, note: str, other: str | None) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from enum import Enum
 from functools import cache, cached_property
@@ -170,6 +171,10 @@ class Table:
             rows = self._rows.get(self.aliases.get(mnemonic, mnemonic), ())
             self._forms[mnemonic] = tuple(_form(row, self._wave_size) for row in rows)
         return self._forms[mnemonic]
+
+    def mnemonics_of(self, operations: Collection[str]) -> list[str]:
+        """The target's own names for the operations of these names."""
+        return [mnemonic for mnemonic, (row, *_) in self._rows.items() if {row.operation, mnemonic} & set(operations)]
 
     def forms_at(self, encoding: str, opcode: int) -> list[Form]:
         """The forms of one opcode, those with the most conditions first."""

@@ -18,8 +18,13 @@ _DWORD = 4  # bytes
 
 
 def has_numeric_distances(program: FlatProgram, code: CodeObject, isa: Isa) -> bool:
-    """Whether a branch, or an offset from s_getpc_b64, is written as a number and not with a label."""
-    return any(map(_ends_in_number, _branches(program, isa))) or any(map(_adds_a_number, _pc_offsets(code, isa)))
+    return any(numeric_distances(program, code, isa))
+
+
+def numeric_distances(program: FlatProgram, code: CodeObject, isa: Isa) -> Iterator[Statement]:
+    """Each branch, and each offset from s_getpc_b64, that is written as a number and not with a label."""
+    yield from filter(_ends_in_number, _branches(program, isa))
+    yield from filter(_adds_a_number, _pc_offsets(code, isa))
 
 
 def _branches(program: FlatProgram, isa: Isa) -> Iterator[Statement]:

@@ -15,7 +15,6 @@ import gcnasm
 from gcnasm.frontend import Kind, Options, Source, expand
 from gcnasm.frontend.checker.suggestions import suggest_replacement
 from gcnasm.frontend.checker.surroundings import Surroundings
-from gcnasm.frontend.operands import arguments
 from gcnasm.isa import all_targets, isa_of, parse_target, table_of
 from gcnasm.isa.suggestions import all_replacements, replacements
 from tests.support import CASES, assemble_text, write
@@ -206,7 +205,7 @@ def suggested(tmp_path, source, target):
 def row_of(case):
     program = expand(Source("case", case.text), parse_target(case.lacked_by), Options())
     (statement,) = (statement for statement in program.statements if statement.kind is Kind.INSTRUCTION)
-    suggestion = suggest_replacement(statement, arguments(statement), Surroundings(program, isa_of(program.target)))
+    suggestion = suggest_replacement(statement, Surroundings(program, isa_of(program.target)))
     return suggestion and suggestion.row
 
 

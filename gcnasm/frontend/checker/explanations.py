@@ -67,7 +67,7 @@ def _explain_mismatch(
         case "unsupported-instruction":
             return _unsupported_instruction(statement, args, miss, around)
         case "unsupported-modifier":
-            return _unsupported_modifier(statement, args, miss, around.isa)
+            return _unsupported_modifier(statement, args, miss, around)
         case "unsupported-operand":
             return _unsupported_operand(statement, args, miss, around)
     return Diagnostic(miss.rule, miss.detail, _origin(statement, args, miss), miss.help)
@@ -92,7 +92,7 @@ def _unknown_instruction(
     statement: Statement, args: Sequence[Arg], around: Surroundings, *, may_search: bool
 ) -> Diagnostic:
     mnemonic, _ = split_suffix(statement.head)
-    suggestion = suggest_replacement(statement, args, around) if may_search else None
+    suggestion = suggest_replacement(statement, around) if may_search else None
     hint = suggestion.help if suggestion and suggestion.lines else advice_on_unknown(mnemonic)
     if hint is None and may_search:
         hint = did_you_mean(mnemonic, around.isa.table.mnemonics)
@@ -108,7 +108,7 @@ def _unsupported_instruction(
     subject = f"{name} {miss.detail}" if miss.detail else name
     message = f"{subject} is not on {target.name}{_where_else(_targets_that_take(name, args))}"
     origin = statement.origin()
-    suggestion = suggest_replacement(statement, args, around)
+    suggestion = suggest_replacement(statement, around)
     if suggestion is None:
         return Diagnostic(miss.rule, message, origin, _describe_forms(name, around.isa))
     if not target.agprs and any(arg.kind == "a" for arg in args):
@@ -121,13 +121,16 @@ def _unsupported_instruction(
     return Diagnostic(miss.rule, message, origin, suggestion.help, fix=fix)
 
 
-def _unsupported_modifier(statement: Statement, args: Sequence[Arg], miss: Mismatch, isa: Isa) -> Diagnostic:
+def _unsupported_modifier(
+    statement: Statement, args: Sequence[Arg], miss: Mismatch, around: Surroundings
+) -> Diagnostic:
     assert miss.argument is not None
+    isa = around.isa
     name = statement.head
     modifier = args[miss.argument].text.partition(":")[0]
     others = _targets_that_take(name, args)
     message = f"{name} has no {modifier} on {isa.target.name}{_where_else(others)}"
-    suggestion = suggest_modifiers(statement, modifier, isa) if others else None
+    suggestion = suggest_modifiers(statement, modifier, around) if others else None
     hint = suggestion.help if suggestion else _describe_modifiers(name, modifier, isa.target)
     return Diagnostic(miss.rule, message, _origin(statement, args, miss), hint)
 
@@ -137,7 +140,7 @@ def _unsupported_operand(statement: Statement, args: Sequence[Arg], miss: Mismat
     hint = suggest_exchange(statement, args, miss, around.isa) or miss.help
     if others := _targets_that_take(statement.head, args):
         message += f"; this form is on {describe_targets(others)}"
-        if hint is None and (suggestion := suggest_replacement(statement, args, around)):
+        if hint is None and (suggestion := suggest_replacement(statement, around)):
             hint = suggestion.help
     hint = hint or _describe_forms(statement.head, around.isa)
     return Diagnostic(miss.rule, message, _origin(statement, args, miss), hint)

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from gcnasm.diagnostics import join, plural
-from gcnasm.frontend.checker.template_fields import one_register
-from gcnasm.frontend.names.brackets import IN_BRACKETS, read_bracketed
+from gcnasm.frontend.names.brackets import IN_BRACKETS, one_register, read_bracketed
 from gcnasm.frontend.operands import REGISTER_FILES, Arg
 from gcnasm.isa import Isa, Role, Slot, Target, features_of, syntax
 
@@ -113,6 +112,8 @@ def hint_for_operand(arg: Arg, slot: Slot, target: Target) -> str | None:
         if is_result:
             return "the result needs a register"
         only_inline = ": only -16 to 64 and a few floats fit here" if "c" in slot.takes else ""
+        if arg.value == 0 and slot.field == "soffset" and features_of(target).has_wave32:
+            return "write null, which reads as 0"
         return f"put the constant in a register first{only_inline}"
     if arg.kind not in REGISTER_FILES:
         return None

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Set
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,27 +11,13 @@ from gcnasm.frontend.declarations import Declarations
 from gcnasm.frontend.expressions import try_evaluate
 from gcnasm.frontend.kernel_text import RESERVED_WITH
 from gcnasm.frontend.names.brackets import IN_BRACKETS, read_bracketed
+from gcnasm.frontend.rewriting.room import Register, Room, Spare, Value
 from gcnasm.frontend.source import Line
 from gcnasm.frontend.statements import FlatProgram, Kind, Statement
 from gcnasm.isa import Isa, Trait, split_suffix, syntax
 
 _NUMBERED = re.compile(r"(?<![\w.$])([vs])([0-9]{1,3})\b")
 _TURNS_INDEXING_ON = "s_set_gpr_idx_on"
-
-
-class Spare(NamedTuple):
-    """Registers that no instruction uses."""
-
-    letter: str
-    first: int
-    dwords: int
-    remark: str  # says so, and what the descriptor must allow
-
-    @property
-    def text(self) -> str:
-        if self.dwords == 1:
-            return f"{self.letter}{self.first}"
-        return f"{self.letter}[{self.first}:{self.first + self.dwords - 1}]"
 
 
 class Surroundings:
@@ -40,11 +27,14 @@ class Surroundings:
         self.program = program
         self.isa = isa
 
+    def room_at(self, statement: Statement) -> Room:
+        return _RoomInText(self, statement)
+
     def vcc_reader(self, statement: Statement) -> Statement | None:
         """One that may read what vcc holds after a statement, wherever a macro or a loop repeats that one's line."""
         return self._vcc_readers_by_line.get(statement.line)
 
-    def spare(self, letter: str, count: int) -> Spare | None:
+    def spare(self, letter: str, count: int, busy: Set[Register]) -> Spare | None:
         """The lowest run of VGPRs or SGPRs that is free throughout the program, if one is known to be."""
         target = self.program.target
         used = self._used
@@ -55,8 +45,8 @@ class Surroundings:
             limit -= max(RESERVED_WITH.values())
         step = syntax.register_alignment(letter, count, aligned_vgprs=target.aligned_vgprs)
         for first in range(0, limit - count + 1, step):
-            if used[letter].isdisjoint(range(first, first + count)):
-                spare = Spare(letter, first, count, remark="")
+            spare = Spare(letter, first, count)
+            if used[letter].isdisjoint(range(first, first + count)) and busy.isdisjoint(spare.registers):
                 return spare._replace(remark=f"nothing else uses {spare.text}{self._demand(letter, first + count)}")
         return None
 
@@ -110,3 +100,27 @@ class Surroundings:
             operation.has(Trait.RELATIVE_SOURCE, Trait.RELATIVE_DESTINATION) or operation.name == _TURNS_INDEXING_ON
             for operation in operations
         )
+
+
+class _RoomInText(NamedTuple):
+    """The room at one statement, as far as the text tells."""
+
+    around: Surroundings
+    statement: Statement
+
+    def spare(self, letter: str, dwords: int, busy: Set[Register]) -> Spare | None:
+        return self.around.spare(letter, dwords, busy)
+
+    def use_of_vcc(self) -> str | None:
+        reader = self.around.vcc_reader(self.statement)
+        if reader is None:
+            return None
+        origin = reader.origin()
+        place = f"line {origin.line}" if reader.line.source is self.statement.line.source else str(origin)
+        return f"vcc is live here: {reader.head} at {place} may read it"
+
+    def is_needed(self, value: Value) -> bool:
+        return True
+
+    def aperture(self, space: str) -> str | None:
+        return None

@@ -28,7 +28,7 @@ def open_condition(expansion: Expansion, here: Statement, directive: str, text: 
     """Carries out any kind of .if. Inside a branch that is skipped, it is not tested."""
     condition = OpenCondition(here, expansion.is_skipping)
     expansion.conditions.append(condition)
-    _begin_branch(expansion, condition, directive, text)
+    _begin_branch(expansion, condition, here, directive, text)
 
 
 def next_branch(expansion: Expansion, here: Statement, directive: str, text: str) -> None:
@@ -40,7 +40,7 @@ def next_branch(expansion: Expansion, here: Statement, directive: str, text: str
         raise LineError(f"{directive} cannot follow .else")
     condition.is_active = False
     condition.had_else = directive == ".else"
-    _begin_branch(expansion, condition, directive, text)
+    _begin_branch(expansion, condition, here, directive, text)
 
 
 def close_condition(expansion: Expansion, here: Statement, directive: str, text: str) -> None:
@@ -62,7 +62,7 @@ def _has_opener(expansion: Expansion, here: Statement) -> bool:
     return bool(expansion.conditions)
 
 
-def _begin_branch(expansion: Expansion, condition: OpenCondition, directive: str, text: str) -> None:
+def _begin_branch(expansion: Expansion, condition: OpenCondition, here: Statement, directive: str, text: str) -> None:
     """Takes a branch or skips it. If its test is faulty, it and all later ones are skipped, and add no errors."""
     expansion.is_skipping = True
     if condition.is_settled:
@@ -73,6 +73,7 @@ def _begin_branch(expansion: Expansion, condition: OpenCondition, directive: str
     else:
         is_taken = _passes_text_test(expansion, directive, text)
     if is_taken:
+        expansion.branches_taken.add(here.line)
         condition.is_active = True
         expansion.is_skipping = False
     else:

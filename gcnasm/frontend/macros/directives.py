@@ -58,7 +58,7 @@ def _include(expansion: Expansion, here: Statement, directive: str, text: str) -
     if expansion.open_files > limits.INCLUDE_DEPTH:
         message = f"includes are nested more deeply than the limit of {limits.INCLUDE_DEPTH}"
         expansion.stop_at_limit(here, message, "a file that includes itself needs an .ifndef guard")
-    lines = expansion.files.read(path)
+    lines = expansion.files.read(path, here.line)
     call = Call(directive, here.line, here.call)
     expansion.open_files += 1
     expansion.push(here, Frame(iter(lines), call, len(expansion.conditions), is_file=True), len(lines))

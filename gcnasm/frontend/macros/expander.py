@@ -34,10 +34,16 @@ _LABEL = Kind.LABEL
 
 
 def expand_lines(
-    lines: Body, target: Target | None, include_dirs: Sequence[str], wave_size: int | None = None
+    lines: Body,
+    target: Target | None,
+    include_dirs: Sequence[str],
+    wave_size: int | None = None,
+    as_if_for: Target | None = None,
 ) -> Expansion:
     """Expands a source. With no target, it reads only as far as a directive that names one."""
     expansion = Expansion(target, include_dirs, wave_size, handled=HANDLERS)
+    if as_if_for:
+        expansion.symbols.set_version(as_if_for)
     expansion.frames.append(Frame(iter(lines), call=None, outer_conditions=0, is_file=True))
     with _without_garbage_collection():
         try:

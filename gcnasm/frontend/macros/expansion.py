@@ -79,6 +79,7 @@ class Expansion:
         self.signatures: dict[str, dict[str, DeclaredName]] = {}  # the names that each of those declares
         self.kernels_of_any_block: set[str] = set()  # those that say nothing of a workgroup's size
         self.times_warned: Counter[Line] = Counter()  # by each .warning
+        self.branches_taken: set[Line] = set()  # each .if, .elseif and .else whose lines were read
 
         # What the source has defined and chosen.
         self.symbols = Symbols(target, self.statements)

@@ -2,12 +2,13 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from gcnasm.diagnostics import UsageError, join
 from gcnasm.frontend.errors import LineError
-from gcnasm.frontend.source import STRING, Body, Source, body_of
+from gcnasm.frontend.source import STRING, Body, Line, Source, body_of
 from gcnasm.frontend.statements import Statement
 
 _OPERANDS = re.compile(rf"(?P<quoted>{STRING})(?P<rest>.*)")
@@ -25,9 +26,10 @@ class IncludeFiles:
 
     def __init__(self, include_dirs: Sequence[str]) -> None:
         self.sources: list[Source] = []  # those that were read, in order
+        self.included: dict[Line, set[Source]] = defaultdict(set)  # by each .include
         self._include_dirs = include_dirs
         self._found: dict[tuple[Source, str], FoundFile] = {}  # by the including file and the directive's operands
-        self._bodies: dict[str, Body] = {}  # by path
+        self._bodies: dict[str, tuple[Source, Body]] = {}  # by path
 
     def find(self, here: Statement, operands: str) -> FoundFile:
         key = (here.line.source, operands)
@@ -35,15 +37,17 @@ class IncludeFiles:
             self._found[key] = self._search(here, operands)
         return self._found[key]
 
-    def read(self, path: str) -> Body:
+    def read(self, path: str, at: Line) -> Body:
         if path not in self._bodies:
             try:
                 source = Source.read(path)
             except UsageError as error:
                 raise LineError(str(error), rule="missing-include") from None
             self.sources.append(source)
-            self._bodies[path] = body_of(source.lines())
-        return self._bodies[path]
+            self._bodies[path] = (source, body_of(source.lines()))
+        source, body = self._bodies[path]
+        self.included[at].add(source)
+        return body
 
     def _search(self, here: Statement, operands: str) -> FoundFile:
         """Looks beside the including file, then in the current folder, then in the folders of -I."""

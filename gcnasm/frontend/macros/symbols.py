@@ -62,14 +62,17 @@ class Symbols(dict[str, int]):
         self.labels: set[str] = set()
         self._v2_versions: dict[str, int] = {}
         if target:
-            self.update(zip(VERSION_SYMBOLS, target.version, strict=True))
-            self._v2_versions.update(zip(_V2_VERSION_SYMBOLS, target.version, strict=True))
+            self.set_version(target)
         self._is_v2_source = False
         self._deferred: dict[str, _Deferred] = {}
         self._resolving: list[str] = []  # the deferred symbols that are being worked out, with the innermost last
         self._grown = GrownArguments(self)
         self._statements = statements
         self._counters = dict.fromkeys(_REGISTER_COUNTERS, _RegisterCount())
+
+    def set_version(self, target: Target) -> None:
+        self.update(zip(VERSION_SYMBOLS, target.version, strict=True))
+        self._v2_versions.update(zip(_V2_VERSION_SYMBOLS, target.version, strict=True))
 
     def evaluate(self, text: str) -> int:
         """An expression's value. Raises KeyError for a symbol that has none, and NotConstant for anything else."""

@@ -46,3 +46,9 @@ def counts_from(expression: str, symbol: str, values: Mapping[str, int], unit: i
     before = try_evaluate(expression, values)
     after = try_evaluate(expression, {**values, symbol: values[symbol] + unit})
     return before is not None and after == before + 1
+
+
+def one_register(letter: str, expression: str) -> str:
+    """As in `v3` or `v[v_a+1]`."""
+    is_plain_number = expression.isdigit() and not (expression.startswith("0") and expression != "0")
+    return f"{letter}{expression}" if is_plain_number else f"{letter}[{expression}]"

@@ -64,6 +64,8 @@ def set_entry_registers(dispatch: Dispatch, block: Size3, waves: Any, worker: An
 
     worker["id_registers"] = id_registers
     worker["group_id_slots"] = [_group_id_slot(entry, axis) for axis in AXES]
+    # See FLAT_SCRATCH in CDNA3 manual 3.1. RDNA has no such operand.
+    worker["is_given_flat_scratch"] = lowered.isa.target.architected_scratch and not lowered.isa.features.has_wave32
     if lowered.isa.features.workgroup_ids_in_ttmps:
         worker["has_ids_in_ttmps"] = 1
         worker["group_id_slots"] = [TTMP_OF_X, slots.DISCARD, slots.DISCARD]

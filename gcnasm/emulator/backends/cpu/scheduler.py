@@ -177,11 +177,14 @@ class _Scheduler:
         mode = first_wave["entry_mode"]
         has_more_ids = worker["id_registers"] > 1
         has_ids_in_ttmps = worker["has_ids_in_ttmps"] != 0
+        is_given_flat_scratch = worker["is_given_flat_scratch"] != 0
         float_mode = float_modes.SINGLE.setting(mode)
         (entry_scalars,) = state.WAVE["entry_scalars"].shape
         with each_wave(worker) as wave:
             scalars = wave.place("scalars")
             scalars.store(wave.place("entry_scalars").load(U32, entry_scalars))
+            with fn.when(is_given_flat_scratch):
+                (scalars + 4 * reg.FLAT_SCRATCH).store(wave["scratch_address"])
             for offset, coordinate in zip(id_offsets, group_id, strict=True):
                 (scalars + offset).store(coordinate)
             with fn.when(has_ids_in_ttmps):

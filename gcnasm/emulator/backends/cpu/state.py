@@ -172,6 +172,7 @@ WORKER = layout(
     entry="u4",  # the address of the kernel's first instruction
     id_registers="u4",  # how many of v0 to v2 are set at the start
     group_id_slots=("u4", 3),  # the scalar slots that get the workgroup's x, y and z
+    is_given_flat_scratch="u4",  # whether that operand starts as the address of the wave's scratch
     has_ids_in_ttmps="u4",  # whether ttmp7 gets y and z, and ttmp8 the wave's number
     grid=("u4", 3),  # workgroups in x, y and z
     group_id=("u4", 3),  # of the workgroup that it started last
