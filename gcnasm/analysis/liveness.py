@@ -29,7 +29,7 @@ def live_registers(graph: Graph, filled: int = _WORK_ITEM_IDS, read_elsewhere: i
     """
     exits = dict.fromkeys(exits_of(graph), read_elsewhere)
     surely = _live_if_writes_were_whole(graph, exits)
-    needed = _needed_by_any_lane(graph, exits)
+    needed, _ = _needed_by_any_lane(graph, exits)
     written = _maybe_written(graph, filled)
     live: dict[int, int] = defaultdict(int)
     for node, address in enumerate(graph.addresses):
@@ -42,6 +42,13 @@ def live_registers(graph: Graph, filled: int = _WORK_ITEM_IDS, read_elsewhere: i
     for address, is_in_call in zip(graph.addresses, graph.in_call, strict=True):
         live[address] |= across_calls if is_in_call else 0
     return dict(live)
+
+
+def surviving_values(graph: Graph) -> dict[int, int]:
+    """For each node, the vector registers that it writes and whose old values may still be read, in other lanes."""
+    _, surviving = _needed_by_any_lane(graph, {})
+    written = _maybe_written(graph, _WORK_ITEM_IDS)
+    return {node: registers & written[node] for node, registers in surviving.items()}
 
 
 def exits_of(graph: Graph) -> set[int]:
@@ -69,10 +76,14 @@ def _live_if_writes_were_whole(graph: Graph, exits: Mapping[int, int]) -> dict[i
     return live
 
 
-def _needed_by_any_lane(graph: Graph, exits: Mapping[int, int]) -> dict[int, int]:
-    """Before each node, the vector registers that some lane may read before that lane is written."""
+def _needed_by_any_lane(graph: Graph, exits: Mapping[int, int]) -> tuple[dict[int, int], dict[int, int]]:
+    """Before each node, the vector registers that some lane may read before that lane is written.
+
+    The second result has those among them that the node writes, and that are needed after it all the same.
+    """
     regions = ExecRegions(graph)
     needed: dict[int, int] = {}
+    surviving: dict[int, int] = {}
 
     def through(block: Block, at_start: Mapping[Block, _Needs]) -> _Needs:
         needs: _Needs = defaultdict(int)
@@ -86,7 +97,11 @@ def _needed_by_any_lane(graph: Graph, exits: Mapping[int, int]) -> dict[int, int
             # v_readlane_b32 and MFMA ignore EXEC (CDNA3 manual 7.1).
             obeys_exec = inst.reads & graph.isa.exec and inst.operation.unit is not Unit.MATRIX
             overwritten = 0 if node in graph.summarised or _keeps_some_of_its_result(inst) else inst.writes
-            needs = _before(inst, overwritten, node, regions.at_node[node] if obeys_exec else EVERY_LANE, needs)
+            active = regions.at_node[node] if obeys_exec else EVERY_LANE
+            needs = _across(overwritten, node, active, needs)
+            surviving[node] = _union(needs) & inst.writes
+            if inst.reads & _VECTORS:
+                needs[active] |= inst.reads & _VECTORS
             if exits.get(node):
                 needs[EVERY_LANE] |= exits[node] & _VECTORS
             needed[node] = _union(needs)
@@ -94,11 +109,11 @@ def _needed_by_any_lane(graph: Graph, exits: Mapping[int, int]) -> dict[int, int
 
     nothing: _Needs = {}
     graph.solve_backward(nothing, through)
-    return needed
+    return needed, surviving
 
 
-def _before(inst: Instruction, overwritten: int, node: int, active: Region, needs: _Needs) -> _Needs:
-    """What is needed before an instruction that runs in the lanes of `active`, from what is needed after it."""
+def _across(overwritten: int, node: int, active: Region, needs: _Needs) -> _Needs:
+    """What is left of the needs after a node, before its write to the lanes of `active`."""
     before: _Needs = defaultdict(int)
     for region, registers in needs.items():
         region = outside(region, node)
@@ -107,8 +122,6 @@ def _before(inst: Instruction, overwritten: int, node: int, active: Region, need
             registers = after.before_masked_access(reads=0, writes=overwritten).anywhere
         if registers:
             before[region] |= registers
-    if inst.reads & _VECTORS:
-        before[active] |= inst.reads & _VECTORS
     return before
 
 

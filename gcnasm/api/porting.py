@@ -12,17 +12,20 @@ from gcnasm.api.linting import LintedBuild, check_source
 from gcnasm.api.settings import Settings
 from gcnasm.api.subjects import subject_of
 from gcnasm.codeobject import Binary, CodeObject
-from gcnasm.diagnostics import AssemblyError, Diagnostic, PortError, Report, UsageError, fold, join
+from gcnasm.diagnostics import AssemblyError, Diagnostic, PortError, Report, UsageError, fold, join, plural
 from gcnasm.disassembler import disassemble
 from gcnasm.files import StrPath
 from gcnasm.frontend import Defines, NoTarget, Source
 from gcnasm.isa import Space, Target, features_of, parse_target
+from gcnasm.porting.blocks import limit_blocks
 from gcnasm.porting.document import Document, Edit
 from gcnasm.porting.instructions import FAITHFUL, FUSING
 from gcnasm.porting.plan import CANNOT_PORT, Change, Plan
 from gcnasm.porting.planner import plan_port
+from gcnasm.porting.reasons import NEEDS_ALIGNMENT
 from gcnasm.porting.subject import Subject
 from gcnasm.porting.unseen import Unseen, unseen_parts
+from gcnasm.rules.context import LintContext
 
 
 @dataclass
@@ -51,11 +54,13 @@ def port(
     clang: StrPath | None = None,
     expand: bool = False,
     fuse: bool = False,
+    aligned_lds: bool = False,
 ) -> Ported:
     """Rewrites a source, a code object or a `text` for another of gfx8, gfx9 and CDNA. It writes no file.
 
     `from_target` may be left out if the file names its own. `expand` ports the source with its macros expanded, and
-    `fuse` lets a fused multiply-add stand for an unfused one. Raises PortError with all that cannot be ported.
+    `fuse` lets a fused multiply-add stand for an unfused one. `aligned_lds` promises that every access to LDS is
+    aligned. Raises PortError with all that cannot be ported.
     """
     given = path_or_text(path, text)
     settings = Settings.of(from_target, defines, include_dirs, clang=clang)
@@ -74,24 +79,26 @@ def port(
             replace(opened, name=f"{opened.name} (expanded)", text=original.built.program.flat_text()), settings
         )
 
-    subject = subject_of(original.built, target, settings)
+    assert original.built.code
+    subject = replace(subject_of(original.built, target, settings), assumes_aligned_lds=aligned_lds)
     plan = plan_port(subject, FUSING if fuse else FAITHFUL)
     if plan.refusals:
         raise PortError(sorted(fold(plan.refusals), key=lambda refusal: (refusal.file or "", refusal.line or 0)))
     document = Document(subject.program.source).edited(plan.edits, subject.program.included)
-    document, checked, waits = _with_waits(document, replace(settings, targets=(target,)))
+    document, checked, further_changes = _finished(document, original.built.code, replace(settings, targets=(target,)))
 
-    assert checked.built.code and original.built.code
+    assert checked.built.code
     remarks += [
         *_on_includes(subject, document),
         *_on_targets(subject),
+        *_on_alignment(plan, target),
         *_on_occupancy(original.built.code, checked.built.code),
     ]
     if settings.options.defines and any(change.takes_registers for change in plan.changes):
         remarks.append("temporaries were chosen with these defines: if others move registers, port again with those")
     new, old = _new_and_old(fold(checked.report.findings), original.report, document)
     changes = sorted(
-        [*plan.changes, *waits],
+        [*plan.changes, *further_changes],
         key=lambda change: (change.file != subject.program.source.name, change.file, change.line),
     )
     source = document.source
@@ -128,8 +135,10 @@ def _built(source: Source, settings: Settings) -> LintedBuild:
     return checked
 
 
-def _with_waits(document: Document, settings: Settings) -> tuple[Document, LintedBuild, list[Change]]:
-    """Puts in the waits and the wait states that lint asks for, until it asks for no more."""
+def _finished(
+    document: Document, original: CodeObject, settings: Settings
+) -> tuple[Document, LintedBuild, list[Change]]:
+    """Puts in the waits and the wait states that lint asks for, until it asks for no more, and the limits on workgroups."""
     changes = []
     for _ in range(MOST_ROUNDS):
         (checked,) = check_source(document.source, settings)
@@ -137,6 +146,7 @@ def _with_waits(document: Document, settings: Settings) -> tuple[Document, Linte
         if program is None or checked.built.code is None:
             raise PortError(_not_built(finding, document) for finding in explained_findings(checked.built))
         plan = Plan(program)
+        limit_blocks(LintContext(program.source.name, program.target, checked.built.code, program), original, plan)
         sources = {source.name: source for source in program.sources}
         edited = set()
         for finding in findings_to_fix(checked.report.findings):
@@ -197,13 +207,17 @@ def _on_targets(subject: Subject) -> Iterator[str]:
     forms = [form for function in subject.functions for form in function.graph.by_form]
     accesses = [form.operation.memory for form in forms if form.operation.memory]
     old, new = subject.source_isa, subject.isa
-    uses_lds = any(access.space is Space.LDS for access in accesses)
-    if uses_lds and new.features.lds_aligns_addresses and not old.features.lds_aligns_addresses:
-        yield f"{name} drops the low bits of an LDS address that is not aligned: a run with checks finds those"
     has_atomics = any(access.atomic and access.space is not Space.LDS for access in accesses)
     if has_atomics and new.target.architected_scratch and not old.target.architected_scratch:
         advice = "if workgroups hand data to each other, add buffer_wbl2 and buffer_inv around the flag"
         yield f"{name} has an L2 for each die: {advice}"
+
+
+def _on_alignment(plan: Plan, target: Target) -> Iterator[str]:
+    if split := [change for change in plan.changes if change.reason.endswith(NEEDS_ALIGNMENT)]:
+        what = f"{target.name} needs aligned addresses in LDS, so the access is split at {plural(len(split), 'line')}"
+        advice = "if every access is aligned, --aligned-lds (aligned_lds=True in Python) keeps them whole, and faster"
+        yield f"{what}, from {split[0].file}:{split[0].line} on: {advice}"
 
 
 def _on_occupancy(before: CodeObject, after: CodeObject) -> Iterator[str]:

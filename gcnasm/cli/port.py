@@ -32,6 +32,7 @@ _MOST_OF_A_KIND = 5  # without --all
 @click.option(
     "--fuse", is_flag=True, help="Let a fused multiply-add stand for an unfused one: faster, with other rounding."
 )
+@click.option("--aligned-lds", is_flag=True, help="Promise that every access to LDS is aligned, so that none is split.")
 @all_option
 @kernel_option
 @shape_options
@@ -52,6 +53,7 @@ def command(
     output: str | None,
     expand: bool,
     fuse: bool,
+    aligned_lds: bool,
     shows_all: bool,
     kernel_name: str | None,
     grid: Sizes,
@@ -85,6 +87,7 @@ def command(
             clang=clang,
             expand=expand,
             fuse=fuse,
+            aligned_lds=aligned_lds,
         )
     except PortError as error:
         show_findings(error.diagnostics, way_to_all=way_to_all)
@@ -140,10 +143,8 @@ def _write(ported: Ported, output: str | None) -> None:
     else:
         click.echo(data, nl=False)
     changed = {(change.file, change.line) for change in ported.changes if change.new != (change.old,)}
-    found = plural(len(ported.findings), "new finding") if ported.findings else "nothing"
+    found = plural(len(ported.findings), "new finding" if ported.old_findings else "finding")
     if ported.old_findings:
-        found += (
-            f"{' and' if ported.findings else ' but'} the original's own {plural(len(ported.old_findings), 'finding')}"
-        )
-    summary = f"{plural(len(changed), 'line')} changed. It builds for {ported.code.target}, and lint has {found}"
+        found += f" beside the original's own {len(ported.old_findings):,}"
+    summary = f"{plural(len(changed), 'line')} changed. It builds for {ported.code.target}, and lint gives {found}"
     say(one_line(f"wrote {output}: {summary}" if output else summary), err=True)

@@ -125,6 +125,11 @@ class MemoryAccess(NamedTuple):
     def writes(self) -> bool:
         return self.direction is not Direction.LOAD
 
+    @property
+    def lds_alignment(self) -> int:
+        """Where LDS needs any. 12 bytes count as 16: see LLVM's allowsMisalignedMemoryAccessesImpl."""
+        return 16 if self.size == 12 else self.size
+
 
 class Event(Enum):
     """What a memory instruction sets off, and a wait is for. `Isa.counter_of` says which counter counts it."""

@@ -50,6 +50,7 @@ class Replacement(NamedTuple):
     gained: str | None = None
     reads: str | None = None
     if_needed: Literal["scc", "m0", "low half", "high half"] | None = None
+    if_unaligned: bool = False
     is_replaced: bool = False
 
     @property

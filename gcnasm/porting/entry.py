@@ -182,6 +182,10 @@ class Entry:
             yield from (f"s_mov_b32 s{sgpr}, {value}" for sgpr, value in enumerate(values, sgprs.first))
             if values[0] != "0":
                 yield f"s_bitset1_b32 s{sgprs.first + 1}, {resource.SWIZZLE_ENABLE.low}"
+            # clang adds the wave's offset to the resource even where it has no scratch, and has not asked for the offset.
+            unasked_offset = (self._old.defined & reg.SGPRS).bit_length()
+            if name == _BUFFER and _WAVE_OFFSET not in self._old.sgprs and self._live & reg.span(unasked_offset):
+                yield f"s_mov_b32 s{unasked_offset}, 0"
 
     def _work_item_ids(self) -> Iterator[str]:
         dimensions = self._old.id_dimensions

@@ -1,10 +1,12 @@
-"""Which registers of a function may be overwritten at each of its instructions."""
+"""Which registers of a function may be overwritten at each of its instructions, and what some of the others hold."""
 
 from functools import cached_property
 
 from gcnasm.analysis.definitions import ENTRY
 from gcnasm.analysis.graph import Block
+from gcnasm.analysis.known_bits import KnownBits, add, known_addresses
 from gcnasm.analysis.liveness import exits_of, live_registers
+from gcnasm.frontend.rewriting.room import ENOUGH_ALIGNMENT
 from gcnasm.isa import Instruction, Trait, Unit
 from gcnasm.isa import registers as reg
 from gcnasm.rules.function import Function
@@ -50,6 +52,18 @@ class FreeRegisters:
         """Whether m0 is -1 at a node, given that a kernel starts by setting it so."""
         writers = self._function.definitions.reaching(reg.M0, node)
         return all(bool(self._function.kernel) if at == ENTRY else _sets_all_ones(self._function[at]) for at in writers)
+
+    def lds_alignment(self, node: int) -> int:
+        """Of an access to LDS. Where it has two offsets, those are whole elements."""
+        inst = self._function[node]
+        access = inst.operation.memory
+        if access is None or node not in self._addresses:
+            return ENOUGH_ALIGNMENT
+        return add(self._addresses[node], KnownBits.of(0 if access.pair_stride else inst.offset)).alignment
+
+    @cached_property
+    def _addresses(self) -> dict[int, KnownBits]:
+        return known_addresses(self._graph)
 
     @cached_property
     def _allocated(self) -> int:

@@ -13,7 +13,9 @@ from gcnasm.frontend.checker.matching import is_sure_to_fit, mismatch
 from gcnasm.frontend.checker.surroundings import Surroundings
 from gcnasm.frontend.operands import arguments
 from gcnasm.frontend.rewriting import Rewrite, Rewriter, Room, Step, Unfit
+from gcnasm.frontend.rewriting.draft import Job
 from gcnasm.frontend.rewriting.steps import PARAMETER
+from gcnasm.frontend.rewriting.unaligned import may_be_unaligned
 from gcnasm.frontend.source import Line
 from gcnasm.isa import split_suffix
 from gcnasm.isa.suggestions import Difference, Replacement, differences, spelling_on
@@ -115,7 +117,12 @@ class _Porter:
             return []
         rows = differences(split_suffix(statement.head)[0], self._source.target, self._isa.target)
         rows = [row for row in rows if not row.reads or re.search(row.reads, statement.rest)]
+        if any(row.if_unaligned for row in rows) and not self._is_unaligned(statement, room):
+            rows = [row for row in rows if not row.if_unaligned]
         return [row for row in rows if not row.if_needed or room.is_needed(row.if_needed)]
+
+    def _is_unaligned(self, statement: Statement, room: Room) -> bool:
+        return may_be_unaligned(Step.of_statement(statement), Job(self._isa, self._source, room))
 
     def _fits(self, statement: Statement) -> bool:
         """What the checker cannot tell is left to the assembler."""

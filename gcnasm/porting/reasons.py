@@ -7,11 +7,12 @@ from gcnasm.frontend import Statement
 from gcnasm.frontend.checker.matching import mismatch
 from gcnasm.frontend.operands import arguments
 from gcnasm.frontend.rewriting import Rewriter, Spare, Step
-from gcnasm.frontend.rewriting.room import Register, Value
+from gcnasm.frontend.rewriting.room import ENOUGH_ALIGNMENT, Register, Value
 from gcnasm.isa import Isa, split_suffix
 from gcnasm.isa.suggestions import Difference, Replacement, advice_on_modifier
 from gcnasm.porting.subject import Subject
 
+NEEDS_ALIGNMENT = "drops the low bits of an address in LDS, and this one is not known to be aligned"
 _FIRST_IMAGINED = 64  # any register will do to find out whether registers were what was lacking
 
 
@@ -19,6 +20,8 @@ def what_is_wrong(statement: Statement, differences: Sequence[Replacement], isa:
     name = isa.target.name
     args = arguments(statement)
     miss = mismatch(statement.head, args, isa)
+    if miss is None and any(row.if_unaligned for row in differences):
+        return f"{name} {NEEDS_ALIGNMENT}"
     if miss is None:
         return (
             f"{statement.head} does something else on {name}" if differences else f"{name} lacks this {statement.head}"
@@ -71,6 +74,9 @@ class _RoomWithNoEnd:
 
     def is_needed(self, value: Value) -> bool:
         return True
+
+    def lds_alignment(self) -> int:
+        return ENOUGH_ALIGNMENT
 
     def aperture(self, space: str) -> str | None:
         return "s0"

@@ -5,7 +5,7 @@ from functools import cached_property, reduce
 from operator import or_
 
 from gcnasm.frontend.rewriting import Spare
-from gcnasm.frontend.rewriting.room import Register, Value
+from gcnasm.frontend.rewriting.room import ENOUGH_ALIGNMENT, Register, Value
 from gcnasm.isa import registers as reg
 from gcnasm.isa import syntax
 from gcnasm.porting import halves
@@ -61,6 +61,13 @@ class LiveRoom:
             return not all(site.free.m0_has_no_limit(site.node) for site in in_lds)
         bits = halves.LOW_HALF if value == "low half" else halves.HIGH_HALF
         return any(halves.may_be_read(site, bits) for site in self._sites)
+
+    def lds_alignment(self) -> int:
+        if self._subject.assumes_aligned_lds:
+            return ENOUGH_ALIGNMENT
+        if self._may_run_unseen:
+            return 1
+        return min((site.free.lds_alignment(site.node) for site in self._sites), default=ENOUGH_ALIGNMENT)
 
     def aperture(self, space: str) -> str | None:
         sgpr = self._apertures.sgprs.get(space)

@@ -43,6 +43,7 @@ class Subject:
     code: CodeObject | None
     original: LintContext  # the source as it is built for its old target
     isa: Isa  # of the new target
+    assumes_aligned_lds: bool = False  # the user has said that every access to LDS is aligned
 
     @property
     def source_isa(self) -> Isa:

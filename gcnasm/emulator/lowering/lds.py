@@ -87,8 +87,7 @@ def _aligned(ops: OpBuilder, access: MemoryAccess, address: int) -> int:
     """Two offsets are alike in their low bits, so the first serves for both."""
     if access.size == 1 or not ops.features.lds_aligns_addresses:
         return address
-    alignment = 16 if access.size == 12 else access.size
-    return ops.compute("align_lds_address", address, _offsets(ops, access)[0], alignment - 1)
+    return ops.compute("align_lds_address", address, _offsets(ops, access)[0], access.lds_alignment - 1)
 
 
 def _lower_read(ops: OpBuilder, access: MemoryAccess, address: int) -> None:

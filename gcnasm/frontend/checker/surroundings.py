@@ -11,7 +11,7 @@ from gcnasm.frontend.declarations import Declarations
 from gcnasm.frontend.expressions import try_evaluate
 from gcnasm.frontend.kernel_text import RESERVED_WITH
 from gcnasm.frontend.names.brackets import IN_BRACKETS, read_bracketed
-from gcnasm.frontend.rewriting.room import Register, Room, Spare, Value
+from gcnasm.frontend.rewriting.room import ENOUGH_ALIGNMENT, Register, Room, Spare, Value
 from gcnasm.frontend.source import Line
 from gcnasm.frontend.statements import FlatProgram, Kind, Statement
 from gcnasm.isa import Isa, Trait, split_suffix, syntax
@@ -121,6 +121,9 @@ class _RoomInText(NamedTuple):
 
     def is_needed(self, value: Value) -> bool:
         return True
+
+    def lds_alignment(self) -> int:
+        return ENOUGH_ALIGNMENT
 
     def aperture(self, space: str) -> str | None:
         return None

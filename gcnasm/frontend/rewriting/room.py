@@ -7,6 +7,7 @@ Register = tuple[str, int]  # the letter of its file, and its number
 # What an instruction leaves behind, and later ones may read. The halves are those of its result's register,
 # and m0 counts where it may hold something else than the limit that lets an access reach all of LDS.
 Value = Literal["scc", "m0", "low half", "high half"]
+ENOUGH_ALIGNMENT = 16  # for any access to LDS
 
 
 class Spare(NamedTuple):
@@ -39,6 +40,9 @@ class Room(Protocol):
 
     def is_needed(self, value: Value) -> bool:
         """Whether a value may be read after the line."""
+
+    def lds_alignment(self) -> int:
+        """A power of two of which the address of the line's access to LDS, with its offset, is sure to be a multiple."""
 
     def aperture(self, space: str) -> str | None:
         """An SGPR that holds the upper half of the flat addresses of "shared" or "private" memory, if one can."""

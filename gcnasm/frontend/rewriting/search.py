@@ -11,6 +11,7 @@ from gcnasm.frontend.rewriting.respelling import other_names, with_own_masks, wi
 from gcnasm.frontend.rewriting.room import Register, Room, Spare
 from gcnasm.frontend.rewriting.steps import Step, Unfit
 from gcnasm.frontend.rewriting.templates import drafts_of
+from gcnasm.frontend.rewriting.unaligned import in_pieces, may_be_unaligned
 from gcnasm.isa import Isa
 from gcnasm.isa.suggestions import Difference, Replacement, replacements
 
@@ -53,6 +54,8 @@ class Rewriter:
     def respelled(self, step: Step) -> Rewrite | None:
         """The instruction itself, with the target's own modifiers and masks, if the target then takes it."""
         isa = self._job.isa
+        if may_be_unaligned(step, self._job):
+            return None
         try:
             own, notes = with_own_modifiers(with_own_masks(step, isa), isa)
         except Unfit:
@@ -96,6 +99,10 @@ class Rewriter:
 
     def _drafts(self, step: Step, place: _Place, *, is_wrong: bool) -> Iterator[Draft]:
         job = self._job
+        if may_be_unaligned(step, job):
+            with suppress(Unfit):
+                yield in_pieces(step, job, place.busy)
+            return
         for rows in self._rows_for(step, is_lacking=is_wrong):
             row = rows[0]
             if row.write and row.number not in place.rows and (row.exact or row.differs in self._allowed):

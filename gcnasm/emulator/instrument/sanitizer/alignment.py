@@ -28,12 +28,12 @@ def alignment_checks(site: Site, isa: Isa) -> Iterator[Op]:
             _check_scalar, base.code, base.code if access.space is Space.SCRATCH else offset.code, inst.offset
         )
     elif access.space is Space.LDS and (address := inst.operand("addr")) and access.size > 1:
-        # gfx8 needs every access aligned, and 12 bytes as if they were 16: see LLVM's allowsMisalignedMemoryAccessesImpl.
-        # Later targets still have the "LDS alignment error" of Vega manual 3.11, and LLVM makes no unaligned atomic.
+        # gfx8 needs every access aligned. Later targets still have the "LDS alignment error" of Vega manual 3.11, and
+        # LLVM makes no unaligned atomic.
         is_strict = isa.features.lds_aligns_addresses or access.direction is Direction.ATOMIC
         if is_strict and not inst.operation.has(Trait.SECOND_LDS_ADDRESS):
             offset_bytes = 0 if access.pair_stride else inst.offset
-            yield site.op(_check_lds, address.code, offset_bytes, 16 if access.size == 12 else access.size)
+            yield site.op(_check_lds, address.code, offset_bytes, access.lds_alignment)
 
 
 @instrument_op(RECORD, NUMBER, NUMBER, NUMBER)
