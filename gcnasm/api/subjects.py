@@ -27,9 +27,11 @@ def subject_of(original: SourceBuild, target: Target, settings: Settings) -> Sub
     as_if = expanded_as_if(program, target, settings)
     if [each.text for each in as_if.statements] == [each.text for each in program.statements]:
         return Subject(program, original.code, context, isa_of(target))
+    if not as_if.complete:  # its branch for the new target declares what the old one lacks, such as AGPRs
+        as_if = expand_source(program.source, target, settings.options, clang=settings.clang)
     if not as_if.complete:
         raise PortError(finding for finding in as_if.findings if finding.severity == "error")
-    return Subject(as_if, code_to_analyse(as_if, settings), context, isa_of(target))
+    return Subject(replace(as_if, target=program.target), code_to_analyse(as_if, settings), context, isa_of(target))
 
 
 def expanded_as_if(program: FlatProgram, target: Target, settings: Settings) -> FlatProgram:

@@ -29,7 +29,7 @@ from gcnasm.diagnostics.render import render_concisely
 from gcnasm.diagnostics.wording import share
 from gcnasm.files import edit, is_read_only
 from gcnasm.frontend import Defines, Source
-from gcnasm.isa import Target
+from gcnasm.isa import Target, features_of, parse_target
 from gcnasm.rules.registry import descriptions, static_rule_names
 
 _rules_option = partial(click.option, multiple=True, metavar="RULE,...", shell_complete=completer(static_rule_names))
@@ -71,7 +71,7 @@ class _Outcome(NamedTuple):
 @pedantic_option
 @_rules_option("--select", help="Report only these rules.")
 @_rules_option("--ignore", help="Do not report these rules.")
-@click.option("--fix", is_flag=True, help="Put in missing waits and nops, and make safe respellings.")
+@click.option("--fix", is_flag=True, help="Put in missing waits and nops, and make the rewrites that are exact.")
 @click.option("--diff", is_flag=True, help="Show what --fix would do, and change nothing.")
 @click.option("--strict", is_flag=True, help="Also fail if anything could not be checked.")
 @clang_option
@@ -92,6 +92,8 @@ def command(
     clang: str | None,
 ) -> None:
     """Check sources, code objects, or the folders that hold them.
+
+    To move a kernel to another target, use `gcnasm port`, which also rewrites what assembles there and means something else.
 
     \b
     Example:
@@ -228,7 +230,18 @@ def _show_report(report: Report, style: str, file_count: int, *, shows_all: bool
     for unchecked in report.unchecked:
         place = f"{unchecked.file} ({unchecked.target})" if unchecked.target else unchecked.file
         say(one_line(f"unchecked: {place}: {unchecked.reason}"), err=beside_diff or is_concise)
+    if not is_concise and (target := _target_to_port_to(report)):
+        say(
+            f"help: `gcnasm port FILE --from TARGET --to {target}` rewrites a whole kernel, and can test the result",
+            err=beside_diff,
+        )
     say(_summary(report, file_count), err=True)
+
+
+def _target_to_port_to(report: Report) -> str | None:
+    """The first that `port` serves, of those that lack an instruction."""
+    targets = (finding.target for finding in report.findings if finding.rule == "unsupported-instruction")
+    return next((target for target in targets if target and not features_of(parse_target(target)).has_wave32), None)
 
 
 def _summary(report: Report, file_count: int) -> str:

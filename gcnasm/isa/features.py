@@ -34,6 +34,7 @@ class Features(NamedTuple):
     matrix_f64_takes_16_passes: bool  # for the shape 16x16; otherwise it takes 8
     matrix_repeats_inputs: bool  # WMMA needs all of A and B in each 16 lanes
     lds_aligns_addresses: bool  # an LDS access ignores the low bits of an unaligned address
+    agpr_writes_take_sgprs: bool  # on gfx908, v_accvgpr_write_b32 takes only a VGPR or an inline constant
     m0_limits_lds: bool  # an LDS address at or past m0 is out of range
     buffer_has_element_size: bool  # a buffer resource says how many bytes are swizzled together; otherwise it is 4
     swizzle_needs_add_tid: bool  # and with idxen, add_tid needs swizzling

@@ -51,7 +51,12 @@ class Replacement(NamedTuple):
     reads: str | None = None
     if_needed: Literal["scc", "m0", "low half", "high half"] | None = None
     if_unaligned: bool = False
-    is_replaced: bool = False
+    replaced_with: str | None = None
+
+    @property
+    def is_replaced(self) -> bool:
+        """Whether it is a [[difference]] that something other than its own `write` makes up for."""
+        return self.if_unaligned or self.replaced_with is not None
 
     @property
     def exact(self) -> bool:

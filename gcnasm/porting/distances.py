@@ -1,10 +1,12 @@
 """What would break if code moved, or if its bytes were read for another target."""
 
-from gcnasm.frontend import Kind
+from gcnasm.frontend import Kind, Statement
 from gcnasm.frontend.checker.matching import mismatch
 from gcnasm.frontend.operands import arguments
-from gcnasm.isa.suggestions import differences
+from gcnasm.isa import Instruction, Isa
+from gcnasm.porting.differences import caution_of, differences_at, is_warning
 from gcnasm.porting.plan import Plan
+from gcnasm.porting.room import Apertures, LiveRoom
 from gcnasm.porting.subject import Subject
 from gcnasm.rules.insertion import numeric_distances
 
@@ -14,26 +16,28 @@ _BY_DISASSEMBLY = "build it, and port the code object: its disassembly has label
 def refuse_instructions_as_data(subject: Subject, plan: Plan) -> None:
     """An instruction that is written with `.long` may stay only if its bytes mean the same on the new target."""
     old, new = subject.source_isa, subject.isa
+    no_apertures = Apertures(subject, may_be_needed=False)
     for position, sites in subject.sites.items():
         statement = subject.program.statements[position]
         if statement.kind is Kind.INSTRUCTION or subject.is_for_new_target(statement.line):
             continue
-        for function, node, _ in sites:
-            inst = function[node]
-            text = old.format(inst)
-            now = new.decoder.decode(inst.bits.to_bytes(inst.size, "little"))
-            as_text = statement._replace(text=new.format(now) if now else text)
-            is_same = now and (now.operation, now.reads & inst.reads, now.writes) == (
-                inst.operation,
-                inst.reads,
-                inst.writes,
-            )
-            if (
-                not is_same
-                or mismatch(as_text.head, arguments(as_text), new)
-                or differences(inst.mnemonic, old.target, new.target)
-            ):
-                plan.refuse(statement, f"this is `{text}` written as data, and it must change", _BY_DISASSEMBLY)
+        room = LiveRoom(subject, [position], no_apertures)
+        for site in sites:
+            inst = site.function[site.node]
+            as_text = statement._replace(text=old.format(inst))
+            rows = differences_at(as_text, room, subject)
+            if not _means_the_same(inst, statement, new) or not all(map(is_warning, rows)):
+                plan.refuse(statement, f"this is `{as_text.text}` written as data, and it must change", _BY_DISASSEMBLY)
+            elif caution := caution_of(rows, subject.kernels_at([position])):
+                plan.warn(statement.line, caution)
+
+
+def _means_the_same(inst: Instruction, statement: Statement, new: Isa) -> bool:
+    now = new.decoder.decode(inst.bits.to_bytes(inst.size, "little"))
+    if now is None or (now.operation, now.writes) != (inst.operation, inst.writes) or inst.reads & ~now.reads:
+        return False
+    as_text = statement._replace(text=new.format(now))
+    return not mismatch(as_text.head, arguments(as_text), new)
 
 
 def refuse_numeric_distances(subject: Subject, plan: Plan) -> None:

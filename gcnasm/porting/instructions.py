@@ -13,12 +13,11 @@ from gcnasm.frontend.checker.matching import is_sure_to_fit, mismatch
 from gcnasm.frontend.checker.surroundings import Surroundings
 from gcnasm.frontend.operands import arguments
 from gcnasm.frontend.rewriting import Rewrite, Rewriter, Room, Step, Unfit
-from gcnasm.frontend.rewriting.draft import Job
 from gcnasm.frontend.rewriting.steps import PARAMETER
-from gcnasm.frontend.rewriting.unaligned import may_be_unaligned
 from gcnasm.frontend.source import Line
 from gcnasm.isa import split_suffix
-from gcnasm.isa.suggestions import Difference, Replacement, differences, spelling_on
+from gcnasm.isa.suggestions import Difference, Replacement, spelling_on
+from gcnasm.porting.differences import caution_of, differences_at, is_warning
 from gcnasm.porting.document import Edit
 from gcnasm.porting.plan import OFFER_OF_EXPANSION, Plan
 from gcnasm.porting.reasons import refusal_of, what_is_wrong
@@ -89,12 +88,12 @@ class _Porter:
         room = LiveRoom(subject, positions, self._apertures) if subject.code else self._text_only.room_at(statements[0])
         kernels = subject.kernels_at(positions)
         rows = [row for statement in statements for row in self._differences(statement, room)]
-        warnings = [row for row in rows if row.differs and not row.write]
+        warnings = list(filter(is_warning, rows))
         demands = [row for row in rows if row not in warnings]
         culprit = next((statement for statement in statements if not self._fits(statement)), None)
 
         if culprit is None and not demands and not self._may_not_fit(line, statements):
-            if caution := _caution(warnings, kernels):
+            if caution := caution_of(warnings, kernels):
                 self._plan.warn(line, caution)
             return
         culprit = culprit or statements[0]
@@ -105,7 +104,7 @@ class _Porter:
         elif obstacle := self._obstacle(positions, rewrite):
             self._plan.refuse(culprit, f"{reason}; {obstacle}")
         else:
-            caution = _caution([*warnings, *rewrite.rows], kernels)
+            caution = caution_of([*warnings, *rewrite.rows], kernels)
             self._plan.add(_edit(line, rewrite, caution), reason, caution, takes_registers=bool(rewrite.spares))
             self._plan.moves_code |= not _is_respelling(rewrite)
             self._note_needs(rewrite, room, kernels)
@@ -113,16 +112,7 @@ class _Porter:
     # Whether a line must change
 
     def _differences(self, statement: Statement, room: Room) -> list[Replacement]:
-        if not self._policy.knows_old_target or self._subject.is_for_new_target(statement.line):
-            return []
-        rows = differences(split_suffix(statement.head)[0], self._source.target, self._isa.target)
-        rows = [row for row in rows if not row.reads or re.search(row.reads, statement.rest)]
-        if any(row.if_unaligned for row in rows) and not self._is_unaligned(statement, room):
-            rows = [row for row in rows if not row.if_unaligned]
-        return [row for row in rows if not row.if_needed or room.is_needed(row.if_needed)]
-
-    def _is_unaligned(self, statement: Statement, room: Room) -> bool:
-        return may_be_unaligned(Step.of_statement(statement), Job(self._isa, self._source, room))
+        return differences_at(statement, room, self._subject) if self._policy.knows_old_target else []
 
     def _fits(self, statement: Statement) -> bool:
         """What the checker cannot tell is left to the assembler."""
@@ -162,16 +152,16 @@ class _Porter:
         return None
 
     def _rewritten(self, step: Step, statements: Sequence[Statement], room: Room) -> Rewrite | None:
-        by_expansion = [
-            [row for row in self._differences(each, room) if row.write or not row.differs] for each in statements
-        ]
+        by_expansion = [[row for row in self._differences(each, room) if not is_warning(row)] for each in statements]
         firsts = [rows[0] for rows in by_expansion if rows]
         if firsts and (len(firsts) < len(statements) or len({row.number for row in firsts}) > 1):
             return None
         for allowed in self._policy.tolerances:
             rewriter = Rewriter(self._isa, self._source, room, allowed)
-            if not firsts or firsts[0].is_replaced:
-                rewrite = rewriter.rewrite(step, is_wrong=bool(firsts) or self._is_other_operation(step))
+            if not firsts or firsts[0].if_unaligned:
+                rewrite = rewriter.rewrite(step, is_wrong=self._is_other_operation(step))
+            elif firsts[0].replaced_with:
+                rewrite = rewriter.by_row_with(step, firsts[0].replaced_with)
             elif firsts[0].write:
                 rewrite = rewriter.by_row(step, [*firsts, firsts[0]][: len(step.scope)])
             else:
@@ -229,16 +219,6 @@ def _is_respelling(rewrite: Rewrite) -> bool:
 
 def _parameters(text: str) -> set[str]:
     return {parameter.removesuffix("\\()") for parameter in PARAMETER.findall(text)}
-
-
-def _caution(rows: Sequence[Replacement], kernels: Sequence[KernelInfo]) -> str | None:
-    """How a result can differ, in the float modes of the kernels that run it."""
-
-    def can_differ(row: Replacement) -> bool:
-        settings = (kernel.descriptor[name] == value for kernel in kernels for name, value in row.same_if.items())
-        return not (row.exact or (row.same_if and kernels and all(settings)))
-
-    return "; ".join(dict.fromkeys(row.note for row in rows if can_differ(row))) or None
 
 
 def _edit(line: Line, rewrite: Rewrite, caution: str | None) -> Edit:

@@ -22,7 +22,8 @@ class BuildRule(NamedTuple):
 EXAMPLE_TARGET = "gfx906"  # the one on which the examples are wrong, and right
 BUILD_RULES = {
     "unsupported-instruction": BuildRule(
-        "The target lacks this instruction in this form. `--fix` respells it if only the name differs.",
+        "The target lacks this instruction in this form. `--fix` rewrites it where that is exact, and `gcnasm port`\n"
+        "rewrites the whole kernel.",
         "v_add_nc_u32 v1, v0, v0",
         "v_add_u32 v1, v0, v0",
     ),

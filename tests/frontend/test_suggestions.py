@@ -1,12 +1,7 @@
-"""Each suggestion assembles on its target, and computes what the original does on a target that has it.
-
-Many cases share a kernel. Each starts from the same registers and memory, and then stores what it may have changed.
-"""
+"""Each suggestion assembles on its target, and computes what the original does on a target that has it."""
 
 import re
-from collections import defaultdict
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -18,9 +13,9 @@ from gcnasm.frontend.checker.surroundings import Surroundings
 from gcnasm.isa import all_targets, isa_of, parse_target, table_of
 from gcnasm.isa.suggestions import all_replacements, replacements
 from tests.support import CASES, assemble_text, write
+from tests.support.instruction_cases import RESULTS, cases_by_route, data_for, kernel, outcome
 
-# The target that has them, the target that lacks them, and instructions. v1 to v4, s8 and s9 hold data. v[6:7] points at
-# the lane's own memory, as does s[6:7] plus v5. `=` gives the meaning, where it is not the instruction's own.
+# The target that has them, the target that lacks them, and instructions.
 TABLE = """
 gfx900 gfx803
     v_add_co_u32 v1, vcc, v2, v3
@@ -124,75 +119,7 @@ gfx1201 gfx1100
 gfx906 gfx906
     s_waitcnt_vscnt null, 0 = s_waitcnt vmcnt(0)
 """
-LANES = 64
-RESULTS = ["v1", "v2", "v3", "v4", "v5", "s8", "s9", "vcc_lo", "vcc_hi"]
-OWN_BYTES = 16  # of memory, for each lane
-CASE_BYTES = 8192  # of memory; the lanes' own is in the middle
-
-
-class Case(NamedTuple):
-    had_by: str
-    lacked_by: str
-    text: str
-    meaning: str
-
-
-def read_cases():
-    cases = []
-    for line in TABLE.strip().splitlines():
-        if line.startswith("gfx"):
-            targets = line.split()
-        else:
-            text, _, meaning = line.strip().partition(" = ")
-            cases.append(Case(*targets, text, (meaning or text).replace(" | ", "\n")))
-    return cases
-
-
-CASES_BY_ROUTE = defaultdict(list)
-for case in read_cases():
-    CASES_BY_ROUTE[case.had_by, case.lacked_by].append(case)
-
-
-def kernel(bodies, results):
-    """It runs each body in turn. Only v0, v10, v11 and s0 to s3 last from one to the next, and no add is needed."""
-    lines = [
-        ".kernel k, block=64, wave=64",
-        ".args u64* addresses",
-        "s_load_dwordx2 s[2:3], s[0:1], 0",
-        "s_waitcnt lgkmcnt(0)",
-    ]
-    lines += ["s_load_dwordx2 s[0:1], s[2:3], 0", "s_load_dwordx2 s[2:3], s[2:3], 8", "s_waitcnt lgkmcnt(0)"]
-    for body in bodies:
-        lines += ["s_load_dwordx2 s[8:9], s[0:1], 0", "s_add_u32 s6, s0, 4096", "s_addc_u32 s7, s1, 0"]
-        lines += [f"v_mad_u64_u32 v[6:7], vcc, v0, {OWN_BYTES}, s[6:7]", f"v_mul_u32_u24 v5, {OWN_BYTES}, v0"]
-        lines += ["flat_load_dwordx4 v[12:15], v[6:7]", "s_waitcnt vmcnt(0) lgkmcnt(0)"]
-        lines += [f"v_mov_b32 v{number + 1}, v{number + 12}" for number in range(4)]
-        lines += ["v_cmp_lt_u32 vcc, v1, v2", "s_nop 4", body, "s_waitcnt vmcnt(0) lgkmcnt(0)", "s_nop 4"]
-        for register in results:
-            lines += [f"v_mov_b32 v12, {register}", "v_mad_u64_u32 v[10:11], s[10:11], v0, 4, s[2:3]"]
-            lines += ["flat_store_dword v[10:11], v12", f"s_add_u32 s2, s2, {4 * LANES}", "s_addc_u32 s3, s3, 0"]
-        lines += [f"s_add_u32 s0, s0, {CASE_BYTES}", "s_addc_u32 s1, s1, 0"]
-    return "\n".join([*lines, "s_endpgm", ".end_kernel"])
-
-
-def outcome(bodies, results, target, data):
-    """For each body, its registers and its memory afterwards."""
-    device = gcnasm.open_device("emu")
-    memory = device.to_device(data)
-    registers = device.to_device(np.zeros((len(bodies), len(results) * LANES), np.uint32))
-    addresses = np.array([memory.address, registers.address], np.uint64)
-    device.load(assemble_text(kernel(bodies, results), target))["k"](1, LANES, [addresses])
-    return np.hstack([registers.to_host(), memory.to_host()])
-
-
-def data_for(rows):
-    """Random bits; but where a row may round otherwise, numbers so short that nothing rounds, as f32 or as two f16."""
-    rng = np.random.default_rng(0)
-    shape = (len(rows), CASE_BYTES // 4)
-    short = rng.choice(np.array([1, 2, 3, -2, 4, -1.5], np.float32), shape).view(np.uint32)
-    is_exact = np.array([[row is None or row.exact] for row in rows])
-    finite = rng.integers(0, 1 << 32, shape, np.uint32) & 0xBFFFBFFF
-    return np.where(is_exact, finite, short)
+CASES_BY_ROUTE = cases_by_route(TABLE)
 
 
 def suggested(tmp_path, source, target):
@@ -216,23 +143,23 @@ def test_each_suggestion_computes_what_the_original_does(tmp_path, route, vcc):
     cases = CASES_BY_ROUTE[route]
     results = RESULTS if vcc == "live" else RESULTS[:-2]
     texts = suggested(tmp_path, kernel([case.text for case in cases], results), lacked_by)
-    data = data_for([row_of(case) for case in cases])
-    expected = outcome([case.meaning for case in cases], results, had_by, data)
-    actual = outcome(texts, results, lacked_by, data)
+    data = data_for([row is None or row.exact for row in map(row_of, cases)])
+    expected = outcome(assemble_text(kernel([case.meaning for case in cases], results), had_by), results, data)
+    actual = outcome(assemble_text(kernel(texts, results), lacked_by), results, data)
     compared = zip(cases, texts, expected, actual, strict=True)
     assert [(case.text, text) for case, text, a, b in compared if not np.array_equal(a, b)] == []
     for case, text in zip(cases, texts, strict=True):  # the emulator has no caches, so these would not show
         assert all(word in text for word in re.findall("glc|slc", case.text)) or lacked_by == "gfx942"
 
 
-def test_every_row_that_writes_instructions_has_a_case():
-    covered = {row.number for row in map(row_of, read_cases()) if row}
-    assert [(row.mnemonic, row.write) for row in all_replacements() if row.write and row.number not in covered] == []
+def rows_with_a_case():
+    """Their numbers. tests/porting/test_rewrites.py has cases for the rest."""
+    return {row.number for cases in CASES_BY_ROUTE.values() for row in map(row_of, cases) if row}
 
 
 def test_every_row_applies_somewhere():
     """A row whose note names an instruction that no suitable target has would never be seen."""
-    targets = [all_targets()[name] for name in "gfx803 gfx900 gfx906 gfx908 gfx942 gfx1030 gfx1201".split()]
+    targets = [all_targets()[name] for name in "gfx803 gfx900 gfx906 gfx908 gfx942 gfx950 gfx1030 gfx1201".split()]
     mnemonics = {"v_lshl_b32", "v_add_i32"}.union(*(table_of(target).mnemonics for target in targets))
     for row in all_replacements():
         pattern = re.compile(row.mnemonic)
@@ -252,13 +179,13 @@ def help_for(tmp_path, text, target):
 @pytest.mark.parametrize(
     ("target", "text", "expected"),
     [
-        ("gfx803", "v_add_i32 v1, v2, v3 clamp", "test for signed overflow yourself"),
+        ("gfx803", "v_add_i32 v1, v2, v3 clamp", "v_max_i32 v0, 0, v3"),
         ("gfx803", "v_add_u32_sdwa v1, s2, v3 src0_sel:BYTE_0", "put the sources in VGPRs first"),
         ("gfx803", "v_swap_b32 v1, v1", "through a third"),
-        ("gfx906", "v_mov_b64 v[2:3], v[1:2]", "in an order that"),
-        ("gfx906", "v_mov_b64 v[2:3], 1.0", "each half of the 64-bit value"),
+        ("gfx906", "v_mov_b64 v[2:3], v[1:2]", "v_lshlrev_b64 v[2:3], 0, v[1:2]"),
+        ("gfx906", "v_mov_b64 v[2:3], 1.25", "each half of the 64-bit value"),
         ("gfx900", "v_dot2_f32_f16 v1, 1.0, v2, v3", "unpack the elements"),
-        ("gfx900", "v_dot2_f32_f16 v1, v2, v2, v3 neg_lo:[1,0,0]", "unpack the elements"),
+        ("gfx900", "v_dot2_f32_f16 v1, v2, v2, v3 neg_lo:[1,0,0]", "v_cvt_f32_f16 v0, -v2"),
         ("gfx803", "global_load_short_d16 v1, v[2:3], off", "the form that has no _d16"),
         ("gfx908", "global_store_dword v[0:1], a0, off", "copy it to one VGPR first, with v_accvgpr_read_b32"),
         ("gfx906", "global_store_dword v[0:1], a0, off", "gfx906 has no AGPRs"),

@@ -39,6 +39,8 @@ def suggest_replacement(statement: Statement, around: Surroundings) -> Suggestio
     older_names = older_spellings(statement.head, isa.target)
     rewrite = None if rewriter.respelled(step) else rewriter.rewrite(step, depth=1 if older_names else 0)
     if rewrite:
+        if len(rewrite.steps) > 1 and not isa.features.has_wave32:
+            rewrite.remarks.append("`gcnasm port` makes such rewrites for you")
         return _suggestion_of(rewrite, step)
     if advice := rewriter.advice(step):
         return _suggestion_of(advice, step)

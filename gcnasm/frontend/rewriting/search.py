@@ -46,6 +46,13 @@ class Rewriter:
         """`is_wrong` says that the instruction does something else on the target, even if it assembles there."""
         return self._shallowest(step, _Place(depth), is_wrong=is_wrong)
 
+    def by_row_with(self, step: Step, field: str) -> Rewrite | None:
+        """By the first row that has a field, as if the target lacked the instruction."""
+        rewrites = (
+            self.by_row(step, rows) for rows in self._rows_for(step, is_lacking=True) if field in rows[0].fields
+        )
+        return next(filter(None, rewrites), None)
+
     def by_row(self, step: Step, rows: Sequence[Replacement]) -> Rewrite | None:
         """By one row, which is given for each expansion."""
         drafts = drafts_of(rows, step, self._job, frozenset())

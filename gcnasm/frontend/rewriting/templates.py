@@ -107,6 +107,7 @@ class _Filler:
         operands = self._old.operands
         numbered = {int(field) for field in row.fields if field.isdigit()}
         for first in re.findall(r"\{(\d)\.\.\}", " ".join(row.write)):
+            numbered.discard(int(first))  # there need be none from there on
             numbered.update(range(int(first), len(operands)))
         if "half_result" in row.fields:
             numbered.add(0)
