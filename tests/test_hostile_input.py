@@ -37,7 +37,9 @@ def test_a_large_section_that_is_not_stored_is_no_excess(tmp_path):
     assert command("expand", write(tmp_path, ".bss\n.zero 200 << 20\n"), "--target", "gfx906").exit_code == 0
 
 
-@pytest.mark.parametrize(("kind", "count"), [("source", 12), ("instruction", 2), ("binary", 8), ("kernel", 4)])
+@pytest.mark.parametrize(
+    ("kind", "count"), [("source", 12), ("port", 6), ("instruction", 2), ("binary", 8), ("kernel", 4)]
+)
 def test_a_few_random_inputs(kind, count):
     assert fuzz.main(kind, 0, count) == 0
 

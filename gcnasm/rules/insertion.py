@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from gcnasm.analysis.pc_relative import Placed, possible_offsets, reads_pc
+from gcnasm.analysis.pc_relative import Placed, additions_to_pc, offset_from_pc, possible_offsets, reads_pc
 from gcnasm.assembler import StatementMap
 from gcnasm.codeobject import CodeObject
 from gcnasm.codeobject.elf import Section
 from gcnasm.frontend import FlatProgram, Kind, Statement
 from gcnasm.frontend.operands import arguments
-from gcnasm.isa import Isa, split_suffix
+from gcnasm.isa import Instruction, Isa, split_suffix
 
 _NUMBER = re.compile(r"[-+(]*\d")
 _ENDS_IN_LOCAL_LABEL = re.compile(r"\b\d+[bf]$")
@@ -58,11 +58,24 @@ def _pc_offset_addresses(section: Section, statements: StatementMap, isa: Isa) -
         address = section.address + offset
         inst = decode(data, offset)
         if inst and reads_pc(inst.operation):
-            for placed in possible_offsets(Placed(address, inst), lambda at: decode(data, at - section.address)):
-                yield placed.address
+            yield from _offsets_from(Placed(address, inst), section, isa)
         # Data can look like the first half of an instruction, and must not hide the statement that follows it.
         is_data = inst is None or (inst.size > _DWORD and statements.starts_statement(address + _DWORD))
         offset += inst.size if inst and not is_data else _DWORD
+
+
+def _offsets_from(getpc: Placed, section: Section, isa: Isa) -> list[int]:
+    """The addresses of the additions that may hold a distance in the code. After the usual sum, few others can."""
+
+    def instruction_at(address: int) -> Instruction | None:
+        return isa.decoder.decode(section.data, address - section.address)
+
+    usual = offset_from_pc(getpc, instruction_at)
+    if usual is None:
+        return [placed.address for placed in possible_offsets(getpc, instruction_at)]
+    if 0 <= usual.target - section.address < len(section.data):
+        return [placed.address for placed in additions_to_pc(getpc, instruction_at)]
+    return [usual.low]
 
 
 def _adds_a_number(statement: Statement) -> bool:

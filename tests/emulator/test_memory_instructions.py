@@ -113,7 +113,7 @@ def access(target, name, space, data, result):
     else:
         value = register_range("v", data, dwords["data"])
     if space == "buffer":
-        return f"{name} {value}, v30, s[8:11], 0 offen"
+        return f"{name} {value}, v30, s[8:11], {'null' if target.startswith('gfx12') else 0} offen"
     address, *base = {"flat": ["v[28:29]"], "global": ["v30", "s[6:7]"], "scratch": ["v31", "off"]}[space]
     operands = [value, address] if is_load else [address, value]
     return f"{name} {', '.join(operands + base)}"

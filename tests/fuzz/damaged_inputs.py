@@ -1,6 +1,6 @@
 """Damaged and random inputs, to find anything that ends in other than a result or a gcnasm.Error.
 
-python -m tests.fuzz.damaged_inputs source|instruction|binary|kernel FIRST_SEED COUNT
+python -m tests.fuzz.damaged_inputs source|port|instruction|binary|kernel FIRST_SEED COUNT
 
 A find is printed with its seed, which makes it again. Run `kernel` with `python -X faulthandler`.
 """
@@ -71,7 +71,8 @@ def _sources() -> list[Path]:
     return sorted([*CASES.rglob("*.s"), *ASM.glob("*.s"), *(CASES / "sources").glob("*.s")])
 
 
-def source(rng: random.Random, folder: Path) -> None:
+def _damaged_source(rng: random.Random, folder: Path) -> tuple[Path, Path]:
+    """It, and its original."""
     group = rng.choice(sorted({path.parent for path in _sources()}))
     original = rng.choice([path for path in _sources() if path.parent == group])
     tokens = re.findall(r"[\w.]+|\n|[ \t]+|.", original.read_text(errors="replace"))
@@ -82,6 +83,27 @@ def source(rng: random.Random, folder: Path) -> None:
         )
         tokens[at : at + rng.choice([0, 1, 1, 5])] = new
     (path := folder / "k.s").write_text("".join(tokens))
+    return path, original
+
+
+def port(rng: random.Random, folder: Path) -> None:
+    """Half the sources are whole, since a port needs one that builds."""
+    damaged, original = _damaged_source(rng, folder)
+    old = [] if "// target:" in original.read_text(errors="replace") else ["--from", rng.choice(TARGETS)]
+    options = [
+        "--to",
+        rng.choice(TARGETS),
+        *rng.choice([[], [], ["--expand"]]),
+        "-I",
+        original.parent,
+        "-I",
+        ASM / "include",
+    ]
+    _run("port", rng.choice([damaged, original]), "-o", folder / "ported.s", *old, *options)
+
+
+def source(rng: random.Random, folder: Path) -> None:
+    path, original = _damaged_source(rng, folder)
     options = rng.choice([[], [], ["--fix"], ["--format", "sarif"]])
     _run(
         "lint",
@@ -192,7 +214,7 @@ def kernel(rng: random.Random, folder: Path) -> None:
 
 
 FUZZERS: dict[str, Callable[[random.Random, Path], None]] = {
-    one.__name__: one for one in (source, instruction, binary, kernel)
+    one.__name__: one for one in (source, port, instruction, binary, kernel)
 }
 
 

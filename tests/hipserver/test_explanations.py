@@ -94,7 +94,7 @@ def test_refused_launches_give_hips_statuses(built):
 def test_code_for_another_target_is_refused_with_the_cure(built):
     result = run(built, "kernels axpy", "--target", "gfx906")
     assert result.returncode == 99
-    assert has_in_order(result.stderr, "error[failed-load]", "kernels: it has code for gfx803", "--target gfx803")
+    assert has_in_order(result.stderr, "error[failed-load]", "kernels: it has code for", "gfx803", "--target gfx803")
 
 
 def test_a_variable_has_bounds_of_its_own(built):

@@ -213,6 +213,15 @@ def test_a_branch_by_a_number_is_refused_if_code_moves():
     assert "write a label" in refusal.help
 
 
+def test_a_number_near_the_address_of_data_is_no_distance_in_the_code():
+    body = """
+        .pushsection .rodata | table: .long 5, 6 | .popsection
+        s_getpc_b64 s[6:7] | s_add_u32 s6, s6, table@rel32@lo+4 | s_addc_u32 s7, s7, table@rel32@hi+12
+        s_add_u32 s6, s6, 4 | s_load_dword s6, s[6:7], 0 | s_waitcnt lgkmcnt(0) | v_add3_u32 v1, s6, v0, v0
+    """
+    assert agrees(port(body))
+
+
 def test_an_instruction_written_as_data_is_refused_if_it_must_change():
     (refusal,) = refusals(".long 0x68020100")
     assert "v_add_u32" in refusal.message and "port the code object" in refusal.help

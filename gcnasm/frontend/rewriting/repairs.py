@@ -27,17 +27,18 @@ def repairs_of(step: Step, job: Job, busy: Set[Register]) -> Iterator[Draft]:
     def begin() -> Draft:
         return Draft.begin(job, step, busy)
 
-    for repair in (_without_zero_offset, _with_sources_exchanged, _aligned, _with_a_source_in_vgprs, _without_sdwa):
+    for repair in (_with_sources_exchanged, _aligned, _with_a_source_in_vgprs, _without_sdwa):
         with suppress(Unfit):
             yield from repair(step, begin)
 
 
-def _without_zero_offset(step: Step, begin: _Begin) -> Iterator[Draft]:
-    offset = step.modifier("offset")
-    if offset and offset.value().written in ("0", "0x0"):
-        draft = begin()
-        draft.add(step.without("offset"))
-        yield draft
+def without_zero_offset(step: Step) -> Step | None:
+    """If it has one that is written as a number."""
+    with suppress(Unfit):
+        offset = step.modifier("offset")
+        if offset and offset.value().written in ("0", "0x0"):
+            return step.without("offset")
+    return None
 
 
 def _with_sources_exchanged(step: Step, begin: _Begin) -> Iterator[Draft]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from gcnasm.frontend.checker.matching import is_sure_to_fit
 from gcnasm.frontend.rewriting.draft import Draft, Job
-from gcnasm.frontend.rewriting.repairs import repairs_of
+from gcnasm.frontend.rewriting.repairs import repairs_of, without_zero_offset
 from gcnasm.frontend.rewriting.respelling import other_names, with_own_masks, with_own_modifiers, with_suffix_of
 from gcnasm.frontend.rewriting.room import Register, Room, Spare
 from gcnasm.frontend.rewriting.steps import Step, Unfit
@@ -110,6 +110,8 @@ class Rewriter:
             with suppress(Unfit):
                 yield in_pieces(step, job, place.busy)
             return
+        if job.source and not is_wrong and (shorter := without_zero_offset(step)):
+            yield self._draft_of(step, shorter, place.busy)
         for rows in self._rows_for(step, is_lacking=is_wrong):
             row = rows[0]
             if row.write and row.number not in place.rows and (row.exact or row.differs in self._allowed):

@@ -25,7 +25,8 @@ _TEMPORARIES = {
     "sgpr": ("s", 1),
     "sgpr2": ("s", 1),
 }
-_TAKE_ALL_OPERANDS = ("operands", "flat", "flat_at_pair", "flat_at_temp")
+_NEED_AN_ADDRESS = ("flat", "flat_at_pair", "flat_at_temp")
+_TAKE_ALL_OPERANDS = ("operands", *_NEED_AN_ADDRESS)
 _PARTS = {"low": 0, "high": 1}
 
 
@@ -117,6 +118,7 @@ class _Filler:
             all(index < len(operands) for index in (*row.apart, *row.registers, *numbered)),
             "modifiers" in row.fields or row.dropped_modifiers or not self._other_modifiers(),
             not row.modifier or self._old.modifier(row.modifier),
+            operands or row.fields.isdisjoint(_NEED_AN_ADDRESS),
             not (row.changes_scc and self._draft.is_needed("scc")),
         ]
         if not all(conditions):
