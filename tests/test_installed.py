@@ -13,7 +13,7 @@ from hatchling.builders.wheel import WheelBuilder
 
 import gcnasm
 from gcnasm import limits
-from gcnasm.emulator.backends.cpu import code_cache
+from gcnasm.emulator.backends import disk_cache
 from gcnasm.files import ASM
 from tests.support import ROOT, gcnasm_command, write
 
@@ -57,7 +57,7 @@ def test_the_cache_drops_its_oldest_files_and_no_others(tmp_path, monkeypatch):
     paths = [write(tmp_path, bytes(1000), name) for name in ("notes.code", "0.1-a/k/old.code", "0.1-b/k/used.code")]
     for age, path in enumerate(paths):
         os.utime(path, (age, age))
-    code_cache.save_cached(tmp_path / "0.1-b" / "k" / "new.code", bytes(1000))
+    disk_cache.save_cached(tmp_path / "0.1-b" / "k" / "new.code", bytes(1000))
     assert sorted(path.name for path in tmp_path.rglob("*.code")) == ["new.code", "notes.code", "used.code"]
 
 

@@ -49,7 +49,7 @@ def _low_mask(count: int) -> int:
     return (1 << min(count, _DWORD_BITS)) - 1
 
 
-def _either(a: KnownBits, b: KnownBits) -> KnownBits:
+def either(a: KnownBits, b: KnownBits) -> KnownBits:
     return KnownBits(a.zeros & b.zeros, a.ones & b.ones)
 
 
@@ -125,16 +125,16 @@ OF_OPERATOR: dict[Operator, _Rule] = {
     Operator.AND: _and,
     Operator.OR: _or,
     Operator.XOR: _xor,
-    Operator.MINIMUM: _either,
-    Operator.SELECT: lambda _, a, b: _either(a, b),
+    Operator.MINIMUM: either,
+    Operator.SELECT: lambda _, a, b: either(a, b),
 }
 
 # For the instructions that terms.py has no formula for, and those with SDWA: a rule, and the bits of the result's first
 # dword for which it holds. See their pseudocode in chapter 12 of the Vega manual.
 _OF_OPERATION: dict[str, tuple[_Rule, int]] = {
     **dict.fromkeys(("v_readfirstlane_b32", "v_mov_b32"), (lambda a: a, ALL_ONES)),
-    **dict.fromkeys(("v_cndmask_b32", "v_min_i32", "v_max_i32", "v_max_u32"), (_either, ALL_ONES)),
-    **dict.fromkeys(("s_min_i32", "s_max_i32", "s_max_u32"), (_either, ALL_ONES)),
+    **dict.fromkeys(("v_cndmask_b32", "v_min_i32", "v_max_i32", "v_max_u32"), (either, ALL_ONES)),
+    **dict.fromkeys(("s_min_i32", "s_max_i32", "s_max_u32"), (either, ALL_ONES)),
     **dict.fromkeys(("v_mul_i32_i24", "v_mul_u32_u24"), (_multiply, _LOW_24)),
     **dict.fromkeys(("v_mad_u64_u32", "v_mad_i64_i32"), (_multiply_add, ALL_ONES)),
     "v_mad_i32_i24": (_multiply_add, _LOW_24),
@@ -151,7 +151,7 @@ _OF_OPERATION: dict[str, tuple[_Rule, int]] = {
 }
 
 
-def known_addresses(graph: Graph) -> dict[int, KnownBits]:
+def known_addresses(graph: Graph, at_entry: _State) -> dict[int, KnownBits]:
     """For each node that accesses memory by a VGPR, what is known of that VGPR."""
     surviving = surviving_values(graph)
     addresses = {}
@@ -170,16 +170,15 @@ def known_addresses(graph: Graph) -> dict[int, KnownBits]:
                 old = state.pop(code, UNKNOWN)
                 new = results.get(code, UNKNOWN)
                 if surviving[node] & reg.span(code):
-                    new = _either(old, new)
+                    new = either(old, new)
                 if new != UNKNOWN:
                     state[code] = new
         return state
 
     def join(a: _State, b: _State) -> _State:
-        return {code: _either(a[code], b[code]) for code in a.keys() & b.keys()}
+        return {code: either(a[code], b[code]) for code in a.keys() & b.keys()}
 
-    nothing: _State = {}
-    graph.solve_forward(nothing, through, join)
+    graph.solve_forward(at_entry, through, join)
     return addresses
 
 

@@ -13,7 +13,7 @@ from gcnasm.runtime.hip import HipDevice
 from gcnasm.runtime.hip_calls import Unavailable, may_be_installed
 
 _LOG = logging.getLogger("gcnasm")
-_DEVICE_NAME = re.compile(r"auto|emu|(?P<hip>hip)(?::(?P<index>[0-9]{1,6}))?")
+_DEVICE_NAME = re.compile(r"auto|emu|(?P<gpu>hip|cuda)(?::(?P<index>[0-9]{1,6}))?")
 
 
 def open_device(
@@ -27,6 +27,7 @@ def open_device(
 ) -> Device:
     """Opens "emu", the CPU emulator; "hip" or "hip:N", an AMD GPU; or "auto", a GPU if there is one that can run the code.
 
+    "cuda" or "cuda:N" is an NVIDIA GPU, which emulates an AMD one. It takes `target` and `compute_units`.
     The other options are the emulator's, and with "auto" ask for it. With no `target` it takes that of the code it loads.
     With `check` it looks for races, undefined values and missing waits, and a launch that has any raises KernelFault.
     `pedantic` turns those checks on too, and counts their notes as findings.
@@ -34,11 +35,20 @@ def open_device(
     chosen = None if target is None else parse_target(target)
     parsed = _DEVICE_NAME.fullmatch(name) if isinstance(name, str) else None
     if parsed is None:
-        raise UsageError(f"unknown device {name!r}: it can be auto, emu, hip or hip:N")
+        raise UsageError(f"unknown device {name!r}: it can be auto, emu, hip, hip:N, cuda or cuda:N")
     check = check or pedantic
     has_emulator_options = compute_units is not None or threads is not None or check
 
-    if parsed["hip"]:
+    if parsed["gpu"] == "cuda":
+        if check or threads is not None:
+            raise UsageError(
+                "checks and threads are the CPU emulator's: a CUDA GPU checks only that accesses are in bounds"
+            )
+        from gcnasm.emulator.machine.cuda_device import CudaDevice
+
+        return CudaDevice(int(parsed["index"] or 0), chosen, compute_units)
+
+    if parsed["gpu"]:
         if has_emulator_options:
             raise UsageError("a GPU takes none of the emulator's options")
         return _open_gpu(int(parsed["index"] or 0), chosen)

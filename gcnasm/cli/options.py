@@ -83,6 +83,6 @@ device_option = click.option(
     default="auto",
     show_default=True,
     metavar="auto|emu|hip[:N]",
-    shell_complete=completer(lambda: ("auto", "emu", "hip")),
+    shell_complete=completer(lambda: ("auto", "emu", "hip", "cuda")),
     help="Where to run.",
 )

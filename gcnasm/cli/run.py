@@ -211,8 +211,7 @@ def _show_timing(kernel: Kernel, seconds: list[float]) -> None:
         timing = f"median {np.median(seconds):.3g} s, least {min(seconds):.3g} s of {len(seconds):,} runs"
     else:
         timing = f"{seconds[0]:.3g} s"
-    if kernel.device.is_emulated:
-        timing += " of emulator time, which says nothing of a GPU's"
+    timing += kernel.device.remark_on_times
     name = one_line(kernel.info.name)
     say(f"{name} ({kernel.info.descriptor.target}) ran on {kernel.device}: {timing}", err=not is_repeated)
 

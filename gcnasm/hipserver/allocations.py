@@ -13,7 +13,7 @@ import psutil
 from gcnasm import limits
 from gcnasm.diagnostics import LaunchError, Note, plural
 from gcnasm.emulator import Emulator
-from gcnasm.emulator.backends.cpu.address_space import Stray
+from gcnasm.emulator.backends.address_space import Stray
 from gcnasm.hipserver.call_sites import Call, CallSites
 from gcnasm.hipserver.client import Client
 from gcnasm.hipserver.shared_memory import SharedBlock, SharedMemory

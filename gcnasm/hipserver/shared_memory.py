@@ -11,7 +11,7 @@ import numpy as np
 from gcnasm import limits
 from gcnasm.codeobject.padding import align_up
 from gcnasm.diagnostics import LaunchError
-from gcnasm.emulator.backends.cpu.address_space import AddressSpace
+from gcnasm.emulator.backends.address_space import AddressSpace
 from gcnasm.hipserver.client import Client
 
 _ARENA_BYTES = 1 << 30

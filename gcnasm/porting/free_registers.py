@@ -63,7 +63,7 @@ class FreeRegisters:
 
     @cached_property
     def _addresses(self) -> dict[int, KnownBits]:
-        return known_addresses(self._graph)
+        return known_addresses(self._graph, {})
 
     @cached_property
     def _allocated(self) -> int:

@@ -56,6 +56,8 @@ class Device(ABC):
     target: Target | None  # None if it takes that of the code it loads
     memory: Memory
     is_emulated = False  # whether it runs kernels on the CPU, where they read host arrays in place
+    serves_hip_programs = False  # whether a launch may have work_items, is_cooperative and output
+    remark_on_times = ""  # what to put after a launch's time, if that is not an AMD GPU's
 
     def __repr__(self) -> str:
         return f"<Device {self}>"
@@ -126,7 +128,7 @@ class Device(ABC):
         launch = Launch(grid, block, bytearray(kernarg), **options)
         if (launch.profile or launch.trace) and not self.is_emulated:
             raise LaunchError(f"only the emulator can profile and trace, and this is {self}")
-        if (launch.work_items or launch.is_cooperative or launch.output) and not self.is_emulated:
+        if (launch.work_items or launch.is_cooperative or launch.output) and not self.serves_hip_programs:
             raise LaunchError(f"only the emulator takes work_items, is_cooperative and output, and this is {self}")
         check_launch(kernel.info, self.limits(kernel.info.descriptor.target), launch)
         launch.shrink_block_to_grid()
@@ -283,16 +285,21 @@ class Kernel:
         """Puts each array's device address in the kernarg bytes. Host arrays are registered to get one."""
         host_arguments = []
         host_buffers = []
+        borrowed = []
         for argument, name, array in packed.arrays:
             if isinstance(array, DeviceArray):
                 self._accept_device_array(array, name)
                 put_integer(packed.kernarg, argument, array.address)
+                if isinstance(array.allocation, Borrowed):
+                    borrowed.append((argument, Buffer(name, array.address, array.nbytes)))
             else:
                 host_arguments.append(argument)
                 host_buffers.append(HostBuffer(name, bytes_of(array)))
         registration = self.device.memory.register_host(host_buffers)
         for argument, address in zip(host_arguments, registration.addresses, strict=True):
             put_integer(packed.kernarg, argument, address)
+        for argument, buffer in borrowed:
+            put_integer(packed.kernarg, argument, self.device.memory.register_borrowed(buffer, registration))
         return registration
 
     def _accept_device_array(self, array: DeviceArray, name: str) -> None:

@@ -54,6 +54,10 @@ class Memory(ABC):
     def register_host(self, host_buffers: Sequence[HostBuffer]) -> Registration:
         """Gives host memory device addresses. Buffers that are registered together and overlap share those bytes."""
 
+    def register_borrowed(self, buffer: Buffer, registration: Registration) -> int:
+        """The device address of another library's array on this GPU. It holds as long as the registration does."""
+        return buffer.address
+
     @abstractmethod
     def unregister_host(self, registration: Registration, *, copy_back: bool = True) -> None:
         """Undoes `register_host`. What kernels wrote is then in the host's memory.

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import gcnasm
-from gcnasm.emulator.backends.cpu.address_space import AddressSpace
+from gcnasm.emulator.backends.cpu.address_space import HostAddressSpace
 from tests.emulator.checking import rules_of
 from tests.support import load_kernel, tiers
 from tools.opencl import compile_kernel
@@ -111,7 +111,7 @@ def test_races_are_found_in_a_late_buffer_and_a_large_one_still_straddles(crowde
 
 
 def test_a_full_space_says_so_and_has_room_again_after_a_free():
-    space = AddressSpace()
+    space = HostAddressSpace()
     huge = np.broadcast_to(np.uint8(0), 1 << 44)  # nothing reads it
     addresses = []
     with pytest.raises(gcnasm.LaunchError, match="fill its address space"):

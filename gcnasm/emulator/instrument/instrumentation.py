@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from gcnasm import limits
 from gcnasm.codeobject import CodeObject, KernelInfo
 from gcnasm.diagnostics import Diagnostic
+from gcnasm.emulator.backends.address_space import AddressSpace
 from gcnasm.emulator.backends.cpu import state
-from gcnasm.emulator.backends.cpu.address_space import AddressSpace
 from gcnasm.emulator.backends.cpu.worker import Worker
 from gcnasm.emulator.instrument.accesses import describe_access
 from gcnasm.emulator.instrument.interface import Instrument, LaunchContext, Session, Site

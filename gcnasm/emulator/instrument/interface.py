@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from gcnasm.diagnostics import Diagnostic
-from gcnasm.emulator.backends.cpu.address_space import AddressSpace
+from gcnasm.emulator.backends.address_space import AddressSpace
 from gcnasm.emulator.backends.cpu.worker import Worker
 from gcnasm.emulator.instrument.accesses import AccessRecord
 from gcnasm.emulator.ir.ops import Op, OpType

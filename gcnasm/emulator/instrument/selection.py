@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from gcnasm.emulator.backends.cpu.address_space import AddressSpace
+from gcnasm.emulator.backends.cpu.address_space import HostAddressSpace
 from gcnasm.emulator.instrument.interface import Instrument
 from gcnasm.emulator.instrument.profiler import Profiler
 from gcnasm.emulator.instrument.sanitizer import Sanitizer
@@ -17,7 +17,7 @@ Selection = tuple[type[Instrument], ...]
 class DeviceOptions(Protocol):
     """What a device asks of all its launches."""
 
-    space: AddressSpace
+    space: HostAddressSpace
 
     @property
     def check(self) -> bool: ...

@@ -255,7 +255,7 @@ class Bool(Value):
 
     def any(self) -> Bool:
         """Whether it is true in some lane, as a scalar."""
-        return self.pack() != 0
+        return self.pack() != 0 if self.lanes else self
 
 
 class Int(Value):

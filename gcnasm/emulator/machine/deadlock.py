@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Collection
 from typing import NamedTuple
 
-from gcnasm.emulator.backends.cpu.address_space import AddressSpace
+from gcnasm.emulator.backends.address_space import AddressSpace
 from gcnasm.emulator.backends.cpu.wave_view import WaveView
 from gcnasm.emulator.backends.cpu.worker import Worker
 from gcnasm.emulator.lowering.polling import ALL_REGISTERS

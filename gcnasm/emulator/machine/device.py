@@ -9,7 +9,7 @@ from gcnasm.codeobject import CodeObject, KernelInfo
 from gcnasm.codeobject.variables import Variable
 from gcnasm.diagnostics import UsageError
 from gcnasm.emulator import locks
-from gcnasm.emulator.backends.cpu.address_space import AddressSpace
+from gcnasm.emulator.backends.cpu.address_space import HostAddressSpace
 from gcnasm.emulator.backends.cpu.program import Program
 from gcnasm.emulator.backends.cpu.translator import Thresholds, Tiering
 from gcnasm.emulator.instrument import Instrumentation, Selection, instruments_for
@@ -29,6 +29,8 @@ class Emulator(Device):
 
     name = "emu"
     is_emulated = True
+    serves_hip_programs = True
+    remark_on_times = " of emulator time, which says nothing of a GPU's"
     pacing = Pacing()
     thresholds = Thresholds()
 
@@ -41,13 +43,13 @@ class Emulator(Device):
         check: bool = False,
         pedantic: bool = False,
     ) -> None:
-        _check_count("compute_units", compute_units)
-        _check_count("threads", threads)
+        check_count("compute_units", compute_units)
+        check_count("threads", threads)
         self.target = target
         self._check = bool(check or pedantic)
         self.pedantic = bool(pedantic)
         self.threads = threads or _usable_cores()
-        self.space = AddressSpace()
+        self.space = HostAddressSpace()
         self.memory = EmulatedMemory(self.space, straddles=self._check)
         self.heap = Heap(self.space)
         self._compute_units = compute_units
@@ -74,7 +76,7 @@ class Emulator(Device):
         return _EmulatedCode(self, code)
 
 
-def _check_count(option: str, count: object) -> None:
+def check_count(option: str, count: object) -> None:
     if count is not None and (not isinstance(count, int | np.integer) or count < 1):
         raise UsageError(f"{option} must be a whole number of 1 or more, not {count!r}")
 

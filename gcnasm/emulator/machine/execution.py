@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 from gcnasm.analysis.occupancy import resident_workgroups
 from gcnasm.diagnostics import Diagnostic, KernelFault, LaunchError, render
 from gcnasm.emulator import locks
-from gcnasm.emulator.backends.cpu.address_space import AddressSpace
+from gcnasm.emulator.backends.cpu.address_space import HostAddressSpace
 from gcnasm.emulator.backends.cpu.dispatch import Dispatch
 from gcnasm.emulator.backends.cpu.program import Program
 from gcnasm.emulator.backends.cpu.translator import Tiering
@@ -46,7 +46,7 @@ class Executable(NamedTuple):
 class Resources(NamedTuple):
     """What a device gives a launch to run with."""
 
-    space: AddressSpace
+    space: HostAddressSpace
     heap: Heap
     compute_units: int
     threads: int  # the most host threads to use

@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 from gcnasm.diagnostics import Diagnostic, Here, Note, plural
-from gcnasm.emulator.backends.cpu.address_space import SLOT_BYTES, AddressSpace
-from gcnasm.emulator.backends.cpu.state import FaultKind, Status
-from gcnasm.emulator.backends.cpu.wave_view import BadAccess, WaveView
+from gcnasm.emulator.backends.address_space import SLOT_BYTES, AddressSpace
+from gcnasm.emulator.backends.cpu.state import Status
+from gcnasm.emulator.backends.cpu.wave_view import WaveView
+from gcnasm.emulator.backends.stopped import BadAccess, FaultKind, StoppedWave
 from gcnasm.emulator.instrument.carries import sum_that_lost_carry
 from gcnasm.emulator.ir import slots
 from gcnasm.emulator.lowering import LoweredKernel
@@ -26,17 +27,19 @@ def finding_at(lowered: LoweredKernel, address: int, rule: str, message: str, he
 def describe_fault(status: Status, wave: WaveView, space: AddressSpace) -> Diagnostic:
     """The report for a wave that has stopped with a status from which it cannot go on."""
     if status is Status.BAD_ACCESS:
-        return _bad_access(wave, space)
+        return describe_bad_access(wave.bad_access, wave, space)
     if status is Status.UNKNOWN_CODE:
-        message = f"{wave} jumps to {wave.device_address(wave.jump_target):#x}, where there is no code"
-        return finding_at(wave.lowered, wave.stopped_at, run_time.BAD_JUMP, message)
-    return _cannot_run(wave)
+        return describe_bad_jump(wave, wave.stopped_at, wave.device_address(wave.jump_target))
+    return describe_cannot_run(wave, wave.stopped_at)
 
 
-def _cannot_run(wave: WaveView) -> Diagnostic:
+def describe_bad_jump(wave: StoppedWave, address: int, target: int) -> Diagnostic:
+    return finding_at(wave.lowered, address, run_time.BAD_JUMP, f"{wave} jumps to {target:#x}, where there is no code")
+
+
+def describe_cannot_run(wave: StoppedWave, address: int) -> Diagnostic:
     """For a wave that has reached the end of the code, bytes that are no instruction, or one that is not emulated."""
     lowered = wave.lowered
-    address = wave.stopped_at
     if not lowered.holds_code(address):
         message = f"{wave} runs past the end of the code"
         return finding_at(lowered, address - _DWORD, run_time.MISSING_ENDPGM, message, "end every path with s_endpgm")
@@ -49,8 +52,7 @@ def _cannot_run(wave: WaveView) -> Diagnostic:
     return finding_at(lowered, address, run_time.NOT_EMULATED, message)
 
 
-def _bad_access(wave: WaveView, space: AddressSpace) -> Diagnostic:
-    access = wave.bad_access
+def describe_bad_access(access: BadAccess, wave: StoppedWave, space: AddressSpace) -> Diagnostic:
     inst = wave.lowered.instruction(access.instruction)
     assert inst
     who = str(wave) if inst.operation.unit.is_scalar else f"lane {access.lane} of {wave}"
@@ -94,11 +96,11 @@ def _lost_carry(access: BadAccess, who: str, lowered: LoweredKernel, space: Addr
     return replace(finding, related=finding.related + notes, variety="lost carry")
 
 
-def _where(access: BadAccess, operation: Operation, wave: WaveView, space: AddressSpace) -> str:
+def _where(access: BadAccess, operation: Operation, wave: StoppedWave, space: AddressSpace) -> str:
     """Says where an access went, and what is wrong with that."""
     slot = access.address // SLOT_BYTES
     if slot == slots.SHARED_APERTURE:
-        return _in_aperture(access, operation, "LDS", wave.lds.size)
+        return _in_aperture(access, operation, "LDS", wave.lds_bytes)
     if slot == slots.PRIVATE_APERTURE:
         return _in_aperture(access, operation, "scratch", wave.scratch_bytes)
     if slot == 0:

@@ -5,12 +5,14 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from gcnasm.diagnostics import Diagnostic, plural
-from gcnasm.emulator.backends.cpu.wave_view import WaveView
+from gcnasm.emulator.backends.stopped import StoppedWave
 from gcnasm.emulator.lowering import LoweredKernel
 from gcnasm.emulator.machine.faults import finding_at
 
 _POSITIONS_SHOWN = 8
 
+UNSIGNALLED_WAIT = "waits for a barrier that it has not signalled, so this would hang on a GPU"
+UNSIGNALLED_WAIT_ADVICE = "put `s_barrier_signal -1` before it"
 SHORT_BARRIER_REASON = (
     "workgroups wait at a barrier across the grid for others that have ended, so this would hang on a GPU"
 )
@@ -51,11 +53,11 @@ def deadlock_reason(capacity: int) -> str:
     )
 
 
-def describe_hang(hang: Hang, lowered: LoweredKernel, waves: Iterable[WaveView]) -> list[Diagnostic]:
+def describe_hang(hang: Hang, lowered: LoweredKernel, waves: Iterable[StoppedWave]) -> list[Diagnostic]:
     """A finding for each place where waves stand, the commonest first. Only the first has the help."""
     summary = f"{hang.reason}, with {hang.groups_finished:,} of {plural(hang.group_count, 'workgroup')} finished"
 
-    waves_at: dict[_Position, list[WaveView]] = defaultdict(list)
+    waves_at: dict[_Position, list[StoppedWave]] = defaultdict(list)
     for wave in waves:
         waves_at[_Position(wave.pc, wave.is_at_barrier)].append(wave)
     if not waves_at:

@@ -9,9 +9,8 @@ from gcnasm.codeobject import CodeObject
 from gcnasm.codeobject.elf import Binding, Relocation, Section
 from gcnasm.codeobject.relocations import ABSOLUTE_TYPES, stored_bytes
 from gcnasm.diagnostics import LaunchError
-from gcnasm.emulator.backends.cpu.address_space import AddressSpace
+from gcnasm.emulator.backends.address_space import AddressSpace
 from gcnasm.isa import Target
-from gcnasm.runtime.host_memory import fresh_memory
 
 # The types of section that only a loader reads. They are not copied.
 _FOR_THE_LOADER = ("SHT_NOTE", "SHT_DYNSYM", "SHT_STRTAB", "SHT_HASH", "SHT_GNU_HASH", "SHT_RELA")
@@ -29,7 +28,7 @@ class Image:
         self.code = code
         self.target = _running_target(code.target, device_target)  # the processor that runs it
         sections = [section for section in code.sections if section.is_loaded]
-        self._memory = fresh_memory(code.image_size())
+        self._memory = space.new_memory(code.image_size())
         self.address = space.map("the code object", self._memory, writable=_writable_offsets(sections))
         finalizer = weakref.finalize(self, space.unmap, self.address)
         finalizer.atexit = False

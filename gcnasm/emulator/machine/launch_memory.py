@@ -13,8 +13,13 @@ from gcnasm.emulator.ir import slots
 from gcnasm.runtime import Launch
 from gcnasm.runtime.kernarg import fill_hidden
 
+# What messages call them.
+QUEUE_NAME = "the queue"
+KERNARG_NAME = "the kernel's arguments"
+PACKET_NAME = "the dispatch packet"
+
 # amd_queue_t, of which kernels read only group_segment_aperture_base_hi and private_segment_aperture_base_hi.
-_QUEUE = struct.Struct("<64x II 184x")
+QUEUE = struct.pack("<64x II 184x", slots.SHARED_APERTURE, slots.PRIVATE_APERTURE)
 # hsa_kernel_dispatch_packet_t. It ends with a reserved field and the completion signal, which stay zero.
 _PACKET = struct.Struct("<HH 3H 2x 3I II QQ 16x")
 _KERNEL_DISPATCH = 2  # the packet's type, in its header
@@ -42,9 +47,11 @@ def map_launch_memory(dispatch: Dispatch, services: Mapping[str, int]) -> None:
 
     `services` has the hidden arguments that lead to printf and the like, by their kinds.
     """
-    queue = _map_bytes(dispatch, "the queue", _QUEUE.pack(slots.SHARED_APERTURE, slots.PRIVATE_APERTURE))
-    kernarg = _map_bytes(dispatch, "the kernel's arguments", _kernarg_segment(dispatch, queue, services))
-    packet = _map_bytes(dispatch, "the dispatch packet", _packet(dispatch, kernarg))
+    kernel = dispatch.program.lowered.kernel
+    launch = dispatch.launch
+    queue = _map_bytes(dispatch, QUEUE_NAME, QUEUE)
+    kernarg = _map_bytes(dispatch, KERNARG_NAME, kernarg_segment(kernel, launch, queue, services))
+    packet = _map_bytes(dispatch, PACKET_NAME, dispatch_packet(kernel, launch, dispatch.code_address, kernarg))
     dispatch.pointers.update(queue_ptr=queue, kernarg_segment_ptr=kernarg, dispatch_ptr=packet)
 
 
@@ -52,30 +59,27 @@ def _map_bytes(dispatch: Dispatch, name: str, data: bytes) -> int:
     return dispatch.map(name, np.frombuffer(data, np.uint8))
 
 
-def _kernarg_segment(dispatch: Dispatch, queue: int, services: Mapping[str, int]) -> bytes:
+def kernarg_segment(kernel: KernelInfo, launch: Launch, queue: int, services: Mapping[str, int]) -> bytes:
     """Fills in the hidden arguments that depend on the device, and gives the segment with its padding."""
-    kernarg = dispatch.launch.kernarg
     hidden = {
         "hidden_shared_base": slots.SHARED_APERTURE,
         "hidden_private_base": slots.PRIVATE_APERTURE,
         "hidden_queue_ptr": queue,
         **services,
     }
-    fill_hidden(dispatch.program.lowered.kernel, kernarg, hidden)
-    padded_size = align_up(len(kernarg), _KERNARG_SLACK) + _KERNARG_SLACK
-    return bytes(kernarg).ljust(padded_size, b"\0")
+    fill_hidden(kernel, launch.kernarg, hidden)
+    padded_size = align_up(len(launch.kernarg), _KERNARG_SLACK) + _KERNARG_SLACK
+    return bytes(launch.kernarg).ljust(padded_size, b"\0")
 
 
-def _packet(dispatch: Dispatch, kernarg_address: int) -> bytes:
-    launch = dispatch.launch
-    descriptor_address = dispatch.code_address + dispatch.program.lowered.kernel.descriptor_address
+def dispatch_packet(kernel: KernelInfo, launch: Launch, code_address: int, kernarg_address: int) -> bytes:
     return _PACKET.pack(
         _KERNEL_DISPATCH,
         launch.dimensions,
         *launch.block,
         *launch.grid_in_work_items,
-        dispatch.scratch_bytes,
-        dispatch.lds_bytes,
-        descriptor_address,
+        scratch_bytes_of(kernel, launch),
+        kernel.lds_bytes + launch.dynamic_lds,
+        code_address + kernel.descriptor_address,
         kernarg_address,
     )

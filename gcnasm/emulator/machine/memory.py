@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from gcnasm.diagnostics import LaunchError
-from gcnasm.emulator.backends.cpu.address_space import AddressSpace, Region
+from gcnasm.emulator.backends.address_space import AddressSpace, Region, Storage, is_writable
 from gcnasm.runtime.host_memory import buffer_memory
-from gcnasm.runtime.host_spans import host_spans
+from gcnasm.runtime.host_spans import HostSpan, host_spans
 from gcnasm.runtime.memory import Buffer, Bytes, HostBuffer, Memory, Registration, not_allocated
 
 _KEPT_ALIGNMENT = 16  # where overlapping buffers start apart, each is aligned as on the host, up to this
@@ -21,9 +21,16 @@ class EmulatedMemory(Memory):
         self._allocated: set[int] = set()  # finalizers change it at any moment, so it takes no lock
 
     def allocate(self, size: int, name: str) -> int:
-        address = self._space.map(name, buffer_memory(size), straddles=self._straddles)
+        address = self._space.map(name, self._new_buffer(size), straddles=self._straddles)
         self._allocated.add(address)
         return address
+
+    def _new_buffer(self, size: int) -> Storage:
+        return buffer_memory(size)
+
+    def _storage_of(self, span: HostSpan, skew: int) -> Storage:
+        """What kernels use for some host memory, whose device address will be `skew` bytes past an aligned one."""
+        return span.data()
 
     def free(self, address: int) -> None:
         try:
@@ -39,13 +46,17 @@ class EmulatedMemory(Memory):
             for span in host_spans(host_buffers):
                 skew = span.start % _KEPT_ALIGNMENT if any(map(span.offset_of, span.members.values())) else 0
                 address = self._space.map(
-                    span.name, span.data(), writable=span.writable(), straddles=self._straddles, skew=skew
+                    span.name,
+                    self._storage_of(span, skew),
+                    writable=span.writable(),
+                    straddles=self._straddles,
+                    skew=skew,
                 )
                 registration.owned.append(address)
                 for index, buffer in span.members.items():
                     registration.addresses[index] = address + span.offset_of(buffer)
         except BaseException:
-            self.unregister_host(registration)
+            self.unregister_host(registration, copy_back=False)
             raise
         return registration
 
@@ -72,7 +83,7 @@ class EmulatedMemory(Memory):
         region = self._region_of(buffer)
         start = address - buffer.address
         end = start + data.size
-        if not region.data.flags.writeable:
+        if not is_writable(region.data):
             raise LaunchError(f"{buffer.name} is read-only at offset {start:,}")
         region.data[start:end] = data
 

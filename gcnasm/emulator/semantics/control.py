@@ -12,6 +12,10 @@ from gcnasm.emulator.ir.values import integer
 from gcnasm.isa import Condition
 from gcnasm.isa import registers as reg
 
+DEBUG_TRAP = (
+    3  # the id of the trap that stops a wave only under a debugger: "Trap Handler ABI" in LLVM's AMDGPU user guide
+)
+
 
 class BranchTest(NamedTuple):
     """The register that a conditional branch looks at."""

@@ -5,7 +5,7 @@ Each writes every lane of its result whatever EXEC says, unless it is said other
 
 from enum import IntEnum
 
-from gcnasm.emulator.ir import U32
+from gcnasm.emulator.ir import U32, Bool
 from gcnasm.emulator.ir.ops import (
     NUMBER,
     SCALAR,
@@ -20,7 +20,12 @@ from gcnasm.emulator.ir.ops import (
 )
 from gcnasm.emulator.semantics.registry import Number, Uniform, vector
 from gcnasm.isa import BitField
+from gcnasm.isa.hardware_registers import ModeBit
 from gcnasm.isa.lane_patterns import LanePattern, Transposition
+
+FILE = 256  # registers: the VGPRs are one file, and the AGPRs another
+_F32_EXPONENT = 0x7F800000
+_F32_SIGN = 0x80000000
 
 
 class Indexing(IntEnum):
@@ -40,6 +45,27 @@ INDEX_IN_M0 = {  # RDNA4 manual 7.11
     Indexing.BY_M0_FOR_SOURCE: BitField(0, 10),
     Indexing.BY_M0_FOR_RESULT: BitField(16, 10),
 }
+
+
+def indexed_slot(first: U32, indexing: U32, m0: U32, mode: U32) -> tuple[U32, Bool]:
+    """The slot, and whether it is still in the same file."""
+    is_on = mode.bit(ModeBit.GPR_INDEXING) & m0.bit(indexing)
+    index = is_on.select(m0.low(8), 0)
+    for kind, bits in INDEX_IN_M0.items():
+        index = (indexing == kind).select(m0.field(bits.low, bits.width).min(FILE), index)
+    slot = first + index
+    return slot, (slot ^ first) < FILE
+
+
+def addressed_lane(address: U32, lane: U32, reach: int) -> U32:
+    """The lane whose byte address a lane has, among its own `reach` lanes."""
+    return (lane & -reach) | ((address >> 2) & (reach - 1))
+
+
+def flushed_single(value: U32, mode: U32) -> U32:
+    """What `flush_single` gives."""
+    is_flushed = ((value & _F32_EXPONENT) == 0) & ~mode.bit(ModeBit.ALLOWS_F32_INPUTS)
+    return is_flushed.select(value & _F32_SIGN, value)
 
 
 @vector("select_of_column")

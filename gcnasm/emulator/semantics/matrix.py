@@ -5,12 +5,12 @@ from enum import Enum
 from functools import cache
 from typing import Any, NamedTuple
 
-from gcnasm.emulator.ir import F16, F32, F64, I32, TYPES, U32, Bool, Value
+from gcnasm.emulator.ir import F16, F32, F64, I32, TYPES, U32, U64, Bool, Int, Value
 from gcnasm.emulator.ir.float_modes import FloatMode
 from gcnasm.emulator.ir.ops import NUMBER, VECTOR, VECTOR_UPDATED, OpType, Style, declaration, ports
 from gcnasm.emulator.semantics.small_floats import FNUZ_FORMATS, OCP_FORMATS, from_bf16, power_of_scale
 from gcnasm.isa.hardware_registers import ModeBit
-from gcnasm.isa.matrix_layouts import Input, InputElement, MatrixLayout, Scheme
+from gcnasm.isa.matrix_layouts import ELEMENT_BITS, Input, InputElement, MatrixLayout, Scheme
 
 SCALED_BLOCK = 32  # so many k share a scale: CDNA4 manual 7.2
 _ABSENT = 0x7FA00001  # stands for a float that a sparse A leaves out. No narrower float widens to this NaN
@@ -92,6 +92,27 @@ def multiply_matrices(layout: MatrixLayout, arithmetic: Arithmetic, adds_constan
     if arithmetic.is_scaled:
         inputs += ports(a_scales=VECTOR, b_scales=VECTOR)
     return OpType(Style.WAVE, outputs, inputs, floats=arithmetic.floats, is_large=True)
+
+
+def items_of(dword: Callable[[int], U32], width: int, count: int) -> list[Int]:
+    """Bits that begin with each of the first elements of a run of registers. `dword` gives a register by its place."""
+    if width == 64:
+        return [dword(2 * item).to(U64) | (dword(2 * item + 1).to(U64) << 32) for item in range(count)]
+    items: list[Int] = []
+    for item in range(count):
+        index, bit = divmod(item * width, 32)
+        is_split = bit + width > 32
+        items.append(dword(index + 1).call("fshr", dword(index), bit) if is_split else dword(index) >> bit)
+    return items
+
+
+def widened(dword: Callable[[int], U32], type_name: str, count: int, arithmetic: Arithmetic) -> list[Value]:
+    """The first elements of A or B, in the result's type."""
+    widen = arithmetic.widening(type_name)
+    items = [widen(bits) for bits in items_of(dword, ELEMENT_BITS[type_name], count)]
+    if type_name == "f16" and arithmetic.flushes_f16:
+        return [item.view(F16).flushed().view(F32) for item in items]
+    return items
 
 
 def spread_sparse(stored: Sequence[Any], indices: U32) -> list[Value]:

@@ -178,6 +178,14 @@ def lds_direct() -> OpType:
     return OpType(Style.WAVE, ports(result=SCALAR))
 
 
+def lds_direct_value(dword: U32, m0: U32) -> U32:
+    """Above the address, m0 has two bits for a byte, a short or a dword, and one that says that it is signed."""
+    size = m0.field(16, 2)
+    unused_bits = (size == 0).select(size.like(24), (size == 1).select(size.like(16), 0))
+    at_top = dword << unused_bits
+    return m0.bit(18).select((at_top.view(I32) >> unused_bits).view(U32), at_top >> unused_bits)
+
+
 def _atomic(addressing: Addressing, update: Atomic, old: Port, **address: Port) -> OpType:
     """It gives the old value. The update is made with `data`, and where it has two operands with `other` too."""
     dwords = atomics.bits_of(update).width // 32

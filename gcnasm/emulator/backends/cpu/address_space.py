@@ -1,235 +1,39 @@
-"""Device addresses. A kernel never sees a host address, so it can reach only what is mapped here.
+"""The CPU's slot table. Every region is host memory."""
 
-The upper dword of an address is the number of a slot, and the lower an offset in it. A region ordinarily has slots of its
-own, so generated code checks and translates an address with one look at the slot table.
+import numpy as np
 
-A buffer resource holds 48 bits of an address, which makes too few slots for a program with very many buffers. So the last
-slots are divided into strips of 16 MB. Each strip has its own entry in the table, and is checked just as a slot is.
-Small regions go there once slots run short.
-"""
-
-from collections import deque
-from collections.abc import Callable
-from typing import NamedTuple
-
-from gcnasm.diagnostics import LaunchError
-from gcnasm.emulator import locks
+from gcnasm.emulator.backends.address_space import ADDRESS_ENTRIES, AddressSpace, Region
 from gcnasm.emulator.backends.cpu import state
-from gcnasm.runtime.host_memory import Bytes, sparse_memory
-
-SLOT_BYTES = 1 << 32
-_STRIP_BYTES = 1 << state.STRIP_BITS
-_FIRST_SLOT = 0x100  # so that a null pointer, or a small number taken for one, reaches nothing
-# Where Linux on x86-64 puts a program with its heap, and its mappings and stacks. A host pointer must reach nothing.
-_HOST_SLOTS = (range(0x5500, 0x5800), range(0x7000, 0x8000))
-# For regions that another process maps at the same address. It has nothing there, even under AddressSanitizer, whose shadow
-# ends at 0x10007fff7fff and whose heap starts at 0x500000000000 or above (asan_mapping.h and asan_allocator.h).
-_MIRRORED_SLOTS = range(0x2000, 0x4000)
-_SLOTS_KEPT = 8192  # for large regions, and so that a freed slot is not soon used again
-_GAP = 2  # empty entries after each region, so that a lost carry or sign lands in none
-# What HIP promises of an allocation's alignment: see memBaseAddrAlign_ in clr's rocdevice.cpp.
-_HIP_ALIGNMENT = 256
-_FREE = b"\0"
-_TAKEN = b"\1"
+from gcnasm.runtime.host_memory import Bytes, fresh_memory, sparse_memory
 
 
-def _entry_of(address: int) -> int:
-    """The number of an address's entry in the slot table. `addressing.entry_number` is the same in generated code."""
-    return max(address // SLOT_BYTES, address // _STRIP_BYTES - state.STRIP_BIAS)
-
-
-def _address_of(entry: int) -> int:
-    """The first address that an entry covers."""
-    return min(entry * SLOT_BYTES, (entry + state.STRIP_BIAS) * _STRIP_BYTES)
-
-
-class Region(NamedTuple):
-    """Host memory at a device address."""
-
-    name: str  # what messages call it
-    address: int
-    data: Bytes
-    writable: range  # the offsets that a kernel may write
-
-    @property
-    def slots(self) -> range:
-        """The numbers of those that it lies in."""
-        return range(self.address // SLOT_BYTES, (self.address + self.data.size) // SLOT_BYTES + 1)
-
-    @property
-    def entries(self) -> range:
-        """The numbers of its entries in the slot table."""
-        return range(_entry_of(self.address), _entry_of(self.address + self.data.size) + 1)
-
-    def start_of_slot(self, entry: int) -> int:
-        """Where the slot of one of its entries starts, as an offset in the region. It may be negative."""
-        return _address_of(entry) // SLOT_BYTES * SLOT_BYTES - self.address
-
-    def distance(self, address: int) -> int:
-        """How far outside the region an address lies."""
-        return max(self.address - address, address - (self.address + self.data.size), 0)
-
-
-class Stray(NamedTuple):
-    """What an address is, where it is in no region and the device's client knows more."""
-
-    description: str
-    help: str
-
-
-class _Zone:
-    """Hands out runs of entries, each after the last if there is room there."""
-
-    def __init__(self, entries: range, entry_bytes: int, reserved: tuple[range, ...] = ()) -> None:
-        self.entries = entries
-        self.entry_bytes = entry_bytes  # the addresses that each covers
-        self.free_count = len(entries)
-        self._use = bytearray(_FREE * len(entries))  # a byte for each entry
-        self._next = 0  # an index of that
-        for run in reserved:
-            self._mark(run, _TAKEN)
-
-    def take(self, count: int) -> int | None:
-        """The first of some entries in a row, if so many are free."""
-        if count > self.free_count:
-            return None
-        index = self._use.find(_FREE * count, self._next)
-        if index < 0:
-            index = self._use.find(_FREE * count)
-        if index < 0:
-            return None
-        self._next = index + count
-        first = self.entries[index]
-        self._mark(range(first, first + count), _TAKEN)
-        return first
-
-    def give_back(self, run: range) -> None:
-        self._mark(run, _FREE)
-
-    def _mark(self, run: range, use: bytes) -> None:
-        index = run.start - self.entries.start
-        self._use[index : index + len(run)] = use * len(run)
-        self.free_count += len(run) if use == _FREE else -len(run)
-
-
-class AddressSpace:
-    """The regions of one device. `slots` is the slot table, which generated code reads."""
+class HostAddressSpace(AddressSpace):
+    """`slots` is the slot table."""
 
     def __init__(self) -> None:
-        entries = state.ADDRESS_ENTRIES + 1  # the last stands for all higher addresses, and stays empty
-        self.slots = sparse_memory(entries * state.ADDRESS_SLOT.itemsize).view(state.ADDRESS_SLOT)
-        self._regions: dict[int, Region] = {}  # by address
-        self._owners: dict[int, int] = {}  # for each entry that is in use, the address of its region
-        self._huge_regions: set[int] = set()  # the addresses of those that are larger than a slot
-        self._to_unmap: deque[int] = deque()  # finalizers add to it at any moment, so it takes no lock
-        self._whole_slots = _Zone(
-            range(_FIRST_SLOT, state.FIRST_DIVIDED_SLOT), SLOT_BYTES, (*_HOST_SLOTS, _MIRRORED_SLOTS)
-        )
-        self._mirrored_slots = _Zone(_MIRRORED_SLOTS, SLOT_BYTES)
-        self._strips = _Zone(range(state.FIRST_DIVIDED_SLOT, state.ADDRESS_ENTRIES), _STRIP_BYTES)
-        self.explain_stray: Callable[[int], Stray | None] = lambda address: None  # for the report of a bad access
+        super().__init__()
+        self.slots = sparse_memory((ADDRESS_ENTRIES + 1) * state.ADDRESS_SLOT.itemsize).view(state.ADDRESS_SLOT)
 
-    def map(
-        self,
-        name: str,
-        data: Bytes,
-        *,
-        writable: range | None = None,
-        is_shared: bool = True,
-        straddles: bool = False,
-        skew: int = 0,
-        is_mirrored: bool = False,
-    ) -> int:
-        """Gives host memory an address. None is used again until all have been, so that a stale pointer faults.
+    def new_memory(self, size: int) -> Bytes:
+        return fresh_memory(size)
 
-        By default, kernels may write all of the memory if NumPy may. `is_shared` says that several workgroups can
-        reach it, so that they could race for it. A region starts its first slot, unless it `straddles`. It then starts as
-        little before a multiple of 4 GB as HIP's alignment allows, so that nearly any offset in it makes a carry. One
-        that is put in a strip cannot straddle. In any case `skew` bytes are added to the address. A region that
-        `is_mirrored` gets an address at which a process can map it too.
-        """
-        if writable is None:
-            writable = range(data.size if data.flags.writeable else 0)
-        can_race = is_shared and bool(writable)
-        with locks.ADDRESSES:
-            self._finish_unmapping()
-            region = Region(name, self._take_room(skew + data.size, straddles, is_mirrored) + skew, data, writable)
-            for entry in region.entries:
-                start = region.start_of_slot(entry)
-                self.slots[entry] = (
-                    (data.ctypes.data + start) % (1 << 64),
-                    data.size - start,
-                    max(writable.stop - start, 0),
-                    max(-start, 0),
-                    max(writable.start - start, 0),
-                    can_race,
-                )
-                self._owners[entry] = region.address
-            self._regions[region.address] = region
-            if data.size > SLOT_BYTES:
-                self._huge_regions.add(region.address)
-        return region.address
+    def _enter_in_table(self, region: Region, *, can_race: bool) -> None:
+        data = host_bytes(region)
+        for entry in region.entries:
+            start = region.start_of_slot(entry)
+            self.slots[entry] = (
+                (data.ctypes.data + start) % (1 << 64),
+                data.size - start,
+                max(region.writable.stop - start, 0),
+                max(-start, 0),
+                max(region.writable.start - start, 0),
+                can_race,
+            )
 
-    def _take_room(self, size: int, straddles: bool, is_mirrored: bool) -> int:
-        """The address for some bytes. Their entries are taken, and so is the gap after them."""
-        zones = [self._mirrored_slots] if is_mirrored else [self._whole_slots, self._strips]
-        if size < _STRIP_BYTES and self._whole_slots.free_count < _SLOTS_KEPT:
-            zones.reverse()
-        for zone in zones:
-            lead = SLOT_BYTES - _HIP_ALIGNMENT if straddles and zone is self._whole_slots else 0
-            first = zone.take((lead + size) // zone.entry_bytes + 1 + _GAP)
-            if first is not None:
-                return _address_of(first) + lead
-        raise LaunchError(f"the emulator's {len(self._regions):,} buffers fill its address space: free some")
+    def _remove_from_table(self, region: Region) -> None:
+        self.slots[region.entries.start : region.entries.stop] = 0
 
-    def unmap(self, address: int) -> None:
-        """Removes the region that starts at an address.
 
-        A finalizer may call this while its own thread holds the lock. The work is then left for the next call.
-        """
-        self._to_unmap.append(address)
-        if locks.ADDRESSES.acquire(blocking=False):
-            try:
-                self._finish_unmapping()
-            finally:
-                locks.ADDRESSES.release()
-
-    def _finish_unmapping(self) -> None:
-        while self._to_unmap:
-            region = self._regions.pop(self._to_unmap.popleft())
-            self._huge_regions.discard(region.address)
-            entries = region.entries
-            for entry in entries:
-                del self._owners[entry]
-            self.slots[entries.start : entries.stop] = 0
-            zones = (self._strips, self._mirrored_slots, self._whole_slots)  # the last one's range spans the second's
-            zone = next(zone for zone in zones if entries.start in zone.entries)
-            zone.give_back(range(entries.start, entries.stop + _GAP))
-
-    def rename(self, address: int, name: str) -> None:
-        with locks.ADDRESSES:
-            self._regions[address] = self._regions[address]._replace(name=name)
-
-    def regions(self) -> list[Region]:
-        with locks.ADDRESSES:
-            self._finish_unmapping()
-            return list(self._regions.values())
-
-    def has_region_over_4_gb(self) -> bool:
-        with locks.ADDRESSES:
-            self._finish_unmapping()
-            return bool(self._huge_regions)
-
-    def nearest(self, address: int) -> Region:
-        """The region in which an address lies, or else the closest. There must be one."""
-        owner = self.owner_of_slot(address)
-        if owner and owner.distance(address) == 0:
-            return owner
-        return min(self.regions(), key=lambda region: region.distance(address))
-
-    def owner_of_slot(self, address: int) -> Region | None:
-        """The region that has the slot, or the strip, of an address. It may start after the address, or end before it."""
-        with locks.ADDRESSES:
-            self._finish_unmapping()
-            owner = self._owners.get(_entry_of(address))
-            return None if owner is None else self._regions[owner]
+def host_bytes(region: Region) -> Bytes:
+    assert isinstance(region.data, np.ndarray)
+    return region.data

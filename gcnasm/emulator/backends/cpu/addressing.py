@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from gcnasm.emulator.backends.address_space import entry_number
 from gcnasm.emulator.backends.cpu import state
 from gcnasm.emulator.ir import I64, U32, U64, Bool, Int, Pointer, Record, slots
 
@@ -19,13 +20,6 @@ class Span(NamedTuple):
 
     pointer: Pointer  # to them in host memory
     in_bounds: Bool  # whether they all are. If not, the pointer must not be used
-
-
-def entry_number(address: U64) -> U64:
-    """Which entry of the slot table covers an address. One that is above all slots gets an empty one."""
-    by_slot = (address >> 32).view(I64)
-    by_strip = (address >> state.STRIP_BITS).view(I64) - state.STRIP_BIAS  # the larger, only in a divided slot
-    return by_slot.max(by_strip).view(U64).min(state.ADDRESS_ENTRIES)
 
 
 def bounds_of(wave: Record, address: U64, writes: bool) -> Bounds:

@@ -1,32 +1,17 @@
 """The code cache: machine code by the names of its functions, kept on disk from one process to the next.
 
-The cache is disposable. Its folder is named for the generator and the host, and a function for all else that defines
-it. A file is written whole or not at all, and one whose checksum is wrong is ignored. With no writable folder,
-everything is compiled anew in each process.
+Its folder is named for the generator and the host, and a function for all else that defines it.
 """
 
-import hashlib
-import os
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-import llvmlite
-
-from gcnasm import limits
-from gcnasm.diagnostics import UsageError
 from gcnasm.emulator import locks
 from gcnasm.emulator.backends.cpu.compiler import Library, compile_functions
 from gcnasm.emulator.backends.cpu.host import host
+from gcnasm.emulator.backends.disk_cache import digest, folder_for, load_cached, save_cached
 from gcnasm.emulator.ir import Function
-from gcnasm.files import cache_root, write_atomically
-from gcnasm.version import __version__
-
-# The sources, within the package, that take part in generating code.
-_GENERATOR = ("emulator/**/*.py", "isa/*.py", "analysis/lane_liveness.py")
-_CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 # For the name of each function, a way to write its IR. That is called only if the cache lacks it.
 Writers = Mapping[str, Callable[[], Function]]
@@ -100,67 +85,5 @@ class CodeCache:
         self._addresses |= {name: library.address(name) for name in batch.names}
 
 
-def digest(parts: Iterable[object]) -> str:
-    """A name for some values, whose `repr` must be the same in every process."""
-    return hashlib.sha256(repr(list(parts)).encode()).hexdigest()[:32]
-
-
 def cache_folder() -> Path:
-    """Where this copy of gcnasm keeps code for this processor."""
-    return cache_root() / _generator_name()
-
-
-@cache
-def _generator_name() -> str:
-    package = Path(limits.__file__).parent
-    sources = sorted(path for pattern in _GENERATOR for path in package.glob(pattern))
-    fingerprint = digest([llvmlite.__version__, host(), *(path.read_bytes() for path in sources)])
-    return f"{__version__}-{fingerprint[:16]}"
-
-
-def _checksum(path: Path, data: bytes) -> bytes:
-    return hashlib.sha256(path.name.encode() + data).digest()
-
-
-def load_cached(path: Path) -> bytes | None:
-    """What was saved in a file. None if that cannot be read, or is damaged, in which case it is removed."""
-    try:
-        contents = path.read_bytes()
-    except OSError:
-        return None
-    data = contents[_CHECKSUM_BYTES:]
-    if not contents.startswith(_checksum(path, data)):
-        with suppress(OSError):
-            path.unlink()
-        return None
-    with suppress(OSError):
-        os.utime(path)  # files that are in use are the last to be pruned
-    return data
-
-
-def save_cached(path: Path, data: bytes) -> None:
-    """Writes a file at ROOT/GENERATOR/FOLDER/NAME.code, if it can."""
-    with suppress(OSError, UsageError):
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        write_atomically(path, _checksum(path, data) + data)
-        _prune(root=path.parents[2])
-
-
-@cache
-def _prune(root: Path) -> None:
-    """Removes the files that were used longest ago, until the rest fit the limit. It is done once in a process.
-
-    Only files of the cache's own kind are touched, as the folder may hold others.
-    """
-    statuses: dict[Path, os.stat_result] = {}
-    for path in root.glob("*-*/*/*.code"):
-        with suppress(OSError):
-            statuses[path] = path.stat()
-    total = 0
-    for path in sorted(statuses, key=lambda path: -statuses[path].st_mtime):
-        total += statuses[path].st_size
-        if total > limits.CACHE_BYTES:
-            with suppress(OSError):  # a folder goes only once it is empty
-                path.unlink()
-                path.parent.rmdir()
-                path.parent.parent.rmdir()
+    return folder_for(host())

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from gcnasm.emulator.backends.cpu.address_space import AddressSpace
+from gcnasm.emulator.backends.cpu.address_space import HostAddressSpace
 from gcnasm.emulator.backends.cpu.program import Program
 from gcnasm.runtime import Launch
 from gcnasm.runtime.host_memory import Bytes
@@ -17,7 +17,7 @@ class Dispatch:
 
     program: Program
     launch: Launch
-    space: AddressSpace
+    space: HostAddressSpace
     code_address: int  # where the code object is on the device
     scratch_bytes: int  # for each lane
     turn_length: int  # ops that a wave may run before the next has a turn

@@ -12,37 +12,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gcnasm.codeobject.entry_state import PACKED_ID_FIELDS, TTMP_OF_X, TTMP_OF_Y_AND_Z, EntryState, entry_state
+from gcnasm.codeobject.entry_state import PACKED_ID_FIELDS, TTMP_OF_X, EntryState, entry_state
+from gcnasm.emulator.backends import entry_values
 from gcnasm.emulator.backends.cpu.dispatch import Dispatch
 from gcnasm.emulator.ir import slots
-from gcnasm.isa import Isa, resource
 from gcnasm.runtime.launch import AXES, Size3
 
 _DWORD_MASK = 0xFFFFFFFF
-
-# The lowest bits of the fields of the workgroup-info SGPR: Vega manual 3.12, and CDNA3 manual 3.13.
-_INFO_WAVE_ID = 20
-_INFO_IS_FIRST_WAVE = 31
-
-# The same for ttmp8 on gfx12: RDNA4 manual 3.5.3.4.
-_TTMP8_WAVE_ID = 25
-_TTMP8_HAS_Y_AND_Z = 30
-
-# The lowest bits of the fields of a buffer resource, above its base address: Vega manual 8.1.8.
-_SWIZZLE_ENABLE = 63
-_NUM_RECORDS = 64
-_LAST_DWORD = 96
-_DST_SEL = 96
-_NUM_FORMAT = 108
-_ELEMENT_SIZE = 115  # only gfx8 has it
-_INDEX_STRIDE = 117
-_ADD_TID_ENABLE = 119
-# Values of those fields.
-_CHANNELS_IN_ORDER = 0o7654
-_UNSIGNED_INTEGERS = 4
-_FORMAT_32_UINT = 20  # on gfx10: isa_tables/symbols.toml
-_ELEMENTS_OF_A_DWORD = 1
-_INDEX_STRIDE_FOR_LANES = {32: 2, 64: 3}
 
 
 def set_entry_registers(dispatch: Dispatch, block: Size3, waves: Any, worker: Any) -> None:
@@ -64,13 +40,11 @@ def set_entry_registers(dispatch: Dispatch, block: Size3, waves: Any, worker: An
 
     worker["id_registers"] = id_registers
     worker["group_id_slots"] = [_group_id_slot(entry, axis) for axis in AXES]
-    # See FLAT_SCRATCH in CDNA3 manual 3.1. RDNA has no such operand.
-    worker["is_given_flat_scratch"] = lowered.isa.target.architected_scratch and not lowered.isa.features.has_wave32
+    worker["is_given_flat_scratch"] = entry_values.is_given_flat_scratch(lowered.isa)
     if lowered.isa.features.workgroup_ids_in_ttmps:
         worker["has_ids_in_ttmps"] = 1
         worker["group_id_slots"] = [TTMP_OF_X, slots.DISCARD, slots.DISCARD]
-        has_y_and_z = (entry.defined >> TTMP_OF_Y_AND_Z) & 1
-        waves["entry_wave_id"] = (np.arange(len(waves)) << _TTMP8_WAVE_ID) | (has_y_and_z << _TTMP8_HAS_Y_AND_Z)
+        waves["entry_wave_id"] = entry_values.ttmp_of_wave(np.arange(len(waves)), entry)
 
 
 @lru_cache(maxsize=64)
@@ -123,40 +97,12 @@ def _sgprs_of_wave(dispatch: Dispatch, entry: EntryState, waves: Any, index: int
 def _value_of(name: str, dispatch: Dispatch, waves: Any, index: int) -> int:
     """What a wave has in the run of SGPRs with this name, as one number."""
     isa = dispatch.program.lowered.isa
-    match name:
-        case "private_segment_buffer":
-            return _scratch_resource(int(waves[index]["scratch_address"]), dispatch.scratch_bytes, isa)
-        case "flat_scratch_init" if isa.features.flat_scratch_init_is_offset:
-            return dispatch.scratch_bytes << 32  # an offset of 0, and then the size
-        case "flat_scratch_init":
-            return int(waves[index]["scratch_address"])
-        case "private_segment_size":
-            return dispatch.scratch_bytes
-        case "kernarg_preload":
-            return _preloaded_kernarg(dispatch)
-        case "workgroup_info":
-            return _workgroup_info(index, len(waves), has_wave_id=isa.features.workgroup_info_has_wave_id)
-        case _:  # the dispatch's id and the wave's offset in scratch are 0, and the scheduler sets the workgroup's ids
-            return dispatch.pointers.get(name, 0)
-
-
-def _scratch_resource(address: int, bytes_per_lane: int, isa: Isa) -> int:
-    """The buffer resource of a wave's scratch: dwords, swizzled over its lanes, with the lane's id added."""
-    lanes = isa.wave_size
-    if isa.features.buffer_has_bounds_modes:
-        unchecked_dwords = (_FORMAT_32_UINT << resource.FORMAT.low) | (resource.NO_BOUNDS << resource.OOB_SELECT.low)
-        of_family = (unchecked_dwords | resource.RESOURCE_LEVEL.mask) << _LAST_DWORD
-    else:
-        of_family = (_UNSIGNED_INTEGERS << _NUM_FORMAT) | (_ELEMENTS_OF_A_DWORD << _ELEMENT_SIZE)
-    return (
-        address
-        | (1 << _SWIZZLE_ENABLE)
-        | ((bytes_per_lane * lanes) << _NUM_RECORDS)
-        | (_CHANNELS_IN_ORDER << _DST_SEL)
-        | of_family
-        | (_INDEX_STRIDE_FOR_LANES[lanes] << _INDEX_STRIDE)
-        | (1 << _ADD_TID_ENABLE)
-    )
+    if name == "kernarg_preload":
+        return _preloaded_kernarg(dispatch)
+    if name == "workgroup_info":
+        return len(waves) | entry_values.info_of_wave(index, isa)
+    scratch = entry_values.Scratch(int(waves[index]["scratch_address"]), dispatch.scratch_bytes)
+    return entry_values.sgpr_value(name, isa, dispatch.pointers, scratch)
 
 
 def _preloaded_kernarg(dispatch: Dispatch) -> int:
@@ -164,12 +110,3 @@ def _preloaded_kernarg(dispatch: Dispatch) -> int:
     start = 4 * descriptor["user_sgpr_kernarg_preload_offset"]
     size = 4 * descriptor["user_sgpr_kernarg_preload_length"]
     return int.from_bytes(dispatch.launch.kernarg[start : start + size], "little")
-
-
-def _workgroup_info(index: int, wave_count: int, *, has_wave_id: bool) -> int:
-    info = wave_count
-    if index == 0:
-        info |= 1 << _INFO_IS_FIRST_WAVE
-    if has_wave_id:
-        info |= index << _INFO_WAVE_ID
-    return info

@@ -5,11 +5,12 @@ from functools import cache, partial
 
 from gcnasm.emulator import locks
 from gcnasm.emulator.backends.cpu import state
-from gcnasm.emulator.backends.cpu.code_cache import CodeCache, digest
+from gcnasm.emulator.backends.cpu.code_cache import CodeCache
 from gcnasm.emulator.backends.cpu.handlers import write_handler
 from gcnasm.emulator.backends.cpu.host import host
 from gcnasm.emulator.backends.cpu.scheduler import write_scheduler
 from gcnasm.emulator.backends.cpu.transfers import write_gather, write_scatter
+from gcnasm.emulator.backends.disk_cache import digest
 from gcnasm.emulator.ir import Function
 from gcnasm.emulator.ir.ops import OpType
 

@@ -10,7 +10,8 @@ from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Any, NamedTuple
 
-from gcnasm.emulator.backends.cpu import addressing, operands, ordering, state
+from gcnasm.emulator.backends import port_values
+from gcnasm.emulator.backends.cpu import addressing, ordering, state
 from gcnasm.emulator.backends.cpu.bodies import body_of
 from gcnasm.emulator.backends.cpu.context import Context, Pattern
 from gcnasm.emulator.backends.cpu.operands import EncodedOp, Key, Offset, key_of
@@ -129,7 +130,7 @@ class _LaneLoop:
                 writer.results[key_of(register)] if writer else self._old_value(register)
                 for register, writer in sources
             ]
-            return operands.typed_input(node.step.op.type, port, operands.join_dwords(dwords))
+            return port_values.typed_input(node.step.op.type, port, port_values.join_dwords(dwords))
 
         return read
 
@@ -166,7 +167,7 @@ class _LaneLoop:
         step = node.step
         context = replace(self._context, address=step.op.address, pattern=step.pattern)
         inputs = [read() for read in node.readers]
-        results = operands.results_of(body_of(step.op.type)(context, *inputs))
+        results = port_values.results_of(body_of(step.op.type)(context, *inputs))
         for (port, offset), result, write_back in zip(step.op.outputs, results, step.write_backs, strict=True):
             if port.place is Place.MASK:
                 self._write_mask(node, offset, context.active & result, write_back)
@@ -183,7 +184,7 @@ class _LaneLoop:
         self._masks.append((offset, bits))
 
     def _write_vector(self, node: _Node, port: Port, offset: Offset, result: Value, write_back: WriteBack) -> None:
-        for register, dword in zip(_registers(port, offset), operands.result_bits(port, result).dwords, strict=True):
+        for register, dword in zip(_registers(port, offset), port_values.result_bits(port, result).dwords, strict=True):
             node.results[key_of(register)] = dword.splat(self._context.width)
             if write_back is not WriteBack.NONE and not node.is_cheap:
                 self._store(node, register, write_back)

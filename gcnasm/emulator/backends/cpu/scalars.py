@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
+from gcnasm.emulator.backends import port_values
 from gcnasm.emulator.backends.cpu import operands, state
 from gcnasm.emulator.backends.cpu.bodies import body_of
 from gcnasm.emulator.backends.cpu.context import Context
@@ -46,7 +47,7 @@ class ScalarRegisters:
         inputs = [self._input(op.type, port, arg) for port, arg in op.inputs]
         self._lane_masks |= {key_of(offset) for port, offset in op.outputs if port.place is Place.MASK}
         if op.type.style is Style.SCALAR:
-            results = operands.results_of(body_of(op.type)(self._context, *inputs))
+            results = port_values.results_of(body_of(op.type)(self._context, *inputs))
             for (port, offset), result in zip(op.outputs, results, strict=True):
                 self._write(port, offset, result)
         return inputs
@@ -70,7 +71,7 @@ class ScalarRegisters:
             (self._context.wave.base + write.offset).store(write.bits)
 
     def _write(self, port: Port, offset: Offset, result: Value) -> None:
-        bits = operands.result_bits(port, result)
+        bits = port_values.result_bits(port, result)
         for dword, value in enumerate(bits.dwords):
             self._dwords[key_of(_dword_offset(offset, dword))] = value
         self._writes.append(_Write(offset, bits.whole if port.dwords == 2 else bits.dwords[0]))
@@ -87,10 +88,10 @@ class ScalarRegisters:
             case Place.MODE if self._fixed_mode is not None:
                 return fn.constant(U32, self._fixed_mode)
             case _:
-                return operands.typed_input(op_type, port, self._bits(arg, port.dwords))
+                return port_values.typed_input(op_type, port, self._bits(arg, port.dwords))
 
     def _bits(self, offset: Offset, dwords: int) -> Int:
-        return operands.join_dwords([self._dword(_dword_offset(offset, dword)) for dword in range(dwords)])
+        return port_values.join_dwords([self._dword(_dword_offset(offset, dword)) for dword in range(dwords)])
 
     def _dword(self, offset: Offset) -> Int:
         key = key_of(offset)

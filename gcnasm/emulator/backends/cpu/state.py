@@ -17,14 +17,6 @@ POINTER = np.dtype(np.uint64, metadata={"pointer": True})  # a host address
 
 VECTOR_STRIDE = 320  # bytes: five cache lines, so that the same lanes of many registers do not share a cache set
 
-# A device address is the number of an address slot and a 32-bit offset. The flat apertures lie above all slots.
-ADDRESS_SLOTS = slots.SHARED_APERTURE
-# The slot table has an entry for each slot up to this one, and from there on for each strip. See address_space.py.
-FIRST_DIVIDED_SLOT = 0xF000
-STRIP_BITS = 24  # of an offset in a strip
-STRIP_BIAS = (FIRST_DIVIDED_SLOT << (32 - STRIP_BITS)) - FIRST_DIVIDED_SLOT  # a strip's number less that of its entry
-ADDRESS_ENTRIES = (ADDRESS_SLOTS << (32 - STRIP_BITS)) - STRIP_BIAS
-
 # An LDS read needs no branch: its address is clamped, and zeros lie on both sides of the real bytes.
 LDS_MARGIN = slots.PAST_ANY_LDS
 LDS_SINK = 2 * LDS_MARGIN  # the offset to which writes out of range go. It is past the reach of any read
@@ -61,18 +53,6 @@ class Signal(IntEnum):
     NONE = 0
     GIVEN = 1  # it has signalled, and may be waiting
     COMPLETE = 2  # so have all the others, before it came to wait
-
-
-class FaultKind(IntEnum):
-    """What a bad access tried to do."""
-
-    READ = 0
-    WRITE = 1
-    MISALIGNED_ATOMIC = 2
-
-    @classmethod
-    def of(cls, *, writes: bool) -> "FaultKind":
-        return cls.WRITE if writes else cls.READ
 
 
 def layout(**fields: Any) -> np.dtype[np.void]:

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from gcnasm.emulator.backends.cpu import addressing, shuffles, state
 from gcnasm.emulator.backends.cpu.context import Context, Pattern
-from gcnasm.emulator.backends.cpu.state import FaultKind
+from gcnasm.emulator.backends.stopped import FaultKind
 from gcnasm.emulator.ir import U8, U32, U64, Bool, Function, Pointer, Record
 from gcnasm.emulator.semantics.memory import LaneAddresses, dwords_in
 

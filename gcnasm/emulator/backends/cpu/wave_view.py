@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gcnasm.emulator.backends.cpu.program import instruction_address
-from gcnasm.emulator.backends.cpu.state import FaultKind, Status
+from gcnasm.emulator.backends.cpu.state import Status
 from gcnasm.emulator.backends.cpu.worker import Worker
+from gcnasm.emulator.backends.stopped import BadAccess, FaultKind
 from gcnasm.emulator.ir import slots
 from gcnasm.emulator.lowering import LoweredKernel
 from gcnasm.emulator.semantics.control import Request
@@ -17,16 +18,6 @@ from gcnasm.runtime.host_memory import Bytes
 Dwords = NDArray[np.uint32]
 
 _ADDRESS_MASK = (1 << 64) - 1
-
-
-class BadAccess(NamedTuple):
-    """A memory access that faulted."""
-
-    instruction: int  # its address in the code object
-    lane: int
-    address: int  # on the device
-    size: int
-    kind: FaultKind
 
 
 class WaveRequest(NamedTuple):
@@ -134,6 +125,10 @@ class WaveView:
     def lds(self) -> Bytes:
         """Its workgroup's LDS, static and dynamic, rounded up as the hardware allocates it."""
         return self._worker.lds
+
+    @property
+    def lds_bytes(self) -> int:
+        return self.lds.size
 
     @property
     def scratch_bytes(self) -> int:

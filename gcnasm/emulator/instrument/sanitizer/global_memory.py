@@ -10,6 +10,7 @@ more than a signal: the session forgets all that came before it.
 
 from typing import NamedTuple
 
+from gcnasm.emulator.backends.address_space import entry_number
 from gcnasm.emulator.backends.cpu import addressing, state
 from gcnasm.emulator.instrument.ops import InstrumentContext, instrument_op
 from gcnasm.emulator.instrument.sanitizer.faults import Fault, report, report_undefined
@@ -95,7 +96,7 @@ def _cells_of(context: InstrumentContext, address: U64, checked_lanes: U64) -> P
 
     The session makes them when a buffer is first touched. The op then begins again, without the lanes that it has done.
     """
-    number = addressing.entry_number(address)
+    number = entry_number(address)
     cells: Pointer = (context.record.fixed("cell_table") + state.POINTER.itemsize * number).load(Pointer)
     slot = Record(context.wave.fixed("slot_table") + number * state.ADDRESS_SLOT.itemsize, state.ADDRESS_SLOT)
     with context.fn.when((cells == 0) & (slot["is_shared"] != 0), likely=False):

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gcnasm.diagnostics import Diagnostic
+from gcnasm.emulator.backends.address_space import ADDRESS_ENTRIES, SLOT_BYTES
 from gcnasm.emulator.backends.cpu import state
-from gcnasm.emulator.backends.cpu.address_space import SLOT_BYTES
 from gcnasm.emulator.backends.cpu.worker import Worker
 from gcnasm.emulator.instrument.interface import LaunchContext, Session
 from gcnasm.emulator.instrument.sanitizer import lds
@@ -36,7 +36,7 @@ class SanitizerSession(Session):
     def __init__(self, context: LaunchContext) -> None:
         self._context = context
         self._faults = FaultTable(context.most_sites)
-        self._cell_table = sparse_memory(state.POINTER.itemsize * (state.ADDRESS_ENTRIES + 1)).view(np.uint64)
+        self._cell_table = sparse_memory(state.POINTER.itemsize * (ADDRESS_ENTRIES + 1)).view(np.uint64)
         self._signals = sparse_memory(min(context.launch.group_count, STAMPED_GROUPS) * SIGNALS.itemsize)
         self._records: dict[Worker, Any] = {}
         self._allocations: list[Bytes] = []

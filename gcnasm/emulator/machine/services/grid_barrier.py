@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from gcnasm.emulator.backends.cpu.dispatch import Dispatch
-from gcnasm.emulator.backends.cpu.state import FaultKind
 from gcnasm.emulator.backends.cpu.wave_view import WaveView
+from gcnasm.emulator.backends.stopped import FaultKind
 from gcnasm.emulator.machine.services.fault import ServiceFault
 from gcnasm.isa import BitField
 from gcnasm.isa import registers as reg

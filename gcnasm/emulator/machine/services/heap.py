@@ -9,7 +9,7 @@ from collections import defaultdict
 
 from gcnasm import limits
 from gcnasm.diagnostics import LaunchError
-from gcnasm.emulator.backends.cpu.address_space import AddressSpace
+from gcnasm.emulator.backends.address_space import AddressSpace
 from gcnasm.emulator.machine.services.fault import ServiceFault
 from gcnasm.rules import run_time
 from gcnasm.runtime.host_memory import Bytes, sparse_memory

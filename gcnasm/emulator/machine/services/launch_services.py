@@ -10,6 +10,7 @@ from gcnasm.emulator.backends.cpu.wave_view import WaveView
 from gcnasm.emulator.backends.cpu.worker import Worker
 from gcnasm.emulator.instrument import Sessions
 from gcnasm.emulator.machine.faults import finding_at
+from gcnasm.emulator.machine.hangs import UNSIGNALLED_WAIT, UNSIGNALLED_WAIT_ADVICE
 from gcnasm.emulator.machine.launch_memory import map_launch_memory
 from gcnasm.emulator.machine.services import traps
 from gcnasm.emulator.machine.services.fault import ServiceFault
@@ -22,7 +23,7 @@ from gcnasm.emulator.machine.services.heap import Heap
 from gcnasm.emulator.machine.services.hostcall import HostcallBuffer
 from gcnasm.emulator.machine.services.output import Output
 from gcnasm.emulator.machine.services.printf_buffer import PrintfBuffer, formats_of
-from gcnasm.emulator.semantics.control import Request
+from gcnasm.emulator.semantics.control import DEBUG_TRAP, Request
 from gcnasm.rules import run_time
 
 _NOT_COOPERATIVE = "reaches a barrier across the grid, and the launch is not cooperative"
@@ -84,8 +85,7 @@ class LaunchServices:
                     if groups := self._required_grid_barrier().arrive(wave):
                         self._sessions.pass_grid_barrier(groups)
                 case Request.UNSIGNALLED_WAIT:
-                    what = "waits for a barrier that it has not signalled, so this would hang on a GPU"
-                    raise ServiceFault(run_time.DEADLOCK, what, "put `s_barrier_signal -1` before it")
+                    raise ServiceFault(run_time.DEADLOCK, UNSIGNALLED_WAIT, UNSIGNALLED_WAIT_ADVICE)
         except ServiceFault as fault:
             return finding_at(self._lowered, wave.stopped_at, fault.rule, f"{wave} {fault.what}", fault.help)
         return None
@@ -97,7 +97,7 @@ class LaunchServices:
                 self._assertions[worker].look_in(printed, wave)
 
     def _trap(self, worker: Worker, wave: WaveView) -> Diagnostic | None:
-        if wave.request.offset != traps.DEBUG_TRAP:
+        if wave.request.offset != DEBUG_TRAP:
             return traps.describe_trap(wave, self._assertions[worker].of(wave))
         if wave.stopped_at not in self._debug_traps:
             self._debug_traps[wave.stopped_at] = traps.describe_debug_trap(wave)

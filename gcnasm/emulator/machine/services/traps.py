@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from gcnasm.diagnostics import Diagnostic, Origin
 from gcnasm.emulator.backends.cpu.wave_view import WaveView
+from gcnasm.emulator.backends.stopped import StoppedWave
 from gcnasm.emulator.machine.faults import finding_at
 from gcnasm.emulator.machine.services.hostcall import Printed
 from gcnasm.rules import run_time
 
 _LLVM_TRAP = 2
-DEBUG_TRAP = 3
 _MOST_KEPT = 32  # assertions: one for each wave that a workgroup can have
 
 # What __assert_fail prints before it traps: see hip/amd_detail/hip_assert.h in clr.
@@ -71,19 +71,22 @@ def describe_trap(wave: WaveView, assertion: Assertion | None) -> Diagnostic:
         message = f"the assertion `{assertion.condition}` in {assertion.function} fails in {_lanes(assertion.lanes)}"
         finding = finding_at(wave.lowered, wave.stopped_at, run_time.TRAP, f"{message} of {wave}")
         return replace(finding, origin=assertion.origin, related=(), variety="assertion")
-    calls = wave.lowered.code.source_map.inlined_calls(wave.stopped_at)
+    return describe_plain_trap(wave, wave.stopped_at, wave.request.offset)
+
+
+def describe_plain_trap(wave: StoppedWave, address: int, trap_id: int) -> Diagnostic:
+    calls = wave.lowered.code.source_map.inlined_calls(address)
     if calls and calls[0].function == "abort":  # whose own line is in a header
         message = f"{wave} calls abort, with {_lanes(wave.active_lanes)} on"
-        finding = finding_at(wave.lowered, wave.stopped_at, run_time.TRAP, message)
+        finding = finding_at(wave.lowered, address, run_time.TRAP, message)
         return replace(finding, origin=calls[0].origin, related=finding.related[1:])
-    trap_id = wave.request.offset
     message = f"{wave} traps at `s_trap {trap_id}`, with {_lanes(wave.active_lanes)} on"
     help = None
     if trap_id == _LLVM_TRAP and wave.lowered.kernel.is_compiled:
         help = "a compiler makes that of abort() and __builtin_trap()"
-        if wave.lowered.code.source_map.origin(wave.stopped_at) is None:
+        if wave.lowered.code.source_map.origin(address) is None:
             help += "; compile with -g to see the line"
-    return finding_at(wave.lowered, wave.stopped_at, run_time.TRAP, message, help)
+    return finding_at(wave.lowered, address, run_time.TRAP, message, help)
 
 
 def describe_debug_trap(wave: WaveView) -> Diagnostic:

@@ -3,7 +3,8 @@
 from gcnasm.emulator.backends.cpu import addressing, state
 from gcnasm.emulator.backends.cpu.bodies.registry import implements
 from gcnasm.emulator.backends.cpu.context import Context
-from gcnasm.emulator.backends.cpu.state import FaultKind, Status
+from gcnasm.emulator.backends.cpu.state import Status
+from gcnasm.emulator.backends.stopped import FaultKind
 from gcnasm.emulator.ir import U32, U64, Bool, Int, Pointer, slots
 from gcnasm.emulator.semantics import memory
 from gcnasm.emulator.semantics.atomics import bits_of, updated

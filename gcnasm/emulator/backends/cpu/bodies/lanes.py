@@ -6,15 +6,10 @@ from gcnasm.emulator.backends.cpu.context import Context
 from gcnasm.emulator.backends.cpu.shuffles import concatenate
 from gcnasm.emulator.ir import I32, U32, U64, Bool, Int, Pointer, slots
 from gcnasm.emulator.semantics import lanes
-from gcnasm.emulator.semantics.lanes import INDEX_IN_M0
 from gcnasm.isa import registers as reg
-from gcnasm.isa.hardware_registers import ModeBit
 from gcnasm.isa.lane_patterns import LanePattern, Transposition
 
-_FILE = 256  # registers: the VGPRs are one file, and the AGPRs another
 _WIDEST_LOAD = 4  # dwords for each lane
-_F32_EXPONENT = 0x7F800000
-_F32_SIGN = 0x80000000
 
 
 def _readable_lanes(context: Context, fetches_inactive: bool) -> U64:
@@ -51,10 +46,7 @@ def flip(context: Context, result: Pointer, source: Pointer, bits: U32) -> None:
 
 @implements(lanes.flush_single)
 def flush_single(context: Context, result: Pointer, source: Pointer) -> None:
-    value = source.load(U32, context.lanes)
-    is_allowed = context.scalar(slots.MODE).load(U32).bit(ModeBit.ALLOWS_F32_INPUTS)
-    is_flushed = ((value & _F32_EXPONENT) == 0) & ~is_allowed
-    result.store(is_flushed.select(value & _F32_SIGN, value))
+    result.store(lanes.flushed_single(source.load(U32, context.lanes), context.scalar(slots.MODE).load(U32)))
 
 
 def _lane(context: Context, register: Pointer, number: Int) -> Pointer:
@@ -78,9 +70,7 @@ def write_lane(context: Context, result: Pointer, source: Pointer, lane: Pointer
 
 
 def _addressed_lane(context: Context, address: Pointer, offset: U32, lane: U32, reach: int) -> U32:
-    """The lane whose byte address a lane has, among its own `reach` lanes."""
-    number = (_lane(context, address, lane).load(U32) + offset) >> 2
-    return (lane & -reach) | (number & (reach - 1))
+    return lanes.addressed_lane(_lane(context, address, lane).load(U32) + offset, lane, reach)
 
 
 @implements(lanes.gather_lanes)
@@ -146,20 +136,13 @@ def _elements_at(context: Context, dwords: U32, places: list[tuple[int, int]], w
 
 
 def _indexed_slot(context: Context, first: U32, indexing: U32) -> tuple[U32, Bool]:
-    """The slot, and whether it is still in the same file."""
-    m0 = context.scalar(reg.M0).load(U32)
-    is_on = context.scalar(slots.MODE).load(U32).bit(ModeBit.GPR_INDEXING) & m0.bit(indexing)
-    index = is_on.select(m0.low(8), 0)
-    for kind, bits in INDEX_IN_M0.items():
-        index = (indexing == kind).select(m0.field(bits.low, bits.width).min(_FILE), index)
-    slot = first + index
-    return slot, (slot ^ first) < _FILE
+    return lanes.indexed_slot(first, indexing, context.scalar(reg.M0).load(U32), context.scalar(slots.MODE).load(U32))
 
 
 @implements(lanes.read_indexed)
 def read_indexed(context: Context, result: Pointer, first: U32, indexing: U32) -> None:
     slot, in_range = _indexed_slot(context, first, indexing)
-    source = context.wave.base + in_range.select(slot, first & _FILE) * state.VECTOR_STRIDE
+    source = context.wave.base + in_range.select(slot, first & lanes.FILE) * state.VECTOR_STRIDE
     result.store(source.load(U32, context.lanes))
 
 

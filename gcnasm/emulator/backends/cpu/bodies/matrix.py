@@ -1,6 +1,6 @@
 """Matrix multiplication, a few chunks of a few result registers at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 from itertools import product
 from typing import Any, NamedTuple
@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 from gcnasm.emulator.backends.cpu.bodies.registry import implements
 from gcnasm.emulator.backends.cpu.context import Context
 from gcnasm.emulator.backends.cpu.state import VECTOR_STRIDE
-from gcnasm.emulator.ir import F16, F32, TYPES, U32, U64, Int, Pointer, Value, slots
+from gcnasm.emulator.ir import TYPES, U32, U64, Pointer, Value, slots
 from gcnasm.emulator.semantics import matrix
 from gcnasm.emulator.semantics.matrix import SCALED_BLOCK, Arithmetic, Saturation
-from gcnasm.isa.matrix_layouts import ELEMENT_BITS, InputElement, MatrixLayout, ResultElement
+from gcnasm.isa.matrix_layouts import InputElement, MatrixLayout, ResultElement
 
 _ITEMS_TOGETHER = 4  # result registers that are made at once
 
@@ -73,28 +73,13 @@ def _groups(whole: range, size: int) -> list[range]:
     return [whole[first : first + size] for first in range(0, len(whole), size)]
 
 
-def _items(register: Pointer, width: int, count: int, lanes: int) -> list[Int]:
-    """Bits that begin with each of the first elements that some lanes of a run of registers hold."""
-
-    def dword(index: int) -> U32:
-        return (register + index * VECTOR_STRIDE).load(U32, lanes)
-
-    if width == 64:
-        return [dword(2 * item).to(U64) | (dword(2 * item + 1).to(U64) << 32) for item in range(count)]
-    items: list[Int] = []
-    for item in range(count):
-        index, bit = divmod(item * width, 32)
-        is_split = bit + width > 32
-        items.append(dword(index + 1).call("fshr", dword(index), bit) if is_split else dword(index) >> bit)
-    return items
+def _dwords(register: Pointer, lanes: int) -> Callable[[int], U32]:
+    """Gives some lanes of each register of a run."""
+    return lambda index: (register + index * VECTOR_STRIDE).load(U32, lanes)
 
 
 def _widened(context: Context, register: Pointer, type_name: str, count: int, arithmetic: Arithmetic) -> list[Value]:
-    widen = arithmetic.widening(type_name)
-    items = [widen(bits) for bits in _items(register, ELEMENT_BITS[type_name], count, context.lanes)]
-    if type_name == "f16" and arithmetic.flushes_f16:
-        return [item.view(F16).flushed().view(F32) for item in items]
-    return items
+    return matrix.widened(_dwords(register, context.lanes), type_name, count, arithmetic)
 
 
 def _on_stack(context: Context, items: Sequence[Value]) -> _Table:
@@ -196,7 +181,7 @@ class _Sums:
         return registers + ((tile.item * self._dwords + dword) * VECTOR_STRIDE + 4 * tile.first_lane)
 
     def _load(self, registers: Pointer, tile: _Tile) -> Value:
-        (value,) = _items(self._pointer(registers, tile), self._type.width, 1, self._context.width)
+        (value,) = matrix.items_of(_dwords(self._pointer(registers, tile), self._context.width), self._type.width, 1)
         return value.view(self._type)
 
     def _store(self, registers: Pointer, tile: _Tile, value: Value) -> None:

@@ -6,7 +6,8 @@ from typing import Any
 from gcnasm.emulator.backends.cpu import addressing, shuffles, state, transfers
 from gcnasm.emulator.backends.cpu.bodies.registry import implements
 from gcnasm.emulator.backends.cpu.context import Context, Pattern
-from gcnasm.emulator.ir import I32, U32, U64, Pointer
+from gcnasm.emulator.backends.stopped import FaultKind
+from gcnasm.emulator.ir import U32, U64, Pointer
 from gcnasm.emulator.ir.ops import Addressing
 from gcnasm.emulator.ir.values import integer
 from gcnasm.emulator.semantics import memory
@@ -82,9 +83,7 @@ def _scalar_span(context: Context, address: U64, size: U32, *, writes: bool) -> 
     """The host address of a scalar access. It stops the wave if that is outside every buffer."""
     pointer, inside = addressing.span(context.wave, address, size.to(U64), writes)
     with context.fn.when(~inside if size.is_constant else ~inside & (size != 0), likely=False):
-        addressing.record_fault(
-            context.wave, context.address, size.like(0), address, size, state.FaultKind.of(writes=writes)
-        )
+        addressing.record_fault(context.wave, context.address, size.like(0), address, size, FaultKind.of(writes=writes))
         context.fn.leave(state.Status.BAD_ACCESS)
     return pointer
 
@@ -142,10 +141,5 @@ def scalar_load_at_offset(dwords: int, context: Context, data: Pointer, base: Po
 
 @implements(memory.lds_direct)
 def lds_direct(context: Context, result: Pointer) -> None:
-    """Above the address, m0 has two bits for a byte, a short or a dword, and one that says that it is signed."""
     m0 = context.scalar(reg.M0).load(U32)
-    dword = (context.wave.fixed("lds") + m0.low(16)).load(U32)
-    size = m0.field(16, 2)
-    unused_bits = (size == 0).select(size.like(24), (size == 1).select(size.like(16), 0))
-    at_top = dword << unused_bits
-    result.store(m0.bit(18).select((at_top.view(I32) >> unused_bits).view(U32), at_top >> unused_bits))
+    result.store(memory.lds_direct_value((context.wave.fixed("lds") + m0.low(16)).load(U32), m0))

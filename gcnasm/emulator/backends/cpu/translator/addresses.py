@@ -6,7 +6,8 @@ It starts from registers that are tested against the lane patterns of the profil
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
-from gcnasm.emulator.backends.cpu import operands, state
+from gcnasm.emulator.backends import port_values
+from gcnasm.emulator.backends.cpu import state
 from gcnasm.emulator.backends.cpu.context import Context
 from gcnasm.emulator.backends.cpu.scalars import UniformInputs
 from gcnasm.emulator.backends.cpu.translator.affine import Affine, NotAffine
@@ -82,7 +83,7 @@ class AffineRegisters:
         try:
             pairs = zip(op.inputs(), uniform_inputs, strict=True)
             inputs = [self.read(port, arg, uniform) for (port, arg), uniform in pairs]
-            return operands.results_of(op.type.compute(self._lane_context, *inputs))
+            return port_values.results_of(op.type.compute(self._lane_context, *inputs))
         except NotAffine:
             return None
 

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from gcnasm.analysis.lane_liveness import Live
-from gcnasm.emulator.backends.cpu.code_cache import digest
 from gcnasm.emulator.backends.cpu.translator.profiler import Profile, RecordLayout
 from gcnasm.emulator.backends.cpu.translator.segments import Segment
 from gcnasm.emulator.backends.cpu.translator.tiers import Tier
+from gcnasm.emulator.backends.disk_cache import digest
 from gcnasm.emulator.ir.ops import Op, Place
 
 

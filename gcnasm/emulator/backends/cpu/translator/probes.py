@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from gcnasm.emulator.backends.address_space import ADDRESS_SLOTS
 from gcnasm.emulator.backends.cpu import state
 from gcnasm.emulator.backends.cpu.context import Context, wave_op
 from gcnasm.emulator.ir import U32, U64, Bool, Pointer, Record
@@ -71,7 +72,7 @@ def _looks_in_bounds(context: Context, access: Access, addresses: LaneAddresses)
         below = state.LDS_MARGIN // 2
         above = state.LDS_MARGIN * 3 // 4
         return addresses.low + below < below + above
-    in_bounds = (addresses.addresses() >> 32) < state.ADDRESS_SLOTS  # not in an aperture
+    in_bounds = (addresses.addresses() >> 32) < ADDRESS_SLOTS  # not in an aperture
     if addresses.in_range is not None and addresses.dword_stride is not None:
         in_bounds &= (addresses.in_range >= access.size) & (addresses.dword_stride == 4)
     return in_bounds

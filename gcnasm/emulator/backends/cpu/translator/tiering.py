@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from gcnasm.emulator import locks
-from gcnasm.emulator.backends.cpu.code_cache import CodeCache, digest
+from gcnasm.emulator.backends.cpu.code_cache import CodeCache
 from gcnasm.emulator.backends.cpu.host import host
 from gcnasm.emulator.backends.cpu.program import Program
 from gcnasm.emulator.backends.cpu.translator.functions import write_function
@@ -15,6 +15,7 @@ from gcnasm.emulator.backends.cpu.translator.profiler import Profile, Profiler
 from gcnasm.emulator.backends.cpu.translator.segments import Segment, Unit, compilation_units
 from gcnasm.emulator.backends.cpu.translator.thresholds import Thresholds
 from gcnasm.emulator.backends.cpu.translator.tiers import Tier, TieredRecords
+from gcnasm.emulator.backends.disk_cache import digest
 
 
 class HotBlock:
