@@ -12,6 +12,7 @@ from gcnasm.runtime import Device, Module
 from gcnasm.runtime.hip import HipDevice
 from gcnasm.runtime.hip_calls import Unavailable, may_be_installed
 
+ONLY_ON_THE_CPU = "are for the CPU emulator, `emu`: a CUDA GPU checks only that every access is in bounds"
 _LOG = logging.getLogger("gcnasm")
 _DEVICE_NAME = re.compile(r"auto|emu|(?P<gpu>hip|cuda)(?::(?P<index>[0-9]{1,6}))?")
 
@@ -39,14 +40,12 @@ def open_device(
     check = check or pedantic
     has_emulator_options = compute_units is not None or threads is not None or check
 
-    if parsed["gpu"] == "cuda":
+    if (index := cuda_gpu_in(name)) is not None:
         if check or threads is not None:
-            raise UsageError(
-                "checks and threads are the CPU emulator's: a CUDA GPU checks only that accesses are in bounds"
-            )
+            raise UsageError(f"checks and threads {ONLY_ON_THE_CPU}")
         from gcnasm.emulator.machine.cuda_device import CudaDevice
 
-        return CudaDevice(int(parsed["index"] or 0), chosen, compute_units)
+        return CudaDevice(index, chosen, compute_units)
 
     if parsed["gpu"]:
         if has_emulator_options:
@@ -64,6 +63,12 @@ def open_device(
     emulator = Emulator(chosen, compute_units, threads, check=check, pedantic=pedantic)
     _LOG.info("using %s", emulator)
     return emulator
+
+
+def cuda_gpu_in(name: str) -> int | None:
+    """The number of the CUDA GPU that a device's name stands for, if it stands for one."""
+    parsed = _DEVICE_NAME.fullmatch(name)
+    return int(parsed["index"] or 0) if parsed and parsed["gpu"] == "cuda" else None
 
 
 def _open_gpu(index: int, target: Target | None) -> Device:

@@ -1,4 +1,4 @@
-"""A kernel as the emulator sees it: the ops of its instructions, and the LLVM IR that the translator makes of those."""
+"""A kernel as the emulator sees it: the ops of its instructions, and the code that each back end makes of those."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -7,12 +7,16 @@ from typing import NamedTuple
 from gcnasm.codeobject import CodeObject, KernelInfo
 from gcnasm.diagnostics import one_line
 from gcnasm.emulator.backends.cpu.translator.listing import generic_module
+from gcnasm.emulator.backends.cuda.flow import KernelFlow
 from gcnasm.emulator.ir.ops import Op
 from gcnasm.emulator.ir.printing import format_op
 from gcnasm.emulator.lowering import LoweredBlock, LoweredKernel, Unsupported, lower
+from gcnasm.emulator.machine.cuda_device import ptx_of, shape_of
 from gcnasm.isa import isa_of
+from gcnasm.runtime.launch import Launch, size3
 
 _INSTRUCTION_WIDTH = 56  # columns, after which its source line stands
+_USUAL_BLOCK = 256  # work-items
 _OP_INDENT = " " * 14
 
 
@@ -49,6 +53,13 @@ def ops_listing(lowered: LoweredKernel) -> str:
 def llvm_listing(lowered: LoweredKernel) -> str:
     """A module of LLVM IR for this computer, with the functions of each block under a comment that names it."""
     return generic_module(lowered, lambda start: _block_title(lowered, start))
+
+
+def ptx_listing(lowered: LoweredKernel) -> str:
+    """For workgroups of the kernel's required size, or else of the usual one. Raises KernelFault."""
+    kernel = lowered.kernel
+    block = size3(kernel.required_block or min(kernel.max_block or _USUAL_BLOCK, _USUAL_BLOCK), "block")
+    return ptx_of(KernelFlow(lowered), shape_of(kernel, Launch((1, 1, 1), block, bytearray())))
 
 
 def _block_title(lowered: LoweredKernel, start: int) -> str:

@@ -3,10 +3,12 @@
 import signal
 import sys
 from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
 
 import click
 
 from gcnasm import limits
+from gcnasm.api.devices import ONLY_ON_THE_CPU, cuda_gpu_in, open_device
 from gcnasm.cli.options import all_option, completer, pedantic_option, target_option
 from gcnasm.cli.output import FAILED, say, show_findings, show_table
 from gcnasm.diagnostics import UsageError, join, one_line, plural
@@ -16,14 +18,17 @@ from gcnasm.hipserver.supervisor import signal_name
 from gcnasm.isa import Target
 
 _KILLED = 128  # a shell adds this to the number of the signal that has killed a program
-_DEVICES = ("auto", "emu")
 
 
 @click.command("exec", context_settings={"allow_interspersed_args": False})
 @click.argument("program", nargs=-1, type=click.UNPROCESSED, metavar="-- PROGRAM [ARG]...")
 @target_option("The device's, such as gfx90a or gfx90a:xnack-.  [default: one that the program has code for]")
 @click.option(
-    "--device", default="emu", metavar="emu", shell_complete=completer(lambda: _DEVICES), help="Where to run."
+    "--device",
+    default="emu",
+    metavar="emu|cuda[:N]",
+    shell_complete=completer(lambda: ("emu", "cuda")),
+    help="Where to run.",
 )
 @click.option(
     "--compute-units",
@@ -72,9 +77,17 @@ def command(
         return
     if not program:
         raise UsageError("name the program to run, as in `gcnasm exec -- ./a.out`")
-    if device not in _DEVICES:
+    cuda_gpu = cuda_gpu_in(device)
+    if cuda_gpu is not None:
+        if check or pedantic or profile:
+            raise UsageError(f"checks and profiles {ONLY_ON_THE_CPU}")
+        with ProcessPoolExecutor(
+            1
+        ) as other_process:  # the server is forked from this one, which CUDA would not survive
+            other_process.submit(_try_to_open, device).result()
+    elif device not in ("auto", "emu"):
         raise UsageError(
-            f"exec runs a program on the emulator, `emu`, and not on {device!r}: on an AMD GPU, run it as it is"
+            f"exec runs a program on the emulator, `emu` or `cuda`, and not on {device!r}: on an AMD GPU, run it as it is"
         )
     if timeout is not None and not timeout > 0:
         raise UsageError(f"--timeout is a number of seconds above 0, and cannot be {timeout:g}")
@@ -83,6 +96,7 @@ def command(
         show=lambda finding: show_findings([finding]),
         say=_say,
         target=target,
+        cuda_gpu=cuda_gpu,
         compute_units=compute_units,
         check=check,
         pedantic=pedantic,
@@ -97,6 +111,10 @@ def command(
     _show_summary(outcome.summary, options)
     _show_end(outcome, one_line(program[0]))
     sys.exit(_exit_status(outcome))
+
+
+def _try_to_open(device: str) -> None:
+    open_device(device)
 
 
 def _say(line: str) -> None:

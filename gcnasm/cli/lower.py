@@ -2,7 +2,7 @@
 
 import click
 
-from gcnasm.api.lowering import llvm_listing, lower_kernel, ops_listing
+from gcnasm.api.lowering import llvm_listing, lower_kernel, ops_listing, ptx_listing
 from gcnasm.api.settings import Settings
 from gcnasm.cli.kernels import kernel_option, load_kernel
 from gcnasm.cli.options import SOURCE_TARGET, clang_option, source_options, target_option
@@ -10,7 +10,7 @@ from gcnasm.cli.output import say
 from gcnasm.frontend import Defines
 from gcnasm.isa import Target
 
-_LISTINGS = {"ops": ops_listing, "llvm": llvm_listing}
+_LISTINGS = {"ops": ops_listing, "llvm": llvm_listing, "ptx": ptx_listing}
 
 
 @click.command("lower")
@@ -20,7 +20,7 @@ _LISTINGS = {"ops": ops_listing, "llvm": llvm_listing}
     type=click.Choice(list(_LISTINGS)),
     default="ops",
     show_default=True,
-    help="The ops of each instruction, or the LLVM IR that they are translated to.",
+    help="The ops of each instruction, the LLVM IR that they become on the CPU, or the PTX for a CUDA GPU.",
 )
 @kernel_option
 @target_option(SOURCE_TARGET)
@@ -36,7 +36,7 @@ def command(
     wave_size: int | None,
     clang: str | None,
 ) -> None:
-    """Print the ops into which the emulator lowers a kernel, or their LLVM IR.
+    """Print the ops into which the emulator lowers a kernel, their LLVM IR or their PTX.
 
     It takes a source or a code object, and launches nothing.
 

@@ -82,7 +82,7 @@ device_option = click.option(
     "--device",
     default="auto",
     show_default=True,
-    metavar="auto|emu|hip[:N]",
+    metavar="auto|emu|hip[:N]|cuda[:N]",
     shell_complete=completer(lambda: ("auto", "emu", "hip", "cuda")),
     help="Where to run.",
 )

@@ -14,6 +14,7 @@ from gcnasm import limits
 from gcnasm.diagnostics import LaunchError, Note, plural
 from gcnasm.emulator import Emulator
 from gcnasm.emulator.backends.address_space import Stray
+from gcnasm.emulator.machine.cuda_device import CudaDevice
 from gcnasm.hipserver.call_sites import Call, CallSites
 from gcnasm.hipserver.client import Client
 from gcnasm.hipserver.shared_memory import SharedBlock, SharedMemory
@@ -58,7 +59,7 @@ class Allocation:
 class Allocations:
     """The allocations of one process."""
 
-    def __init__(self, device: Emulator, client: Client, sites: CallSites, pad: int) -> None:
+    def __init__(self, device: Emulator | CudaDevice, client: Client, sites: CallSites, pad: int) -> None:
         self.capacity = psutil.virtual_memory().total // 2  # the program needs room for its own copies
         self.used = 0
         self._memory = device.memory

@@ -14,6 +14,7 @@ class Options:
     show: Callable[[Diagnostic], None]
     say: Callable[[str], None]  # prints a line that is not a finding
     target: Target | None = None  # None picks one that the program has code for
+    cuda_gpu: int | None = None  # the number of the GPU to run on, in place of the CPU
     compute_units: int | None = None
     check: bool = False
     pedantic: bool = False

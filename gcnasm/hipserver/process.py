@@ -1,10 +1,11 @@
 """All that HIP knows of one process. Each has a device of its own."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from gcnasm.diagnostics import Diagnostic, Note
 from gcnasm.emulator import Emulator
+from gcnasm.emulator.machine.cuda_device import CudaDevice
 from gcnasm.hipserver.allocations import Allocations
 from gcnasm.hipserver.call_sites import Call, CallSites
 from gcnasm.hipserver.client import Client
@@ -13,7 +14,6 @@ from gcnasm.hipserver.loader import Loader
 from gcnasm.hipserver.options import Options
 from gcnasm.hipserver.reports import Reports
 from gcnasm.hipserver.status import HipError, Status
-from gcnasm.isa import Target
 from gcnasm.rules import host
 from gcnasm.runtime import Limits
 from gcnasm.runtime.launch import DEFAULT_STACK_BYTES, MOST_WORK_ITEMS
@@ -43,10 +43,15 @@ class _Held(NamedTuple):
     finding: Diagnostic
 
 
-class _Device(Emulator):
-    def limits(self, target: Target | None = None) -> Limits:
-        """A <<<>>> may have any number of workgroups in y and z: see ihipLaunchKernel in clr."""
-        return replace(super().limits(target), grid=(MOST_WORK_ITEMS,) * 3)
+def _open_device(options: Options) -> Emulator | CudaDevice:
+    device: Emulator | CudaDevice
+    if options.cuda_gpu is None:
+        device = Emulator(options.target, options.compute_units, check=options.check, pedantic=options.pedantic)
+    else:
+        device = CudaDevice(options.cuda_gpu, options.target, options.compute_units)
+    # A <<<>>> may have any number of workgroups in y and z: see ihipLaunchKernel in clr.
+    device.largest_grid = (MOST_WORK_ITEMS,) * 3
+    return device
 
 
 class Process:
@@ -58,7 +63,7 @@ class Process:
         self.reports = reports
         self.call = Call("", b"")  # the one that is being served
         self.sites = CallSites(client.pid)
-        self.device = _Device(options.target, options.compute_units, check=options.check, pedantic=options.pedantic)
+        self.device = _open_device(options)
         self.allocations = Allocations(self.device, client, self.sites, options.pad)
         self.loader = Loader(self)
         self.streams: Handles[Stream] = Handles("stream", 0)

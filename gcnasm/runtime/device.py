@@ -127,7 +127,7 @@ class Device(ABC):
             raise LaunchError(f"{kernel.info.name} was loaded on another device than {self}: load it with this one")
         launch = Launch(grid, block, bytearray(kernarg), **options)
         if (launch.profile or launch.trace) and not self.is_emulated:
-            raise LaunchError(f"only the emulator can profile and trace, and this is {self}")
+            raise LaunchError(f"only the emulator can profile and trace, on the CPU, and this is {self}")
         if (launch.work_items or launch.is_cooperative or launch.output) and not self.serves_hip_programs:
             raise LaunchError(f"only the emulator takes work_items, is_cooperative and output, and this is {self}")
         check_launch(kernel.info, self.limits(kernel.info.descriptor.target), launch)

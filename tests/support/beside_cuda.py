@@ -70,7 +70,9 @@ def _compared(loaded, kernel, launch, note):
     on_cpu = _outcome(lambda: _ON_THE_CPU(loaded, kernel, launch))
     on_gpu, after = _on_the_gpu(loaded, kernel, same_launch, before)
 
-    cpu_says, gpu_says = (str(each).partition("\n")[0] if isinstance(each, Exception) else "" for each in (on_cpu, on_gpu))
+    cpu_says, gpu_says = (
+        str(each).partition("\n")[0] if isinstance(each, Exception) else "" for each in (on_cpu, on_gpu)
+    )
     if "CUDA GPU" in gpu_says:
         note("refused", gpu_says)
     elif cpu_says != gpu_says:
@@ -111,4 +113,6 @@ def pytest_terminal_summary(terminalreporter):
         counts.update(kind for kind, _ in report.user_properties)
         for kind, detail in {kind: detail for kind, detail in report.user_properties if detail}.items():
             terminalreporter.write_line(f"{kind}: {report.nodeid}: {detail}")
-    terminalreporter.write_line("launches beside CUDA: " + ", ".join(f"{count} {kind}" for kind, count in counts.items()))
+    terminalreporter.write_line(
+        "launches beside CUDA: " + ", ".join(f"{count} {kind}" for kind, count in counts.items())
+    )

@@ -42,6 +42,7 @@ class CudaDevice(Device):
     """It runs one launch at a time. `gcnasm.open_device` describes the options."""
 
     name = "cuda"
+    largest_grid = Limits.grid
     serves_hip_programs = True
     remark_on_times = " by CUDA's events, which is not an AMD GPU's time"
 
@@ -68,7 +69,7 @@ class CudaDevice(Device):
         """A kernel may count on one workgroup being resident for each compute unit, so it is told of no more than fit."""
         target = self.target or target or parse_target(DEFAULT_TARGET)
         compute_units = int(self._compute_units or min(target.compute_units, self._multiprocessors))
-        return Limits(compute_units, min(target.lds_bytes, self._most_lds))
+        return Limits(compute_units, min(target.lds_bytes, self._most_lds), grid=self.largest_grid)
 
     def holds(self, array: DeviceArray) -> bool:
         allocation = array.allocation
@@ -96,6 +97,11 @@ def flow_of(code: CodeObject, kernel: KernelInfo, target: Target) -> KernelFlow:
     return KernelFlow(LoweredKernel(code, kernel, isa_of(target, kernel.descriptor.wave_size)))
 
 
+def shape_of(kernel: KernelInfo, launch: Launch) -> Shape:
+    has_lds = bool(kernel.lds_bytes + launch.dynamic_lds)
+    return Shape(launch.block, any(launch.remainders), launch_memory.scratch_bytes_of(kernel, launch), has_lds)
+
+
 def ptx_of(flow: KernelFlow, shape: Shape) -> str:
     """It needs no GPU. Raises KernelFault with the instructions that cannot be translated."""
     if reasons := refusals(flow):
@@ -119,8 +125,7 @@ class _TranslatedCode:
     def run(self, kernel: KernelInfo, launch: Launch) -> LaunchResult:
         if launch.is_cooperative:
             raise LaunchError(f"a CUDA GPU makes no cooperative launch: {USE_THE_CPU}")
-        has_lds = bool(kernel.lds_bytes + launch.dynamic_lds)
-        shape = Shape(launch.block, any(launch.remainders), launch_memory.scratch_bytes_of(kernel, launch), has_lds)
+        shape = shape_of(kernel, launch)
         program = self._program(kernel, shape)
         with self._device.gpu.launching():
             return _CudaLaunch(self._device, self._image, kernel, launch, shape, program).run()

@@ -31,6 +31,7 @@ class Emulator(Device):
     is_emulated = True
     serves_hip_programs = True
     remark_on_times = " of emulator time, which says nothing of a GPU's"
+    largest_grid = Limits.grid
     pacing = Pacing()
     thresholds = Thresholds()
 
@@ -64,7 +65,7 @@ class Emulator(Device):
 
     def limits(self, target: Target | None = None) -> Limits:
         target = self.target or target or parse_target(DEFAULT_TARGET)
-        return Limits(int(self._compute_units or target.compute_units), target.lds_bytes)
+        return Limits(int(self._compute_units or target.compute_units), target.lds_bytes, grid=self.largest_grid)
 
     def start(self, kernel: Kernel, grid: Size3, block: Size3, kernarg: bytes, **options: Any) -> Execution:
         """Sets up what `dispatch` would run, and leaves it to the caller to resume and to close."""
