@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from tests.support import WAVE64, load_kernel
 
 LANES = 64  # of a test, which are two waves in wave32
 FIRST_VGPR = 4
+MOST_PIECES = 10_000  # in one kernel
 DWORDS = 20  # in a row, which is one lane's v4 to v23
 KEEP_DENORMALS = ".amdhsa_float_denorm_mode_32 3"
 _MEMORY_INSTRUCTION = re.compile(r"(ds|t?buffer|global|scratch|flat)_|s_(buffer_)?load|s_mem")
@@ -85,6 +86,10 @@ def run_pieces(target, pieces, rows, *, wave_size=LANES, one_lane=False, memory=
     s2 is the workgroup's number, s[6:7] points at `memory`, and `modes` is more lines for the descriptor. In wave32,
     `vcc` stands for vcc_lo.
     """
+    if len(pieces) > MOST_PIECES:
+        run = partial(run_pieces, target, wave_size=wave_size, one_lane=one_lane, memory=memory, modes=modes)
+        parts = (slice(first, first + MOST_PIECES) for first in range(0, len(pieces), MOST_PIECES))
+        return np.concatenate([run(pieces[part], rows[part]) for part in parts])
     load = _for_each_quad("flat_load_dwordx4 {quad}, v[24:25]")
     store = _for_each_quad("flat_store_dwordx4 v[24:25], {quad}")
     body = f"""

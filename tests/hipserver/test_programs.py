@@ -9,6 +9,7 @@ import pytest
 from gcnasm.hipserver import library_folder
 from tests.hipserver.building import PROGRAMS, compile_hip, link, needs_x86_linux, run
 from tests.support import gcnasm_command, program, write
+from tests.support.cuda import gpu
 
 pytestmark = needs_x86_linux
 
@@ -28,6 +29,13 @@ def test_a_program_with_kernels_of_its_own(built, options):
     result = run_each(built, "kernels", scenarios, *options)
     assert (result.returncode, result.stdout) == (0, f"gcnasm's emulator ({options[1]})\n"), result.stderr
     assert result.stderr == ("the checks passed on 25 launches\n" if "--check" in options else "")
+
+
+def test_a_program_runs_on_a_cuda_gpu(built):
+    gpu()
+    scenarios = "axpy structure variables shared_memories threads forked reversed deep_stack tall_grid"
+    result = run_each(built, "kernels", scenarios, "--target", "gfx90a", "--device", "cuda")
+    assert (result.returncode, result.stderr) == (0, "")
 
 
 def test_a_target_is_picked_that_the_program_has_code_for(built):

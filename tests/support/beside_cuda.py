@@ -15,8 +15,10 @@ import pytest
 
 import gcnasm
 from gcnasm.emulator.machine.device import _EmulatedCode
+from tests.emulator import harness
 
 _MOST_BYTES = 64 << 20  # a launch with more memory is passed over
+_MOST_PIECES = 40  # in one kernel. NVIDIA's compiler would take minutes for a thousand
 _TIMEOUT = 10  # seconds
 _ON_THE_CPU = _EmulatedCode.run
 
@@ -99,10 +101,11 @@ def _take_results(regions, after, note):
 
 
 @pytest.fixture(autouse=True)
-def beside_cuda(request):
+def beside_cuda(request, monkeypatch):
     def note(kind, detail=""):
         request.node.user_properties.append((kind, detail))
 
+    monkeypatch.setattr(harness, "MOST_PIECES", _MOST_PIECES)
     with mock.patch.object(_EmulatedCode, "run", lambda *launch: _compared(*launch, note)):
         yield
 

@@ -1,20 +1,14 @@
-"""From a device address to the GPU's memory, with the check of its bounds.
-
-An access whose bytes lie together in a buffer's window, aligned as PTX needs, is made in line. Any other calls a function that
-goes by dwords or bytes, and stops the wave if one is outside every buffer.
-"""
+"""From a device address to the GPU's memory, with the check of its bounds."""
 
 from enum import Enum
 from typing import NamedTuple
 
 from gcnasm.emulator.backends.address_space import FIRST_DIVIDED_SLOT, SLOT_BYTES, entry_number
-from gcnasm.emulator.backends.cuda import stops, threads
-from gcnasm.emulator.backends.cuda.function import Module, PtxFunction
-from gcnasm.emulator.backends.cuda.records import BOUNDS, SCRATCH_ADDRESS, WINDOW, Shape, Stop, offset_in
+from gcnasm.emulator.backends.cuda import threads
+from gcnasm.emulator.backends.cuda.function import PtxFunction
+from gcnasm.emulator.backends.cuda.records import BOUNDS, LDS_MARGIN, SCRATCH_ADDRESS, WINDOW, Shape, offset_in
 from gcnasm.emulator.backends.port_values import join_dwords
 from gcnasm.emulator.ir import U32, U64, Bool, Int, slots
-
-WIDEST_ACCESS = 4  # dwords for each lane
 
 
 class Reach(Enum):
@@ -43,6 +37,10 @@ class Window(NamedTuple):
         """For an offset in its slot."""
         within = offset - self.start
         return Span(self.pointer + within.to(U64), within < self.size)
+
+    def shortened(self, count: int) -> "Window":
+        """For an access whose last piece begins so many bytes after its first."""
+        return self._replace(size=self.size.call("usub.sat", count))
 
     def from_base(self, offset: U32) -> "Window":
         """The part from an offset in its slot on, in which offsets count from there. It is empty if that is outside."""
@@ -95,13 +93,13 @@ class Memory(NamedTuple):
 
     def lds_pointer(self, offset: U32) -> U32:
         """In PTX's shared space."""
-        return self.fn.ptx(U32, "mov.u32 $0, lds;") + offset
+        return self.fn.ptx(U32, f"mov.u32 $0, lds+{LDS_MARGIN};") + offset
 
     def generic_span(self, reach: Reach, address: U64, lane: U32, size: U32, *, writes: bool) -> Span:
         """With a pointer that PTX can use without being told its space. In scratch, the bytes must be within one dword."""
         fn = self.fn
         offset = address.to(U32)
-        in_lds = fn.ptx(U64, "cvta.shared.u64 $0, lds;") + offset.to(U64)
+        in_lds = fn.ptx(U64, "cvta.shared.u64 $0, lds;") + (offset + LDS_MARGIN).to(U64)
         if reach is Reach.LDS:
             return Span(in_lds, fn.constant(Bool, 1))
         found = self.global_span(address, size, writes=writes)
@@ -115,67 +113,3 @@ class Memory(NamedTuple):
             is_here = (address >> 32) == aperture
             found = Span(is_here.select(span.pointer, found.pointer), is_here.select(span.in_bounds, found.in_bounds))
         return found
-
-    def slow_access(self, reach: Reach, *, writes: bool) -> PtxFunction:
-        """The function for accesses that cannot be made in line. `SlowAccess` has its arguments, and a store's data follows."""
-        module = self.fn.module
-        return module.helper((reach, writes), lambda name: self._write_slow_access(module, name, reach, writes=writes))
-
-    def _write_slow_access(self, module: Module, name: str, reach: Reach, *, writes: bool) -> PtxFunction:
-        """In a swizzled buffer, an unaligned access goes on in the lane's own next dword, as it does on the CPU."""
-        parameters = [U64, *[U32] * (len(SlowAccess._fields) - 1 + WIDEST_ACCESS * writes)]
-        fn = PtxFunction(module, name, parameters, 0 if writes else WIDEST_ACCESS)
-        access = SlowAccess(*fn.arguments[: len(SlowAccess._fields)])
-        zero = fn.constant(U32, 0)
-        data = [fn.variable(dword) for dword in fn.arguments[len(access) :] or [zero] * WIDEST_ACCESS]
-        lane = threads.thread_number(fn) + access.site.field(_SITE_HALF, 1) * 32
-        misalignment = access.dword_stride.low(2)
-        by_dwords = ((misalignment | access.address.to(U32) | access.moved) & 3) == 0
-        unit = by_dwords.select(zero.like(4), 1)
-
-        progress = fn.variable(zero)
-        with fn.forever() as loop:
-            done = progress.get()
-            is_moving = done < access.moved
-            loop.exit_if(~fn.anywhere(is_moving))
-            progress.set(done + unit)
-            here = access.address + (done + ((misalignment + done) >> 2) * ((access.dword_stride & ~3) - 4)).to(U64)
-            span = self._replace(fn=fn).generic_span(reach, here, lane, unit, writes=writes)
-            is_bad = is_moving & ~span.in_bounds
-            with fn.when(fn.anywhere(is_bad), likely=False):
-                reason = Stop.BAD_WRITE if writes else Stop.BAD_READ
-                size = access.site.field(_SITE_SIZE, 5)
-                stops.stop(fn, reason, access.instruction, access.address, size, lane, is_culprit=is_bad)
-            conditions = (is_moving & by_dwords, is_moving & ~by_dwords)
-            shift = (done & 3) * 8
-            if writes:
-                dword = data[0].get()
-                for index in range(1, WIDEST_ACCESS):
-                    dword = ((done >> 2) == index).select(data[index].get(), dword)
-                text = "@$0 st.volatile.u32 [$2], $3; @$1 st.volatile.u8 [$2], $3;"
-                fn.ptx_effect(text, *conditions, span.pointer, dword >> shift)
-            else:
-                text = "@$1 ld.volatile.u32 $0, [$3]; @$2 ld.volatile.u8 $0, [$3];"
-                (piece,) = fn.ptx_updating([zero], text, *conditions, span.pointer)
-                for index, variable in enumerate(data):
-                    variable.set(variable.get() | ((done >> 2) == index).select(piece << shift, 0))
-        fn.give([] if writes else [variable.get() for variable in data])
-        return fn
-
-
-_SITE_HALF = 0
-_SITE_SIZE = 1
-
-
-class SlowAccess(NamedTuple):
-    """What one half of an access gives to the slow function. They are few, since each call must set them all."""
-
-    address: U64
-    moved: U32  # bytes. It is 0 in a lane that has nothing to do there
-    dword_stride: U32  # its low two bits have those of the offset in a swizzled buffer
-    instruction: U32
-    site: U32  # from `site_of`
-
-
-def site_of(half: int, size: int) -> int:
-    return (half << _SITE_HALF) | (size << _SITE_SIZE)

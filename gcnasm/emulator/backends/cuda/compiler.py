@@ -45,6 +45,7 @@ def to_ptx(module: Module) -> str:
             passes.add_sccp_pass()
             passes.add_instruction_combine_pass()
             passes.add_simplify_cfg_pass()
+        passes.add_new_gvn_pass()  # which finds the registers that are the same in both halves
         passes.add_global_dead_code_eliminate_pass()
         passes.run(parsed, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
         return str(machine.emit_assembly(parsed))

@@ -13,13 +13,15 @@ from gcnasm.analysis.liveness import surviving_values
 from gcnasm.codeobject.elf import SymbolType
 from gcnasm.diagnostics import LaunchError
 from gcnasm.emulator.ir import slots
-from gcnasm.emulator.ir.ops import Op, Place
+from gcnasm.emulator.ir.ops import Op, Place, Storage
 from gcnasm.emulator.lowering import LoweredKernel
 from gcnasm.emulator.semantics import control, lanes
 from gcnasm.isa import Direction, Flow, Instruction, Space, Unit, isa_of
 from gcnasm.isa import registers as reg
 
 SCALAR_MOVES = {"s_mov_b32": 1, "s_mov_b64": 2}  # with the dwords that each moves
+_MOST_IN_LINE = 96  # accesses
+_MOST_IN_LINE_IN_LOOPS = 256
 _CALLS = (Flow.CALL, Flow.INDIRECT_CALL)
 _Known = Mapping[int, int]  # the values of some scalar slots
 
@@ -102,6 +104,35 @@ class KernelFlow:
         last = self.lowered.blocks[start].ops[-1]
         targets = sorted(self.jump_targets[last.address]) if control.jump_to_register.made(last) else None
         return [target for target in targets or control.known_targets(last) if target in self.lowered.blocks]
+
+    @cached_property
+    def _loops(self) -> list[range]:
+        """The addresses from each block to which a jump goes back, up to that jump."""
+        ends = {start: block.addresses[-1] + 1 for start, block in self.lowered.blocks.items()}
+        return [
+            range(target, end) for start, end in ends.items() for target in self.successors(start) if target <= start
+        ]
+
+    @cached_property
+    def loop_heads(self) -> set[int]:
+        """Every loop has one of these blocks."""
+        return {loop.start for loop in self._loops}
+
+    @cached_property
+    def in_line_accesses(self) -> set[int]:
+        """The addresses of the accesses to global memory that have code of their own. The others call a function.
+
+        NVIDIA's compiler takes some milliseconds for each, and longer the more there are. The shortest loops go first.
+        """
+        accesses = {op.address for op in self.ops() if Storage.GLOBAL in op.type.reads | op.type.writes}
+        if len(accesses) <= _MOST_IN_LINE:
+            return accesses
+        chosen: set[int] = set()
+        for loop in sorted(self._loops, key=len):
+            inside = {address for address in accesses if address in loop}
+            if len(chosen | inside) <= _MOST_IN_LINE_IN_LOOPS:
+                chosen |= inside
+        return chosen
 
     # Values
 

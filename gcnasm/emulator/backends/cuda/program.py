@@ -35,11 +35,14 @@ class Program:
         """How many the GPU holds at once."""
         gpu = self._gpu
         if lds_bytes not in self._blocks:
-            most = max([lds_bytes, *self._blocks]) + LDS_MARGIN
+            most = max([lds_bytes, *self._blocks]) + 2 * LDS_MARGIN
             attribute = gpu.api.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
             gpu("cuFuncSetAttribute", self.function, attribute, most)
             each = gpu(
-                "cuOccupancyMaxActiveBlocksPerMultiprocessor", self.function, WARP * self.warps, lds_bytes + LDS_MARGIN
+                "cuOccupancyMaxActiveBlocksPerMultiprocessor",
+                self.function,
+                WARP * self.warps,
+                lds_bytes + 2 * LDS_MARGIN,
             )
             self._blocks[lds_bytes] = each * gpu.attribute("MULTIPROCESSOR_COUNT")
         by_scratch = limits.CUDA_SCRATCH_BYTES // max(scratch_bytes_per_warp * self.warps, 1)
@@ -78,7 +81,7 @@ class Runner:
                 WARP * program.warps,
                 1,
                 1,
-                lds_bytes + LDS_MARGIN,
+                lds_bytes + 2 * LDS_MARGIN,
                 0,
                 0,
                 0,

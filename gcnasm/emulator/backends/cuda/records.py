@@ -22,7 +22,11 @@ POINTERS = {"queue_ptr": QUEUE_ADDRESS, "dispatch_ptr": PACKET_ADDRESS, "kernarg
 # The packet and the first of the arguments are in constant memory too, where they cost no load.
 PACKET_BYTES = 64
 CONSTANT_KERNARG_BYTES = 4096
-LDS_MARGIN = 16  # bytes of zeros after the LDS, to which a read that is out of range is sent
+
+# A read of LDS needs no branch: its address is clamped, and zeros lie on both sides of the real bytes. Reads whose offsets
+# are in one span share the clamp.
+LDS_SPAN = 128  # bytes
+LDS_MARGIN = LDS_SPAN + 16
 
 
 class Shape(NamedTuple):

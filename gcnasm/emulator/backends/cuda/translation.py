@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from gcnasm.emulator.backends.cuda import workgroups
+from gcnasm.emulator.backends.cuda import stops, workgroups
 from gcnasm.emulator.backends.cuda.bodies import BODIES
 from gcnasm.emulator.backends.cuda.bodies.control import FENCE
 from gcnasm.emulator.backends.cuda.flow import SCALAR_MOVES, KernelFlow, is_cache_control
@@ -72,6 +72,8 @@ def translate(flow: KernelFlow, shape: Shape) -> Module:
     known_scalars = flow.known_scalars(workgroups.constants_at_entry(lowered, shape))
     for start, block in sorted(lowered.blocks.items()):
         with fn.block(workgroups.label_of(start)):
+            if start in flow.loop_heads:
+                stops.poll(fn, warp.rounds, start)
             warp.begin_block(known_scalars.get(start, {}))
             _write_block(warp, block)
     with fn.block(workgroups.END):

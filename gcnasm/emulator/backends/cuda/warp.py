@@ -2,6 +2,9 @@
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import partial
+from itertools import product
 from typing import Any, NamedTuple
 
 from gcnasm.emulator.backends import port_values
@@ -36,17 +39,24 @@ class _Cell(NamedTuple):
         return self.slot >= slots.VECTOR_TEMPS
 
 
-class _LaneContext(NamedTuple):
-    """What the definition of an op sees of one half."""
+@dataclass
+class _LaneContext:
+    """What the definition of an op sees of one half. If it has a rare case, it is written once for that and once without."""
 
     fn: PtxFunction
     half: int
+    is_rare_case: bool = False
+    rare: Bool | None = None  # the condition for that, once the definition has given it
 
     def lane_ids(self) -> U32:
         return threads.thread_number(self.fn) + WARP * self.half
 
     def unless(self, rare: Bool, usual: Sequence[V], otherwise: Callable[[], Sequence[V]]) -> list[V]:
-        return self.fn.choose(rare, otherwise, lambda: usual)
+        self.rare = rare
+        if not self.is_rare_case:
+            return list(usual)
+        self.fn.order_threads()  # or NVIDIA's compiler would predicate this code, and issue it in the usual case too
+        return list(otherwise())
 
 
 class Warp:
@@ -196,13 +206,22 @@ class Warp:
 
     def compute(self, op: Op, halves: Sequence[int]) -> None:
         """Writes an op that has a definition. It reads all its inputs before it writes any output."""
-        assert op.type.compute
+        inputs = [self.inputs(op, half) for half in halves]
+
+        def results_in(contexts: Sequence[_LaneContext]) -> list[Any]:
+            assert op.type.compute
+            by_half = (op.type.compute(context, *inputs[context.half]) for context in contexts)
+            return [result for results in by_half for result in port_values.results_of(results)]
+
         written: dict[_Cell, Value] = {}
         with self.floats_of(op.type):
-            for half in halves:
-                results = port_values.results_of(op.type.compute(_LaneContext(self.fn, half), *self.inputs(op, half)))
-                for (port, slot), result in zip(op.outputs(), results, strict=True):
-                    written |= self._cells_of_result(port, slot, half, result)
+            usual = [_LaneContext(self.fn, half) for half in halves]
+            results = results_in(usual)
+            if (rare := usual[0].rare) is not None:
+                rare_case = partial(results_in, [_LaneContext(self.fn, half, is_rare_case=True) for half in halves])
+                results = self.fn.choose(rare, rare_case, results.copy, likely=False)
+            for (half, (port, slot)), result in zip(product(halves, op.outputs()), results, strict=True):
+                written |= self._cells_of_result(port, slot, half, result)
         for cell, value in written.items():
             self._write(cell, value)
 

@@ -95,9 +95,10 @@ def _keep_group_id(fn: PtxFunction, group_id: list[U32]) -> None:
 def write_prologue(warp: Warp) -> None:
     fn = warp.fn
     warp.rounds.store(fn.constant(U32, 0))
-    margin = fn.ptx(U32, "mov.u32 $0, lds;") + fn.of_launch(U32, "lds_bytes")
-    for offset in range(0, LDS_MARGIN, 4):
-        fn.ptx_effect(f"st.shared.u32 [$0+{offset}], 0;", margin)
+    first = fn.ptx(U32, "mov.u32 $0, lds;")
+    own = (threads.thread_number(fn) * 16).min(LDS_MARGIN - 16)
+    for margin in (first, first + LDS_MARGIN + fn.of_launch(U32, "lds_bytes")):
+        fn.ptx_effect("st.shared.v4.u32 [$0], {0, 0, 0, 0};", margin + own)
     number = fn.special("ctaid.x")
     width, height, _ = _along_axes(fn, "grid")
     _keep_group_id(fn, [number % width, number // width % height, number // width // height])

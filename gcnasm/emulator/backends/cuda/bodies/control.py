@@ -19,10 +19,8 @@ def _go_to(warp: Warp, op: Op, target: int) -> None:
     fn = warp.fn
     if target not in warp.lowered.blocks:
         stops.stop(fn, Stop.UNKNOWN_JUMP, op.address, fn.of_launch(U64, "code_base") + target)
-        return
-    if target <= op.address:
-        stops.poll(fn, warp.rounds, target)
-    fn.go_to(workgroups.label_of(target))
+    else:
+        fn.go_to(workgroups.label_of(target))
 
 
 @implements(control.jump)
@@ -45,7 +43,6 @@ def jump_to_register(warp: Warp, op: Op) -> None:
     fn = warp.fn
     target = warp.pair(op.arg("target"))
     warp.save()
-    stops.poll(fn, warp.rounds, op.address)
     offset = (target - fn.of_launch(U64, "code_base")).min(0xFFFFFFFF).to(U32)
     labels = {address: workgroups.label_of(address) for address in sorted(warp.flow.jump_targets[op.address])}
     fn.switch(fn.from_thread(offset, offset.like(0)), labels)  # the move shows that the warp stays together
