@@ -59,7 +59,7 @@ def ptx_listing(lowered: LoweredKernel) -> str:
     """For workgroups of the kernel's required size, or else of the usual one. Raises KernelFault."""
     kernel = lowered.kernel
     block = size3(kernel.required_block or min(kernel.max_block or _USUAL_BLOCK, _USUAL_BLOCK), "block")
-    return ptx_of(KernelFlow(lowered), shape_of(kernel, Launch((1, 1, 1), block, bytearray())))
+    return ptx_of(KernelFlow(lowered), shape_of(kernel, Launch((1, 1, 1), block, bytearray()), lowered.code.target))
 
 
 def _block_title(lowered: LoweredKernel, start: int) -> str:

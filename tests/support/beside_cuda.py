@@ -6,6 +6,7 @@ The GPU's results take the place of the CPU's, so the tests judge those. The sum
 whose fault differs, apart from the bits of NaNs.
 """
 
+import re
 from collections import Counter
 from dataclasses import replace
 from unittest import mock
@@ -15,11 +16,12 @@ import pytest
 
 import gcnasm
 from gcnasm.emulator.machine.device import _EmulatedCode
-from tests.emulator import harness
+from tests.emulator import harness, test_worked_examples
 
 _MOST_BYTES = 64 << 20  # a launch with more memory is passed over
 _MOST_PIECES = 40  # in one kernel. NVIDIA's compiler would take minutes for a thousand
 _TIMEOUT = 10  # seconds
+_REFUSED = re.compile("_fork|_isfirst|s_get_barrier_state")  # one such example would spoil its neighbours' kernel
 _ON_THE_CPU = _EmulatedCode.run
 
 
@@ -105,6 +107,8 @@ def beside_cuda(request, monkeypatch):
     def note(kind, detail=""):
         request.node.user_properties.append((kind, detail))
 
+    runnable = [example for example in test_worked_examples.EXAMPLES if not _REFUSED.search(example.code)]
+    monkeypatch.setattr(test_worked_examples, "EXAMPLES", runnable)
     monkeypatch.setattr(harness, "MOST_PIECES", _MOST_PIECES)
     with mock.patch.object(_EmulatedCode, "run", lambda *launch: _compared(*launch, note)):
         yield

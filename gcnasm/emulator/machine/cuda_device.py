@@ -97,9 +97,9 @@ def flow_of(code: CodeObject, kernel: KernelInfo, target: Target) -> KernelFlow:
     return KernelFlow(LoweredKernel(code, kernel, isa_of(target, kernel.descriptor.wave_size)))
 
 
-def shape_of(kernel: KernelInfo, launch: Launch) -> Shape:
-    has_lds = bool(kernel.lds_bytes + launch.dynamic_lds)
-    return Shape(launch.block, any(launch.remainders), launch_memory.scratch_bytes_of(kernel, launch), has_lds)
+def shape_of(kernel: KernelInfo, launch: Launch, target: Target) -> Shape:
+    lds_bytes = None if launch.dynamic_lds else align_up(kernel.lds_bytes, target.lds_granule)
+    return Shape(launch.block, any(launch.remainders), launch_memory.scratch_bytes_of(kernel, launch), lds_bytes)
 
 
 def ptx_of(flow: KernelFlow, shape: Shape) -> str:
@@ -125,7 +125,7 @@ class _TranslatedCode:
     def run(self, kernel: KernelInfo, launch: Launch) -> LaunchResult:
         if launch.is_cooperative:
             raise LaunchError(f"a CUDA GPU makes no cooperative launch: {USE_THE_CPU}")
-        shape = shape_of(kernel, launch)
+        shape = shape_of(kernel, launch, self._image.target)
         program = self._program(kernel, shape)
         with self._device.gpu.launching():
             return _CudaLaunch(self._device, self._image, kernel, launch, shape, program).run()
@@ -211,12 +211,14 @@ class _CudaLaunch:
         space.place(
             records.SCRATCH_ADDRESS, "the wave's scratch", scratch.part(0, self._scratch_of_warp), is_writable=True
         )
-        space.write_tables()
+        record = np.zeros((), LAUNCH)
+        own_slots = [address >> 32 for address in (records.SCRATCH_ADDRESS, *records.POINTERS.values())]
+        argument_dwords = np.frombuffer(
+            kernarg, np.uint32, len(kernarg) // 4
+        ).tolist()  # a pointer's high one is a slot
+        space.write_tables(record, [self._image.address >> 32, *own_slots, *argument_dwords])
 
         width, height, _ = launch.grid
-        record = np.zeros((), LAUNCH)
-        record["slot_table"] = space.slot_table.memory.pointer
-        record["window_table"] = space.window_table.memory.pointer
         record["stop_count"] = device.runner.stop_count.pointer
         record["stops"] = self._stops.pointer
         record["scratch"] = scratch.pointer

@@ -2,7 +2,9 @@
 
 import mmap
 from collections import Counter
+from collections.abc import Iterable
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +12,7 @@ from gcnasm.codeobject.padding import align_up
 from gcnasm.emulator import locks
 from gcnasm.emulator.backends.address_space import ADDRESS_ENTRIES, FIRST_DIVIDED_SLOT, SLOT_BYTES, AddressSpace, Region
 from gcnasm.emulator.backends.cuda.driver import Gpu, GpuBytes
-from gcnasm.emulator.backends.cuda.records import BOUNDS, WINDOW, WINDOW_ALIGNMENT
+from gcnasm.emulator.backends.cuda.records import BOUNDS, WINDOW, WINDOW_ALIGNMENT, WINDOW_LINES
 
 
 class _Table:
@@ -34,6 +36,29 @@ class _Table:
             self.memory.write(first * self._entry_bytes, b"".join(run))
 
 
+class _WindowCache:
+    """A line has the slot that was added or fetched last."""
+
+    def __init__(self) -> None:
+        self.slots = np.zeros(WINDOW_LINES, np.uint32)
+        self.lines = np.zeros((WINDOW_LINES, 2), WINDOW)
+        self._windows: dict[int, list[tuple[int, ...]]] = {}  # of every slot
+
+    def add(self, slot: int, windows: list[tuple[int, ...]]) -> None:
+        self._windows[slot] = windows
+        self.lines[slot % WINDOW_LINES] = windows
+        self.slots[slot % WINDOW_LINES] = slot
+
+    def fetch(self, slot: int) -> None:
+        if slot in self._windows and self.slots[slot % WINDOW_LINES] != slot:
+            self.add(slot, self._windows[slot])
+
+    def remove(self, slot: int) -> None:
+        del self._windows[slot]
+        if self.slots[slot % WINDOW_LINES] == slot:
+            self.lines[slot % WINDOW_LINES] = 0
+
+
 class GpuAddressSpace(AddressSpace):
     """records.py describes its two tables."""
 
@@ -42,6 +67,7 @@ class GpuAddressSpace(AddressSpace):
         self.gpu = gpu
         self.slot_table = _Table(gpu, ADDRESS_ENTRIES, BOUNDS)
         self.window_table = _Table(gpu, FIRST_DIVIDED_SLOT, WINDOW)
+        self._window_cache = _WindowCache()
         self._pinned = _PinnedPages(gpu)
 
     def new_memory(self, size: int) -> GpuBytes:
@@ -54,11 +80,18 @@ class GpuAddressSpace(AddressSpace):
             if not isinstance(old, GpuBytes) or (old.pointer, old.size) != (data.pointer, data.size):
                 self._add(Region(name, address, data, range(data.size if is_writable else 0)), can_race=False)
 
-    def write_tables(self) -> None:
+    def write_tables(self, record: np.ndarray[Any, np.dtype[np.void]], wanted_slots: Iterable[int]) -> None:
+        """Also fills in what a LAUNCH record has of them. Its cache gets the wanted slots, or those of them that exist."""
         with locks.ADDRESSES:
             self._finish_unmapping()
             self.slot_table.write()
             self.window_table.write()
+            for slot in wanted_slots:
+                self._window_cache.fetch(slot)
+            record["slot_table"] = self.slot_table.memory.pointer
+            record["window_table"] = self.window_table.memory.pointer
+            record["cached_slots"] = self._window_cache.slots
+            record["cached_windows"] = self._window_cache.lines
 
     def _enter_in_table(self, region: Region, *, can_race: bool) -> None:
         data = region.data
@@ -69,13 +102,16 @@ class GpuAddressSpace(AddressSpace):
                 entry, [(region.address + part.start, len(part), pointer + part.start, 0) for part in parts]
             )
             if entry < FIRST_DIVIDED_SLOT:
-                self.window_table.set(entry, [_window(part, region.start_of_slot(entry), pointer) for part in parts])
+                windows = [_window(part, region.start_of_slot(entry), pointer) for part in parts]
+                self.window_table.set(entry, windows)
+                self._window_cache.add(entry, windows)
 
     def _remove_from_table(self, region: Region) -> None:
         for entry in region.entries:
             self.slot_table.set(entry, [])
             if entry < FIRST_DIVIDED_SLOT:
                 self.window_table.set(entry, [])
+                self._window_cache.remove(entry)
         if not isinstance(region.data, GpuBytes):
             self._pinned.remove(*_host_range(region))
 

@@ -6,7 +6,16 @@ from typing import NamedTuple
 from gcnasm.emulator.backends.address_space import FIRST_DIVIDED_SLOT, SLOT_BYTES, entry_number
 from gcnasm.emulator.backends.cuda import threads
 from gcnasm.emulator.backends.cuda.function import PtxFunction
-from gcnasm.emulator.backends.cuda.records import BOUNDS, LDS_MARGIN, SCRATCH_ADDRESS, WINDOW, Shape, offset_in
+from gcnasm.emulator.backends.cuda.records import (
+    BOUNDS,
+    LAUNCH,
+    LDS_MARGIN,
+    SCRATCH_ADDRESS,
+    WINDOW,
+    WINDOW_LINES,
+    Shape,
+    offset_in,
+)
 from gcnasm.emulator.backends.port_values import join_dwords
 from gcnasm.emulator.ir import U32, U64, Bool, Int, slots
 
@@ -71,6 +80,19 @@ class Memory(NamedTuple):
         low, high, start, size = fn.ptx_across_threads(U32, 4, text, entry)
         return Window(self._own(join_dwords([low, high]).view(U64), slot), start, size)
 
+    def cached_window(self, slot: U32, *, writes: bool) -> Window:
+        """It is empty if the cache does not have it."""
+        fn = self.fn
+        line = slot % WINDOW_LINES
+        record = fn.ptx(U32, "mov.u32 $0, launch;")
+        cached_slot = fn.ptx(U32, f"ld.const.u32 $0, [$1+{offset_in(LAUNCH, 'cached_slots')}];", record + line * 4)
+        offset = offset_in(LAUNCH, "cached_windows") + WINDOW.itemsize * writes
+        entry = record + line * (2 * WINDOW.itemsize)
+        pointer = fn.ptx(U64, f"ld.const.u64 $0, [$1+{offset}];", entry)
+        bounds = fn.ptx(U64, f"ld.const.u64 $0, [$1+{offset + offset_in(WINDOW, 'start')}];", entry)
+        start, size = bounds.to(U32), (bounds >> 32).to(U32)
+        return Window(self._own(pointer, slot), start, (cached_slot == slot).select(size, 0))
+
     def global_span(self, address: U64, size: U32, *, writes: bool) -> Span:
         """By the slot table, which knows every byte."""
         fn = self.fn
@@ -91,6 +113,10 @@ class Memory(NamedTuple):
         swizzled = (offset & ~3) * self.lanes + lane * 4 + (offset & 3)
         return Span(first + swizzled.to(U64), (offset < bytes_per_lane) & (offset + size <= bytes_per_lane))
 
+    def lds_bytes(self) -> U32:
+        known = self.shape.lds_bytes
+        return self.fn.of_launch(U32, "lds_bytes") if known is None else self.fn.constant(U32, known)
+
     def lds_pointer(self, offset: U32) -> U32:
         """In PTX's shared space."""
         return self.fn.ptx(U32, f"mov.u32 $0, lds+{LDS_MARGIN};") + offset
@@ -105,7 +131,7 @@ class Memory(NamedTuple):
         found = self.global_span(address, size, writes=writes)
         if reach is Reach.GLOBAL:
             return found
-        lds = Span(in_lds, offset.to(U64) + size.to(U64) <= fn.of_launch(U32, "lds_bytes").to(U64))
+        lds = Span(in_lds, offset.to(U64) + size.to(U64) <= self.lds_bytes().to(U64))
         for aperture, span in (
             (slots.SHARED_APERTURE, lds),
             (slots.PRIVATE_APERTURE, self.scratch_span(offset, lane, size)),

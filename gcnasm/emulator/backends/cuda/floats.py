@@ -7,10 +7,10 @@ Both functions give None where LLVM's own instruction will do.
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from gcnasm.emulator.ir import F32, F64, I64, U32, U64, Bool, Int, Value
+from gcnasm.emulator.ir import F32, F64, I32, I64, U32, U64, Bool, Int, Value
 from gcnasm.emulator.ir.float_modes import FloatMode
 from gcnasm.emulator.lowering.survey import Survey
 
@@ -22,6 +22,9 @@ _FORMATS: dict[str, Any] = {"float": F32, "double": F64}
 _PTX_TYPES = {"half": "f16", "float": "f32", "double": "f64"}
 _ARITHMETIC = {"fadd": "add", "fsub": "sub", "fmul": "mul", "fdiv": "div"}
 _TO_WHOLE_NUMBER = {"roundeven": "rni", "ceil": "rpi", "floor": "rmi", "trunc": "rzi", "rint": "{}i"}
+_EXPONENT_LIMIT = 160  # beyond which a power of two is 0 or infinite in f32
+_ROUNDER = 1.5 * 2**23  # an f32 sum with this is a whole number, which its low bits show
+_EXPONENTIAL_TERMS = 8  # for an exponent of up to a half, which leaves an error below 1e-8
 _LOGARITHM_TERMS = 8  # of a series in the square of a number below 0.172, which leaves an error below 1e-13
 _SINE_TERMS = 9  # for an angle of up to a quarter turn, likewise
 
@@ -84,11 +87,9 @@ def intrinsic(fn: PtxFunction, setting: FloatSetting, cls: type[Value], name: st
             return (_bits(first) & ~_sign_of(first)).view(cls)
         case "copysign":
             return ((_bits(first) & ~_sign_of(first)) | (_bits(arguments[1]) & _sign_of(first))).view(cls)
-        case "exp2":
-            return fn.ptx(cls, "ex2.approx.f32 $0, $1;", first)
-        case "log2" | "sin":
-            with fn.with_floats(IEEE):
-                return (_logarithm(first.view(F32)) if operation == "log2" else _sine(first.view(F64))).view(cls)
+    if operation in _TRANSCENDENTALS:
+        with fn.with_floats(IEEE):
+            return _TRANSCENDENTALS[operation](first.view(_FORMATS[cls.llvm])).view(cls)
     if setting is IEEE:
         return None
     if operation in _TO_WHOLE_NUMBER:
@@ -139,11 +140,24 @@ def _rounded(
     return result if flushes_itself else _flushed(result, setting.keeps_results)
 
 
-def _polynomial(x: F64, coefficients: Sequence[float]) -> F64:
+def _polynomial(x: Any, coefficients: Sequence[float]) -> Any:
     total = x.like(coefficients[-1])
     for coefficient in reversed(coefficients[:-1]):
         total = total.fma(x, x.like(coefficient))
     return total
+
+
+def _power_of_two(a: F32) -> F32:
+    """PTX's own may be two ULPs off, where AMD's is within one. The scale has two factors, since it may be no f32 itself."""
+    clamped = (a > _EXPONENT_LIMIT).select(a.like(_EXPONENT_LIMIT), a)
+    clamped = (a < -_EXPONENT_LIMIT).select(a.like(-_EXPONENT_LIMIT), clamped)
+    shifted = clamped + _ROUNDER
+    whole = shifted.view(I32) - a.like(_ROUNDER).view(I32)
+    terms = [math.log(2) ** term / math.factorial(term) for term in range(_EXPONENTIAL_TERMS)]
+    power: F32 = _polynomial(clamped - (shifted - _ROUNDER), terms)
+    for exponent in (whole >> 1, whole - (whole >> 1)):
+        power *= (a.like(1).view(I32) + (exponent << F32.mantissa)).view(F32)
+    return power
 
 
 def _logarithm(a: F32) -> F32:
@@ -164,3 +178,6 @@ def _sine(angle: F64) -> F64:
     """Of an angle that is at most a quarter turn from 0."""
     terms = [(-1) ** term / math.factorial(2 * term + 1) for term in range(_SINE_TERMS)]
     return angle * _polynomial(angle * angle, terms)
+
+
+_TRANSCENDENTALS: dict[str, Callable[[Any], Any]] = {"exp2": _power_of_two, "log2": _logarithm, "sin": _sine}

@@ -35,12 +35,22 @@ class Shape(NamedTuple):
     block: Size3
     has_partial_groups: bool = False
     scratch_bytes: int = 0  # for each lane
-    has_lds: bool = True
+    lds_bytes: int | None = None  # None if some is dynamic. The LAUNCH record has them then
 
     def waves(self, wave_size: int) -> int:
         """Of a whole workgroup, and so the warps of a block."""
         return math.ceil(math.prod(self.block) / wave_size)
 
+
+# An entry of each table says what can be read, and then what can be written. In scratch, the pointers are the first warp's.
+# The slot table has the exact bounds of the entry's whole region.
+BOUNDS = np.dtype([("start", "u8"), ("size", "u8"), ("pointer", "u8"), ("unused", "u8")])
+# The window table is quicker to use. It has no strips, and for each slot only the part that is whole aligned pieces.
+WINDOW = np.dtype([("pointer", "u8"), ("start", "u4"), ("size", "u4")])
+WINDOW_ALIGNMENT = 16  # bytes: those of the widest access
+# A load from that table would queue behind the kernel's own, so constant memory has a cache of it, with so many lines.
+# A slot's line is its number modulo that.
+WINDOW_LINES = 1024
 
 # It is in constant memory, under the name "launch".
 LAUNCH = np.dtype(
@@ -57,15 +67,10 @@ LAUNCH = np.dtype(
         ("step", "u4", 3),  # how far along each axis a block moves from one of its workgroups to the next
         ("packet", "u1", PACKET_BYTES),
         ("kernarg", "u1", CONSTANT_KERNARG_BYTES),
+        ("cached_slots", "u4", WINDOW_LINES),
+        ("cached_windows", WINDOW, (WINDOW_LINES, 2)),
     ]
 )
-
-# An entry of each table says what can be read, and then what can be written. In scratch, the pointers are the first warp's.
-# The slot table has the exact bounds of the entry's whole region.
-BOUNDS = np.dtype([("start", "u8"), ("size", "u8"), ("pointer", "u8"), ("unused", "u8")])
-# The window table is quicker to use. It has no strips, and for each slot only the part that is whole aligned pieces.
-WINDOW = np.dtype([("pointer", "u8"), ("start", "u4"), ("size", "u4")])
-WINDOW_ALIGNMENT = 16  # bytes: those of the widest access
 
 
 class Stop(IntEnum):

@@ -136,6 +136,7 @@ class _Writer:
         unit = by_dwords.select(moved.like(DWORD), 1)
 
         progress = fn.variable(moved.like(0))
+        is_culprit = fn.variable(fn.constant(Bool, 0))
         with fn.forever() as loop:
             done = progress.get()
             is_moving = done < moved
@@ -143,12 +144,12 @@ class _Writer:
             progress.set(done + unit)
             here = address + (done + ((misalignment + done) >> 2) * ((dword_stride & ~3) - DWORD)).to(U64)
             pointer, in_bounds = self._memory.generic_span(reach, here, lane, unit, writes=writes)
-            is_bad = is_moving & ~in_bounds
-            with fn.when(fn.anywhere(is_bad), likely=False):
-                stops.stop(
-                    fn, Stop.BAD_WRITE if writes else Stop.BAD_READ, site & ~1, address, size, lane, is_culprit=is_bad
-                )
+            is_culprit.set(is_culprit.get() | (is_moving & ~in_bounds))
+            is_moving &= in_bounds
             self._move(data, done, pointer, is_moving & by_dwords, is_moving & ~by_dwords)
+        with fn.when(fn.anywhere(is_culprit.get()), likely=False):
+            reason = Stop.BAD_WRITE if writes else Stop.BAD_READ
+            stops.stop(fn, reason, site & ~1, address, size, lane, is_culprit=is_culprit.get())
 
     def _move(self, data: Sequence[Variable[U32]], done: U32, pointer: Int, as_dword: Bool, as_byte: Bool) -> None:
         """The dword or the byte that lies `done` bytes into the data."""

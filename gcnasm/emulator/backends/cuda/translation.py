@@ -100,6 +100,7 @@ def _order_with_other_workgroups(warp: Warp, inst: Instruction) -> None:
     """On an AMD GPU, a store that has been waited for is visible to all, and so is memory once a cache is invalidated."""
     fn = warp.fn
     isa = warp.lowered.isa
+    warp.unchecked_loads.settle()
     if is_cache_control(inst):
         fn.ptx_effect(FENCE)
     elif isa.counter_of(Event.VMEM_STORE) in (isa.wait_of(inst) or ()):
@@ -111,6 +112,7 @@ def _order_with_other_workgroups(warp: Warp, inst: Instruction) -> None:
 def write_ops(warp: Warp, ops: Sequence[Op]) -> None:
     """Those of one instruction."""
     for index, op in enumerate(ops):
+        warp.unchecked_loads.before(op)
         if control.skip_if_vskip.made(op):
             after = index + 1 + op.arg("count")
             _write_unless_skipped(warp, ops[index + 1 : after])

@@ -9,10 +9,12 @@ from typing import Any, NamedTuple
 
 from gcnasm.emulator.backends import port_values
 from gcnasm.emulator.backends.cuda import floats, threads
+from gcnasm.emulator.backends.cuda.addressing import Memory
 from gcnasm.emulator.backends.cuda.flow import Facts, KernelFlow
 from gcnasm.emulator.backends.cuda.function import PtxFunction
 from gcnasm.emulator.backends.cuda.records import WARP, Shape
 from gcnasm.emulator.backends.cuda.threads import Halves
+from gcnasm.emulator.backends.cuda.unchecked_loads import UncheckedLoads
 from gcnasm.emulator.ir import U32, U64, Bool, Int, Pointer, Value, float_modes, slots
 from gcnasm.emulator.ir.ops import Op, OpType, Place, Port, Storage
 from gcnasm.emulator.ir.values import V
@@ -73,6 +75,8 @@ class Warp:
         self.lowered = flow.lowered
         self.lanes = flow.lowered.isa.wave_size
         self.halves = range(self.lanes // WARP)
+        self.memory = Memory(fn, shape, self.lanes)
+        self.unchecked_loads = UncheckedLoads(self)
         self.memo: dict[Hashable, Any] = {}  # what bodies remember, until the block ends
         self.rounds = fn.cell()  # how often it has gone round any loop
         self._constants = flow.lowered.constant_dwords()
@@ -94,6 +98,7 @@ class Warp:
 
     def save(self) -> None:
         """Puts what has changed in the variables, before control leaves the block."""
+        self.unchecked_loads.settle()
         for cell in sorted(self._changed):
             self._variable(cell).store(self._values[cell])
         self._changed = set()
@@ -156,9 +161,13 @@ class Warp:
             self._write(_Cell(slot, half), value)
 
     def set_run(self, first: int, values: Sequence[Value]) -> None:
+        self.set_vectors(range(first, first + len(values) // len(self.halves)), values)
+
+    def set_vectors(self, registers: Sequence[int], values: Sequence[Value]) -> None:
+        """The values are the halves of each, in turn."""
         count = len(self.halves)
-        for index in range(len(values) // count):
-            self.set_vector(first + index, values[index * count : (index + 1) * count])
+        for index, slot in enumerate(registers):
+            self.set_vector(slot, values[index * count : (index + 1) * count])
 
     def merged(self, slot: int, half: int, value: Int) -> U32:
         """A value where the lane is on, and what the register has where it is off, if that may be read."""

@@ -97,7 +97,7 @@ def write_prologue(warp: Warp) -> None:
     warp.rounds.store(fn.constant(U32, 0))
     first = fn.ptx(U32, "mov.u32 $0, lds;")
     own = (threads.thread_number(fn) * 16).min(LDS_MARGIN - 16)
-    for margin in (first, first + LDS_MARGIN + fn.of_launch(U32, "lds_bytes")):
+    for margin in (first, first + LDS_MARGIN + warp.memory.lds_bytes()):
         fn.ptx_effect("st.shared.v4.u32 [$0], {0, 0, 0, 0};", margin + own)
     number = fn.special("ctaid.x")
     width, height, _ = _along_axes(fn, "grid")
@@ -169,7 +169,7 @@ def write_end(warp: Warp) -> None:
     """Waves that share nothing go on to their next workgroup without waiting for each other."""
     fn = warp.fn
     barriers = (control.barrier, control.signal_barrier, control.await_barrier)
-    if warp.shape.has_lds or any(kind.made(op) for op in warp.flow.ops() for kind in barriers):
+    if warp.shape.lds_bytes != 0 or any(kind.made(op) for op in warp.flow.ops() for kind in barriers):
         with fn.forever() as loop:
             loop.exit_if(~barrier(fn, is_running=False))
 

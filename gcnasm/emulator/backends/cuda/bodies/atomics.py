@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 from gcnasm.emulator.backends.cuda import stops, threads
 from gcnasm.emulator.backends.cuda.addressing import Reach
-from gcnasm.emulator.backends.cuda.bodies.memory import memory_of
 from gcnasm.emulator.backends.cuda.bodies.registry import implements
 from gcnasm.emulator.backends.cuda.records import Stop
 from gcnasm.emulator.backends.cuda.warp import Warp, joined
@@ -78,7 +77,7 @@ def _in_global_memory(
     fn = warp.fn
     assert op.type.access
     size = lane.like(op.type.access.size)
-    span = memory_of(warp).generic_span(reach, address, lane, size, writes=True)
+    span = warp.memory.generic_span(reach, address, lane, size, writes=True)
     inside = span.in_bounds & ((address >> 32) != slots.PRIVATE_APERTURE)
     is_bad = is_made & ~(inside & ((address.to(U32) & (size - 1)) == 0))
     in_lds = ((address >> 32) == slots.SHARED_APERTURE) & (rules is not Rules.KEEPS)
@@ -91,9 +90,9 @@ def _in_global_memory(
 
 def _in_lds(warp: Warp, rules: Rules, address: U32, size: int, is_made: Bool) -> _Target:
     address &= -size
-    inside = address < warp.fn.of_launch(U32, "lds_bytes")
+    inside = address < warp.memory.lds_bytes()
     where = Where(rules, warp.scalar(slots.MODE), in_lds=inside.like(1))
-    return _Target("atom.shared", memory_of(warp).lds_pointer(address), is_made & inside, where)
+    return _Target("atom.shared", warp.memory.lds_pointer(address), is_made & inside, where)
 
 
 def _of_half(warp: Warp, slot: int, half: int, dwords: int) -> Int:

@@ -4,14 +4,15 @@ An access is made in line if every lane's bytes lie together in a buffer's windo
 access goes to a function in transfers.py.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from gcnasm.analysis.known_bits import UNKNOWN, KnownBits, add
-from gcnasm.emulator.backends.cuda.addressing import Memory, Reach, Span
+from gcnasm.emulator.backends.cuda.addressing import Reach, Span
 from gcnasm.emulator.backends.cuda.bodies.registry import implements
 from gcnasm.emulator.backends.cuda.records import LDS_SPAN
 from gcnasm.emulator.backends.cuda.transfers import DWORD, Direct, Kind, Transfer, transfer, widest_piece
+from gcnasm.emulator.backends.cuda.unchecked_loads import Load
 from gcnasm.emulator.backends.cuda.warp import Warp
 from gcnasm.emulator.ir import U32, U64, Bool, slots
 from gcnasm.emulator.ir.ops import Addressing, Op
@@ -31,10 +32,6 @@ class _Route(NamedTuple):
     can_be_direct: Bool | None = None  # None if it always can
 
 
-def memory_of(warp: Warp) -> Memory:
-    return Memory(warp.fn, warp.shape, warp.lanes)
-
-
 def global_space(warp: Warp, op: Op) -> str:
     """An access that misses the first cache on an AMD GPU must do so here."""
     inst = warp.lowered.instruction(op.address)
@@ -49,19 +46,28 @@ def load(warp: Warp, op: Op, addressing: Addressing, size: int) -> None:
     results = data_slots(op)
     if_not_loaded = [[warp.merged(slot, half, warp.fn.constant(U32, 0)) for slot in results] for half in warp.halves]
 
-    def in_line() -> Iterator[U32]:
-        for route, defaults in zip(routes, if_not_loaded, strict=True):
-            assert route.direct
-            yield from route.direct.load(route.is_wanted, defaults)
-
-    def by_call() -> Iterator[U32]:
+    def by_call() -> list[U32]:
+        by_half = []
         for half, route in enumerate(routes):
-            loaded = transfer(memory_of(warp), kind, _transfer_of(op, size, half, route))
-            yield from map(route.is_wanted.select, loaded, if_not_loaded[half])
+            loaded = transfer(warp.memory, kind, _transfer_of(op, size, half, route))
+            by_half.append(list(map(route.is_wanted.select, loaded, if_not_loaded[half])))
+        return _by_register(by_half)
 
-    dwords = _either_way(warp, routes, lambda: list(in_line()), lambda: list(by_call()))
-    for index, slot in enumerate(results):
-        warp.set_vector(slot, dwords[index :: len(results)])
+    if routes[0].direct is None:
+        warp.set_vectors(results, by_call())
+        return
+    in_line = []
+    for route, defaults in zip(routes, if_not_loaded, strict=True):
+        assert route.direct
+        is_served = route.is_wanted if route.can_be_direct is None else route.is_wanted & route.can_be_direct
+        in_line.append(route.direct.load(is_served, defaults))
+    warp.set_vectors(results, _by_register(in_line))
+    if (has_misfit := _has_misfit(routes)) is not None:
+        warp.unchecked_loads.add(Load(results, has_misfit, by_call))
+
+
+def _by_register(by_half: Sequence[Sequence[U32]]) -> list[U32]:
+    return [half for register in zip(*by_half, strict=True) for half in register]
 
 
 @implements(memory.store)
@@ -78,19 +84,21 @@ def store(warp: Warp, op: Op, addressing: Addressing, size: int) -> None:
 
     def by_call() -> list[U32]:
         for half, route in enumerate(routes):
-            transfer(memory_of(warp), kind, _transfer_of(op, size, half, route), data[half])
+            transfer(warp.memory, kind, _transfer_of(op, size, half, route), data[half])
         return []
 
-    _either_way(warp, routes, in_line, by_call)
-
-
-def _either_way(
-    warp: Warp, routes: Sequence[_Route], in_line: Callable[[], list[U32]], by_call: Callable[[], list[U32]]
-) -> list[U32]:
     if routes[0].direct is None:
-        return by_call()
+        by_call()
+    elif (has_misfit := _has_misfit(routes)) is None:
+        in_line()
+    else:
+        warp.fn.choose(has_misfit, by_call, in_line, likely=False)
+
+
+def _has_misfit(routes: Sequence[_Route]) -> Bool | None:
+    """Whether the thread has a lane that cannot be served in line. None if it never has."""
     misfits = [route.is_wanted & ~route.can_be_direct for route in routes if route.can_be_direct is not None]
-    return warp.fn.choose(misfits[0] | misfits[-1], by_call, in_line, likely=False) if misfits else in_line()
+    return misfits[0] | misfits[-1] if misfits else None
 
 
 def _transfer_of(op: Op, size: int, half: int, route: _Route) -> Transfer:
@@ -125,7 +133,7 @@ def _in_global_memory(warp: Warp, op: Op, addressing: Addressing, kind: Kind, ro
         piece = min(kind.size, DWORD)
         step = DWORD * warp.lanes
         offsets = (lanes.addresses().to(U32) for lanes in by_half)
-        spans = [memory_of(warp).scratch_span(at, warp.lane_ids(half), kind.size) for half, at in enumerate(offsets)]
+        spans = [warp.memory.scratch_span(at, warp.lane_ids(half), kind.size) for half, at in enumerate(offsets)]
     else:
         spans = _from_whole_addresses(warp, kind, by_half)
 
@@ -143,7 +151,7 @@ def _from_base(warp: Warp, op: Op, kind: Kind, by_half: Sequence[LaneAddresses],
     """Accesses with one base share its window. The pointers lack a positive offset, which the instruction adds."""
     low = warp.scalar(op.arg("base"))
     high = warp.scalar(op.arg("base") + 1)
-    window = memory_of(warp).window(high, writes=kind.writes).from_base(low)
+    window = warp.memory.cached_window(high, writes=kind.writes).from_base(low)
     window = window.shortened(max(offset, 0) + kind.size - widest_piece(kind.size))
     if (
         dword_stride := by_half[0].dword_stride
@@ -160,7 +168,7 @@ def _from_whole_addresses(warp: Warp, kind: Kind, by_half: Sequence[LaneAddresse
     addresses = [lanes.addresses() for lanes in by_half]
     own_slots = [(address >> 32).to(U32) for address in addresses]
     slot = warp.is_on(0).select(own_slots[0], own_slots[-1])
-    window = memory_of(warp).window(slot, writes=kind.writes).shortened(kind.size - widest_piece(kind.size))
+    window = warp.memory.cached_window(slot, writes=kind.writes).shortened(kind.size - widest_piece(kind.size))
     first, *others = (window.at(address.to(U32)) for address in addresses)
     return [first, *(Span(span.pointer, span.in_bounds & (own_slots[-1] == slot)) for span in others)]
 
@@ -183,10 +191,10 @@ def _in_lds(warp: Warp, op: Op, kind: Kind, route: _Route) -> _Route:
     elif kind.writes:
         address += offset
         constant = 0
-        is_wanted &= address < fn.of_launch(U32, "lds_bytes").call("usub.sat", kind.size - 1)
+        is_wanted &= address < warp.memory.lds_bytes().call("usub.sat", kind.size - 1)
     else:
         constant = offset % LDS_SPAN
-        clamped = (address + (offset - constant + LDS_SPAN)).min(fn.of_launch(U32, "lds_bytes") + LDS_SPAN)
+        clamped = (address + (offset - constant + LDS_SPAN)).min(warp.memory.lds_bytes() + LDS_SPAN)
         address = (
             clamped & -min(known.alignment, 16)
         ) - LDS_SPAN  # NVIDIA's compiler joins reads that it knows are aligned
@@ -196,6 +204,6 @@ def _in_lds(warp: Warp, op: Op, kind: Kind, route: _Route) -> _Route:
     if alignment < piece and inst.operation.memory.pair_stride:  # two neighbours, of which each is aligned
         piece = inst.operation.memory.size
     start = address + constant
-    direct = Direct("shared", memory_of(warp).lds_pointer(address), constant, piece, piece)
+    direct = Direct("shared", warp.memory.lds_pointer(address), constant, piece, piece)
     is_aligned = None if alignment >= piece else (start & (piece - 1)) == 0
     return _Route(LaneAddresses(fn.constant(U64, 0), start), is_wanted, direct, is_aligned)

@@ -1,7 +1,7 @@
 """Scalar loads and stores. Every thread makes the same one."""
 
 from gcnasm.emulator.backends.cuda import stops
-from gcnasm.emulator.backends.cuda.bodies.memory import global_space, memory_of
+from gcnasm.emulator.backends.cuda.bodies.memory import global_space
 from gcnasm.emulator.backends.cuda.bodies.registry import implements
 from gcnasm.emulator.backends.cuda.records import (
     CONSTANT_KERNARG_BYTES,
@@ -24,7 +24,7 @@ def _pointer(warp: Warp, op: Op, address: U64, size: U32, *, writes: bool) -> In
     """It stops the wave if the bytes are outside every buffer."""
     fn = warp.fn
     warp.order_access(_GLOBAL, writes=writes)
-    span = memory_of(warp).global_span(address, size, writes=writes)
+    span = warp.memory.global_span(address, size, writes=writes)
     with fn.when(fn.anywhere(~span.in_bounds & (size != 0)), likely=False):
         stops.stop(fn, Stop.BAD_WRITE if writes else Stop.BAD_READ, op.address, address, size)
     return span.pointer
@@ -90,7 +90,7 @@ def lds_direct(warp: Warp, op: Op) -> None:
     fn = warp.fn
     m0 = warp.scalar(reg.M0)
     warp.order_access(frozenset({Storage.LDS}), writes=False)
-    pointer = memory_of(warp).lds_pointer(m0.low(16).min(fn.of_launch(U32, "lds_bytes")))
+    pointer = warp.memory.lds_pointer(m0.low(16).min(warp.memory.lds_bytes()))
     dword = m0.like(0)
     for byte in range(4):  # it need not be aligned
         (value,) = fn.ptx_updating([m0.like(0)], f"ld.shared.u8 $0, [$1+{byte}];", pointer)
