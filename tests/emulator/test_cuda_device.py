@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import gcnasm
+from gcnasm.emulator.backends.cuda.records import WINDOW_LINES
 from gcnasm.files import ASM
 from tests.fuzz import random_kernels
 from tests.support import EVERY_TARGET, gcnasm_command, load_kernel
@@ -16,6 +17,8 @@ from tests.support.cuda import gpu
 
 POINTER = "s_load_dwordx2 s[4:5], s[0:1], 0\ns_waitcnt lgkmcnt(0)\nv_lshlrev_b32 v1, 2, v0\n"
 FIRST_LINE = 9  # of what follows that
+WHOLE_ADDRESS = "v_mov_b32 v3, s5; v_add_u32 v2, s4, v1"
+COUNTED_LOOP = "s_mov_b32 s6, 0; inner: s_add_u32 s6, s6, 1; s_cmp_lt_u32 s6, 4; s_cbranch_scc1 inner"
 
 
 def kernel(body, device=None, **options):
@@ -56,6 +59,7 @@ def test_a_random_kernel_has_the_cpu_emulators_bits(seed, tmp_path):
         "global_store_dword v1, v0, s[4:5] offset:4",
         "global_load_dword v2, v1, s[4:5] offset:-4",
         "global_load_dwordx4 v[4:7], v1, s[4:5]",
+        f"{WHOLE_ADDRESS}; global_load_dword v4, v[2:3], off; global_load_dword v5, v[2:3], off offset:8",
         "v_mov_b32 v2, 0; flat_store_byte v[1:2], v0",
         "v_mov_b32 v1, -4; global_load_dword v2, v1, s[4:5] offset:8",
         "s_load_dword s6, s[4:5], 256",
@@ -77,6 +81,28 @@ def test_a_fault_is_reported_as_on_the_cpu_and_does_no_harm(body):
     assert_still_works(device)
 
 
+@pytest.mark.parametrize("offset", [4, 5])
+def test_neighbouring_loads_are_whole_before_they_are_used(offset):
+    """The second cannot be made in line: it is not aligned, and it ends in the buffer's last few bytes."""
+    body = f"""{WHOLE_ADDRESS}; global_load_dword v4, v[2:3], off; global_load_dwordx2 v[6:7], v[2:3], off offset:{offset}
+        v_mov_b32 v2, 0; s_waitcnt 0; v_add3_u32 v4, v4, v6, v7; global_store_dword v1, v4, s[4:5]"""
+    data = np.random.default_rng(0).integers(0, 2**32, 67, np.uint32)
+    second = data.view(np.uint8)[offset : offset + 260].copy().view(np.uint32)
+    expected = data[:64] + second[:-1] + second[1:]
+    kernel(body)(1, 64, [data])
+    assert data[:64].tolist() == expected.tolist()
+
+
+def test_buffers_whose_windows_share_a_line_of_the_cache_are_kept_apart():
+    device = gpu()
+    buffers = [device.to_device(np.full(64, number, np.uint32)) for number in range(WINDOW_LINES + 1)]
+    table = np.array([buffer.address for buffer in buffers], np.uint64)
+    body = """s_lshl_b32 s6, s2, 3; s_load_dwordx2 s[4:5], s[4:5], s6; s_waitcnt 0
+        global_load_dword v2, v1, s[4:5]; s_waitcnt 0; v_add_u32 v2, s2, v2; global_store_dword v1, v2, s[4:5]"""
+    kernel(body, device)(len(buffers), 64, [table.view(np.uint32)])
+    assert [buffer.to_host()[-1] for buffer in buffers] == list(range(0, 2 * len(buffers), 2))
+
+
 def test_a_wave_cannot_reach_past_its_own_scratch():
     descriptor = ".amdhsa_enable_private_segment 1\n.amdhsa_private_segment_fixed_size 16"
     with pytest.raises(gcnasm.KernelFault, match="in scratch, which has 16 bytes"):
@@ -86,6 +112,7 @@ def test_a_wave_cannot_reach_past_its_own_scratch():
 ENDLESS = {
     "loop": "again: s_branch again",
     "barrier": "v_readfirstlane_b32 s6, v0; s_cmp_eq_u32 s6, 0; again: s_cbranch_scc1 again; s_barrier",
+    "around a counted loop": f"again: {COUNTED_LOOP}; s_branch again",
     "grid": "s_nop 0",
 }
 

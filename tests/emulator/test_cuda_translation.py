@@ -153,6 +153,24 @@ def test_lower_prints_ptx(tmp_path):
     assert errors_of_ptxas(done.stdout, tmp_path) is None
 
 
+@pytest.mark.parametrize(("bound", "copies", "has_loop"), [("12", 3, False), ("s2", 1, True), ("0x7fff0000", 1, True)])
+def test_a_short_counted_loop_is_written_out(bound, copies, has_loop):
+    body = f"""
+        s_mov_b32 s6, 0
+        again:
+        ds_write_b32 v0, v0
+        s_add_u32 s6, s6, 4
+        s_cmp_lt_u32 s6, {bound}
+        s_cbranch_scc1 again
+        s_endpgm
+    """
+    code = assemble_text(kernel_source(body, lds=64))
+    ptx = ptx_of(flow_of(code, code.kernels["k"], code.target), SHAPE)
+    own = ptx[ptx.rindex(".entry") :].partition("-- End function")[0]
+    assert own.count("st.shared.u32") == 2 * copies  # a thread has two lanes
+    assert own.count("ld.volatile.global") == 1 + has_loop  # a poll between workgroups, and one in each loop
+
+
 def driver_that_starts_with(status):
     def initialise(flags):
         if status is None:

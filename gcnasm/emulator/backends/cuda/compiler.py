@@ -10,6 +10,8 @@ from gcnasm.emulator.backends.cuda.stops import GROUP_ID_BYTES
 OLDEST_GPU = 80  # the compute capability that the PTX is for. A driver compiles it for any later one
 _TRIPLE = "nvptx64-nvidia-cuda"
 _PTX_VERSION = "+ptx70"
+# Optimising code generation leaves fewer moves, which gains up to a tenth, but it takes five times as long.
+_MOST_LINES_OPTIMISED = 40_000  # of IR
 _VARIABLES = (
     f".visible .const .align 16 .b8 launch[{LAUNCH.itemsize}];",
     f".shared .align 16 .b8 group_ids[{MOST_WARPS * GROUP_ID_BYTES}];",
@@ -31,10 +33,12 @@ def module_text(module: Module) -> str:
 def to_ptx(module: Module) -> str:
     """LLVM only makes values of the registers and folds constants. NVIDIA's compiler does the rest."""
     text = module_text(module)
+    is_small = text.count("\n") <= _MOST_LINES_OPTIMISED
     with locks.CODE:
         llvm.initialize_all_targets()
         llvm.initialize_all_asmprinters()
-        machine = llvm.Target.from_triple(_TRIPLE).create_target_machine(f"sm_{OLDEST_GPU}", _PTX_VERSION, opt=0)
+        target = llvm.Target.from_triple(_TRIPLE)
+        machine = target.create_target_machine(f"sm_{OLDEST_GPU}", _PTX_VERSION, opt=int(is_small))
         parsed = llvm.parse_assembly(text)
         parsed.data_layout = str(machine.target_data)
         parsed.verify()

@@ -23,7 +23,7 @@ SCALAR_MOVES = {"s_mov_b32": 1, "s_mov_b64": 2}  # with the dwords that each mov
 _MOST_IN_LINE = 96  # accesses
 _MOST_IN_LINE_IN_LOOPS = 256
 _CALLS = (Flow.CALL, Flow.INDIRECT_CALL)
-_Known = Mapping[int, int]  # the values of some scalar slots
+Known = Mapping[int, int]  # the values of some scalar slots
 
 
 class Facts(NamedTuple):
@@ -43,6 +43,7 @@ class KernelFlow:
         while new_targets := self._find_jump_targets():
             for target in sorted(new_targets):
                 lowered.reach(target)
+        self._constants = lowered.constant_dwords()
 
     def ops(self) -> Iterator[Op]:
         return (op for block in self.lowered.blocks.values() for op in block.ops)
@@ -136,25 +137,27 @@ class KernelFlow:
 
     # Values
 
-    def known_scalars(self, at_entry: _Known) -> dict[int, _Known]:
+    def known_scalars(self, at_entry: Known) -> dict[int, Known]:
         """For each block that can be reached, the scalars that moves have made constant, such as an EXEC of all lanes."""
-        constants = self.lowered.constant_dwords()
 
-        def through(start: int, before: _Known) -> _Known:
-            known = dict(before)
-            for op in self.lowered.blocks[start].ops:
-                sources = [op.args[1] + dword for dword in range(SCALAR_MOVES.get(op.type.name, 0))]
-                moved = [known.get(slot, constants.get(slot)) for slot in sources]
-                for slot in _scalars_written(op):
-                    known.pop(slot, None)
-                known |= {op.args[0] + dword: value for dword, value in enumerate(moved) if value is not None}
-            return {slot: value for slot, value in known.items() if not slots.SCALAR_TEMPS <= slot < slots.MODE}
-
-        def join(a: _Known, b: _Known) -> _Known:
+        def join(a: Known, b: Known) -> Known:
             return {slot: value for slot, value in a.items() if b.get(slot) == value}
 
         starts = [self.lowered.entry, *sorted(self.lowered.blocks)]
-        return dataflow.solve_forward({start: self.successors(start) for start in starts}, at_entry, through, join)
+        return dataflow.solve_forward(
+            {start: self.successors(start) for start in starts}, at_entry, self.known_after, join
+        )
+
+    def known_after(self, start: int, before: Known) -> Known:
+        """A block."""
+        known = dict(before)
+        for op in self.lowered.blocks[start].ops:
+            sources = [op.args[1] + dword for dword in range(SCALAR_MOVES.get(op.type.name, 0))]
+            moved = [known.get(slot, self._constants.get(slot)) for slot in sources]
+            for slot in _scalars_written(op):
+                known.pop(slot, None)
+            known |= {op.args[0] + dword: value for dword, value in enumerate(moved) if value is not None}
+        return {slot: value for slot, value in known.items() if not slots.SCALAR_TEMPS <= slot < slots.MODE}
 
     def facts(self, ids: Mapping[int, KnownBits]) -> Facts:
         """From lint's analyses, if those have seen every path. `ids` has what is known of the VGPRs at the entry."""

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from gcnasm.emulator.backends.cuda import stops, workgroups
+from gcnasm.emulator.backends.cuda import peeling, stops, workgroups
 from gcnasm.emulator.backends.cuda.bodies import BODIES
 from gcnasm.emulator.backends.cuda.bodies.control import FENCE
 from gcnasm.emulator.backends.cuda.flow import SCALAR_MOVES, KernelFlow, is_cache_control
@@ -70,10 +70,19 @@ def translate(flow: KernelFlow, shape: Shape) -> Module:
 
     workgroups.write_prologue(warp)
     known_scalars = flow.known_scalars(workgroups.constants_at_entry(lowered, shape))
+    peeled = peeling.rounds_to_peel(flow, known_scalars)
     for start, block in sorted(lowered.blocks.items()):
-        with fn.block(workgroups.label_of(start)):
+        label = workgroups.label_of(start)
+        for following in range(1, peeled.get(start, 0) + 1):
+            with fn.block(label):
+                label = f"{workgroups.label_of(start)}_{following}"
+                warp.copy_labels = {start: label}
+                warp.begin_block(known_scalars[start])
+                _write_block(warp, block)
+        with fn.block(label):
             if start in flow.loop_heads:
                 stops.poll(fn, warp.rounds, start)
+            warp.copy_labels = {start: label}
             warp.begin_block(known_scalars.get(start, {}))
             _write_block(warp, block)
     with fn.block(workgroups.END):

@@ -78,6 +78,7 @@ class Warp:
         self.memory = Memory(fn, shape, self.lanes)
         self.unchecked_loads = UncheckedLoads(self)
         self.memo: dict[Hashable, Any] = {}  # what bodies remember, until the block ends
+        self.copy_labels: dict[int, str] = {}  # where a jump to the present block's own start goes: see peeling.py
         self.rounds = fn.cell()  # how often it has gone round any loop
         self._constants = flow.lowered.constant_dwords()
         self._variables: dict[_Cell, Pointer] = {}

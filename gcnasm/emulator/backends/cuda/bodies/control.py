@@ -20,7 +20,7 @@ def _go_to(warp: Warp, op: Op, target: int) -> None:
     if target not in warp.lowered.blocks:
         stops.stop(fn, Stop.UNKNOWN_JUMP, op.address, fn.of_launch(U64, "code_base") + target)
     else:
-        fn.go_to(workgroups.label_of(target))
+        fn.go_to(warp.copy_labels.get(target, workgroups.label_of(target)))
 
 
 @implements(control.jump)

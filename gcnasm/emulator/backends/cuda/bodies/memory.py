@@ -4,7 +4,7 @@ An access is made in line if every lane's bytes lie together in a buffer's windo
 access goes to a function in transfers.py.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from gcnasm.analysis.known_bits import UNKNOWN, KnownBits, add
@@ -21,6 +21,7 @@ from gcnasm.emulator.semantics.memory import ADDRESS_PORTS, LaneAddresses, data_
 from gcnasm.isa import registers as reg
 
 _REACHES = {Addressing.LDS: Reach.LDS, Addressing.FLAT: Reach.FLAT}
+_WHOLE_ADDRESSES = (Addressing.GLOBAL, Addressing.FLAT)  # each such access looks up a window of its own
 
 
 class _Route(NamedTuple):
@@ -53,17 +54,20 @@ def load(warp: Warp, op: Op, addressing: Addressing, size: int) -> None:
             by_half.append(list(map(route.is_wanted.select, loaded, if_not_loaded[half])))
         return _by_register(by_half)
 
-    if routes[0].direct is None:
-        warp.set_vectors(results, by_call())
-        return
-    in_line = []
-    for route, defaults in zip(routes, if_not_loaded, strict=True):
-        assert route.direct
-        is_served = route.is_wanted if route.can_be_direct is None else route.is_wanted & route.can_be_direct
-        in_line.append(route.direct.load(is_served, defaults))
-    warp.set_vectors(results, _by_register(in_line))
-    if (has_misfit := _has_misfit(routes)) is not None:
+    def in_line(is_unchecked: bool = False) -> list[U32]:
+        by_half = []
+        for route, defaults in zip(routes, if_not_loaded, strict=True):
+            assert route.direct
+            is_served = route.is_wanted & route.can_be_direct if is_unchecked else route.is_wanted
+            by_half.append(route.direct.load(is_served, defaults))
+        return _by_register(by_half)
+
+    has_misfit = _has_misfit(routes)
+    if has_misfit is not None and addressing in _WHOLE_ADDRESSES:
+        warp.set_vectors(results, in_line(is_unchecked=True))
         warp.unchecked_loads.add(Load(results, has_misfit, by_call))
+    else:
+        warp.set_vectors(results, _either_way(warp, routes, in_line, by_call))
 
 
 def _by_register(by_half: Sequence[Sequence[U32]]) -> list[U32]:
@@ -87,12 +91,16 @@ def store(warp: Warp, op: Op, addressing: Addressing, size: int) -> None:
             transfer(warp.memory, kind, _transfer_of(op, size, half, route), data[half])
         return []
 
+    _either_way(warp, routes, in_line, by_call)
+
+
+def _either_way(
+    warp: Warp, routes: Sequence[_Route], in_line: Callable[[], list[U32]], by_call: Callable[[], list[U32]]
+) -> list[U32]:
     if routes[0].direct is None:
-        by_call()
-    elif (has_misfit := _has_misfit(routes)) is None:
-        in_line()
-    else:
-        warp.fn.choose(has_misfit, by_call, in_line, likely=False)
+        return by_call()
+    has_misfit = _has_misfit(routes)
+    return in_line() if has_misfit is None else warp.fn.choose(has_misfit, by_call, in_line, likely=False)
 
 
 def _has_misfit(routes: Sequence[_Route]) -> Bool | None:
