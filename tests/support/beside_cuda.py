@@ -107,8 +107,9 @@ def beside_cuda(request, monkeypatch):
     def note(kind, detail=""):
         request.node.user_properties.append((kind, detail))
 
-    runnable = [example for example in test_worked_examples.EXAMPLES if not _REFUSED.search(example.code)]
-    monkeypatch.setattr(test_worked_examples, "EXAMPLES", runnable)
+    if request.function is test_worked_examples.test_worked_examples:
+        runnable = [example for example in test_worked_examples.EXAMPLES if not _REFUSED.search(example.code)]
+        monkeypatch.setattr(test_worked_examples, "EXAMPLES", runnable)
     monkeypatch.setattr(harness, "MOST_PIECES", _MOST_PIECES)
     with mock.patch.object(_EmulatedCode, "run", lambda *launch: _compared(*launch, note)):
         yield
