@@ -42,7 +42,7 @@ def test_the_shipped_kernels_verify(target):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-@pytest.mark.parametrize("seed", [*range(17), 37])
+@pytest.mark.parametrize("seed", [*range(17), 37, 302, 351])
 def test_a_random_kernel_has_the_cpu_emulators_bits(seed, tmp_path):
     device = gpu()
     code = random_kernels.build(seed, tmp_path, EVERY_TARGET)

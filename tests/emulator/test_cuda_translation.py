@@ -1,5 +1,6 @@
 """The CUDA back end, as far as it can be tested with no GPU: NVIDIA's assembler must take all that it writes."""
 
+import re
 import sys
 from types import SimpleNamespace
 
@@ -60,6 +61,11 @@ BODY_OF_TARGET = {
 def flow_for(body, target="gfx906", **options):
     code = assemble_text(kernel_source(body.replace(";", "\n") + "\ns_endpgm", target=target, **options), target)
     return flow_of(code, code.kernels["k"], code.target)
+
+
+def kernels_own(ptx):
+    """Without the functions that it calls."""
+    return ptx[ptx.rindex(".entry") :].partition("\n}")[0]
 
 
 def in_use(op_type):
@@ -166,9 +172,19 @@ def test_a_short_counted_loop_is_written_out(bound, copies, has_loop):
     """
     code = assemble_text(kernel_source(body, lds=64))
     ptx = ptx_of(flow_of(code, code.kernels["k"], code.target), SHAPE)
-    own = ptx[ptx.rindex(".entry") :].partition("-- End function")[0]
+    own = kernels_own(ptx)
     assert own.count("st.shared.u32") == 2 * copies  # a thread has two lanes
     assert own.count("ld.volatile.global") == 1 + has_loop  # a poll between workgroups, and one in each loop
+
+
+def test_no_division_or_root_can_part_the_threads_of_the_kernels_own_code():
+    body = """
+        v_rcp_f32 v1, v0; v_sqrt_f32 v1, v1; v_rsq_f64 v[2:3], v[0:1]; v_rcp_f16 v2, v2; ds_write_b64 v0, v[2:3]; s_endpgm
+    """
+    ptx = ptx_of(flow_for(body), SHAPE)
+    own = kernels_own(ptx)
+    branching = r"\b(div|rcp|sqrt)\.r[nzmp]\b"
+    assert re.search(branching, ptx) and not re.search(branching, own)
 
 
 def driver_that_starts_with(status):

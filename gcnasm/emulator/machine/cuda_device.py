@@ -106,7 +106,7 @@ def ptx_of(flow: KernelFlow, shape: Shape) -> str:
     """It needs no GPU. Raises KernelFault with the instructions that cannot be translated."""
     if reasons := refusals(flow):
         raise KernelFault(cuda_reports.describe_refusals(flow.lowered, reasons))
-    return to_ptx(translate(flow, shape), has_computed_jumps=bool(flow.jump_targets))
+    return to_ptx(translate(flow, shape))
 
 
 class _TranslatedCode:

@@ -30,19 +30,15 @@ def module_text(module: Module) -> str:
     return "\n".join([*lines, _ATTRIBUTES])
 
 
-def to_ptx(module: Module, *, has_computed_jumps: bool = False) -> str:
-    """LLVM only makes values of the registers and folds constants. NVIDIA's compiler does the rest.
-
-    Code generation is not optimised for a kernel with computed jumps. From such PTX, CUDA 13.0's compiler made code that
-    lost a return address, unless its own optimisation was off: see seed 37 of the tests' random kernels.
-    """
+def to_ptx(module: Module) -> str:
+    """LLVM only makes values of the registers and folds constants. NVIDIA's compiler does the rest."""
     text = module_text(module)
-    optimises = text.count("\n") <= _MOST_LINES_OPTIMISED and not has_computed_jumps
+    is_small = text.count("\n") <= _MOST_LINES_OPTIMISED
     with locks.CODE:
         llvm.initialize_all_targets()
         llvm.initialize_all_asmprinters()
         target = llvm.Target.from_triple(_TRIPLE)
-        machine = target.create_target_machine(f"sm_{OLDEST_GPU}", _PTX_VERSION, opt=int(optimises))
+        machine = target.create_target_machine(f"sm_{OLDEST_GPU}", _PTX_VERSION, opt=int(is_small))
         parsed = llvm.parse_assembly(text)
         parsed.data_layout = str(machine.target_data)
         parsed.verify()

@@ -21,6 +21,7 @@ _ROUNDINGS = ("rn", "rp", "rm", "rz")  # in the order of MODE's field
 _FORMATS: dict[str, Any] = {"float": F32, "double": F64}
 _PTX_TYPES = {"half": "f16", "float": "f32", "double": "f64"}
 _ARITHMETIC = {"fadd": "add", "fsub": "sub", "fmul": "mul", "fdiv": "div"}
+_BRANCHING_IN_LLVM = ("fdiv", "sqrt")  # see PtxFunction.ptx_apart
 _TO_WHOLE_NUMBER = {"roundeven": "rni", "ceil": "rpi", "floor": "rmi", "trunc": "rzi", "rint": "{}i"}
 _EXPONENT_LIMIT = 160  # beyond which a power of two is 0 or infinite in f32
 _ROUNDER = 1.5 * 2**23  # an f32 sum with this is a whole number, which its low bits show
@@ -57,7 +58,7 @@ def instruction(fn: PtxFunction, setting: FloatSetting, cls: type[Value], text: 
     opcode, _, rest = text.partition(" ")
     if opcode == "fneg":  # PTX's own may change a NaN
         return (_bits(operands[0]) ^ _sign_of(operands[0])).view(cls)
-    if setting is IEEE:
+    if setting is IEEE and opcode not in _BRANCHING_IN_LLVM:
         return None
     if opcode in _ARITHMETIC:
         return _rounded(fn, setting, cls, f"{_ARITHMETIC[opcode]}.{{}}", operands)
@@ -90,7 +91,7 @@ def intrinsic(fn: PtxFunction, setting: FloatSetting, cls: type[Value], name: st
     if operation in _TRANSCENDENTALS:
         with fn.with_floats(IEEE):
             return _TRANSCENDENTALS[operation](first.view(_FORMATS[cls.llvm])).view(cls)
-    if setting is IEEE:
+    if setting is IEEE and operation not in _BRANCHING_IN_LLVM:
         return None
     if operation in _TO_WHOLE_NUMBER:
         return _rounded(fn, setting, cls, f"cvt.{_TO_WHOLE_NUMBER[operation]}", arguments, _PTX_TYPES[cls.llvm])
@@ -129,7 +130,8 @@ def _rounded(
     places = ", ".join(f"${index}" for index in range(len(operands) + 1))
 
     def with_rounding(rounding: int) -> Value:
-        return fn.ptx(cls, f"{name.format(_ROUNDINGS[rounding])}.{suffixes} {places};", *operands)
+        write = fn.ptx_apart if name.startswith(("div", "sqrt")) else fn.ptx
+        return write(cls, f"{name.format(_ROUNDINGS[rounding])}.{suffixes} {places};", *operands)
 
     if isinstance(setting.rounding, int):
         result = with_rounding(setting.rounding)

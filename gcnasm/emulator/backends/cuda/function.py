@@ -7,7 +7,8 @@ from typing import Any
 from gcnasm.emulator.backends.cuda import floats
 from gcnasm.emulator.backends.cuda.floats import FloatSetting
 from gcnasm.emulator.backends.cuda.records import LAUNCH, offset_in
-from gcnasm.emulator.ir import U32, Bool, Function, Pointer, Value
+from gcnasm.emulator.backends.port_values import join_dwords
+from gcnasm.emulator.ir import U32, U64, Bool, Function, Pointer, Value
 from gcnasm.emulator.ir.values import V
 
 _CONSTRAINTS = {"i1": "b", "i16": "h", "half": "h", "i32": "r", "i64": "l", "float": "f", "double": "d"}
@@ -69,6 +70,25 @@ class PtxFunction(Function):
         """An instruction that depends only on its operands, or on memory that does not change."""
         call = self._call_of(cls.llvm, text, ["=" + _CONSTRAINTS[cls.llvm]], operands, _PURE)
         return super().pure(cls, 0, call, *operands)
+
+    def ptx_apart(self, cls: type[V], text: str, *operands: Value) -> V:
+        """One of which NVIDIA's compiler makes a branch that threads may take differently, as it does of a division.
+
+        In a kernel with calls, CUDA 13.0 may never bring the threads together again: see seed 37 of the tests' random kernels.
+        So the instruction gets a function of its own, which ends with a shuffle that needs them all.
+        """
+
+        is_wide = cls.llvm == "double"
+
+        def write(name: str) -> PtxFunction:
+            fn = PtxFunction(self.module, name, [type(operand) for operand in operands], 1 + is_wide)
+            bits = fn.ptx(cls, text, *fn.arguments).view(U64 if is_wide else U32).to(U64)
+            low, high = bits.to(U32), (bits >> 32).to(U32)
+            fn.give([fn.from_thread(low, fn.special("tid.x")), high][: fn.results])
+            return fn
+
+        dwords = self.call_helper(self.module.helper(text, write), *operands)
+        return join_dwords(dwords).view(cls)
 
     def ptx_across_threads(self, cls: type[V], count: int, text: str, *operands: Value) -> list[V]:
         """One that depends only on the operands of all the warp's threads, and gives `count` results."""
