@@ -130,7 +130,7 @@ def test_rdna_is_lowered_to_the_same_ops(tmp_path):
         ("k.s", "v_nonsense v0", [], "v_nonsense"),
         ("k.s", "s_endpgm", [], "no kernels"),
         ("k.s", kernel_source("s_endpgm"), ["--kernel", "other"], "no kernel 'other'"),
-        ("k.s", kernel_source("s_endpgm"), ["--form", "ptx"], "'ptx' is not one of"),
+        ("k.s", kernel_source("s_endpgm"), ["--form", "sass"], "'sass' is not one of"),
     ],
     ids=["damaged", "wrong source", "no kernel", "unknown kernel", "unknown form"],
 )

@@ -151,6 +151,8 @@ gfx942 gfx906
 gfx906 gfx942
     s_max_i32 s8, s8, s8
 gfx90a gfx908
+    v_fmac_f64 v[2:3], 0xc1f00000, v[2:3]
+    v_fmac_f64 v[2:3], -1536.0, v[2:3]
     v_accvgpr_write_b32 a0, s8 | v_accvgpr_mov_b32 a1, a0 | v_accvgpr_read_b32 v1, a1
 gfx950 gfx942
     v_bitop3_b32 v1, v1, v2, s8 bitop3:0xd2

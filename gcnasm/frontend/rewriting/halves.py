@@ -3,9 +3,12 @@
 Each function gives a source as a plain instruction can read it, and adds any instruction that this takes.
 """
 
+import struct
+
 from gcnasm.frontend.expressions import try_evaluate
 from gcnasm.frontend.rewriting.draft import Draft
 from gcnasm.frontend.rewriting.steps import Step, Term, Unfit
+from gcnasm.isa.constants import INTEGERS
 
 SELECTORS = ("op_sel", "op_sel_hi", "neg_lo", "neg_hi")
 
@@ -49,6 +52,23 @@ def for_high_result(draft: Draft, operand: int) -> Term:
     return _packed(draft, operand, is_high, _bit(draft.old, "neg_hi", operand - 1))
 
 
+def as_f64(draft: Draft, operand: int) -> Term:
+    """A literal in a pair of VGPRs. It is the high dword of an f64, whose low one is 0 (Vega manual 6.2.1)."""
+    source = draft.old.operands[operand]
+    values = {arg.value for arg in source.args} if source.is_constant else {None}
+    value = values.pop()
+    if all(isinstance(each, int) and each not in INTEGERS for each in (value, *values)):
+        high = source
+    elif isinstance(value, float) and not values and not source.has_parameter:
+        high = draft.term(f"0x{struct.pack('>d', value)[:4].hex()}")
+    else:
+        raise Unfit
+    pair = draft.take("v", 2)
+    draft.write("v_mov_b32", pair.part(0), "0")
+    draft.write("v_mov_b32", pair.part(1), high)
+    return pair
+
+
 def as_f32(draft: Draft, operand: int) -> Term:
     """A source of a mixed instruction, in which op_sel_hi says that it is an f16."""
     source = draft.old.operands[operand]
@@ -88,4 +108,4 @@ def _high_half(draft: Draft, source: Term) -> Term:
     return shifted
 
 
-ACCESSORS = {"half": half, "lo": for_low_result, "hi": for_high_result, "f32": as_f32}
+ACCESSORS = {"half": half, "lo": for_low_result, "hi": for_high_result, "f32": as_f32, "f64": as_f64}
