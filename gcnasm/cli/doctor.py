@@ -5,6 +5,7 @@ import sys
 
 import click
 
+from gcnasm.api.devices import open_device
 from gcnasm.assembler import find_toolchain, toolchains
 from gcnasm.cli.options import clang_option
 from gcnasm.cli.output import FAILED, SUCCEEDED, show_table
@@ -37,6 +38,7 @@ def command(clang: str | None) -> None:
         rows.append(("problem", str(error)))
         status = FAILED
     rows += [("HIP", line) for line in _describe_gpus()]
+    rows.append(("CUDA", _describe_cuda_gpu()))
     show_table(("", ""), rows)
     sys.exit(status)
 
@@ -61,3 +63,11 @@ def _describe_gpus() -> list[str]:
         return [f"{device}, {device.compute_units} compute units" for device in devices]
     except Error as error:
         return [str(error)]
+
+
+def _describe_cuda_gpu() -> str:
+    """The first, or why there is none."""
+    try:
+        return str(open_device("cuda"))
+    except Error as error:
+        return str(error)

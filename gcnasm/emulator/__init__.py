@@ -1,4 +1,4 @@
-"""The emulator: a device that runs gfx8, gfx9 and CDNA machine code on the CPU. docs/architecture.md has its layers."""
+"""The emulator: devices that run AMD machine code on the CPU or an NVIDIA GPU. docs/architecture.md has its layers."""
 
 from gcnasm.emulator.machine.device import Emulator
 

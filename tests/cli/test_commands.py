@@ -64,6 +64,7 @@ def test_a_failed_build_leaves_the_old_file(tmp_path):
         (("isa", "v_ad_u32"), 1, "v_add_u32"),
         (("targets",), 0, "gfx1201"),
         (("doctor",), 0, "ziglang"),
+        (("doctor",), 0, "CUDA"),
     ],
 )
 def test_statuses_and_messages(args, status, words):

@@ -3,7 +3,7 @@
 ops.py, slots.py and float_modes.py describe ops. The rest is the builder: typed values that write LLVM IR into a
 `Function` as they are computed with.
 
-Its arithmetic is plain LLVM IR for any target, but the builder as a whole is made for a CPU:
+Its arithmetic is plain LLVM IR for any target. These parts are made for a CPU, and `PtxFunction` replaces or avoids them:
 
 - A value's lanes are a host vector. `pack`, `all`, `any`, `shuffle` and `lane` need all of them in one value.
 - Float arithmetic rounds and flushes as the host's control register says, which the back end sets.
