@@ -168,18 +168,15 @@ def test_a_short_counted_loop_is_written_out(bound, copies, has_loop):
         s_add_u32 s6, s6, 4
         s_cmp_lt_u32 s6, {bound}
         s_cbranch_scc1 again
-        s_endpgm
     """
-    code = assemble_text(kernel_source(body, lds=64))
-    ptx = ptx_of(flow_of(code, code.kernels["k"], code.target), SHAPE)
-    own = kernels_own(ptx)
+    own = kernels_own(ptx_of(flow_for(body, lds=64), SHAPE))
     assert own.count("st.shared.u32") == 2 * copies  # a thread has two lanes
     assert own.count("ld.volatile.global") == 1 + has_loop  # a poll between workgroups, and one in each loop
 
 
 def test_no_division_or_root_can_part_the_threads_of_the_kernels_own_code():
     body = """
-        v_rcp_f32 v1, v0; v_sqrt_f32 v1, v1; v_rsq_f64 v[2:3], v[0:1]; v_rcp_f16 v2, v2; ds_write_b64 v0, v[2:3]; s_endpgm
+        v_rcp_f32 v1, v0; v_sqrt_f32 v1, v1; v_rsq_f64 v[2:3], v[0:1]; v_rcp_f16 v2, v2; ds_write_b64 v0, v[2:3]
     """
     ptx = ptx_of(flow_for(body), SHAPE)
     own = kernels_own(ptx)

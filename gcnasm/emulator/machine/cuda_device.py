@@ -213,9 +213,8 @@ class _CudaLaunch:
         )
         record = np.zeros((), LAUNCH)
         own_slots = [address >> 32 for address in (records.SCRATCH_ADDRESS, *records.POINTERS.values())]
-        argument_dwords = np.frombuffer(
-            kernarg, np.uint32, len(kernarg) // 4
-        ).tolist()  # a pointer's high one is a slot
+        # The high dword of each pointer among the arguments is a slot.
+        argument_dwords = np.frombuffer(kernarg, np.uint32, len(kernarg) // 4).tolist()
         space.write_tables(record, [self._image.address >> 32, *own_slots, *argument_dwords])
 
         width, height, _ = launch.grid

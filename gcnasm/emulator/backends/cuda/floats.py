@@ -150,7 +150,10 @@ def _polynomial(x: Any, coefficients: Sequence[float]) -> Any:
 
 
 def _power_of_two(a: F32) -> F32:
-    """PTX's own may be two ULPs off, where AMD's is within one. The scale has two factors, since it may be no f32 itself."""
+    """PTX's own was seen to be two ULPs off, and V_EXP_F32 is within one (Vega manual, chapter 12).
+
+    The scale has two factors, since it may be no f32 itself.
+    """
     clamped = (a > _EXPONENT_LIMIT).select(a.like(_EXPONENT_LIMIT), a)
     clamped = (a < -_EXPONENT_LIMIT).select(a.like(-_EXPONENT_LIMIT), clamped)
     shifted = clamped + _ROUNDER

@@ -149,7 +149,7 @@ class KernelFlow:
         )
 
     def known_after(self, start: int, before: Known) -> Known:
-        """A block."""
+        """What is known of the scalars at the end of a block, given what is known at its start."""
         known = dict(before)
         for op in self.lowered.blocks[start].ops:
             sources = [op.args[1] + dword for dword in range(SCALAR_MOVES.get(op.type.name, 0))]

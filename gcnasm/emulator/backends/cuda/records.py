@@ -48,7 +48,7 @@ BOUNDS = np.dtype([("start", "u8"), ("size", "u8"), ("pointer", "u8"), ("unused"
 # The window table is quicker to use. It has no strips, and for each slot only the part that is whole aligned pieces.
 WINDOW = np.dtype([("pointer", "u8"), ("start", "u4"), ("size", "u4")])
 WINDOW_ALIGNMENT = 16  # bytes: those of the widest access
-# A load from that table would queue behind the kernel's own, so constant memory has a cache of it, with so many lines.
+# Code in line reads a cache of that table in constant memory, with so many lines, and so needs no global load of its own.
 # A slot's line is its number modulo that.
 WINDOW_LINES = 1024
 
