@@ -32,6 +32,9 @@ ESTIMATED_STEPS = (
     1 << 26
 )  # instructions that one workgroup can issue in an estimate, and cache lines that it can ask for
 ESTIMATED_POLLS = 1 << 18  # rounds in a row that a wave can wait for another in an estimate
+DEBUG_SAVED_BYTES = 4 << 30  # size of the writable buffers that the debugger copies to skip ahead; with more it cannot
+DEBUG_COMMAND_BYTES = 4096  # length of one of its commands, places or conditions
+DEBUG_SHOWN_VALUES = 1 << 16  # values that one of its `x` commands prints
 CUDA_INSTRUCTIONS = 100_000  # instructions that one kernel can reach on a CUDA GPU
 CUDA_SCRATCH_BYTES = 2 << 30  # size of the scratch of a launch there; with more, fewer workgroups run at once
 KERNARG_BYTES = 1 << 20  # size of a kernel's arguments

@@ -58,9 +58,9 @@ def open_device(
             _LOG.info("using %s", gpu)
             return gpu
 
-    from gcnasm.timing.device import EstimatingEmulator  # only now, since it loads LLVM
+    from gcnasm.api.emulator import EmulatorWithTools  # only now, since it loads LLVM
 
-    emulator = EstimatingEmulator(chosen, compute_units, threads, check=check, pedantic=pedantic)
+    emulator = EmulatorWithTools(chosen, compute_units, threads, check=check, pedantic=pedantic)
     _LOG.info("using %s", emulator)
     return emulator
 

@@ -4,17 +4,18 @@ The linker gives the addresses of the listing's marks, and the decoder steps fro
 That costs clang next to nothing, and nothing at all is decoded until somebody asks.
 """
 
-from bisect import bisect_right
-from collections.abc import Iterator
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
 from gcnasm.assembler.listing import MARK, may_be_padded
 from gcnasm.codeobject.elf import Elf, Section
-from gcnasm.codeobject.source_map import InlinedCall, RegisterName
+from gcnasm.codeobject.source_map import Frame, InlinedCall, RegisterName, SourceSymbol
 from gcnasm.diagnostics import Origin
 from gcnasm.frontend import FlatProgram, Kind, Statement
 from gcnasm.frontend.names.lookup import RegisterNames
+from gcnasm.frontend.statements import Call
 from gcnasm.isa import features_of
 
 
@@ -53,6 +54,31 @@ class StatementMap:
         if statement is None or statement.kind is not Kind.INSTRUCTION:
             return None
         return statement.text.removeprefix(statement.head).rpartition(",")[2].strip()
+
+    def frames(self, address: int) -> list[Frame]:
+        statement = self.statement(address)
+        if statement is None:
+            return []
+        calls = [call for call in statement.call.chain() if call.is_macro] if statement.call else []
+        steps: list[Statement | Call] = [statement, *calls]
+        macros = [*(call.name for call in calls), None]
+        return [
+            Frame(step.line.source.name, step.line.number, step.line.source.rows, macro, id(step))
+            for step, macro in zip(steps, macros, strict=True)
+        ]
+
+    def labels(self) -> Mapping[str, int]:
+        starts = zip(self._starts.positions, self._starts.addresses, strict=True)
+        by_position = sorted((position, address) for position, address in starts if position is not None)
+        found = {}
+        for position, statement in enumerate(self._statements):
+            if statement.label and (index := bisect_left(by_position, (position, 0))) < len(by_position):
+                found[statement.label] = by_position[index][1]
+        return found
+
+    def symbols(self, address: int) -> Mapping[str, SourceSymbol]:
+        position = self.index(address)
+        return {} if position is None else self._names.symbols(position)
 
     def statement(self, address: int) -> Statement | None:
         position = self.index(address)

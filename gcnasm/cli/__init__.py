@@ -16,6 +16,7 @@ _COMMANDS = (
     "lint",
     "build",
     "run",
+    "debug",
     "estimate",
     "exec",
     "expand",

@@ -2,8 +2,9 @@
 
 import os
 from bisect import bisect_right
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
@@ -32,6 +33,25 @@ class InlinedCall(NamedTuple):
     origin: Origin
 
 
+@dataclass(frozen=True, slots=True)
+class Frame:
+    """An instruction's own line, or the line of a macro call that led to it."""
+
+    file: str
+    line: int
+    rows: Sequence[str] = field(default=(), compare=False, repr=False)  # of the file as it was built, if that is known
+    macro: str | None = None  # in whose body the line lies
+    instance: int = 0  # tells apart the expansions of one line
+
+
+class SourceSymbol(NamedTuple):
+    """What a symbol of the source stands for."""
+
+    value: int
+    space: str | None = None  # the letter of a register file, or "lds" or "arg". A plain number has none
+    size: int | None = None  # in registers or bytes
+
+
 class SourceMap(Protocol):
     """Says which place in a source an address comes from, and what a register is called there, if that is known."""
 
@@ -43,6 +63,15 @@ class SourceMap(Protocol):
 
     def branch_label(self, address: int) -> str | None:
         """What the source calls the place that the branch at an address goes to."""
+
+    def frames(self, address: int) -> list[Frame]:
+        """Innermost first. There are none if the line is not known."""
+
+    def labels(self) -> Mapping[str, int]:
+        """The addresses of the labels in the code, with those that the symbol table leaves out."""
+
+    def symbols(self, address: int) -> Mapping[str, SourceSymbol]:
+        """As they stand at an instruction."""
 
 
 class DwarfMap:
@@ -71,6 +100,16 @@ class DwarfMap:
 
     def branch_label(self, address: int) -> str | None:
         return None
+
+    def frames(self, address: int) -> list[Frame]:
+        origin = self.origin(address)
+        return [Frame(origin.file, origin.line)] if origin else []
+
+    def labels(self) -> Mapping[str, int]:
+        return {}
+
+    def symbols(self, address: int) -> Mapping[str, SourceSymbol]:
+        return {}
 
     def inlined_calls(self, address: int) -> list[InlinedCall]:
         """Those that led to an address, innermost first. This parses much of a unit, so it is kept for faults."""

@@ -38,6 +38,7 @@ def expand(source: Source, target: Target | None, options: Options, preprocessed
         expansion.statements,
         expansion.findings,
         defined=expansion.symbols.names(),
+        constants=dict(expansion.symbols),
         complete=not any(finding.severity == "error" for finding in expansion.findings),
         has_lost_text=expansion.has_lost_text,
         sources=[source, *expansion.files.sources],

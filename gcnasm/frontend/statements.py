@@ -164,6 +164,7 @@ class FlatProgram:
     statements: list[Statement] = field(default_factory=list)
     findings: list[Diagnostic] = field(default_factory=list)
     defined: set[str] = field(default_factory=set)  # the names of its symbols and labels
+    constants: dict[str, int] = field(default_factory=dict)  # the last value of each symbol that has one
     complete: bool = True  # False if an error kept part of it from being expanded or translated
     has_lost_text: bool = False  # the error may have cost it any definition at all, as a missing include does
     sources: list[Source] = field(default_factory=list)  # its own, then those that it includes

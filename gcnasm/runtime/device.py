@@ -5,8 +5,9 @@ import os
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from functools import cached_property
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -35,6 +36,9 @@ from gcnasm.runtime.launch_checks import check_launch
 from gcnasm.runtime.memory import Buffer, HostBuffer, Memory, Registration
 from gcnasm.runtime.parameters import Parameter
 from gcnasm.runtime.tracing import trace_style
+
+if TYPE_CHECKING:
+    from gcnasm.debugger import DebugRun
 
 DEFAULT_TARGET = "gfx906"  # for a device that has none of its own
 
@@ -129,6 +133,10 @@ class Device(ABC):
     ) -> Estimate:
         """Predicts the GPU's time for what `dispatch` would run."""
         raise LaunchError(f'an estimate is made from what the CPU emulator records, and this is {self}: open "emu"')
+
+    def debug(self, kernel: "Kernel", grid: Size3, block: Size3, kernarg: bytes, **options: Any) -> "DebugRun":
+        """Sets up what `dispatch` would run, for a debugger."""
+        raise LaunchError(f'only the CPU emulator has a debugger, and this is {self}: open "emu"')
 
     def _checked_launch(self, kernel: "Kernel", grid: Size3, block: Size3, kernarg: bytes, **options: Any) -> Launch:
         """The launch for a dispatch, with its whole kernarg segment, if the device can run it."""
@@ -328,6 +336,30 @@ class Kernel:
             )
         finally:
             self.device.memory.unregister_host(registration, copy_back=False)
+
+    def debug(
+        self,
+        grid: int | Sequence[int],
+        block: int | Sequence[int],
+        args: Sequence[Any] = (),
+        *,
+        kernarg: object = None,
+        shared_mem: int = 0,
+        timeout: float | None = None,
+    ) -> "DebugRun":
+        """Sets a launch up, to be run a piece at a time in a `with` block. It needs the CPU emulator.
+
+        `timeout` holds for each call that lets the kernel run, and ends that call with a stop.
+        """
+        _check_options(args, shared_mem, timeout, trace=None, progress=None)
+        sizes = (size3(grid, "grid"), size3(block, "block"))
+        packed = self._pack(args, kernarg, int(shared_mem))
+        registration = self._pass_arrays(packed)
+        with ExitStack() as resources:
+            resources.callback(self.device.memory.unregister_host, registration)
+            return self.device.debug(
+                self, *sizes, bytes(packed.kernarg), arguments=packed, timeout=timeout, resources=resources
+            )
 
     def _pack(self, args: Sequence[Any], kernarg: object, shared_mem: int) -> PackedArguments:
         if kernarg is None:

@@ -41,6 +41,7 @@ _FORMATS: dict[str, Callable[[Dwords], list[str]]] = {
     "f32": lambda dwords: [str(value) for value in dwords.view(np.float32)],
 }
 FORMATS = (*_FORMATS, "f64")
+FORMAT_LETTERS = {"x": "hex", "d": "int", "u": "uint", "f": "f32"}  # gdb's
 
 
 def numbers_of(registers: Dwords, number_format: str) -> list[str]:
@@ -72,18 +73,19 @@ def trace_style(lanes: object, lines: object, number_format: object) -> TraceSty
     if number_format is not None and number_format not in FORMATS:
         raise LaunchError(f"a trace's format is {join(FORMATS, 'or')}, and cannot be {number_format!r}")
     return TraceStyle(
-        None if lanes is None else _lanes(lanes),
-        None if lines is None else _ranges(lines, "lines", "12, 20-30 or macros.inc:5"),
+        None if lanes is None else lanes_in(lanes, _MOST_LANES, "a trace's lanes"),
+        None if lines is None else _ranges(lines, "a trace's lines", "12, 20-30 or macros.inc:5"),
         None if number_format is None else str(number_format),
     )
 
 
-def _lanes(choice: object) -> tuple[int, ...]:
+def lanes_in(choice: object, count: int, what: str = "lanes") -> tuple[int, ...]:
+    """Reads a choice among so many lanes."""
     if isinstance(choice, str) and choice == "all":
-        return tuple(range(_MOST_LANES))
-    ranges = _ranges(choice, "lanes", "0, 32-63 or all")
-    if any(file or lanes.stop > _MOST_LANES for file, lanes in ranges):
-        raise LaunchError(f"a trace's lanes go from 0 to {_MOST_LANES - 1}, and cannot be {choice!r}")
+        return tuple(range(count))
+    ranges = _ranges(choice, what, "0, 32-63 or all")
+    if any(file or lanes.stop > count for file, lanes in ranges):
+        raise LaunchError(f"{what} go from 0 to {count - 1}, and cannot be {choice!r}")
     return tuple(sorted({lane for _, lanes in ranges for lane in lanes}))
 
 
@@ -98,7 +100,9 @@ def _ranges(choice: object, what: str, examples: str) -> tuple[LineRange, ...]:
         LineRange(each["file"], range(int(each["first"]), int(each["last"] or each["first"]) + 1)) for each in matches
     ]
     if len(parts) > _MOST_CHOICES:
-        raise LaunchError(f"a trace takes at most {_MOST_CHOICES:,} {what} one by one: write a range, as in {examples}")
+        raise LaunchError(
+            f"at most {_MOST_CHOICES:,} of {what} can be given one by one: write a range, as in {examples}"
+        )
     if not parts or len(ranges) < len(parts) or not all(lines for _, lines in ranges):
-        raise LaunchError(f"a trace's {what} are written as in {examples}, and cannot be {choice!r}")
+        raise LaunchError(f"{what} are written as in {examples}, and cannot be {choice!r}")
     return tuple(ranges)

@@ -19,7 +19,7 @@ from gcnasm.files import cache_root, write_atomically
 from gcnasm.version import __version__
 
 # The sources, within the package, that take part in generating code.
-_GENERATOR = ("emulator/**/*.py", "timing/**/*.py", "isa/*.py", "analysis/*.py")
+_GENERATOR = ("emulator/**/*.py", "timing/**/*.py", "debugger/*.py", "isa/*.py", "analysis/*.py")
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 

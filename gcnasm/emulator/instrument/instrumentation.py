@@ -37,6 +37,10 @@ class Instrumentation:
         return not self._instruments
 
     @property
+    def can_be_translated(self) -> bool:
+        return all(instrument.can_be_translated for instrument in self._instruments.values())
+
+    @property
     def summariser(self) -> Summariser | None:
         """That of its instrument, if it has just one."""
         return next(iter(self._instruments.values())).summariser if len(self._instruments) == 1 else None

@@ -137,8 +137,13 @@ class Instrument(ABC):
 
     @property
     def summariser(self) -> Summariser | None:
-        """Only an instrument that has one lets its kernel be translated."""
+        """What translated code does in place of those of its ops that are summarised."""
         return None
+
+    @property
+    def can_be_translated(self) -> bool:
+        """Whether its kernel may be. Its ops must then declare every register that they read."""
+        return self.summariser is not None
 
     @abstractmethod
     def begin(self, context: LaunchContext) -> Session:

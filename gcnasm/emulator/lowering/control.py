@@ -4,7 +4,7 @@ from gcnasm.emulator.ir import slots
 from gcnasm.emulator.lowering.builder import ILLEGAL, NO_GRAPHICS, NO_TRAP_HANDLER, NOT_FOR_HIP, OpBuilder, Unsupported
 from gcnasm.emulator.semantics import control, lanes
 from gcnasm.emulator.semantics.control import Request, SystemValue
-from gcnasm.isa import BitField, Condition, Flow
+from gcnasm.isa import BitField, Condition, Flow, Instruction
 from gcnasm.isa import registers as reg
 from gcnasm.isa.bit_field import signed
 from gcnasm.isa.symbols import symbols
@@ -127,6 +127,10 @@ def lower_sleep(ops: OpBuilder) -> None:
 
 def lower_hint(ops: OpBuilder) -> None:
     """Waits and hints need no op: here every instruction is complete before the next begins."""
+
+
+def is_debug_trap(inst: Instruction) -> bool:
+    return inst.operation.name == "s_trap" and _TRAP_ID.read(inst.field("simm16")) == control.DEBUG_TRAP
 
 
 def lower_trap(ops: OpBuilder) -> None:

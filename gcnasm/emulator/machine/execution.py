@@ -127,8 +127,8 @@ class Execution:
             launch, resources.space, grid_barrier.counter_address if grid_barrier else 0
         )
         self._services = LaunchServices(dispatch, resources.heap, grid_barrier, self._sessions, spare)
-        can_be_translated = instrumentation.is_empty or instrumentation.summariser
-        self._handler = StopHandler(dispatch, tiering if can_be_translated else None, self._sessions, self._services)
+        translator = tiering if instrumentation.can_be_translated else None
+        self._handler = StopHandler(dispatch, translator, self._sessions, self._services)
 
         deadlock = DeadlockDetector(resources.space, resources.pacing.deadlock_seconds)
         capacity = resources.compute_units * dispatch.groups_per_unit

@@ -1,18 +1,27 @@
-"""What a source calls a register, for messages and traces. Nothing is worked out until one asks."""
+"""What a source calls a register, and which register it means by a name. Nothing is worked out until one asks."""
 
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import TypeVar
 
-from gcnasm.codeobject.source_map import RegisterName
+from gcnasm.codeobject.source_map import RegisterName, SourceSymbol
 from gcnasm.frontend.expressions import try_evaluate
 from gcnasm.frontend.names.brackets import IN_BRACKETS, counts_from, letter_in_name, read_bracketed, symbols_in
 from gcnasm.frontend.statements import DeclaredName, FlatProgram, Kind, Statement
 from gcnasm.isa import registers as reg
 
+T = TypeVar("T")
+
 # For the letter of each register file, the canonical number of its first register, and how many it has.
 _FILES = {"s": (0, reg.VCC), "v": (reg.V0, reg.A0 - reg.V0), "a": (reg.A0, reg.END - reg.A0)}
+
+
+def _last_or_first(entries: Sequence[tuple[int, T]], position: int) -> T:
+    """Of things with their positions, in order: the last up to a position, or else the first."""
+    entries_before = bisect_right(entries, position, key=lambda entry: entry[0])
+    return entries[max(entries_before - 1, 0)][1]
 
 
 class RegisterNames:
@@ -24,12 +33,23 @@ class RegisterNames:
 
     def name(self, register: int, position: int) -> RegisterName | None:
         """What the statement at a position calls a register, or else what its kernel does."""
+        kernel, start = self._kernel_at(position)
+        return kernel.name(register, position - start)
+
+    def symbols(self, position: int) -> dict[str, SourceSymbol]:
+        """What each symbol stands for at a statement. One that its kernel never uses has its last value."""
+        kernel, start = self._kernel_at(position)
+        unused = {name: SourceSymbol(value, letter_in_name(name)) for name, value in self._program.constants.items()}
+        return unused | kernel.symbols(position - start)
+
+    def _kernel_at(self, position: int) -> tuple["_KernelNames", int]:
+        """The names of the kernel in which a statement lies, and the position of its label."""
         index = bisect_right(self._starts, position) - 1
         if index not in self._kernels:
             body = self._program.statements[self._starts[index] : self._starts[index + 1]]
             declared = self._program.signatures.get(body[0].label or "", {})
             self._kernels[index] = _KernelNames(body, declared)
-        return self._kernels[index].name(register, position - self._starts[index])
+        return self._kernels[index], self._starts[index]
 
     @cached_property
     def _starts(self) -> list[int]:
@@ -54,10 +74,37 @@ class _KernelNames:
     def _nearest(self, register: int, position: int) -> RegisterName | None:
         """A register may serve under several names in turn. This is the last before a position, or else the first."""
         uses = self._uses.get(register)
-        if not uses:
-            return None
-        uses_before = bisect_right(uses, position, key=lambda use: use[0])
-        return uses[max(uses_before - 1, 0)][1]
+        return _last_or_first(uses, position) if uses else None
+
+    def symbols(self, position: int) -> dict[str, SourceSymbol]:
+        """Those that it declares or uses. Each has the value of its last use up to a position, or else of its first."""
+        found = {}
+        for symbol, values in self._values.items():
+            letter, size = self._extents.get(symbol, (letter_in_name(symbol), None))
+            found[symbol] = SourceSymbol(_last_or_first(values, position), letter, size)
+        declared = {name.symbol: SourceSymbol(name.first, name.space, name.size) for name in self._declared.values()}
+        return found | declared
+
+    @cached_property
+    def _values(self) -> dict[str, list[tuple[int, int]]]:
+        """For each symbol, the positions at which it is used with a new value, and those values."""
+        changes: dict[str, list[tuple[int, int]]] = defaultdict(list)
+        for position, statement in enumerate(self._body):
+            for symbol, value in (statement.values or {}).items():
+                if not changes[symbol] or changes[symbol][-1][1] != value:
+                    changes[symbol].append((position, value))
+        return changes
+
+    @cached_property
+    def _extents(self) -> dict[str, tuple[str, int]]:
+        """For each symbol that registers are counted from, the letter of their file, and how many are reached."""
+        extents: dict[str, tuple[str, int]] = {}
+        for register, uses in self._uses.items():
+            letter = next(letter for letter, (first, count) in _FILES.items() if first <= register < first + count)
+            for symbol, offset in dict.fromkeys(name for _, name in uses):
+                _, size = extents.get(symbol, (letter, 1))
+                extents[symbol] = (letter, max(size, offset + 1))
+        return extents
 
     @cached_property
     def _from_signature(self) -> dict[int, RegisterName]:

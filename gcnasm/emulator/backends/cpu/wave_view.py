@@ -37,7 +37,7 @@ class WaveView:
 
     def __init__(self, worker: Worker, index: int) -> None:
         self.index = index  # within its workgroup
-        self._worker = worker
+        self.worker = worker
         self._record: Any = worker.waves[index]
 
     @classmethod
@@ -58,17 +58,17 @@ class WaveView:
     @property
     def lowered(self) -> LoweredKernel:
         """The kernel that it runs."""
-        return self._worker.program.lowered
+        return self.worker.program.lowered
 
     @property
     def group(self) -> tuple[int, ...]:
         """Its workgroup's x, y and z."""
-        return tuple(self._worker.state["group_id"].tolist())
+        return tuple(self.worker.state["group_id"].tolist())
 
     @property
     def group_number(self) -> int:
         """Its workgroup's number, counting in x first."""
-        return self._worker.group_number
+        return self.worker.group_number
 
     @property
     def is_at_barrier(self) -> bool:
@@ -124,7 +124,7 @@ class WaveView:
     @property
     def lds(self) -> Bytes:
         """Its workgroup's LDS, static and dynamic, rounded up as the hardware allocates it."""
-        return self._worker.lds
+        return self.worker.lds
 
     @property
     def lds_bytes(self) -> int:

@@ -223,6 +223,11 @@ class Worker:
         """The index of the wave whose turn it is."""
         return (int(self.state["current_wave"]) - self._first_wave) // _WAVE_STRIDE
 
+    def give_turn_to(self, wave_index: int) -> None:
+        """Has a wave run next, if it is ready, with a whole turn."""
+        self.state["current_wave"] = self._first_wave + wave_index * _WAVE_STRIDE
+        self.state["turn_fuel"] = self.state["turn_length"]
+
     @property
     def is_in_workgroup(self) -> bool:
         """Whether it has started a workgroup that has not finished."""

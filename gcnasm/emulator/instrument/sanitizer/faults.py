@@ -61,6 +61,7 @@ def report(context: InstrumentContext, fault: Fault, lanes: U64, **evidence: Val
     offset = context.site.to(U64) * _SITE_BYTES + fault * _ENTRY_BYTES
     entry = Record(context.record.fixed("faults") + offset, _LAYOUTS[fault])
     with context.fn.when(entry["lanes"] == 0):
+        context.record["has_new_fault"] = 1
         entry["group"] = context.group_number()
         entry["wave"] = context.wave["index"]
         entry["lane"] = lanes.trailing_zeros()

@@ -11,7 +11,7 @@ from gcnasm.emulator.backends.cpu import state
 from gcnasm.emulator.backends.cpu.worker import Worker
 from gcnasm.emulator.instrument.interface import LaunchContext, Session
 from gcnasm.emulator.instrument.sanitizer import lds
-from gcnasm.emulator.instrument.sanitizer.faults import FaultTable, merged
+from gcnasm.emulator.instrument.sanitizer.faults import FaultTable, RecordedFault, merged
 from gcnasm.emulator.instrument.sanitizer.lds_loads import LOAD_STAMP_BYTES
 from gcnasm.emulator.instrument.sanitizer.messages import describe_faults
 from gcnasm.emulator.instrument.sanitizer.packing import GLOBAL_TIME, STAMP_BYTES, STAMPED_GROUPS
@@ -115,11 +115,14 @@ class SanitizerSession(Session):
             self._cell_table[entry] = (cells.ctypes.data + first_cell * CELL.itemsize) % (1 << 64)
 
     def findings(self) -> list[Diagnostic]:
+        recorded = self._recorded()
+        return describe_faults(self._context, recorded) if recorded else []
+
+    def _recorded(self) -> list[RecordedFault]:
         if not any(record["reports"] for record in self._records.values()):
             return []
         sites = len(self._context.site_addresses)
-        recorded = (fault for table in self._fault_tables for fault in table.recorded(sites))
-        return describe_faults(self._context, merged(recorded))
+        return list(merged(fault for table in self._fault_tables for fault in table.recorded(sites)))
 
     def _allocate(self, size: int) -> int:
         """The host address of zeros that last as long as the session."""

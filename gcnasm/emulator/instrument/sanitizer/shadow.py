@@ -25,6 +25,7 @@ RECORD = layout(
     faults=POINTER,  # see faults.py
     has_failed=POINTER,  # a dword that all workers share, which is set at any fault that is more than a note
     reports="u8",  # how many times it has recorded a fault
+    has_new_fault="u4",  # it is set when a site first has a kind of fault, and only a debugger clears it
     stack_bytes="u4",  # that each lane may use
     varying_ids="u4",  # a bit for each axis along which the block is more than 1
     # LDS
