@@ -35,6 +35,10 @@ ESTIMATED_POLLS = 1 << 18  # rounds in a row that a wave can wait for another in
 DEBUG_SAVED_BYTES = 4 << 30  # size of the writable buffers that the debugger copies to skip ahead; with more it cannot
 DEBUG_COMMAND_BYTES = 4096  # length of one of its commands, places or conditions
 DEBUG_SHOWN_VALUES = 1 << 16  # values that one of its `x` commands prints
+EDITOR_INDEXED_BYTES = (
+    8 << 20
+)  # size of a file in which the language server knows names; a larger one has only findings
+EDITOR_FINDINGS = 1_000  # findings that it shows in one file
 CUDA_INSTRUCTIONS = 100_000  # instructions that one kernel can reach on a CUDA GPU
 CUDA_SCRATCH_BYTES = 2 << 30  # size of the scratch of a launch there; with more, fewer workgroups run at once
 KERNARG_BYTES = 1 << 20  # size of a kernel's arguments

@@ -14,7 +14,7 @@ from gcnasm.assembler import ToolchainError
 from gcnasm.codeobject import Binary
 from gcnasm.diagnostics import Diagnostic, Error, Report, Unchecked, fold
 from gcnasm.files import StrPath
-from gcnasm.frontend import Defines, NoTarget, Source
+from gcnasm.frontend import Defines, FlatProgram, NoTarget, Source
 from gcnasm.isa import Target
 from gcnasm.rules import runner
 from gcnasm.rules.context import LintContext
@@ -160,13 +160,14 @@ def check_build(source: Source, built: SourceBuild, settings: Settings, *, flow:
         return Report(built.findings, [Unchecked(source.name, None, "no rule ran: the source cannot be read")])
     report = runner.check(LintContext(source.name, program.target, built.code, program), settings.wants, flow=flow)
     from_build = [finding for finding in explained_findings(built) if finding not in report.findings]
-    suppressions = Suppressions(program.sources)
-    findings = [
-        finding
-        for finding in from_build + report.findings
-        if settings.wants(finding.rule) and not suppressions.hides(finding)
-    ]
+    findings = wanted_findings(from_build + report.findings, program, settings)
     return settings.shown(replace(report, findings=sorted(_with_causes_joined(findings), key=_source_order)))
+
+
+def wanted_findings(findings: Iterable[Diagnostic], program: FlatProgram, settings: Settings) -> list[Diagnostic]:
+    """Those that neither the settings nor a comment turns off."""
+    suppressions = Suppressions(program.sources)
+    return [finding for finding in findings if settings.wants(finding.rule) and not suppressions.hides(finding)]
 
 
 def _with_causes_joined(findings: list[Diagnostic]) -> list[Diagnostic]:

@@ -87,7 +87,7 @@ class _Job:
         return check(self.program) if self.checked else []
 
     def failure(self, found: list[StatementFinding], clang_error: str = "") -> AssemblerOutput:
-        return AssemblerOutput(self._in_order(found), clang_error=clang_error)
+        return AssemblerOutput(findings_in_order(self.program, found), clang_error=clang_error)
 
     def run(self, toolchain: Toolchain) -> AssemblerOutput:
         with tempfile.TemporaryDirectory(prefix="gcnasm-") as folder:
@@ -119,7 +119,7 @@ class _Job:
                 return self.failure(_merge(from_checker, from_tools, tools_failed=True))
             from_tools += from_lld
 
-        findings = self._in_order(_merge(from_checker, from_tools, tools_failed=False))
+        findings = findings_in_order(program, _merge(from_checker, from_tools, tools_failed=False))
         if any(finding.severity == "error" for finding in findings):
             return AssemblerOutput(findings)
         if not self.link:
@@ -139,12 +139,12 @@ class _Job:
         command = [*toolchain.clang, *flags, os.fspath(folder / _SOURCE), "-o", os.fspath(folder / _OBJECT)]
         return Process(command, folder, limits.SECTION_BYTES, filled_bytes=self.program.reserved_bytes)
 
-    def _in_order(self, found: list[StatementFinding]) -> list[Diagnostic]:
-        """The front end's findings, then these in the order of their statements, with repeats folded."""
-        target = str(self.program.target)
-        ordered = once_for_each_argument(sorted(found, key=lambda item: item.position), self.program)
-        findings = fold(replace(item.finding, target=target) for item in ordered)
-        return once_for_each_name(self.program.findings + findings)
+
+def findings_in_order(program: FlatProgram, found: list[StatementFinding]) -> list[Diagnostic]:
+    """The front end's findings, then these in the order of their statements, with repeats folded."""
+    ordered = once_for_each_argument(sorted(found, key=lambda item: item.position), program)
+    findings = fold(replace(item.finding, target=str(program.target)) for item in ordered)
+    return once_for_each_name(program.findings + findings)
 
 
 def _feature_flags(program: FlatProgram, toolchain: Toolchain) -> list[str]:

@@ -10,6 +10,7 @@ from typing import IO, NamedTuple, Self
 
 from gcnasm import limits
 from gcnasm.assembler.toolchain import ToolchainError
+from gcnasm.cancellation import stop_if_cancelled
 
 # A tool is allowed one more second for so many bytes. clang is several times as fast.
 _READ_A_SECOND = 200_000
@@ -85,6 +86,7 @@ class Process:
         most_seconds = max(limits.ASSEMBLER_SECONDS, self._processor_seconds)
         messages = None
         while messages is None:
+            stop_if_cancelled()
             with suppress(subprocess.TimeoutExpired):
                 _, messages = self._process.communicate(timeout=_POLL_SECONDS)
             if self._largest_file() > self._largest_output:

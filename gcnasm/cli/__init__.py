@@ -28,6 +28,7 @@ _COMMANDS = (
     "extract",
     "isa",
     "rules",
+    "lsp",
     "targets",
     "doctor",
     "verify",

@@ -1,6 +1,6 @@
 """Small pieces of English that messages share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 ERRORS_WITH_SUGGESTIONS = 50  # only so many errors in a source get a `did_you_mean`, which is slow
 
@@ -8,6 +8,13 @@ _MOST_COMPARED = 3000  # names
 _SHARED_CHARACTERS = 4  # where there are more names, only those that begin or end as the word does are compared
 _LONGEST_WORD = 100
 _MOST_SUGGESTED = 3
+
+
+class Offer(str):
+    """A finding's help that an editor can apply, since it keeps what it offers apart from its wording."""
+
+    words: Sequence[str] = ()  # any one of which may take the place of the marked word
+    statements: Sequence[str] = ()  # all of which take the place of the statement
 
 
 def plural(count: int, noun: str) -> str:
@@ -43,4 +50,10 @@ def did_you_mean(word: str, known: Iterable[str], *, closeness: float = 0.75) ->
         alike = [name for name in names if name[:_SHARED_CHARACTERS] == start or name[-_SHARED_CHARACTERS:] == end]
         names = alike[:_MOST_COMPARED]
     nearest = get_close_matches(word[:_LONGEST_WORD], sorted(names), n=_MOST_SUGGESTED, cutoff=closeness)
-    return f"did you mean {join(nearest, 'or')}?" if nearest else None
+    return offer_of_words(nearest) if nearest else None
+
+
+def offer_of_words(words: Sequence[str]) -> Offer:
+    offer = Offer(f"did you mean {join(words, 'or')}?")
+    offer.words = words
+    return offer

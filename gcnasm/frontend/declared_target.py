@@ -1,12 +1,12 @@
 """The target that a source names: how it is found, and how it settles the modes that `--target` leaves open."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 
 from gcnasm.diagnostics import UsageError
 from gcnasm.frontend.expressions import try_evaluate
 from gcnasm.frontend.macros import expand_lines
+from gcnasm.frontend.options import Options
 from gcnasm.frontend.source import Body, Source
 from gcnasm.frontend.statements import FlatProgram, Kind, Statement
 from gcnasm.isa import TRIPLE, Target, parse_target
@@ -21,13 +21,14 @@ class NoTarget(UsageError):
     """A source names no target, and none was given."""
 
 
-def find_target(source: Source, lines: Body, include_dirs: Sequence[str]) -> Target:
+def find_target(source: Source, lines: Body, options: Options) -> Target:
     """The target that a source names, in a directive, in its metadata or in a comment. Raises NoTarget."""
     if name := _only_plain_declaration(lines):
         return _parse_declared(name)
     if comment := TARGET_COMMENT.search(source.text):
         return parse_target(comment[1])
-    expansion = expand_lines(lines, None, include_dirs)  # the name may be in an include, a macro or a condition
+    # The name may be in an include, a macro or a condition.
+    expansion = expand_lines(lines, None, options.include_dirs, reader=options.reader)
     for statement in expansion.statements:
         if statement.kind is not Kind.INSTRUCTION and (name := _declared_in(statement.text)):
             return _parse_declared(name)

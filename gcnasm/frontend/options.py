@@ -9,7 +9,7 @@ from numbers import Integral
 from gcnasm.diagnostics import UsageError
 from gcnasm.files import StrPath
 from gcnasm.frontend.expressions import NAME, try_evaluate
-from gcnasm.frontend.source import Line, Source
+from gcnasm.frontend.source import SAVED_FILES, Line, Reader, Source
 from gcnasm.isa import Target
 
 WAVE_SIZES = (32, 64)
@@ -25,6 +25,7 @@ class Options:
     wave_size: int | None = None  # None leaves it to the source
     source_may_override: bool = False  # a kernel may declare another wave size, as under clang's -mwavefrontsize64
     as_if_for: Target | None = None  # the target whose version the source's conditions see, if not the one being built
+    reader: Reader = SAVED_FILES
 
     @classmethod
     def of(

@@ -30,8 +30,8 @@ def expand(source: Source, target: Target | None, options: Options, preprocessed
     AssemblyError for a file that cannot be read as assembly at all.
     """
     lines = _lines_to_expand(source, options, preprocessed)
-    target = target or find_target(source, lines, options.include_dirs)
-    expansion = expand_lines(lines, target, options.include_dirs, options.wave_size, options.as_if_for)
+    target = target or find_target(source, lines, options)
+    expansion = expand_lines(lines, target, options.include_dirs, options.wave_size, options.as_if_for, options.reader)
     program = FlatProgram(
         source,
         target,
@@ -41,6 +41,7 @@ def expand(source: Source, target: Target | None, options: Options, preprocessed
         constants=dict(expansion.symbols),
         complete=not any(finding.severity == "error" for finding in expansion.findings),
         has_lost_text=expansion.has_lost_text,
+        unclosed=expansion.unclosed,
         sources=[source, *expansion.files.sources],
         input_files=[path for path in (source.path, *expansion.files.paths) if path],
         included=expansion.files.included,
@@ -65,12 +66,12 @@ def expand(source: Source, target: Target | None, options: Options, preprocessed
 
 def named_target(source: Source, options: Options, preprocessed: Body | None = None) -> Target:
     """The target that a source names. Raises NoTarget if it names none."""
-    return find_target(source, _lines_to_expand(source, options, preprocessed), options.include_dirs)
+    return find_target(source, _lines_to_expand(source, options, preprocessed), options)
 
 
 def _lines_to_expand(source: Source, options: Options, preprocessed: Body | None) -> Body:
     """What the expander reads: the definitions of -D, then the source."""
-    body = body_of(source.lines()) if preprocessed is None else preprocessed
+    body = options.reader.lines_of(source, preprocessed)
     if finding := foreign_dialect(body):
         raise AssemblyError([finding])
     return body_of(options.prelude()) + body

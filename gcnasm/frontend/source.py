@@ -141,6 +141,22 @@ def body_of(lines: Iterable[Line]) -> Body:
     return [(line.text, line) for line in lines]
 
 
+class Reader:
+    """Gives the expander its files and their lines, as they are saved. An editor has a subclass."""
+
+    def exists(self, path: str) -> bool:
+        return os.path.isfile(path)
+
+    def read(self, path: str) -> Source:
+        return Source.read(path)
+
+    def lines_of(self, source: Source, preprocessed: Body | None = None) -> Body:
+        return body_of(source.lines()) if preprocessed is None else preprocessed
+
+
+SAVED_FILES = Reader()
+
+
 def indentation(text: str) -> int:
     return len(text) - len(text.lstrip())
 

@@ -148,6 +148,14 @@ class DeclaredName(NamedTuple):
     size: int | None  # in registers or bytes; None for the dynamic LDS
 
 
+class Unclosed(NamedTuple):
+    """A block with no end, which has taken in the lines after it."""
+
+    opener: Line
+    closer: str  # the directive that it lacks
+    finding: Diagnostic  # at the opener, or at a misspelt closer
+
+
 class WaveSizeChange(NamedTuple):
     """The statements from a position on are for waves of this size."""
 
@@ -167,6 +175,7 @@ class FlatProgram:
     constants: dict[str, int] = field(default_factory=dict)  # the last value of each symbol that has one
     complete: bool = True  # False if an error kept part of it from being expanded or translated
     has_lost_text: bool = False  # the error may have cost it any definition at all, as a missing include does
+    unclosed: Unclosed | None = None  # the first
     sources: list[Source] = field(default_factory=list)  # its own, then those that it includes
     input_files: list[str] = field(default_factory=list)  # the paths of all that it is made of, .incbin and headers too
     included: dict[Line, set[Source]] = field(default_factory=dict)  # what each .include has read

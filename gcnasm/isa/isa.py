@@ -103,6 +103,9 @@ class Isa:
         instruction = self._wait_instructions.get(inst.form.operation.name)
         return None if instruction is None else instruction.read(inst.field("simm16"))
 
+    def is_wait(self, operation: Operation) -> bool:
+        return operation.name in self._wait_instructions
+
     def write_wait(self, wait: Wait) -> tuple[str, ...]:
         """The instructions that make a wait."""
         return write_wait(wait, self.target)

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 
+from gcnasm.cancellation import stop_if_cancelled
 from gcnasm.diagnostics import Diagnostic, Report, Unchecked
 from gcnasm.rules.context import LintContext
 from gcnasm.rules.coverage import Coverage
 from gcnasm.rules.function import functions_of
 from gcnasm.rules.registry import all_rules
+
+DOES_NOT_ASSEMBLE = "flow rules did not run: the source does not assemble"
 
 
 def check(context: LintContext, wanted: Callable[[str], bool], *, flow: bool = True) -> Report:
@@ -14,17 +17,19 @@ def check(context: LintContext, wanted: Callable[[str], bool], *, flow: bool = T
     chosen = [rule for name, rule in all_rules().items() if wanted(name)]
     findings: list[Diagnostic] = []
     for rule in chosen:
+        stop_if_cancelled()
         if rule.check:
             findings += rule.check(context)
 
     report = Report(findings)
     reasons: list[str] = []
     if context.code is None:
-        reasons.append("flow rules did not run: the source does not assemble")
+        reasons.append(DOES_NOT_ASSEMBLE)
     elif flow:
         coverage = Coverage(context)
         for function in functions_of(context):
             for rule in chosen:
+                stop_if_cancelled()
                 if rule.check_function:
                     findings += rule.check_function(function)
             coverage.add(function)

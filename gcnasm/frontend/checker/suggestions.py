@@ -6,6 +6,7 @@ The package `rewriting` makes them. Lint offers only those that one row of the t
 from collections.abc import Sequence
 from typing import NamedTuple, get_args
 
+from gcnasm.diagnostics.wording import Offer
 from gcnasm.frontend.checker.matching import Mismatch, is_sure_to_fit
 from gcnasm.frontend.checker.surroundings import Surroundings
 from gcnasm.frontend.operands import Arg
@@ -28,7 +29,9 @@ class Suggestion(NamedTuple):
         remarks = "; ".join(dict.fromkeys(remark for remark in self.remarks if remark))
         if not self.lines:
             return remarks
-        return "\n".join([*self.lines, f"({remarks})"] if remarks else self.lines)
+        offer = Offer("\n".join([*self.lines, f"({remarks})"] if remarks else self.lines))
+        offer.statements = self.lines
+        return offer
 
 
 def suggest_replacement(statement: Statement, around: Surroundings) -> Suggestion | None:

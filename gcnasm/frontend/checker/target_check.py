@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from gcnasm import limits
+from gcnasm.cancellation import stop_if_cancelled
 from gcnasm.diagnostics import Diagnostic
 from gcnasm.diagnostics.wording import ERRORS_WITH_SUGGESTIONS
 from gcnasm.frontend.causes import Causes, unknown_parameter
@@ -103,6 +104,7 @@ class _Checker:
         place = (statement.line.source, statement.line.number, miss.rule if miss else None, undefined)
         if place in self.explained:
             return self.explained[place]
+        stop_if_cancelled()
         # This is slow to import, and a clean source has no need of it.
         from gcnasm.frontend.checker.explanations import explain
 

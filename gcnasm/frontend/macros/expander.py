@@ -17,11 +17,12 @@ from gcnasm.frontend.errors import AlreadyReported, LineError
 from gcnasm.frontend.macros.calls import call_macro
 from gcnasm.frontend.macros.directives import HANDLERS, assign, close_kernel
 from gcnasm.frontend.macros.expansion import Expansion, Frame, StopExpanding
+from gcnasm.frontend.macros.include_files import IncludeFiles
 from gcnasm.frontend.macros.line_heads import CONDITIONALS, split_line
 from gcnasm.frontend.macros.macro import TooLong
 from gcnasm.frontend.macros.misspellings import meant_by, misspelt
 from gcnasm.frontend.macros.symbols import VERSION_SYMBOLS
-from gcnasm.frontend.source import Body, body_of
+from gcnasm.frontend.source import SAVED_FILES, Body, Reader, body_of
 from gcnasm.frontend.statements import Kind, Statement, quick_statement
 from gcnasm.isa import Target
 
@@ -39,9 +40,10 @@ def expand_lines(
     include_dirs: Sequence[str],
     wave_size: int | None = None,
     as_if_for: Target | None = None,
+    reader: Reader = SAVED_FILES,
 ) -> Expansion:
     """Expands a source. With no target, it reads only as far as a directive that names one."""
-    expansion = Expansion(target, include_dirs, wave_size, handled=HANDLERS)
+    expansion = Expansion(target, IncludeFiles(include_dirs, reader), wave_size, handled=HANDLERS)
     if as_if_for:
         expansion.symbols.set_version(as_if_for)
     expansion.frames.append(Frame(iter(lines), call=None, outer_conditions=0, is_file=True))

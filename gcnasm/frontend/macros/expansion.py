@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NoReturn
 
 from gcnasm import limits
+from gcnasm.cancellation import stop_if_cancelled
 from gcnasm.diagnostics import Diagnostic
 from gcnasm.frontend.errors import AlreadyReported, LineError
 from gcnasm.frontend.expressions import NotConstant, TooComplex
@@ -17,7 +18,7 @@ from gcnasm.frontend.macros.misspellings import meant_by, misspelt
 from gcnasm.frontend.macros.symbols import Symbols, unset_hint
 from gcnasm.frontend.signatures import Signature
 from gcnasm.frontend.source import Body, Line, TextLine, stray_character
-from gcnasm.frontend.statements import Call, DeclaredName, Kind, Statement
+from gcnasm.frontend.statements import Call, DeclaredName, Kind, Statement, Unclosed
 from gcnasm.isa import Target
 
 _CHECK_INTERVAL = 64 << 10  # bytes or lines of expanded text, from one check of the limits to the next
@@ -65,11 +66,11 @@ class Expansion:
     """One run of the expander over one source. `handled` holds the directives that the expander carries out."""
 
     def __init__(
-        self, target: Target | None, include_dirs: Sequence[str], wave_size: int | None, handled: Collection[str]
+        self, target: Target | None, files: IncludeFiles, wave_size: int | None, handled: Collection[str]
     ) -> None:
         self.target = target
         self.wave_size = wave_size  # of a signature that gives none, if one was asked for
-        self.files = IncludeFiles(include_dirs)
+        self.files = files
         self._handled = handled
 
         # What it has made.
@@ -97,6 +98,7 @@ class Expansion:
 
         # What its errors have cost, so that their effects are not reported too.
         self.has_lost_text = False  # which may have defined, opened or closed anything
+        self.unclosed: Unclosed | None = None
         self.is_in_faulty_kernel = False  # whose declarations are passed over
         self.left_open: Statement | None = None  # the first condition to outlive its macro or file, which is legal
         self.reached_out: Statement | None = None  # likewise the first .else or .endif whose .if is outside those
@@ -144,6 +146,7 @@ class Expansion:
                 break
         if not self.has_lost_text:
             self.add_error(opener, finding)
+            self.unclosed = Unclosed(opener.line, closers[0], finding)
         self.has_lost_text = True
 
     def report_unopened(self, here: Statement, message: str) -> None:
@@ -191,6 +194,7 @@ class Expansion:
 
         The proof is tried each time that the expansion has doubled.
         """
+        stop_if_cancelled()
         self.check_at_bytes = self.bytes_supplied + _CHECK_INTERVAL
         self.check_at_lines = min(self.lines_supplied + _CHECK_INTERVAL, limits.EXPANDED_LINES)
         size = Size(self.lines_supplied, len(self.statements), self.bytes_supplied)

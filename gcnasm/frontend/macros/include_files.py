@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from gcnasm.diagnostics import UsageError, join
 from gcnasm.frontend.errors import LineError
-from gcnasm.frontend.source import STRING, Body, Line, Source, body_of
+from gcnasm.frontend.source import STRING, Body, Line, Reader, Source
 from gcnasm.frontend.statements import Statement
 
 _OPERANDS = re.compile(rf"(?P<quoted>{STRING})(?P<rest>.*)")
@@ -24,10 +24,11 @@ class FoundFile(NamedTuple):
 class IncludeFiles:
     """The files of one expansion. Each is searched for once, and read once."""
 
-    def __init__(self, include_dirs: Sequence[str]) -> None:
+    def __init__(self, include_dirs: Sequence[str], reader: Reader) -> None:
         self.sources: list[Source] = []  # those that were read, in order
         self.included: dict[Line, set[Source]] = defaultdict(set)  # by each .include
         self._include_dirs = include_dirs
+        self._reader = reader
         self._found: dict[tuple[Source, str], FoundFile] = {}  # by the including file and the directive's operands
         self._bodies: dict[str, tuple[Source, Body]] = {}  # by path
 
@@ -45,11 +46,11 @@ class IncludeFiles:
     def read(self, path: str, at: Line) -> Body:
         if path not in self._bodies:
             try:
-                source = Source.read(path)
+                source = self._reader.read(path)
             except UsageError as error:
                 raise LineError(str(error), rule="missing-include") from None
             self.sources.append(source)
-            self._bodies[path] = (source, body_of(source.lines()))
+            self._bodies[path] = (source, self._reader.lines_of(source))
         source, body = self._bodies[path]
         self.included[at].add(source)
         return body
@@ -64,7 +65,7 @@ class IncludeFiles:
         folders = dict.fromkeys([own_folder, "", *self._include_dirs])
         for folder in folders:
             path = os.path.join(folder, name)
-            if os.path.isfile(path):
+            if self._reader.exists(path):
                 return FoundFile(path, match["rest"])
         searched = join(folder or "the current folder" for folder in folders)
         message = f"cannot find {name} in {searched}"

@@ -6,7 +6,8 @@ Left to clang, such a line would define or close nothing, and the errors would b
 from collections.abc import Collection
 from functools import lru_cache
 
-from gcnasm.diagnostics import Diagnostic, join
+from gcnasm.diagnostics import Diagnostic
+from gcnasm.diagnostics.wording import offer_of_words
 from gcnasm.frontend.statements import Statement
 
 # The only directives of LLVM's that are so near to one of the expander's. A test asks llvm-mc.
@@ -23,7 +24,7 @@ def meant_by(directive: str, known: Collection[str]) -> list[str]:
 
 
 def misspelt(statement: Statement, meant: list[str]) -> Diagnostic:
-    return statement.finding("syntax", f"there is no directive {statement.head}", f"did you mean {join(meant, 'or')}?")
+    return statement.finding("syntax", f"there is no directive {statement.head}", offer_of_words(meant))
 
 
 def _shared_start(a: str, b: str) -> int:
