@@ -1,11 +1,14 @@
 """The target that a source names: how it is found, and how it settles the modes that `--target` leaves open."""
 
+import os
 import re
 from dataclasses import replace
 
-from gcnasm.diagnostics import UsageError
+from gcnasm.diagnostics import AssemblyError, UsageError
+from gcnasm.frontend.errors import LineError
 from gcnasm.frontend.expressions import try_evaluate
 from gcnasm.frontend.macros import expand_lines
+from gcnasm.frontend.macros.include_files import IncludeFiles
 from gcnasm.frontend.options import Options
 from gcnasm.frontend.source import Body, Source
 from gcnasm.frontend.statements import FlatProgram, Kind, Statement
@@ -14,6 +17,8 @@ from gcnasm.isa import TRIPLE, Target, parse_target
 _TARGET_ID = r"(gfx[\w-]+(?::\w+[-+]|\+[a-z-]+)*)"
 _DECLARATION = re.compile(rf"\s*(?:\.amdgcn_target|amdhsa\.target:)\s.*?{_TARGET_ID}")
 _V2_DECLARATION = re.compile(r"\s*\.hsa_code_object_isa\s+(\d{1,2})\s*,\s*(\d)\s*,\s*(\d{1,2})\b")
+_WORDS_OF_A_DECLARATION = re.compile("amdgcn_target|amdhsa.target|code_object_isa")
+_INCLUDE = re.compile(r"\.include\b\s*(.*)", re.I)
 TARGET_COMMENT = re.compile(rf"^[ \t]*(?://|;|#)[ \t]*target:[ \t]*{_TARGET_ID}", re.M)
 
 
@@ -27,12 +32,32 @@ def find_target(source: Source, lines: Body, options: Options) -> Target:
         return _parse_declared(name)
     if comment := TARGET_COMMENT.search(source.text):
         return parse_target(comment[1])
-    # The name may be in an include, a macro or a condition.
-    expansion = expand_lines(lines, None, options.include_dirs, reader=options.reader)
-    for statement in expansion.statements:
-        if statement.kind is not Kind.INSTRUCTION and (name := _declared_in(statement.text)):
-            return _parse_declared(name)
+    if _may_declare(lines, options):  # in an include, a macro or a condition
+        expansion = expand_lines(lines, None, options.include_dirs, reader=options.reader)
+        for statement in expansion.statements:
+            if statement.kind is not Kind.INSTRUCTION and (name := _declared_in(statement.text)):
+                return _parse_declared(name)
     raise NoTarget(f"{source.name} does not name its target: give one, as in --target gfx906")
+
+
+def _may_declare(lines: Body, options: Options) -> bool:
+    """Whether any line of a source or of its includes could. If none does, the source need not be expanded to see."""
+    files = IncludeFiles(options.include_dirs, options.reader)
+    unread = [lines]
+    seen = set()
+    while unread:
+        for text, line in unread.pop():
+            if _WORDS_OF_A_DECLARATION.search(text):
+                return True
+            if include := _INCLUDE.search(text):
+                try:
+                    path = files.find(Statement(Kind.DIRECTIVE, text, line), include[1]).path
+                    if os.path.realpath(path) not in seen:
+                        seen.add(os.path.realpath(path))
+                        unread.append(files.read(path, line))
+                except (LineError, AssemblyError):  # a macro may make the file's name
+                    return True
+    return False
 
 
 def _only_plain_declaration(lines: Body) -> str | None:
