@@ -50,6 +50,7 @@ class SourceSymbol(NamedTuple):
     value: int
     space: str | None = None  # the letter of a register file, or "lds" or "arg". A plain number has none
     size: int | None = None  # in registers or bytes
+    type_name: str | None = None  # of an LDS array's elements, as in C
 
 
 class SourceMap(Protocol):

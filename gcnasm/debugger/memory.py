@@ -5,35 +5,37 @@ from typing import Any
 
 import numpy as np
 
+from gcnasm.codeobject.metadata import number_type_named
 from gcnasm.debugger.names import LDS, LDS_START, Extent, Symbols, evaluate, register_symbols
 from gcnasm.debugger.state import WaveState
 from gcnasm.diagnostics import UsageError, did_you_mean, join
 from gcnasm.runtime import Device, Kernel, Launch
 from gcnasm.runtime.arguments import PackedArguments
 from gcnasm.runtime.host_memory import Bytes
+from gcnasm.runtime.number_types import dtype_name_of, dtype_named
 
 _PLACE = re.compile(r"[*&$]?\s*(?P<base>[sv]\[[^\]]*\]|[\w.$]+)\s*(?:\[(?P<index>[^\]]+)\]|(?P<offset>[+-].+))?")
 _NUMBERED_PAIR = re.compile(r"s\[.*\]|s[0-9]+")
-_DWORD = 4  # the size of an element of memory that has no type, and what an offset alone stands for
 
 
 class NamedMemory:
-    """`buffers` has the arguments and the module's variables, and `types` the type of each argument's elements."""
+    """`buffers` has the arguments and the module's variables."""
 
     def __init__(self, device: Device, kernel: Kernel, launch: Launch, arguments: PackedArguments) -> None:
         self._device = device
         code = kernel.loaded.code
         self.symbols_at_entry = code.source_map.symbols(kernel.info.first_address)
         self.buffers = {LDS: Extent(LDS, LDS_START, 0, kernel.info.lds_bytes + launch.dynamic_lds)}
-        self.types: dict[str, np.dtype[Any]] = {}
+        self._shapes: dict[str, tuple[int, ...]] = {}
+        self._target = kernel.info.descriptor.target
         for name, variable in code.variables.items():
             self.buffers[name] = Extent(name, kernel.loaded.address_of(variable), 0, variable.size)
         numbers = {argument.offset: number for number, argument in enumerate(kernel.info.arguments, start=1)}
         for position, (argument, _, array) in enumerate(arguments.arrays, start=1):
             name = argument.name or f"arg{numbers.get(argument.offset, position)}"
             address = int.from_bytes(arguments.kernarg[argument.offset :][: argument.size], "little")
-            self.buffers[name] = Extent(name, address, 0, array.nbytes)
-            self.types[name] = array.dtype
+            self.buffers[name] = Extent(name, address, 0, array.nbytes, array.dtype)
+            self._shapes[name] = array.shape
 
     def find(self, place: str, wave: WaveState | None) -> Extent:
         """Takes `NAME`, `NAME[INDEX]` or `NAME+BYTES`. A name may also be an address, or a pair of SGPRs with one."""
@@ -42,9 +44,10 @@ class NamedMemory:
             raise UsageError(f"memory is named as in y, y[12], y+48, lds+64 or 0x10000000000, and cannot be {place!r}")
         symbols = wave.symbols if wave else self.symbols_at_entry
         base = self._base(match["base"], symbols, wave)
-        size = self.element_size(base)
+        size = base.element_size
         if match["index"]:
-            return base.part(evaluate(match["index"], symbols) * size, size)
+            indices = [evaluate(index, symbols) for index in match["index"].split(",")]
+            return base.part(self._flat_index(match["base"], indices) * size, size)
         if not match["offset"] and self.is_named_by(place, wave):
             return base.part(0, None)
         offset = evaluate(f"0{match['offset'] or ''}", symbols)
@@ -60,15 +63,31 @@ class NamedMemory:
         lds = self.buffers[LDS]
         symbols = wave.symbols if wave else self.symbols_at_entry
         arrays = {name: symbol for name, symbol in symbols.items() if symbol.space == "lds" and symbol.size != 0}
-        return {name: lds.part(array.value, array.size) for name, array in arrays.items() if array.value < lds.size}
+        return {
+            name: lds.part(array.value, array.size)._replace(dtype=self._dtype_called(array.type_name))
+            for name, array in arrays.items()
+            if array.value < lds.size
+        }
 
-    def element_size(self, extent: Extent) -> int:
-        return self.types[extent.name].itemsize if extent.name in self.types else _DWORD
+    def _dtype_called(self, type_name: str | None) -> np.dtype[Any] | None:
+        number_type = number_type_named(type_name) if type_name else None
+        return dtype_named(dtype_name_of(number_type, self._target)) if number_type else None
+
+    def _flat_index(self, name: str, indices: list[int]) -> int:
+        """One index counts through a whole array."""
+        if len(indices) == 1:
+            return indices[0]
+        shape = self._shapes.get(name)
+        if shape is None:
+            raise UsageError(f"{name} has no shape, so it takes one index")
+        if len(indices) != len(shape) or not all(0 <= index < size for index, size in zip(indices, shape, strict=True)):
+            raise UsageError(f"{name} has the shape {shape}, and so no element {indices}")
+        return int(np.ravel_multi_index(indices, shape))
 
     def rest_from(self, extent: Extent) -> Extent:
         """All of its buffer, from its start on."""
         whole = self.buffers.get(extent.name) or self._holding(extent.address)
-        return whole.part(extent.offset, None)
+        return whole.part(extent.offset, None)._replace(dtype=extent.dtype)
 
     def moved_from(self, earlier: Extent) -> Extent:
         """The same bytes as in another run of the launch, whose arguments had other addresses."""

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Mapping
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from gcnasm.codeobject.source_map import SourceSymbol
 from gcnasm.diagnostics import UsageError, did_you_mean
@@ -44,6 +46,12 @@ class Extent(NamedTuple):
     start: int  # its device address
     offset: int
     size: int
+    dtype: np.dtype[Any] | None = None  # of its elements, if that is known
+
+    @property
+    def element_size(self) -> int:
+        """With no type, an element is a dword."""
+        return 4 if self.dtype is None else self.dtype.itemsize
 
     @property
     def address(self) -> int:
@@ -95,8 +103,13 @@ def registers_named(text: str, symbols: Symbols, isa: Isa) -> Registers:
     match = _NAME_AND_OFFSET.fullmatch(name)
     symbol = symbols.get(match["name"]) if match else None
     if match and symbol and symbol.space in _FILE_STARTS:
-        size = 1 if match["offset"] else symbol.size or 1
-        return _in_file(symbol.space, evaluate(name, symbols), size, isa)
+        first = evaluate(name, symbols)
+        if match["offset"] and not 0 <= first - symbol.value < (symbol.size or reg.END):
+            raise UsageError(
+                f"{name} is outside {match['name']}: a number after a name chooses among its registers, and is not "
+                f"added to a value; write {symbol.space}[{name}] for that register"
+            )
+        return _in_file(symbol.space, first, 1 if match["offset"] else symbol.size or 1, isa)
     if match and symbol:
         raise UsageError(f"{match['name']} is not known as a register: write v[{name}] or s[{name}]")
     known = [*register_symbols(symbols), *special_registers(isa)]

@@ -62,14 +62,9 @@ def describe_instruction(written: str, isa: Isa | None) -> str | None:
         remarks = "; ".join(filter(None, (row.encoding, row.implicit, row.modifiers)))
         lines.append(f"{row.form} {row.operands}  // {remarks}")
     descriptions = [
-        f"{_escaped(meaning.description)} Class: {meaning.unit}. Counter: {meaning.counters}." for meaning in meanings
+        f"{meaning.description} Class: {meaning.unit}. Counter: {meaning.counters}." for meaning in meanings
     ]
     return "\n\n".join([f"`{name}` on {isa.target.name}", *descriptions, _code(lines)])
-
-
-def _escaped(prose: str) -> str:
-    """For the tables' own text, in which `*` multiplies and `<` compares."""
-    return re.sub(r"(`[^`]*`)|[*<\[]", lambda match: match[1] or f"\\{match[0]}", prose)
 
 
 def _code(lines: Sequence[str]) -> str:

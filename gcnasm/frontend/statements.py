@@ -146,6 +146,7 @@ class DeclaredName(NamedTuple):
     space: str  # the letter of a register file, or "lds" or "arg"
     first: int  # its value
     size: int | None  # in registers or bytes; None for the dynamic LDS
+    type_name: str | None = None  # of an LDS array's elements, as the metadata would have it
 
 
 class Unclosed(NamedTuple):

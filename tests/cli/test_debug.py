@@ -13,7 +13,7 @@ import pytest
 from tests.debugger.support import MIRROR, line_of, mirror_arrays, mirrored
 from tests.support import gcnasm_command, write
 
-LAUNCH = ("--target", "gfx906", "--grid", "2", "iota:f32:256", "zeros:f32:256")
+LAUNCH = ("--target", "gfx906", "--grid", "2", "iota:f32:2x128", "zeros:f32:256")
 
 
 def debug(folder, commands, *options, source=MIRROR, launch=LAUNCH):
@@ -40,16 +40,18 @@ def test_a_whole_session(tmp_path):
         "print/f v_value": "v_value (v3) = [0] 128.0 129.0",
         "p/x v3[63]": f"v_value (v3) in lane 63 = {np.float32(191).view(np.uint32):#x}",
         "p/bf16 v_value.h[0]": "v_value (v3), high half in lane 0 = 128",
-        "p/d v_own[32-34]": "v_own (v1) = [32] 128 132 136",
+        "p/d v_own[32-34]": "v_own (v1) = [32] 128, [33] 132, [34] 136",
         "p v_other[0,1]": "v_other (v4) =",
         "p/a s_y": "s_y (s[6:7]) = y+0x0",
+        "p s_x": "s_x (s4) = 0 s_x+1 (s5) = ",
+        "p x[1, 2]": "x+0x208 130.0",
         "p exec": "exec = 0xffffffffffffffff (lanes 0-63)",
         "step": f"k.s:{keep}: ds_write_b32",
         "bt": "wave 0 of workgroup 1 is at",
         "display/f v3[1]": "v_value (v3) in lane 1 = 258.0",
         "finish": f"k.s:{line_of('after call')}: s_waitcnt lgkmcnt(0) // after call v_value (v3) in lane 1 = 258.0",
         "display": "",
-        "x/4f lds_tile[62]": "lds+0xf8 380.0 382.0 ",
+        "x/4 lds_tile[62]": "lds+0xf8 380.0 382.0 ",
         "x/3 x[254]": "x+0x3f8 254.0 255.0 x ends here",
         "x/2xh s_x+6": "x+0x6 0x3f80 0x0",
         "info lds": "lds: 528 bytes, of which 256 are defined lds_tile: 512 bytes at lds+0x0",
@@ -58,10 +60,14 @@ def test_a_whole_session(tmp_path):
         "wave 0": "In wave 0 of workgroup 1",
         "info registers": "s_kernarg (s0) =",
         "list": f"{line_of('barrier') - 5} ",
-        "watch y[255]": "Watchpoint 2 on writes of 4 bytes at y+0x3fc",
-        "c": "Watchpoint 2, wave 1 of workgroup 1, in lane 63 y+0x3fc is 256.0, and was 0.0",
-        "delete 1": "",
-        "r": "Watchpoint 2, wave 1 of workgroup 1, in lane 63 y+0x3fc is 256.0, and was 0.0",
+        f"until {line_of('read')}": f"Breakpoint 2, wave 0 of workgroup 1 k.s:{line_of('read')}",
+        f"tbreak {line_of('store')}": "Breakpoint 3 at",
+        "continue 9 # it is hit once": "The launch has ended.",
+        "run # again": "Breakpoint 1, wave 0 of workgroup 1",
+        "d": "",
+        "watch y[255]": "Watchpoint 4 on writes of 4 bytes at y+0x3fc",
+        "c": "Watchpoint 4, wave 1 of workgroup 1, in lane 63 y+0x3fc is 256.0, and was 0.0",
+        "r": "Watchpoint 4, wave 1 of workgroup 1, in lane 63 y+0x3fc is 256.0, and was 0.0",
         "cont": "The launch has ended.",
         "print y": "y = [254. 252. 250. ... 260. 258. 256.]",
         "help watch": "watch MEMORY",
@@ -69,8 +75,9 @@ def test_a_whole_session(tmp_path):
     found = answers(tmp_path, list(expected))
     assert {command: found[command][: len(start)] for command, start in expected.items()} == expected
     assert re.findall(r"[\d.]+(?=\.0)", found["print/f v_value"]) == [str(value) for value in range(128, 192)]
+    assert found["p s_x"].endswith("together they point at x+0x0")
     assert found["p v_other[0,1]"].endswith("? undefined: lanes 0-1")
-    assert found["x/4f lds_tile[62]"].count("?") == 3
+    assert found["x/4 lds_tile[62]"].count("?") == 3
     assert f"#0 in scale_and_keep at k.s:{keep}: " in found["bt"]
     assert f"#1 in mirror at k.s:{call}: " in found["bt"]
 
@@ -82,6 +89,8 @@ def test_mistakes_are_reported_and_the_session_goes_on(tmp_path):
         "p v0[64]",
         "p/z v0",
         "p/f64 v255",
+        "p v_at + 16",
+        "p x[2,0]",
         "p v[",
         "p \x1b[2J",
         "step 0",
@@ -103,7 +112,13 @@ def test_a_finding_is_shown_with_lanes_that_are_off_marked_and_the_status_is_1(t
     source = MIRROR.replace("s_waitcnt vmcnt(0)", "s_mov_b64 exec, 3")
     result = debug(tmp_path, "run\nprint/f v_value[0-3]\n", "--check", source=source)
     assert result.returncode == 1
-    for part in ("error[missing-wait]", "Finding, wave 0", "0.0   1.0  2.0*  3.0*", "* off: lanes 2-3", "is pending"):
+    for part in (
+        "error[missing-wait]",
+        "Finding, wave 0",
+        "[1] 1.0, [2] 2.0*, [3] 3.0*",
+        "* off: lanes 2-3",
+        "is pending",
+    ):
         assert part in result.stdout
 
 

@@ -350,3 +350,9 @@ def test_a_launch_that_is_refused_or_abandoned_leaves_nothing_mapped():
     with kernel.debug(1, 128, mirror_arrays(1)) as run:
         run.step()
     assert len(kernel.device.space.regions()) == regions
+
+
+def test_an_index_in_an_lds_array_counts_its_own_elements():
+    with kernel_of(MIRROR.replace("f32 spare[4]", "f16 spare[4]")).debug(1, 128, mirror_arrays(1)) as run:
+        extent = run.watch("lds_spare[3]").extent
+    assert (extent.offset, extent.size, extent.dtype) == (512 + 6, 2, np.float16)

@@ -97,3 +97,8 @@ def test_dual_operations_share_a_source_on_gfx12():
     code = gcnasm.assemble(text="v_dual_sub_f32 v8, v8, v11 :: v_dual_sub_f32 v7, v7, v11", target="gfx1201")
     assert section(code.data)[:8] == (0x08061707_C94A1708).to_bytes(8, "little")
     assert ".long" not in disassemble(code)
+
+
+def test_an_exec_operation_of_the_other_width_is_not_told_to_take_more_registers():
+    (finding,) = gcnasm.lint(text="s_and_saveexec_b64 s4, vcc\n", target="gfx1201").findings
+    assert finding.help == "this kernel's waves have 32 lanes, so use the _b32 form"

@@ -47,7 +47,7 @@ other misses.
 _RULE_SECTIONS = {
     Stage.LINT: (
         "From lint",
-        "Rules that need the flow of control follow loops, branches and calls, on gfx8, gfx9 and CDNA. The examples are\n"
+        "Rules that need the flow of control follow loops, branches and calls. The examples are\n"
         "parts of a kernel called `k` that has two pointers as arguments, and `s[0:1]` points at those.\n"
         "One that has a `.kernel` of its own lacks only its `s_endpgm`.",
     ),

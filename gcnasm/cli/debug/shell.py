@@ -11,7 +11,7 @@ from gcnasm.cli.debug import terminal, views
 from gcnasm.cli.debug.values import REGISTER_FORMATS, show_memory, show_registers
 from gcnasm.cli.output import say, show_error, show_findings
 from gcnasm.cli.results import Results, show_array
-from gcnasm.debugger import DebugRun, Stop
+from gcnasm.debugger import Breakpoint, DebugRun, Stop
 from gcnasm.debugger.conditions import COORDINATES
 from gcnasm.debugger.names import register_symbols, special_registers
 from gcnasm.diagnostics import Error, UsageError, did_you_mean, join, one_line
@@ -21,6 +21,7 @@ from gcnasm.runtime.tracing import lanes_in
 _COMMAND = re.compile(r"(?P<word>[^\s/]*)\s*(?:/(?P<letters>\S*))?\s*(?P<rest>.*)", re.S)
 _CONDITION = re.compile(r"(?:^|\s)if(?:\s+|$)")
 _LANES = re.compile(r"(?P<name>(?!(?:[vsa]|acc)\s*\[[^\]]*\]$).+)\[(?P<lanes>[^\]]*)\]")  # as in v3[0-7], and not v[3]
+_BYTES = re.compile(r",([^\]]*)$")  # as in y[2,3], 16
 _COUNT = re.compile(r"[1-9][0-9]{0,8}")
 _WAVE = re.compile(r"(?:(?P<group>[0-9]{1,18})\s*,\s*)?(?P<wave>[0-9]{1,2})")
 # gdb's short forms, and its other names for the same commands. Any other start of a name will do if only one has it.
@@ -40,6 +41,8 @@ _ALIASES = {
     "bt": "backtrace",
     "where": "backtrace",
     "thread": "wave",
+    "frame": "wave",
+    "advance": "until",
     "exit": "quit",
 }
 _REPEATED = ("step", "next", "continue")  # by an empty line on a terminal
@@ -71,6 +74,7 @@ class Shell:
         self._has_ended = False
         self._is_quitting = False
         self._displays: list[Words] = []
+        self._temporary: set[Breakpoint] = set()
         self._commands: dict[str, Callable[[Words], None]] = {
             name.removeprefix("do_"): getattr(self, name) for name in vars(Shell) if name.startswith("do_")
         }
@@ -122,7 +126,7 @@ class Shell:
         memory = [*run.memory.buffers, *run.memory.lds_arrays(run.current)]
         if _CONDITION.search(before):
             return [*registers, *COORDINATES]
-        if command == "break":
+        if command in ("break", "tbreak", "until"):
             return [*run.places.labels, "if"]
         return [*symbols, *registers, *memory] if command in ("print", "display") else memory
 
@@ -131,9 +135,19 @@ class Shell:
         Stops before a line, FILE:LINE, a label or *ADDRESS; by default, here. A condition compares group, wave, lane and
         registers, as in `group == 7 && v_sum > 1e6` or `v_x == nan`.
         """
+        self._say([views.describe_point(self._break(words))])
+
+    def do_tbreak(self, words: Words) -> None:
+        """tbreak [PLACE] [if CONDITION]
+        The same, and removes the breakpoint once it is hit.
+        """
+        point = self._break(words)
+        self._temporary.add(point)
+        self._say([views.describe_point(point)])
+
+    def _break(self, words: Words) -> Breakpoint:
         place, condition = _split_condition(words.rest)
-        place = place or f"*{views.current_wave(self._run).address:#x}"
-        self._say([views.describe_point(self._run.break_at(place, condition=condition))])
+        return self._run.break_at(place or f"*{views.current_wave(self._run).address:#x}", condition=condition)
 
     def do_watch(self, words: Words) -> None:
         """watch MEMORY[, BYTES] [if CONDITION]
@@ -155,7 +169,7 @@ class Shell:
 
     def _watch(self, words: Words, *, reads: bool, writes: bool) -> None:
         extent, condition = _split_condition(words.rest)
-        place, _, size = extent.partition(",")
+        place, size = _BYTES.sub("", extent), "".join(_BYTES.findall(extent))
         point = self._run.watch(place, _count(size) if size else None, reads=reads, writes=writes, condition=condition)
         self._say([views.describe_point(point)])
 
@@ -214,6 +228,17 @@ class Shell:
         """
         self._move(DebugRun.finish, 1)
 
+    def do_until(self, words: Words) -> None:
+        """until PLACE
+        Runs until this wave reaches a place, or until any other stop.
+        """
+        wave = views.current_wave(self._run)
+        point = self._run.break_at(words.rest, condition=f"group == {wave.group} && wave == {wave.wave}")
+        try:
+            self._move(DebugRun.resume, 1)
+        finally:
+            self._run.delete(point)
+
     def _move(self, go: Callable[[DebugRun], Stop | None], count: int) -> None:
         """A count ends early at any stop but one of the kind that it counts."""
         if self._has_ended:
@@ -225,6 +250,8 @@ class Shell:
             for _ in range(count):
                 stop = go(run)
                 self._has_started = True
+                if stop and stop.point in self._temporary:
+                    run.delete(stop.point)
                 if stop is None or stop.reason not in counted or interrupts:
                     break
         if stop is None:
@@ -232,7 +259,7 @@ class Shell:
             return
         self.has_failed |= bool(stop.findings) or stop.reason == "timeout"
         show_findings(stop.findings, err=False)
-        self._say(views.stop_heading(stop, run))
+        self._say(views.stop_heading(stop))
         if stop.reason == "step" and (earlier is None or (earlier.group, earlier.wave) != (stop.group, stop.wave)):
             ended = f"{views.name_of(earlier)} has ended; now in " if earlier else "In "
             self._say([f"{ended}{views.name_of(stop)}"])
@@ -305,7 +332,7 @@ class Shell:
         Prints breakpoints, registers, flags, loads, waves, buffers or lds.
         """
         word, _, names = words.rest.partition(" ")
-        topic = _chosen(word, views.TOPICS, "topic", {"b": "breakpoints", "w": "waves"})
+        topic = _chosen(word, views.TOPICS, "topic", {"b": "breakpoints", "w": "waves", "lo": "loads"})
         if topic == "registers" and names:
             for name in names.split():
                 self.do_print(Words(words.letters or "x", name))

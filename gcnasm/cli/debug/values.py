@@ -22,6 +22,7 @@ ADDRESS = "a"  # the format in which a pair of registers is a place in a buffer
 REGISTER_FORMATS = (*FORMAT_LETTERS, ADDRESS, *FORMATS)
 
 _COLUMNS = 120
+_LANES_ON_A_LINE = 4
 _SHOWN_BY_DEFAULT = 64  # elements of memory
 _UNITS = {"b": 1, "h": 2, "w": 4, "g": 8}  # gdb's
 _MEMORY_FORMAT = re.compile(r"(?P<count>[0-9]{1,9})?(?:(?P<type>[a-z]+[0-9]\w*)|(?P<letters>[xdufbhwg]{0,2}))")
@@ -64,6 +65,9 @@ def show_registers(
             yield from _vector_lines(wave, register_label(wave, part), texts, undefined, lanes)
         else:
             yield f"{register_label(wave, part)} = {texts[0]}{_remark_on_scalar(wave, part, undefined[0])}"
+    is_pair = not registers.is_vector and registers.size == 2 and step == 1
+    if is_pair and (place := memory.describe(int.from_bytes(wave.dwords(registers).tobytes(), "little"))):
+        yield f"  together they point at {place}"
     for load in wave.loads:
         if load.registers & reg.span(registers.first, registers.size):
             wait = wave.isa.format_wait(load.wait)
@@ -100,6 +104,8 @@ def _vector_lines(
     marked = [texts[lane] + "?" * int(undefined[lane]) + "*" * int(not active[lane]) for lane in shown]
     if len(shown) == 1:
         yield f"{label} in lane {shown[0]} = {marked[0]}"
+    elif len(shown) <= _LANES_ON_A_LINE or shown[-1] - shown[0] >= len(shown):  # a few, or not side by side
+        yield f"{label} = " + ", ".join(f"[{lane}] {text}" for lane, text in zip(shown, marked, strict=True))
     else:
         yield f"{label} ="
         yield from _in_rows([f"[{lane}]" for lane in shown], marked)
@@ -137,14 +143,14 @@ def show_memory(place: str, letters: str, wave: WaveState | None, memory: NamedM
         raise UsageError(f"x takes a count and a format, as in x/8f, x/16xb or x/8bf16, and not /{letters}")
     named = memory.find(place, wave)
     rest = memory.rest_from(named)
-    dtype = _dtype_of(match["type"]) if match["type"] else _dtype_for(match["letters"], memory.types.get(named.name))
+    dtype = _dtype_of(match["type"]) if match["type"] else _dtype_for(match["letters"], named.dtype)
     count = int(match["count"]) if match["count"] else min(max(named.size // dtype.itemsize, 1), _SHOWN_BY_DEFAULT)
     if count > limits.DEBUG_SHOWN_VALUES:
         raise UsageError(f"x prints at most {limits.DEBUG_SHOWN_VALUES:,} values at a time")
     extent = rest.part(0, max(min(count, rest.size // dtype.itemsize), 1) * dtype.itemsize)
 
     values = memory.read(extent, wave.contents.lds if wave else None).view(dtype)
-    in_hex = "x" in (match["letters"] or "") or not (match["type"] or match["letters"] or named.name in memory.types)
+    in_hex = "x" in (match["letters"] or "") or not (match["type"] or match["letters"] or named.dtype is not None)
     texts = _texts_of_array(values, in_hex=in_hex)
     unwritten = _unwritten(extent, dtype.itemsize, wave)
     labels = [f"{extent.name}+{extent.offset + index * dtype.itemsize:#x}" for index in range(len(texts))]

@@ -25,8 +25,12 @@ _LINES_LISTED = 5  # on each side of the present one
 
 
 def name_of(wave: WaveState) -> str:
+    return f"wave {wave.wave} of {_group_of(wave)}"
+
+
+def _group_of(wave: WaveState) -> str:
     x, y, z = wave.group_id
-    return f"wave {wave.wave} of workgroup {wave.group}" + (f" ({x}, {y}, {z})" if y or z else "")
+    return f"workgroup {wave.group}" + (f" ({x}, {y}, {z})" if y or z else "")
 
 
 def current_wave(run: DebugRun) -> WaveState:
@@ -49,7 +53,7 @@ def describe_point(point: Point) -> str:
     )
 
 
-def stop_heading(stop: Stop, run: DebugRun) -> Iterator[str]:
+def stop_heading(stop: Stop) -> Iterator[str]:
     """What comes before the place. A step has nothing."""
     if stop.point:
         is_partial = len(stop.lanes) < stop.active.sum()
@@ -58,7 +62,7 @@ def stop_heading(stop: Stop, run: DebugRun) -> Iterator[str]:
     elif stop.reason != "step":
         yield f"{_HEADINGS[stop.reason]}, {name_of(stop)}"
     if access := stop.access:
-        before, after = (show_bytes(data, run.memory.types.get(access.extent.name)) for data in access[1:])
+        before, after = (show_bytes(data, access.extent.dtype) for data in access[1:])
         yield f"  {access.extent} is {after}" + (f", and was {before}" if access.before != access.after else "")
 
 
@@ -104,6 +108,12 @@ def _text_of(frame: Frame) -> str:
     return text.strip().expandtabs()
 
 
+def _outermost_place(wave: WaveState, address: int) -> str:
+    """The kernel's own line for an instruction, and not a macro's."""
+    frames = wave.lowered.code.source_map.frames(address)
+    return f"{frames[-1].file}:{frames[-1].line}" if frames else location_of(wave.lowered, address)
+
+
 def _points(run: DebugRun, letters: str) -> Iterator[str]:
     for point in run.points.values():
         yield f"{describe_point(point)}: hit {plural(point.hits, 'time')}"
@@ -119,9 +129,9 @@ def _waves(run: DebugRun, letters: str) -> Iterator[str]:
         for index in range(run.waves_per_group):
             wave = alive.get(index)
             if wave is None:
-                yield f"  wave {index} of workgroup {group}: ended"
+                yield f"  wave {index} of {_group_of(alive[min(alive)])}: ended"
                 continue
-            place = f"{wave.file}:{wave.line}" if wave.frame else run.places.name_of(wave.address)
+            place = _outermost_place(wave, wave.address)
             state = "waits at the barrier on" if wave.is_at_barrier else "at"
             lanes = lane_list(reg.members(wave.exec))
             yield f"{'*' if wave is current else ' '} {name_of(wave)}: {state} {place}, with {lanes} on"
@@ -152,8 +162,7 @@ def _loads(run: DebugRun, letters: str) -> Iterator[str]:
     wave = current_wave(run)
     for load in wave.loads:
         names = wave.lowered.code.describe_registers(load.registers, load.address)
-        frames = wave.lowered.code.source_map.frames(load.address)
-        place = f"{frames[-1].file}:{frames[-1].line}" if frames else location_of(wave.lowered, load.address)
+        place = _outermost_place(wave, load.address)
         yield f"{names}: pending since {place}, until `{wave.isa.format_wait(load.wait)}`"
     if not wave.loads:
         yield "No load is pending."
@@ -162,7 +171,7 @@ def _loads(run: DebugRun, letters: str) -> Iterator[str]:
 def _buffers(run: DebugRun, letters: str) -> Iterator[str]:
     for name, buffer in run.memory.buffers.items():
         if not buffer.is_lds:
-            element = f" of {run.memory.types[name]}" if name in run.memory.types else ""
+            element = "" if buffer.dtype is None else f" of {buffer.dtype}"
             yield f"{name}: {plural(buffer.size, 'byte')}{element} at {buffer.start:#x}"
     yield from _lds(run, letters)
 
@@ -179,6 +188,7 @@ TOPICS: dict[str, Callable[[DebugRun, str], Iterator[str]]] = {
     "breakpoints": _points,
     "watchpoints": _points,
     "registers": _registers,
+    "locals": _registers,
     "flags": _flags,
     "exec": _flags,
     "loads": _loads,

@@ -11,7 +11,7 @@ from gcnasm.frontend.checker.suggestions import suggest_exchange, suggest_modifi
 from gcnasm.frontend.checker.surroundings import Surroundings
 from gcnasm.frontend.operands import Arg, arguments, operands_of
 from gcnasm.frontend.statements import Statement
-from gcnasm.isa import Isa, Target, all_targets, describe_targets, isa_of, split_suffix, syntax, targets_with
+from gcnasm.isa import Isa, Target, Trait, all_targets, describe_targets, isa_of, split_suffix, syntax, targets_with
 from gcnasm.isa.suggestions import advice_on_unknown, modifiers_taken
 
 _REGISTER_NAME = re.compile(r"[vsa]\d+|vcc|exec|m0")
@@ -138,12 +138,20 @@ def _unsupported_modifier(
 def _unsupported_operand(statement: Statement, args: Sequence[Arg], miss: Mismatch, around: Surroundings) -> Diagnostic:
     message = miss.detail
     hint = suggest_exchange(statement, args, miss, around.isa) or miss.help
+    if _is_for_other_masks(statement.head, around.isa):
+        hint = f"this kernel's waves have {around.isa.wave_size} lanes, so use the _b{around.isa.wave_size} form"
     if others := _targets_that_take(statement.head, args):
         message += f"; this form is on {describe_targets(others)}"
         if hint is None and (suggestion := suggest_replacement(statement, around)):
             hint = suggestion.help
     hint = hint or _describe_forms(statement.head, around.isa)
     return Diagnostic(miss.rule, message, _origin(statement, args, miss), hint)
+
+
+def _is_for_other_masks(name: str, isa: Isa) -> bool:
+    """Whether it saves or changes EXEC as a wave of the other size has it."""
+    forms = isa.table.forms(split_suffix(name)[0])
+    return any(form.operation.has(Trait.EXEC_LOGIC) and not form.is_mask_logic for form in forms)
 
 
 def _origin(statement: Statement, args: Sequence[Arg], miss: Mismatch) -> Origin:

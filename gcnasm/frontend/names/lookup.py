@@ -82,7 +82,10 @@ class _KernelNames:
         for symbol, values in self._values.items():
             letter, size = self._extents.get(symbol, (letter_in_name(symbol), None))
             found[symbol] = SourceSymbol(_last_or_first(values, position), letter, size)
-        declared = {name.symbol: SourceSymbol(name.first, name.space, name.size) for name in self._declared.values()}
+        declared = {
+            name.symbol: SourceSymbol(name.first, name.space, name.size, name.type_name)
+            for name in self._declared.values()
+        }
         return found | declared
 
     @cached_property

@@ -155,7 +155,8 @@ class Signature:
             raise LineError("the LDS array with no length must be the last")
         self._has_dynamic_lds = variable.is_unsized
         address = self._lds.take(variable.size, _LDS_ALIGNMENT)
-        return self._set("lds", variable.name, address, None if variable.is_unsized else variable.size)
+        size = None if variable.is_unsized else variable.size
+        return self._set("lds", variable.name, address, size, variable.type_name)
 
     def _declare_registers(self, letter: str, item: str) -> str:
         run = parse_registers(item, self._evaluate)
@@ -170,11 +171,11 @@ class Signature:
             raise LineError(f"{run.name} ends at {letter}{last}, and {available}")
         return self._set(letter, run.name, first, run.dwords)
 
-    def _set(self, space: str, name: str, first: int, size: int | None) -> str:
+    def _set(self, space: str, name: str, first: int, size: int | None, type_name: str | None = None) -> str:
         symbol = f"{space}_{name}"
         if symbol in self.names:
             raise LineError(f"{symbol} is declared twice in {self.name}", at=name)
-        self.names[symbol] = DeclaredName(symbol, space, first, size)
+        self.names[symbol] = DeclaredName(symbol, space, first, size, type_name)
         return f".set {symbol}, {first}"
 
     def end(self, body: Sequence[Statement]) -> KernelEnding:
