@@ -3,6 +3,8 @@ import signal
 
 import pytest
 
+from gcnasm.emulator.backends.cpu.interpreter import OPS_ON_DRAFTS, interpreter
+
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
@@ -19,3 +21,14 @@ def private_cache(tmp_path_factory):
 def heeding_ctrl_c():
     """A shell starts a background job with SIGINT ignored, which every command that a test runs would inherit."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(autouse=True)
+def handlers(request):
+    """A test begins with drafts of the interpreter's handlers, as a new process does, since they compile much sooner.
+
+    One that is marked `optimised_handlers` has the others from the start.
+    """
+    for lanes in (32, 64):
+        is_optimised = request.node.get_closest_marker("optimised_handlers")
+        interpreter(lanes).ops_left_for_drafts = 0 if is_optimised else OPS_ON_DRAFTS

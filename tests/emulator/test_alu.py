@@ -284,7 +284,10 @@ def in_hex(row):
 @pytest.mark.parametrize(
     ("target", "wave_size", "is_scalar"),
     [
-        *((target, lanes, False) for target, lanes in waves_of(EVERY_TARGET)),
+        *(
+            pytest.param(target, lanes, False, marks=[pytest.mark.optimised_handlers] * (lanes == 64))
+            for target, lanes in waves_of(EVERY_TARGET)
+        ),
         *((target, 64, True) for target in EVERY_TARGET),
     ],
 )

@@ -204,6 +204,7 @@ def model_of_access(name):
         *((target, 64, True) for target in EVERY_TARGET),
     ],
 )
+@pytest.mark.optimised_handlers
 def test_each_access_matches_its_model(target, wave_size, is_scalar):
     rng = random.Random(0)
     models = {

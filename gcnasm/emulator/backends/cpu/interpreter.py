@@ -21,7 +21,7 @@ from gcnasm.emulator.ir import Function
 from gcnasm.emulator.ir.ops import OpType, Style
 
 _DRAFT = ".draft"  # how the name of one ends
-_OPS_ON_DRAFTS = 2_000_000  # after so many, they have lost about as much time as it takes to optimise a few handlers
+OPS_ON_DRAFTS = 2_000_000  # after so many, they have lost about as much time as it takes to optimise a few handlers
 
 _Writer = Callable[[str, bool], Function]  # from its name, and whether it is a draft
 
@@ -34,7 +34,7 @@ class Interpreter:
 
     def __init__(self, lanes: int) -> None:
         self.lanes = lanes
-        self.ops_left_for_drafts = _OPS_ON_DRAFTS  # whoever runs drafts counts it down
+        self.ops_left_for_drafts = OPS_ON_DRAFTS  # whoever runs drafts counts it down
         self.transfers = np.zeros(1, state.TRANSFERS)
         self._cache = CodeCache("interpreter")
         self._handlers: dict[OpType, int] = {}
