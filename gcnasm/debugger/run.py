@@ -196,7 +196,7 @@ class DebugRun:
     def _go(self, goal: Goal | None, level: int | None = None) -> Stop | None:
         """With a `level`, a step's stop is shown at a line that has no more macro calls than that around it."""
         if self._is_closed:
-            raise LaunchError("this launch cannot go on: its `with` block has ended")
+            raise LaunchError("this launch cannot go on: its `with` block has ended, or an exception has ended it")
         if self.has_faulted:
             self._course.close()
         leg = self._course.leg
@@ -215,6 +215,9 @@ class DebugRun:
             self._pause_after(self._timeout, "timeout")
         try:
             stop = self._run_to_stop(is_step=goal is not None, level=level)
+        except BaseException:  # such as Ctrl-C, which may come while a scout's work is not yet undone
+            self.close()
+            raise
         finally:
             while self._timers:
                 timer = self._timers.pop()

@@ -6,6 +6,7 @@ It is made from the policy on undefined values, gcnasm/analysis/undefined.py.
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import IntFlag, auto
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -90,6 +91,7 @@ def register_set_bytes(registers: int) -> bytes:
     return registers.to_bytes(8 * SET_WORDS, "little")
 
 
+@lru_cache(1 << 15)  # variants of a kernel, and its trial, have most instructions in common
 def register_uses(inst: Instruction, isa: Isa, *, is_indexed: bool) -> RegisterUses:
     """`is_indexed` says that m0 may choose its operands, so that the registers that it names tell nothing."""
     policy = dependence(inst, isa)
