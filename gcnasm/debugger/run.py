@@ -234,7 +234,9 @@ class DebugRun:
         self._table = table = self._table or ProbeTable(self._probes(), self._lowered.code_size)
         while leg := self._course.leg:
             leg.stepper.use(table)
-            leg.stepper.control["must_pause"] = self._pause_reason is not None
+            leg.stepper.control["must_pause"] = 0  # first, since an interrupt may come at any moment
+            if self._pause_reason:
+                leg.stepper.control["must_pause"] = 1
             while (halt := self._course.run_leg()) is not None:
                 if stop := self._stop_for(halt, leg, table, level):
                     return stop

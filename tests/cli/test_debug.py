@@ -6,6 +6,7 @@ import re
 import select
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -162,8 +163,10 @@ def test_a_terminal_has_completion_history_and_ctrl_c(tmp_path):
         assert "= 0" in after_typing("p v_ow\t[0]\r", "lane 0.*gcnasm. $")
         after_typing("delete\r", "delete.*gcnasm. $")
         after_typing("continue\r", "continue\r\n")
+        time.sleep(0.2)
         while "Interrupted, wave" not in after_typing("\x03", "gcnasm. $"):  # it may have come before the command began
             after_typing("continue\r", "continue\r\n")
+            time.sleep(1)
         os.write(keyboard, b"quit\r")
         assert process.wait(60) == 0
     finally:

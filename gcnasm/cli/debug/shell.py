@@ -73,6 +73,7 @@ class Shell:
         self._has_started = False
         self._has_ended = False
         self._is_quitting = False
+        self._repeatable = ""  # the last command, if an empty line repeats it
         self._displays: list[Words] = []
         self._temporary: set[Breakpoint] = set()
         self._commands: dict[str, Callable[[Words], None]] = {
@@ -85,16 +86,21 @@ class Shell:
 
     def interact(self) -> None:
         """A faulty command is reported, and the next is read."""
-        repeatable = ""
         try:
             with closing(terminal.commands(self._completions)) as lines:
-                for line in lines:
-                    text = repeatable if line == terminal.REPEAT else line.partition("#")[0].strip()
-                    repeatable = text if text and self._carry_out(text) in _REPEATED else ""
-                    if self._is_quitting:
-                        break
+                while not self._is_quitting:
+                    try:
+                        self._take(next(lines, "quit"))
+                    except KeyboardInterrupt:  # such as in the middle of a long print
+                        if not sys.stdin.isatty():
+                            raise
+                        say("")
         finally:
             self._run.close()
+
+    def _take(self, line: str) -> None:
+        text = self._repeatable if line == terminal.REPEAT else line.partition("#")[0].strip()
+        self._repeatable = text if text and self._carry_out(text) in _REPEATED else ""
 
     def _carry_out(self, text: str) -> str | None:
         """It gives the command's full name, if all went well."""
@@ -105,11 +111,6 @@ class Shell:
             self._commands[name](Words(match["letters"] or "", match["rest"]))
         except Error as error:
             show_error(error)
-            return None
-        except KeyboardInterrupt:  # such as in the middle of a long print
-            if not sys.stdin.isatty():
-                raise
-            say("")
             return None
         return name
 
