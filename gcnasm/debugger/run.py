@@ -2,7 +2,7 @@
 
 import threading
 from contextlib import ExitStack
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from gcnasm import limits
 from gcnasm.debugger.conditions import Clause, ConditionReader
@@ -28,6 +28,15 @@ from gcnasm.runtime.launch import Size3, whole_number
 
 # A scout that is called back leaves its workgroup to be begun again. That gets this long to reach where it may hang.
 _SECONDS_TO_CATCH_UP = 0.3
+
+
+class _Access(NamedTuple):
+    """One that is watched, and that a wave is about to make."""
+
+    point: Watchpoint
+    lanes: int
+    extent: Extent
+    before: bytes
 
 
 class DebugRun:
@@ -73,7 +82,7 @@ class DebugRun:
         self._is_closed = False
         self._pause_reason: Reason | None = None
         self._timers: list[threading.Timer] = []
-        self._watched: tuple[Hit, Extent, bytes] | None = None  # by the instruction that is under way
+        self._watched: _Access | None = None  # by the instruction that is under way
 
     def __enter__(self) -> Self:
         return self
@@ -267,7 +276,7 @@ class DebugRun:
                 self._note_access(hit, view, table[hit.probe].point)
                 return None
             case Event.WATCHED_INSTRUCTION:
-                return self._stop_at_watchpoint(view, table)
+                return self._stop_at_watchpoint(view)
             case Event.BREAKPOINT:
                 probe = table[hit.probe]
                 assert isinstance(probe.point, Breakpoint)
@@ -308,18 +317,16 @@ class DebugRun:
             start = max(hit.address, watched.address)
             end = min(hit.address + hit.size, watched.address + watched.size)
             extent = watched.part(start - watched.address, end - start)
-            self._watched = (hit, extent, self.memory.read(extent, view.lds).tobytes())
+            self._watched = _Access(point, hit.lanes, extent, self.memory.read(extent, view.lds).tobytes())
 
-    def _stop_at_watchpoint(self, view: WaveView, table: ProbeTable) -> Stop | None:
-        if self._watched is None:
-            return None
-        hit, extent, before = self._watched
+    def _stop_at_watchpoint(self, view: WaveView) -> Stop:
+        assert self._watched
+        point, lanes, extent, before = self._watched
         self._watched = None
-        point = table[hit.probe].point
         point.hits += 1
         access = WatchedAccess(extent, before, self.memory.read(extent, view.lds).tobytes())
         fields = self._fields_of(view, view.stopped_at)
-        return Stop(**fields, reason="watchpoint", point=point, lanes=tuple(reg.members(hit.lanes)), access=access)
+        return Stop(**fields, reason="watchpoint", point=point, lanes=tuple(reg.members(lanes)), access=access)
 
     def _is_current(self, view: WaveView) -> bool:
         return self.current is not None and _is_same_wave(view, self.current)

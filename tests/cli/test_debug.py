@@ -31,7 +31,7 @@ def answers(folder, commands, **options):
     return {command: " ".join(text.split()) for command, text in zip(commands, texts, strict=True)}
 
 
-def test_a_whole_session(tmp_path):
+def test_each_command_answers(tmp_path):
     call, keep = line_of("call"), line_of("keep")
     expected = {
         f"break k.s:{line_of('wait')} if group == 1": f"Breakpoint 1 at k.s:{line_of('wait')} if group == 1",
@@ -83,7 +83,7 @@ def test_a_whole_session(tmp_path):
     assert f"#1 in mirror at k.s:{call}: " in found["bt"]
 
 
-def test_mistakes_are_reported_and_the_session_goes_on(tmp_path):
+def test_mistakes_are_reported_and_the_next_command_is_read(tmp_path):
     mistakes = ["print v0", "frob", "w", "break", "b 9999", "b 20 if", "x", "x/9q y", "x/99999999 y", "x lds", "info"]
     at_a_stop = [
         "p",

@@ -356,3 +356,12 @@ def test_an_index_in_an_lds_array_counts_its_own_elements():
     with kernel_of(MIRROR.replace("f32 spare[4]", "f16 spare[4]")).debug(1, 128, mirror_arrays(1)) as run:
         extent = run.watch("lds_spare[3]").extent
     assert (extent.offset, extent.size, extent.dtype) == (512 + 6, 2, np.float16)
+
+
+def test_a_watchpoint_may_be_deleted_at_a_finding_in_the_middle_of_its_instruction():
+    with kernel_of(MIRROR.replace("s_barrier", "s_nop 0"), check=True).debug(1, 128, mirror_arrays(1)) as run:
+        point = run.watch("lds_tile[127]")
+        while run.resume().line != line_of("keep"):
+            pass
+        run.delete(point)
+        assert run.resume().point is point

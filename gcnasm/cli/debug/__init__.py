@@ -6,7 +6,6 @@ import click
 
 from gcnasm.api.settings import Settings
 from gcnasm.cli.arguments import bind
-from gcnasm.cli.debug.shell import Launched, Shell
 from gcnasm.cli.kernels import kernel_option, load_kernel
 from gcnasm.cli.launches import Sizes, arrays_among, block_for, shape_options, showing_type_warnings, timeout_option
 from gcnasm.cli.options import (
@@ -66,6 +65,8 @@ def command(
     Example:
       gcnasm debug asm/saxpy.s --target gfx906 --grid 4 --block 256 iota:f32:1000 ones:f32:1000 2.0 1000
     """
+    from gcnasm.cli.debug.shell import Launched, Shell  # only now, or `gcnasm --help` would load LLVM
+
     if device not in ("auto", "emu"):
         raise UsageError(f"only the CPU emulator has a debugger, so --device cannot be {device}")
     if file == "-":
