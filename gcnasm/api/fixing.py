@@ -10,6 +10,7 @@ from gcnasm.api.linting import LintedBuild, check_source, merged
 from gcnasm.api.settings import Settings
 from gcnasm.api.subjects import code_to_analyse
 from gcnasm.diagnostics import Diagnostic, Report
+from gcnasm.diagnostics.model import with_further_fixes
 from gcnasm.frontend import FlatProgram, Kind, Source, check
 from gcnasm.isa import Target, all_targets, features_of, isa_of
 from gcnasm.porting.document import Document, Edit
@@ -51,7 +52,7 @@ def fix(source: Source, settings: Settings) -> Fixed:
 
 def findings_to_fix(findings: Iterable[Diagnostic]) -> list[Diagnostic]:
     """Those whose edits are to be made next."""
-    with_edits = list(_with_further_fixes(findings))
+    with_edits = list(with_further_fixes(findings))
     return [finding for finding in with_edits if finding.rule not in _RULES_FIXED_LAST] or with_edits
 
 
@@ -83,7 +84,7 @@ def _safe_to_fix(check: LintedBuild, *, is_only_target: bool) -> Iterator[Diagno
     if program is None:
         return
     shared_lines = _lines_of_shared_macros(program)
-    for finding in _with_further_fixes(check.report.findings):
+    for finding in with_further_fixes(check.report.findings):
         origin = finding.origin
         if not (finding.fix and origin and origin.file == program.source.name):
             continue
@@ -92,30 +93,19 @@ def _safe_to_fix(check: LintedBuild, *, is_only_target: bool) -> Iterator[Diagno
             yield replace(finding, fix=replace(finding.fix, further=()))
 
 
-def _with_further_fixes(findings: Iterable[Diagnostic]) -> Iterator[Diagnostic]:
-    """Those with an edit of their own, among some findings and the ones that their fixes hold."""
-    for finding in findings:
-        if finding.fix:
-            if finding.fix.before or finding.fix.replacement:
-                yield finding
-            yield from _with_further_fixes(finding.fix.further)
-
-
 def _lines_of_shared_macros(program: FlatProgram) -> set[int]:
     """The numbers of the lines in the named file that more than one macro call reaches."""
     calls_by_line: dict[int, set[int]] = defaultdict(set)  # each call by its id
     for statement in program.statements:
         if statement.call and statement.line.source is program.source and statement.kind is not Kind.LABEL:
-            innermost_macro = next((call for call in statement.call.chain() if call.is_macro), None)
+            innermost_macro = next(iter(statement.macro_calls), None)
             calls_by_line[statement.line.number].add(id(innermost_macro))
     return {line for line, calls in calls_by_line.items() if len(calls) > 1}
 
 
 def _edit(finding: Diagnostic, source: Source) -> Edit:
-    """A new word is in capitals if the old one was."""
     assert finding.origin and finding.fix
     start = finding.origin.column - 1
     end = start + finding.origin.length
     old = source.rows[finding.origin.line - 1][start:end]
-    new = finding.fix.replacement or old
-    return Edit(source, finding.origin.line, start, end, (*finding.fix.before, new.upper() if old.isupper() else new))
+    return Edit(source, finding.origin.line, start, end, finding.fix.statements_for(old))

@@ -63,7 +63,7 @@ def ptx_listing(lowered: LoweredKernel) -> str:
 
 
 def _block_title(lowered: LoweredKernel, start: int) -> str:
-    title = f"block {start:#x} ({lowered.kernel.name}{start - lowered.kernel.entry:+#x})"
+    title = f"block {start:#x} ({lowered.kernel.name_of(start)})"
     origin = lowered.code.source_map.origin(start)
     return one_line(f"{title}, from {origin}" if origin else title)
 

@@ -59,7 +59,7 @@ class StatementMap:
         statement = self.statement(address)
         if statement is None:
             return []
-        calls = [call for call in statement.call.chain() if call.is_macro] if statement.call else []
+        calls = statement.macro_calls
         steps: list[Statement | Call] = [statement, *calls]
         macros = [*(call.name for call in calls), None]
         return [

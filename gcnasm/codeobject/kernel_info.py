@@ -43,6 +43,14 @@ class KernelInfo:
         return max([self.kernarg_size, *(argument.offset + argument.size for argument in self.arguments)])
 
     @property
+    def has_printf_buffer(self) -> bool:
+        return any(argument.kind == "hidden_printf_buffer" for argument in self.arguments)
+
+    def name_of(self, address: int) -> str:
+        """An address in the code object by its distance from the entry, as in `saxpy+0x64`."""
+        return f"{self.name}{address - self.entry:+#x}"
+
+    @property
     def first_address(self) -> int:
         """Where a wave starts. See "Preloaded Kernel Arguments" in LLVM's AMDGPU user guide."""
         return self.entry + (PRELOAD_PROLOGUE if self.descriptor["user_sgpr_kernarg_preload_length"] else 0)

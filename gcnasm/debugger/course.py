@@ -55,7 +55,6 @@ class Course:
         if device.check or self.lowered.polls_global_memory:
             self.leg.execution.close()
             self.leg = self._start_leg(range(self._group_count))
-        self._prints = any(argument.kind == "hidden_printf_buffer" for argument in self.lowered.kernel.hidden_arguments)
 
         self._seconds_in_leg = 0.0
         self._seconds_since_scouting = 0.0
@@ -118,7 +117,7 @@ class Course:
 
     def _checkpoint_if_worthwhile(self, seconds_left: float) -> Checkpoint | None:
         """What goes to a printf buffer would be printed twice."""
-        if self._prints or self._is_called_back or seconds_left < _LEAST_SAVING:
+        if self.lowered.kernel.has_printf_buffer or self._is_called_back or seconds_left < _LEAST_SAVING:
             return None
         checkpoint = Checkpoint(self._device.space)
         cost = self._patience * (checkpoint.size / _COPIED_A_SECOND + _LEG_SECONDS / 2)

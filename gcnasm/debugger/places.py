@@ -62,11 +62,6 @@ class Places:
         found = {name: address for name, address in known.items() if address in self._addresses}
         return found | {kernel.name: kernel.entry}
 
-    def name_of(self, address: int) -> str:
-        """An address as findings give it."""
-        kernel = self._lowered.kernel
-        return f"{kernel.name}{address - kernel.entry:+#x}"
-
     def outermost_start(self, address: int) -> int:
         """The depth of the outermost frame that begins at an instruction."""
         earlier = self._source_map.frames(address - 1)

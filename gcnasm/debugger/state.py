@@ -74,7 +74,7 @@ class WaveState:
             frames[depth] = replace(frames[depth], macro=call.function)
         return frames
 
-    @property
+    @cached_property
     def frame(self) -> Frame | None:
         own_frames = self.lowered.code.source_map.frames(self.address)
         return own_frames[self.depth] if own_frames else None

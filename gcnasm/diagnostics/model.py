@@ -1,6 +1,6 @@
 """Findings and the places they point at."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -61,6 +61,11 @@ class Fix:
     before: tuple[str, ...] = ()
     replacement: str | None = None
     further: tuple["Diagnostic", ...] = ()  # the same mistake at later places, each with a fix of its own
+
+    def statements_for(self, marked_text: str) -> tuple[str, ...]:
+        """What takes the place of the marked span. A new word is in capitals if the old one was."""
+        new = self.replacement or marked_text
+        return (*self.before, new.upper() if marked_text.isupper() else new)
 
 
 @dataclass(frozen=True, slots=True)
@@ -162,6 +167,15 @@ class Report:
             document["instructions"] = self.instructions
             document["unchecked_instructions"] = self.unchecked_instructions
         return document
+
+
+def with_further_fixes(findings: Iterable[Diagnostic]) -> Iterator[Diagnostic]:
+    """Those with an edit of their own, among some findings and the ones that their fixes hold."""
+    for finding in findings:
+        if finding.fix:
+            if finding.fix.before or finding.fix.replacement:
+                yield finding
+            yield from with_further_fixes(finding.fix.further)
 
 
 def fold(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:

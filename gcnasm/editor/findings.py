@@ -12,12 +12,13 @@ from typing import NamedTuple
 from lsprotocol import types
 
 from gcnasm.diagnostics import Diagnostic, Note, Origin
+from gcnasm.diagnostics.model import with_further_fixes
 from gcnasm.diagnostics.wording import Offer
 from gcnasm.editor.checking import Analysis
-from gcnasm.editor.positions import LINE_END, Positions, Span
+from gcnasm.editor.positions import Positions, Span
 from gcnasm.frontend.expressions import NAME
 from gcnasm.frontend.macros.line_heads import split_line
-from gcnasm.frontend.source import indentation
+from gcnasm.frontend.source import LINE_END, blanks_for, indentation
 from gcnasm.rules.registry import Stage, all_rules
 
 _SEVERITIES = {
@@ -148,14 +149,9 @@ def quick_fixes(shown: Shown) -> Iterator[QuickFix]:
 
 def _edits_of(finding: Diagnostic) -> Iterator[Edit]:
     """Those that `gcnasm lint --fix` makes."""
-    if finding.fix is None:
-        return
-    if finding.origin and (finding.fix.before or finding.fix.replacement):
-        old = finding.origin.marked_text
-        new = finding.fix.replacement or old
-        yield Edit(finding.origin, [*finding.fix.before, new.upper() if old.isupper() else new])
-    for further in finding.fix.further:
-        yield from _edits_of(further)
+    for each in with_further_fixes([finding]):
+        if each.origin and each.fix:
+            yield Edit(each.origin, each.fix.statements_for(each.origin.marked_text))
 
 
 def _title_of(edit: Edit, finding: Diagnostic) -> str:
@@ -190,6 +186,6 @@ def _offered(offer: Offer, origin: Origin) -> Iterator[QuickFix]:
 def text_edit_of(edit: Edit, positions: Positions, line_end: str) -> types.TextEdit:
     origin = edit.origin
     start = origin.column - 1
-    blanks = re.sub(r"[^\t]", " ", origin.text[:start])
+    blanks = blanks_for(origin.text[:start])
     span = Span(origin.line - 1, start, start + origin.length)
     return types.TextEdit(positions.range_of(span, origin.text), (line_end + blanks).join(edit.lines))

@@ -88,8 +88,8 @@ def _of_macro(context: Context, line: int, path: str, macro: Definition) -> Iter
     """At a call, what that expands to. Anywhere else, its body."""
     expansions: dict[int, list[Statement]] = {}  # by the call's id, since a line in a loop or a macro makes several
     for statement in context.program.statements if context.program else ():
-        for call in _calls_of(statement):
-            if call.is_macro and call.name == macro.name and context.is_at(call.line, line):
+        for call in statement.macro_calls:
+            if call.name == macro.name and context.is_at(call.line, line):
                 expansions.setdefault(id(call), []).append(statement)
     if not expansions:
         yield _as_written(context, path, macro, macro.last_line)
@@ -98,9 +98,7 @@ def _of_macro(context: Context, line: int, path: str, macro: Definition) -> Iter
     yield "expands to" if len(expansions) == 1 else f"is called {len(expansions):,} times here, and first expands to"
     statements = next(iter(expansions.values()))
     code = [statement for statement in statements if statement.kind is not Kind.ASSIGNMENT] or statements
-    yield _code(
-        [_with_values(statement) for statement in code[: _MOST_LINES + 1]] + [""] * (len(code) - _MOST_LINES - 1)
-    )
+    yield _code([_with_values(statement) for statement in code])
 
 
 def _with_values(statement: Statement) -> str:

@@ -8,10 +8,12 @@ from enum import Enum, auto
 from functools import cached_property, lru_cache
 
 from gcnasm import limits
-from gcnasm.editor.positions import LINE_END, Span
+from gcnasm.editor.positions import Span
 from gcnasm.editor.tokens import Role, Token, tokens_of
 from gcnasm.frontend.macros.calls import MACRO_CLOSERS
-from gcnasm.frontend.macros.line_heads import ASSIGNMENTS
+from gcnasm.frontend.macros.line_heads import ASSIGNMENTS, LOOPS
+from gcnasm.frontend.signatures.parsing import ITEM
+from gcnasm.frontend.source import LINE_END
 
 
 class Meaning(Enum):
@@ -37,12 +39,10 @@ class Definition:
 
 # The prefix of the symbols that each declaration sets.
 _PREFIXES = {".args": "arg_", ".lds": "lds_", ".sgprs": "s_", ".vgprs": "v_", ".agprs": "a_"}
-_ITEM = re.compile(r"(?:[^,(\[]|\([^)]*\)|\[[^\]]*\])+")  # up to a comma that is not in brackets
 _REGISTER_NAME = re.compile(r"\s*(\w+)")
 _VARIABLE_NAME = re.compile(r".*?[\s*](\w+)\s*(?:\[.*)?$")
 _PARAMETER_NAME = re.compile(r"(?:^|[\s,])([A-Za-z_.$][\w.$]*)(?::\w+)?(?:\s*=\s*(?:\"[^\"]*\"|[^\s,]*))?")
 _NAMING_DIRECTIVES = (*ASSIGNMENTS, "#define")
-_LOOP_OPENERS = (".irp", ".irpc", ".rept", ".rep")
 
 
 class FileIndex:
@@ -123,7 +123,7 @@ class FileIndex:
             self._close(Meaning.MACRO, line)
         elif directive == ".end_kernel":
             self._close(Meaning.KERNEL, line)
-        elif directive in _LOOP_OPENERS:
+        elif directive in LOOPS:
             has_variable = name and directive.startswith(".irp")
             self._loops.append(
                 self._define(f"\\{name.text}", Meaning.PARAMETER, name.span) if name and has_variable else None
@@ -133,7 +133,7 @@ class FileIndex:
                 variable.last_line = line
         elif directive in _PREFIXES:
             pattern = _VARIABLE_NAME if directive in (".args", ".lds") else _REGISTER_NAME
-            for span, declared in self._names_after(head, _ITEM, pattern):
+            for span, declared in self._names_after(head, pattern):
                 self._define(_PREFIXES[directive] + declared, Meaning.DECLARED, span)
         elif name and directive in _NAMING_DIRECTIVES:
             self._define(name.text, Meaning.SYMBOL, name.span)
@@ -145,9 +145,9 @@ class FileIndex:
             for match in _PARAMETER_NAME.finditer(self.code_of(line), name.span.end):
                 self._define(f"\\{match[1]}", Meaning.PARAMETER, Span(line, *match.span(1)))
 
-    def _names_after(self, head: Token, items: re.Pattern[str], name: re.Pattern[str]) -> Iterator[tuple[Span, str]]:
+    def _names_after(self, head: Token, name: re.Pattern[str]) -> Iterator[tuple[Span, str]]:
         code = self.code_of(head.span.line)
-        for item in items.finditer(code, head.span.end):
+        for item in ITEM.finditer(code, head.span.end):
             if match := name.match(code, *item.span()):
                 yield Span(head.span.line, *match.span(1)), match[1]
 

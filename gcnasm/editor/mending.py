@@ -9,10 +9,10 @@ from dataclasses import replace
 from gcnasm.diagnostics import AssemblyError, Diagnostic
 from gcnasm.frontend import FlatProgram, Kind, Source, Statement
 from gcnasm.frontend.macros.line_heads import CONDITION_OPENERS, CONDITIONALS, LOOPS, split_line
-from gcnasm.frontend.operands import REGISTER_FILES, arguments
+from gcnasm.frontend.operands import arguments
 from gcnasm.frontend.source import Body, Reader, indentation
 from gcnasm.frontend.statements import Unclosed
-from gcnasm.isa import Flow, Isa, split_suffix
+from gcnasm.isa import Flow, Isa, split_suffix, syntax
 
 Place = tuple[str, int]  # a source's name, and a line's number
 
@@ -163,8 +163,7 @@ def _stand_ins(statement: Statement, isa: Isa) -> Iterator[str]:
         yield from isa.write_wait(dict.fromkeys(isa.counters, 0))
     yield "s_endpgm" if operations and all(operation.flow is Flow.END for operation in operations) else "s_nop 0"
     for result in arguments(statement)[:1]:
-        counts = {"v": 256, "s": isa.target.sgprs, "a": isa.target.agprs}
-        if result.kind in REGISTER_FILES and not result.name and result.first + result.dwords <= counts[result.kind]:
-            registers = range(result.first, result.first + result.dwords)
+        registers = range(result.first, result.first + result.dwords)
+        if result.is_numbered_register and registers.stop <= syntax.register_count(result.kind, isa.target):
             yield from map(_DEFINITIONS[result.kind].format, registers)
-            yield "s_nop 7"
+            yield "s_nop 7"  # so that later lines are not blamed for a hazard with these

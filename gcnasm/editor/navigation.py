@@ -126,7 +126,7 @@ def _defines(statement: Statement, name: str) -> bool:
 
 
 def _outermost_site(statement: Statement) -> Site:
-    calls = [call for call in statement.call.chain() if call.is_macro] if statement.call else []
+    calls = statement.macro_calls
     written = calls[-1].line if calls else statement.line
     return Site(
         os.path.realpath(written.source.name), Span(written.number - 1, indentation(written.text), len(written.text))

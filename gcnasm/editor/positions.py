@@ -1,13 +1,12 @@
 """Between gcnasm's places and the protocol's. Here lines and columns count from 0, and a column counts characters."""
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from lsprotocol import types
 from pygls.workspace import PositionCodec
 
-LINE_END = re.compile(r"\r\n|\r|\n")  # the protocol's, which are the assembler's too
+from gcnasm.frontend.source import LINE_END  # the assembler's are the protocol's too
 
 
 class Span(NamedTuple):

@@ -16,9 +16,10 @@ from gcnasm import limits
 from gcnasm.api.settings import Settings
 from gcnasm.editor import colours, completion, findings, hover, navigation
 from gcnasm.editor.navigation import Context, Site
-from gcnasm.editor.positions import LINE_END, Positions, Span
+from gcnasm.editor.positions import Positions, Span
 from gcnasm.editor.tokens import Token
 from gcnasm.editor.workspace import Workspace
+from gcnasm.frontend.source import LINE_END
 from gcnasm.isa import isa_of, parse_target
 from gcnasm.version import __version__
 

@@ -31,8 +31,7 @@ def unknown_parameter(statement: Statement) -> Diagnostic | None:
     name = next(filter(None, _PARAMETER.findall(statement.text)), None) if "\\" in statement.text else None
     if name is None:
         return None
-    calls = list(statement.call.chain()) if statement.call else []
-    macro = next((call.name for call in calls if call.is_macro), None)
+    macro = next((call.name for call in statement.macro_calls), None)
     owner = f"the macro {macro}, or of a loop in it" if macro else "any macro or loop around this line"
     finding = statement.finding("undefined-symbol", f"{name} is not a parameter of {owner}", at=name)
     return replace(finding, variety=f"{name} in {macro}" if macro else name)
@@ -125,7 +124,7 @@ def once_for_each_argument(found: Iterable[StatementFinding], program: FlatProgr
     for position, finding in found:
         statement = program.statements[position] if position < len(program.statements) else None
         if statement and statement.call:
-            call = next((call for call in statement.call.chain() if call.is_macro), None)
+            call = next(iter(statement.macro_calls), None)
             suspects = {(id(call), name) for name in _suspect_parameters(statement, finding)}
             if call and not blamed.isdisjoint(suspects):
                 continue

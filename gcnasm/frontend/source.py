@@ -12,6 +12,7 @@ from gcnasm import limits
 from gcnasm.diagnostics import AssemblyError, Diagnostic, Origin, UsageError
 from gcnasm.files import StrPath, read_bytes
 
+LINE_END = re.compile(r"\r\n|\r|\n")
 STRING = r'"(?:[^"\\\n]|\\.)*+"'
 CHARACTER = r"'(?:[^'\\\n]|\\.)'"
 # Strings and characters are matched too, so that a comment's sign inside one is passed over.
@@ -159,6 +160,11 @@ SAVED_FILES = Reader()
 
 def indentation(text: str) -> int:
     return len(text) - len(text.lstrip())
+
+
+def blanks_for(text: str) -> str:
+    """Blanks that reach as far as a text does."""
+    return re.sub(r"[^\t]", " ", text)
 
 
 def word_length(text: str, start: int) -> int:

@@ -81,6 +81,11 @@ class Statement(NamedTuple):
         return self.text.removesuffix(":") if self.kind is Kind.LABEL else None
 
     @property
+    def macro_calls(self) -> list[Call]:
+        """Those that led to it, from the innermost out, without the loops and includes."""
+        return [call for call in self.call.chain() if call.is_macro] if self.call else []
+
+    @property
     def parts(self) -> list["Statement"]:
         """An instruction as its operations, each as a statement: two for a VOPD instruction, and otherwise itself."""
         if DUAL_SEPARATOR not in self.text:

@@ -1,15 +1,12 @@
 """A source's text while it is being edited. Every line keeps its own line end, and knows where it came from."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 from typing import NamedTuple
 
 from gcnasm.frontend import Source
-from gcnasm.frontend.source import Line
-
-_LINE_END = re.compile(r"\r\n|\r|\n")
+from gcnasm.frontend.source import LINE_END, Line, blanks_for
 
 
 class Place(NamedTuple):
@@ -95,13 +92,13 @@ class _Writer:
         self._edits: dict[tuple[Source, int], list[Edit]] = defaultdict(list)
         for edit in edits:
             self._edits[edit.source, edit.number].append(edit)
-        first_line_end = _LINE_END.search(document.source.text)
+        first_line_end = LINE_END.search(document.source.text)
         self._line_end = first_line_end[0] if first_line_end else "\n"
         self.inlined: dict[str, None] = {}
 
     def rows_of(self, source: Source, within: Sequence[Source]) -> Iterator[_Row]:
         """`within` has the files whose `.include` lines have led to this one."""
-        line_ends = [self._line_end] * len(source.rows) if within else [*_LINE_END.findall(source.text), ""]
+        line_ends = [self._line_end] * len(source.rows) if within else [*LINE_END.findall(source.text), ""]
         for number, (text, line_end) in enumerate(zip(source.rows, line_ends, strict=True), 1):
             if within and not text and number == len(source.rows):
                 break
@@ -122,20 +119,15 @@ class _Writer:
         before, _, directive = row.text.partition(".")
         yield row._replace(text=f"{before}// .{directive}", line_end=self._line_end)
         yield from self.rows_of(source, within)
-        yield row._replace(text=f"{_indentation(before)}// end of .{directive}")
+        yield row._replace(text=f"{blanks_for(before)}// end of .{directive}")
 
     def _edited(self, row: _Row, edits: Sequence[Edit]) -> Iterator[_Row]:
         text = row.text
         for edit in sorted(edits, key=lambda edit: (edit.start, edit.end), reverse=True):
-            new_line = "\n" + _indentation(text[: edit.start])
+            new_line = "\n" + blanks_for(text[: edit.start])
             text = text[: edit.start] + new_line.join(edit.statements) + text[edit.end :]
         is_deleted = row.text.strip() and not text.strip()
         texts = [*([] if is_deleted else text.split("\n")), *(line for edit in edits for line in edit.after)]
         for index, each in enumerate(texts, 1):
             line_end = row.line_end if index == len(texts) else row.line_end or self._line_end
             yield _Row(each, line_end, row.place)
-
-
-def _indentation(text: str) -> str:
-    """Blanks that reach as far as a text does."""
-    return re.sub(r"[^\t]", " ", text)

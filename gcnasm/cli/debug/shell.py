@@ -264,7 +264,7 @@ class Shell:
         if stop.reason == "step" and (earlier is None or (earlier.group, earlier.wave) != (stop.group, stop.wave)):
             ended = f"{views.name_of(earlier)} has ended; now in " if earlier else "In "
             self._say([f"{ended}{views.name_of(stop)}"])
-        self._say(views.place_of(stop, run))
+        self._say(views.place_of(stop))
         for words in self._displays:
             self._carry_out(f"print/{words.letters} {words.rest}")
 
@@ -350,13 +350,13 @@ class Shell:
             if not match:
                 raise UsageError("wave takes a wave's number, or a workgroup's and a wave's, as in 3,1")
             wave = self._run.select(int(match["wave"]), int(match["group"]) if match["group"] else None)
-        self._say([f"In {views.name_of(wave)}", *views.place_of(wave, self._run)])
+        self._say([f"In {views.name_of(wave)}", *views.place_of(wave)])
 
     def do_backtrace(self, words: Words) -> None:
         """backtrace
         Prints the macro calls that led to this instruction.
         """
-        self._say(views.backtrace(views.current_wave(self._run), self._run))
+        self._say(views.backtrace(views.current_wave(self._run)))
 
     def do_list(self, words: Words) -> None:
         """list

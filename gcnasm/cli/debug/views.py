@@ -66,11 +66,11 @@ def stop_heading(stop: Stop) -> Iterator[str]:
         yield f"  {access.extent} is {after}" + (f", and was {before}" if access.before != access.after else "")
 
 
-def place_of(wave: WaveState, run: DebugRun) -> Iterator[str]:
+def place_of(wave: WaveState) -> Iterator[str]:
     """Its line, the calls around that, and the instruction if the line does not spell it out."""
     frames = wave.frames[wave.depth :]
     if not frames:
-        yield f"{run.places.name_of(wave.address)}: {wave.instruction}"
+        yield f"{wave.lowered.kernel.name_of(wave.address)}: {wave.instruction}"
         return
     text = _text_of(frames[0])
     yield f"{frames[0].file}:{frames[0].line}: {text}"
@@ -80,8 +80,8 @@ def place_of(wave: WaveState, run: DebugRun) -> Iterator[str]:
         yield f"  called from {frames[-1].file}:{frames[-1].line}: {_text_of(frames[-1])}"
 
 
-def backtrace(wave: WaveState, run: DebugRun) -> Iterator[str]:
-    yield f"{name_of(wave)} is at *{wave.address:#x} ({run.places.name_of(wave.address)}): {wave.instruction}"
+def backtrace(wave: WaveState) -> Iterator[str]:
+    yield f"{name_of(wave)} is at *{wave.address:#x} ({wave.lowered.kernel.name_of(wave.address)}): {wave.instruction}"
     for depth, frame in enumerate(wave.frames):
         yield f"#{depth}  in {frame.macro or wave.lowered.kernel.name} at {frame.file}:{frame.line}: {_text_of(frame)}"
 

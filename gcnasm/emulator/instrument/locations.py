@@ -6,4 +6,4 @@ from gcnasm.emulator.lowering import LoweredKernel
 def location_of(lowered: LoweredKernel, address: int) -> str:
     """Its file and line, or where those are not known, its distance from the kernel's entry."""
     origin = lowered.code.source_map.origin(address)
-    return str(origin) if origin else f"{lowered.kernel.name}{address - lowered.kernel.entry:+#x}"
+    return str(origin) if origin else lowered.kernel.name_of(address)

@@ -146,7 +146,7 @@ class _TranslatedCode:
         path = disk_cache.folder_for("cuda") / self._digest / f"{name}.code"
         if ptx := disk_cache.load_cached(path):
             return ptx
-        if any(argument.kind == "hidden_printf_buffer" for argument in kernel.arguments) and formats_of(self.code):
+        if kernel.has_printf_buffer and formats_of(self.code):
             raise LaunchError(f"{kernel.name} calls printf, which a CUDA GPU does not serve: {USE_THE_CPU}")
         ptx = ptx_of(flow_of(self.code, kernel, self._image.target), shape).encode()
         disk_cache.save_cached(path, ptx)

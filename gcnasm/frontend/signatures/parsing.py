@@ -19,7 +19,7 @@ _POINTER_BYTES = 8
 _LONGEST_ARRAY = 1 << 24  # elements
 _LONGEST_RUN = 256  # registers
 
-_ITEM = re.compile(r"(?:[^,(\[]|\([^)]*\)|\[[^\]]*\])+")  # up to a comma that is not in brackets
+ITEM = re.compile(r"(?:[^,(\[]|\([^)]*\)|\[[^\]]*\])+")  # up to a comma that is not in brackets
 _TIMES = re.compile(r"\s+x\s+|(?<=[1-9])x(?=\d)|(?<=\d0)x(?=\d)")  # in `16 x 16` or `16x16`, but not in `0x10`
 _VARIABLE = re.compile(
     r"(?P<const>const\s+)?(?P<type>\w+)\s*(?P<star>\*?)\s*\b(?P<name>\w+)\s*(?:\[(?P<length>.*)\])?", re.A
@@ -102,7 +102,7 @@ class RegisterRun(NamedTuple):
 
 
 def split_items(text: str) -> list[str]:
-    return [item.strip() for item in _ITEM.findall(text)]
+    return [item.strip() for item in ITEM.findall(text)]
 
 
 def parse_kernel(text: str, evaluate: Evaluate) -> KernelOptions:

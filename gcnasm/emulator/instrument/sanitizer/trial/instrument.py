@@ -22,8 +22,7 @@ from gcnasm.runtime import Launch
 
 def can_be_tried(kernel: KernelInfo, launch: Launch) -> bool:
     """What goes to a printf buffer is printed in the order in which it came."""
-    prints = any(argument.kind == "hidden_printf_buffer" for argument in kernel.hidden_arguments)
-    return not prints and not launch.is_cooperative and launch.group_count <= marks.MOST_GROUPS
+    return not kernel.has_printf_buffer and not launch.is_cooperative and launch.group_count <= marks.MOST_GROUPS
 
 
 class TrialSanitizer(Sanitizer):
