@@ -17,6 +17,7 @@ from gcnasm.emulator.instrument.ops import InstrumentContext, instrument_op
 from gcnasm.emulator.ir import I64, U32, U64, Bool, Pointer, Record
 from gcnasm.emulator.ir.ops import NUMBER, SCALAR, SCALAR_PAIR, VECTOR, Op
 from gcnasm.emulator.lowering import LoweredKernel
+from gcnasm.emulator.semantics.memory import address_at_offset
 from gcnasm.isa import Direction
 from gcnasm.runtime.host_memory import sparse_memory
 
@@ -261,7 +262,7 @@ def watch_vector(
 @instrument_op(RECORD, SCALAR_PAIR, NUMBER, NUMBER, NUMBER)
 def watch_scalar(context: InstrumentContext, base_at: Pointer, offset: U32, size: U32, direction: U32) -> None:
     with _each_probe(context, control_of(context)["first_watch"]) as (number, probe):
-        start = ((base_at.load(U64) & ~3) + (offset & ~3).to(U64)).splat(context.lanes)
+        start = address_at_offset(base_at.load(U64), offset).splat(context.lanes)
         every_lane = context.fn.constant(U64, context.all_lanes)
         _stop_if_touched(context, number, probe, start, size.splat(context.lanes), every_lane, direction)
 

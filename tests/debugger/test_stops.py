@@ -365,3 +365,19 @@ def test_a_watchpoint_may_be_deleted_at_a_finding_in_the_middle_of_its_instructi
             pass
         run.delete(point)
         assert run.resume().point is point
+
+
+def test_a_scalar_load_with_a_negative_offset_is_watched():
+    body = """
+        s_load_dwordx2 s[4:5], s[0:1], 0
+        s_waitcnt lgkmcnt(0)
+        s_add_u32 s4, s4, 32
+        s_addc_u32 s5, s5, 0
+        s_load_dword s8, s[4:5], -8
+        s_waitcnt lgkmcnt(0)
+        s_endpgm
+    """
+    with load_kernel(body, ["uint*"]).debug(1, 64, (np.zeros(64, np.uint32),)) as run:
+        run.watch("p0+24", reads=True)
+        found = [(stop.instruction.split()[0], str(stop.access.extent)) for stop in all_stops(run)]
+    assert found == [("s_load_dword", "p0+0x18")]
