@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from gcnasm import limits
-from gcnasm.diagnostics import AssemblyError, Diagnostic, Origin, UsageError
+from gcnasm.diagnostics import AssemblyError, Diagnostic, Error, Origin, UsageError
 from gcnasm.files import StrPath, read_bytes
 
 LINE_END = re.compile(r"\r\n|\r|\n")
@@ -156,6 +156,16 @@ class Reader:
 
 
 SAVED_FILES = Reader()
+
+
+def lines_of_file(file: str) -> dict[int, str]:
+    """By their numbers. A code object may name a file that is gone, or that is no regular one, and that has none."""
+    if not os.path.isfile(file):
+        return {}
+    try:
+        return dict(enumerate(Source.read(file).rows, 1))
+    except Error:
+        return {}
 
 
 def indentation(text: str) -> int:

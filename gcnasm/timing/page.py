@@ -8,8 +8,8 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from gcnasm.diagnostics import render
 from gcnasm.diagnostics.render import printable
+from gcnasm.frontend.source import lines_of_file
 from gcnasm.runtime.estimate import Estimate, LineCost
-from gcnasm.timing.source_lines import lines_of_file
 
 _LONGEST_LISTING = 5_000  # lines. Of a longer file, only those that cost something are shown
 _ACTIVITIES = {

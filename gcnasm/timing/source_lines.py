@@ -5,14 +5,12 @@ every wait of the kernel, which would tell nothing. So it is charged to the inne
 the one with the most lines that lead to an instruction. A line that only runs its macro's argument is passed over.
 """
 
-import os
 from collections import Counter
 from functools import cache
 from typing import NamedTuple
 
-from gcnasm.diagnostics import Error
 from gcnasm.emulator.instrument.locations import location_of
-from gcnasm.frontend.source import Source
+from gcnasm.frontend.source import lines_of_file
 from gcnasm.timing.sampling import Sample
 
 
@@ -45,13 +43,3 @@ def source_lines(sample: Sample) -> list[SourceLine]:
         text = texts[file, number]
         lines.append(SourceLine(f"{file}:{number}", text or lowered.isa.format(inst), file, number))
     return lines
-
-
-def lines_of_file(file: str) -> dict[int, str]:
-    """By their numbers. A code object may name a file that is gone, or that is no regular one, and that has none."""
-    if not os.path.isfile(file):
-        return {}
-    try:
-        return dict(enumerate(Source.read(file).rows, 1))
-    except Error:
-        return {}

@@ -173,3 +173,12 @@ def test_a_terminal_has_completion_history_and_ctrl_c(tmp_path):
         process.kill()
         os.close(keyboard)
         os.close(terminal)
+
+
+def test_a_code_object_shows_its_lines_from_a_source_that_is_not_utf_8(tmp_path):
+    (tmp_path / "k.s").write_bytes(MIRROR.replace("// first", "// Größe").encode("latin-1"))
+    assert gcnasm_command("build", "k.s", "--target", "gfx906", "-g", "-o", "k.hsaco", cwd=tmp_path).returncode == 0
+    result = gcnasm_command("debug", "k.hsaco", *LAUNCH[2:], stdin="start\nlist\n", cwd=tmp_path)
+    assert result.stderr == ""
+    assert f"k.s:{line_of('first')}: s_load_dwordx4 s[s_x:s_y+1]" in result.stdout
+    assert "v_lshlrev_b32 v[v_own]" in result.stdout

@@ -1,7 +1,7 @@
 """How the debugger says where waves are and why they have stopped, and what `info` prints."""
 
-import linecache
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 
 from gcnasm.cli.debug.values import lane_list, register_label, show_bytes, show_registers, summary_of
 from gcnasm.codeobject.source_map import Frame
@@ -11,6 +11,7 @@ from gcnasm.debugger.points import Point
 from gcnasm.diagnostics import UsageError, plural
 from gcnasm.emulator.instrument.locations import location_of
 from gcnasm.emulator.instrument.paths import Paths
+from gcnasm.frontend.source import lines_of_file
 from gcnasm.isa import registers as reg
 from gcnasm.runtime.tracing import FORMAT_LETTERS, FORMATS
 
@@ -89,7 +90,7 @@ def backtrace(wave: WaveState) -> Iterator[str]:
 def listing(wave: WaveState) -> Iterator[str]:
     """The lines around the present one, or with no source the instructions that follow."""
     frame = wave.frame
-    rows = frame and (frame.rows or linecache.getlines(frame.file))
+    rows = frame and (frame.rows or _saved_rows(frame.file))
     if frame and rows:
         for number in range(max(frame.line - _LINES_LISTED, 1), min(frame.line + _LINES_LISTED, len(rows)) + 1):
             yield f"{'=>' if number == frame.line else '  '} {number:<5} {rows[number - 1].rstrip().expandtabs()}"
@@ -104,8 +105,14 @@ def listing(wave: WaveState) -> Iterator[str]:
 
 
 def _text_of(frame: Frame) -> str:
-    text = frame.rows[frame.line - 1] if frame.rows else linecache.getline(frame.file, frame.line)
-    return text.strip().expandtabs()
+    rows = frame.rows or _saved_rows(frame.file)
+    return rows[frame.line - 1].strip().expandtabs() if frame.line <= len(rows) else ""
+
+
+@cache
+def _saved_rows(file: str) -> Sequence[str]:
+    """For a code object, which has its lines' numbers and not their text."""
+    return list(lines_of_file(file).values())
 
 
 def _outermost_place(wave: WaveState, address: int) -> str:
